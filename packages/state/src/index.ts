@@ -5,7 +5,7 @@ export { CompileError, TopFileError } from './errors.ts';
 export { inspectArguments, inspectTree } from './inspect.ts';
 export { loadText, loadTree } from './load.ts';
 export { disabledStates } from './policy.ts';
-export { runGraph } from './run.ts';
+export { type RunObserver, runGraph, type StateIdentity } from './run.ts';
 export { markRunning, runningState } from './running.ts';
 export { readTop } from './top.ts';
 export { showTree, type Tree, treeOf } from './tree.ts';

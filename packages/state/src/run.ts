@@ -7,12 +7,39 @@ import { listenersOf } from './listen.ts';
 import { judge, type Tally, tally } from './requisites.ts';
 import { type Ending, now, showEnding } from './result.ts';
 
+/** A state as its result names it. */
+export interface StateIdentity {
+  /** The key of its result. */
+  tag: string;
+  name: string;
+  id: string;
+  sls: string | undefined;
+}
+
+/** Follows a run. The run waits for each call, and an error that one throws ends it. */
+export interface RunObserver {
+  /** Once, before the first state. Reactions to `listen`, and beacons, are not known yet: they only start and finish. */
+  planned?(states: StateIdentity[]): void | Promise<void>;
+  /** Before anything of the state is done. With `parallel`, several may have started and not finished. */
+  started?(state: StateIdentity, runNumber: number): void | Promise<void>;
+  /** `result` is the entry that the run returns under the state's tag. It is only to be read. */
+  finished?(state: StateIdentity, result: Dict): void | Promise<void>;
+}
+
+const identityOf = (chunk: Chunk): StateIdentity => ({
+  tag: tagOf(chunk),
+  name: chunk.name,
+  id: chunk.id,
+  sls: chunk.sls,
+});
+
 export interface RunOptions {
   /** Renders the run's pillar again, for `reload_pillar`. */
   freshPillar(): Promise<Dict>;
   /** Run only this ID and what it needs. */
   onlyId?: string | undefined;
   mock?: boolean | undefined;
+  observer?: RunObserver | undefined;
 }
 
 export interface RunResult {
@@ -45,6 +72,7 @@ class Run {
     const { onlyId } = this.#options;
     const { steps } = this.#graph;
     const chosen = onlyId === undefined ? steps : withNeeds(steps, (s) => !s.predicts && s.chunk.id === onlyId);
+    await this.#options.observer?.planned?.(chosen.flatMap((step) => (step.predicts ? [] : identityOf(step.chunk))));
     for (const step of chosen) {
       for (const { group } of step.needs) await this.#await(group);
       if (this.#halted) break;
@@ -114,15 +142,18 @@ class Run {
   /** Times, logs and files one state. */
   async #record(chunk: Chunk, act: () => Promise<Ending>): Promise<Ending> {
     const { agent, log, secrets, opts, signal } = this.#context;
-    const tag = tagOf(chunk);
+    const { observer } = this.#options;
+    const identity = identityOf(chunk);
     const number = this.#results.size;
-    this.#results.set(tag, null);
+    this.#results.set(identity.tag, null);
+    await observer?.started?.(identity, number);
     await agent.reportProgress(secrets.mask(`${chunk.module}.${chunk.fun} ${chunk.id}`));
     log.info(`Running state [${chunk.name.trim()}]`);
     const start = now();
     const ended = await act();
     const shown = showEnding(chunk, ended, { number, start, duration: now() - start }, secrets);
-    this.#results.set(tag, shown);
+    this.#results.set(identity.tag, shown);
+    await observer?.finished?.(identity, shown);
 
     log[ended.result === false && ended.skippedBy !== 'requisites' ? 'error' : 'info'](ended.comment);
     log.info(`Completed state [${chunk.name.trim()}] (duration_in_ms=${repr(shown.get('duration') ?? 0)})`);
