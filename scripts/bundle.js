@@ -81,7 +81,8 @@ rmSync('dist', { recursive: true, force: true });
 mkdirSync('dist');
 for (const [name, source] of chunks) {
   writeFileSync(`dist/${name}`, source);
-  writeFileSync(`dist/${name}.bytecode`, /\bimport\(/.test(source) ? '' : bytecodeOf(source, name));
+  if (!/\bimport\(/.test(source))
+    writeFileSync(`dist/${name}.${process.platform}-${process.arch}.bytecode`, bytecodeOf(source, name));
 }
 for (const name of names) writeFileSync(`dist/${name}.js`, `require('./load-chunk.cjs')('./${name}-main.js');\n`);
 copyFileSync(new URL('load-chunk.cjs', import.meta.url), 'dist/load-chunk.cjs');

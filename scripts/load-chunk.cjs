@@ -1,5 +1,5 @@
 // Copied into each app's dist folder. Loads the bundle's chunks with the bytecode that the build saved beside them.
-const { readFileSync } = require('node:fs');
+const { existsSync, readFileSync } = require('node:fs');
 const { pathToFileURL } = require('node:url');
 const { Script } = require('node:vm');
 
@@ -22,11 +22,12 @@ function onFirstUse(name) {
 
 function compile(filename) {
   const source = readFileSync(filename, 'utf8');
-  const cachedData = readFileSync(`${filename}.bytecode`);
-  // In a Script, import() does not work, so the build saves no bytecode for a chunk that imports a computed path.
-  if (cachedData.length === 0) return new Function(`return ${source}\n//# sourceURL=${filename}`)();
+  // V8 takes the bytecode of another platform, and then crashes.
+  const bytecode = `${filename}.${process.platform}-${process.arch}.bytecode`;
+  // There is also none for a chunk that imports a computed path, since import() does not work in a Script.
+  if (!existsSync(bytecode)) return new Function(`return ${source}\n//# sourceURL=${filename}`)();
   // Another release of Node turns the bytecode down, and compiles the source.
-  return new Script(source, { filename, cachedData }).runInThisContext();
+  return new Script(source, { filename, cachedData: readFileSync(bytecode) }).runInThisContext();
 }
 
 function load(name) {

@@ -15,7 +15,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        node: [20, 22, 24]
+        node: [20, 22, 24, 26]
     # The resource tests expect Debian's packages, and the sandbox needs namespaces and mounts of its own.
     container:
       image: node:${{ matrix.node }}-bookworm
