@@ -35,3 +35,26 @@ describeInSandbox('the throw-away root', {}, (box) => {
     await expect(box.sh('true')).rejects.toThrow('not open');
   });
 });
+
+describeInSandbox('the throw-away root with systemd', { systemd: true }, (box) => {
+  it('has systemd as pid 1, which runs a unit', async () => {
+    expect(await box.read('/proc/1/comm')).toBe('systemd\n');
+    await box.write('/etc/systemd/system/nap.service', '[Service]\nExecStart=/bin/sleep infinity\n');
+    expect(await box.sh('systemctl start nap; systemctl is-active nap')).toBe('active');
+    expect(await box.sh('systemd-run --quiet --scope --unit=own grep ^0:: /proc/self/cgroup')).toBe(
+      '0::/system.slice/own.scope',
+    );
+  });
+
+  it("starts none of the machine's services", async () => {
+    const running = await box.sh("systemctl list-units --plain --no-legend --type=service | cut -d' ' -f1");
+    expect(running.split('\n').filter((unit) => !/^(nap|dbus|systemd-journald)\./.test(unit))).toEqual([]);
+  });
+
+  it('keeps systemd from the real kernel', async () => {
+    expect(await box.sh('findmnt -no VFS-OPTIONS /proc/sys; findmnt -no VFS-OPTIONS /sys')).not.toContain('rw');
+    const powers = await box.sh('systemd-run --quiet --pipe setpriv --dump');
+    expect(powers).toContain('chown');
+    expect(powers).not.toMatch(/sys_(module|time|boot|rawio)/);
+  });
+});

@@ -1,8 +1,8 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, realpathSync, rmdirSync } from 'node:fs';
+import { existsSync, mkdtempSync, readFileSync, realpathSync, rmdirSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { runProcess, searchPath, which } from '@brine/runtime';
@@ -10,7 +10,11 @@ import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 
 const CHECKOUT = realpathSync(fileURLToPath(new URL('../..', import.meta.url)));
 const INIT = fileURLToPath(new URL('sandbox-init.sh', import.meta.url));
-const NODE_FOLDER = dirname(realpathSync(process.execPath));
+const IN_CGROUP = fileURLToPath(new URL('sandbox-cgroup.sh', import.meta.url));
+/** Where `.ci/roots` builds other systems than this machine's. */
+const ROOTS = '/var/cache/brine-roots';
+const NODE = realpathSync(process.execPath);
+const NODE_FOLDER = dirname(NODE);
 const SYSTEM_PATH = searchPath('');
 /** Node may be installed on a file system that the overlay does not cover. */
 const NODE_ELSEWHERE = SYSTEM_PATH.includes(NODE_FOLDER) ? [] : [dirname(NODE_FOLDER)];
@@ -21,8 +25,10 @@ const ENVIRONMENT = {
   LOGNAME: 'root',
   LANG: 'C.UTF-8',
 };
-/** No namespace confines the kernel's modules, its clock or its power switch. */
-const WITHOUT_MACHINE_POWERS = ['setpriv', '--bounding-set=-sys_module,-sys_time,-sys_boot,-sys_rawio', '--'];
+/** No namespace confines the kernel's modules, clock, power switch, log, audit or security policy. */
+const MACHINE_POWERS =
+  '-sys_module,-sys_time,-sys_boot,-sys_rawio,-syslog,-wake_alarm,-block_suspend,-audit_control,-audit_read,-mac_admin';
+const WITHOUT_MACHINE_POWERS = ['setpriv', `--bounding-set=${MACHINE_POWERS}`, '--'];
 /** Lists what has been written where configuration lives. Caches, logs and servers' data change by themselves. */
 const LIST_WRITTEN = `cd /run/written && find etc home opt root srv usr var/spool var/www var/lib/dpkg/status \
   \\( -name .cache -o -name .npm -o -name .rpmdb -o -path etc/salt \\) -prune -o -type f,l -printf '%p %C@ %s\\n' \
@@ -32,11 +38,37 @@ export interface Needs {
   root?: boolean;
   /** Names on the PATH, or full paths. */
   programs?: string[];
+  /** A system that `.ci/roots` builds: Debian 13 with apt 3, or Debian's unstable with dnf 5. */
+  system?: 'trixie' | 'sid';
+}
+
+export interface SandboxOptions extends Pick<Needs, 'system'> {
+  /** `shared` keeps the real machine's network, for a server that the test runs outside. */
+  network?: 'private' | 'shared';
+  /** Pid 1 is a real systemd, which has started only its journal. */
+  systemd?: boolean;
+}
+
+/** A place for a new child of this process's control group, in the cgroup2 hierarchy. */
+function newCgroup(name: string): string {
+  const hierarchy = /^\S+ (\S+) cgroup2 /m.exec(readFileSync('/proc/mounts', 'utf8'))?.[1];
+  const own = /^0::(.*)/m.exec(readFileSync('/proc/self/cgroup', 'utf8'))?.[1];
+  if (!hierarchy || !own) throw new Error('systemd needs cgroup2, which is not mounted');
+  return join(hierarchy, own, name);
+}
+
+/** As the real machine counts it. Throws until systemd has moved itself to its scope. */
+function systemdPid(cgroup: string): number {
+  const pids = readFileSync(join(cgroup, 'init.scope/cgroup.procs'), 'utf8').match(/\d+/g) ?? [];
+  const pid = pids.find((one) => /^NSpid:.*\s1$/m.test(readFileSync(`/proc/${one}/status`, 'utf8')));
+  if (!pid) throw new Error('systemd has not started');
+  return Number(pid);
 }
 
 /** A `describe` whose tests are skipped, with the reason, on a machine that lacks something. Under CI they fail. */
-export function describeNeeding(title: string, { root, programs = [] }: Needs, body: () => void): void {
+export function describeNeeding(title: string, { root, programs = [], system }: Needs, body: () => void): void {
   const missing = [...(root && process.geteuid?.() !== 0 ? ['root'] : []), ...programs.filter((name) => !which(name))];
+  if (system && !existsSync(join(ROOTS, system))) missing.push(`Debian ${system}, which .ci/roots builds`);
   if (missing.length === 0) {
     describe(title, body);
     return;
@@ -83,20 +115,33 @@ const failures = (results: StateResult[]): StateResult[] => results.filter(({ re
  * own. It is a masterless minion, `web1.example.com`, with an empty /srv/salt and /srv/pillar.
  */
 export class Sandbox {
-  #open: { init: ChildProcessWithoutNullStreams; ended: Promise<unknown> } | undefined;
+  #open: { init: ChildProcessWithoutNullStreams; ended: Promise<unknown>; enter: string[] } | undefined;
 
-  /** `shared` keeps the real machine's network, for a server that the test runs outside. */
-  async open(network: 'private' | 'shared' = 'private'): Promise<void> {
+  async open({ network = 'private', systemd = false, system }: SandboxOptions = {}): Promise<void> {
     const folder = mkdtempSync(join(tmpdir(), 'brine-root-'));
-    const namespaces = ['--mount', '--pid', '--uts', '--ipc', ...(network === 'private' ? ['--net'] : [])];
-    const args = [...namespaces, '--kill-child', 'bash', INIT, folder, network, CHECKOUT, ...NODE_ELSEWHERE];
-    const init = spawn('unshare', args, { env: ENVIRONMENT });
+    const cgroup = systemd ? newCgroup(basename(folder)) : undefined;
+    const namespaces = ['--mount', '--uts', '--ipc'];
+    if (network === 'private') namespaces.push('--net');
+    if (systemd) namespaces.push('--cgroup');
+    const shown = [CHECKOUT, ...(system && NODE_ELSEWHERE.length === 0 ? [NODE] : NODE_ELSEWHERE)];
+    const script = [INIT, folder, system ? join(ROOTS, system) : '/', network, systemd ? 'systemd' : 'shell', ...shown];
+    const unshare = [...namespaces, '--pid', '--kill-child', 'bash', ...script];
+    const options = { env: { ...ENVIRONMENT, MACHINE_POWERS } };
+    const init = cgroup
+      ? spawn('bash', [IN_CGROUP, cgroup, 'unshare', ...unshare], options)
+      : spawn('unshare', unshare, options);
     const ended = once(init, 'close').finally(() => rmdirSync(folder));
     const complaint = text(init.stderr);
     const ready = await Promise.race([once(init.stdout, 'data').then(() => true), ended.then(() => false)]);
     if (!ready) throw new Error(`Cannot make a throw-away root: ${await complaint}`);
     init.stdout.resume();
-    this.#open = { init, ended };
+
+    const target = cgroup ? await vi.waitFor(() => systemdPid(cgroup), { timeout: 100_000 }) : init.pid;
+    const enter = ['nsenter', `--target=${target}`, ...namespaces, `--pid=/proc/${target}/ns/pid_for_children`, '--'];
+    // systemd can only tell which unit a process is in, or move it to a scope, if it is in its own part of the hierarchy.
+    if (cgroup) enter.unshift('sh', '-c', 'echo $$ >"$0" && exec "$@"', join(cgroup, 'init.scope/cgroup.procs'));
+    this.#open = { init, ended, enter };
+    if (systemd) await vi.waitFor(() => this.sh('systemctl is-active multi-user.target'), { timeout: 100_000 });
   }
 
   /** Ends every process in it, and drops all that was written. */
@@ -109,11 +154,9 @@ export class Sandbox {
 
   /** Runs a program inside, whatever its exit code. */
   async exec(argv: readonly string[], stdin?: string | Uint8Array): Promise<Ran> {
-    const init = this.#open?.init;
+    const { init, enter = [] } = this.#open ?? {};
     // Once it has ended, its pid may be that of a process on the real machine.
     if (!init || init.exitCode !== null || init.signalCode !== null) throw new Error('The sandbox is not open');
-    const pids = `--pid=/proc/${init.pid}/ns/pid_for_children`;
-    const enter = ['nsenter', `--target=${init.pid}`, '--mount', '--uts', '--ipc', '--net', pids, '--'];
     const ran = await runProcess([...enter, ...WITHOUT_MACHINE_POWERS, ...argv], { env: ENVIRONMENT, stdin });
     return { code: ran.code, stdout: ran.stdout.toString(), stderr: ran.stderr.toString() };
   }
@@ -216,12 +259,14 @@ export class Sandbox {
 /** A `describe` whose tests share one throw-away root, in order. It needs root and `programs`. */
 export function describeInSandbox(
   title: string,
-  { programs = [], network }: { programs?: string[]; network?: 'private' | 'shared' },
+  { programs = [], ...options }: SandboxOptions & Pick<Needs, 'programs'>,
   body: (box: Sandbox) => void,
 ): void {
-  describeNeeding(title, { root: true, programs: ['unshare', 'nsenter', 'setpriv', 'ip', ...programs] }, () => {
+  const tools = ['unshare', 'nsenter', 'setpriv', 'ip'];
+  if (options.systemd && !options.system) tools.push('/lib/systemd/systemd');
+  describeNeeding(title, { ...options, root: true, programs: [...tools, ...programs] }, () => {
     const box = new Sandbox();
-    beforeAll(() => box.open(network));
+    beforeAll(() => box.open(options));
     afterAll(() => box.close());
     body(box);
   });
