@@ -171,7 +171,10 @@ export const minionApi = {
   /** The master that the minion takes this store's jobs from is gone: take them from this one. */
   'master.gone': method({}),
   probe: method({}),
-  /** The answer means that the job is in the minion's ledger, and will not be run a second time. */
+  /**
+   * The answer means that the job is in the minion's ledger, and will not be run a second time. A minion that is sent,
+   * or asked about, a job whose outcome it has handed over sends `job.lost`, since the store may have been restored.
+   */
   'job.run': method({
     jid,
     calls: v.array(call),
@@ -180,6 +183,10 @@ export const minionApi = {
     targetType: v.string(),
     follow: v.optional(v.boolean()),
     returning: v.optional(returning),
+    /** It waited for the minion to connect. Such jobs arrive in the order asked, and run one after another. */
+    held: v.optional(v.boolean()),
+    /** The master took it up from the store, which may be older than an earlier delivery of it. */
+    resumed: v.optional(v.boolean()),
     /** Announces `job.files`, for the readings of this revision, and `job.pillar`, for this request. */
     ahead: v.optional(v.object({ files: v.optional(shortText), pillar: v.optional(v.object(pillarAsked)) })),
   }),
