@@ -17,5 +17,6 @@ export { type ProcessOptions, type ProcessResult, runProcess, signalGroup } from
 export { ClosedError, type Dispatch, describeFault, isRefusal, Peer, ProtocolError, Refusal } from './rpc.ts';
 export { MASK, namesSecret, Secrets } from './secrets.ts';
 export { Shared } from './shared.ts';
+export { guardTemporaryFiles, noteTemporary, removeAbandonedFiles, withTemporaryFolder } from './temporary.ts';
 export { BRINE_VERSION, SALT_VERSION } from './version.ts';
 export { searchPath, which } from './which.ts';

@@ -57,6 +57,8 @@ export interface Agent {
   setEnvironment(changes: [name: string, value: string | null][]): Promise<void>;
   /** Names the step that the job is on, for the operator who is watching. */
   reportProgress(step: string): Promise<void>;
+  /** Starts a program once the job's result is safe, to restart the daemon that runs it. Only a daemon has it. */
+  afterJob?(argv: string[]): Promise<void>;
   /** Only what runs on the master has it. */
   onMaster?: OnMaster | undefined;
   /** Reads or changes the schedule or the beacons. Only a minion has it. */
