@@ -28,8 +28,8 @@ export async function medianOf(runs: number, measure: (round: number) => Promise
 }
 
 export async function until(what: string, holds: () => Promise<boolean> | boolean, limitMs = 600_000): Promise<void> {
-  for (const deadline = Date.now() + limitMs; !(await holds()); await sleep(250)) {
-    if (Date.now() > deadline) throw new Error(`Gave up waiting for ${what}`);
+  for (const deadline = performance.now() + limitMs; !(await holds()); await sleep(250)) {
+    if (performance.now() > deadline) throw new Error(`Gave up waiting for ${what}`);
   }
 }
 

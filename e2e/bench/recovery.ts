@@ -13,7 +13,7 @@ const peakMib = ({ child }): number =>
 
 /** Asks again and again, with no pause, until all of them answer. */
 async function untilAnswered(site: Site, ids: string[]): Promise<void> {
-  for (const deadline = Date.now() + 60_000; Date.now() < deadline; ) {
+  for (const deadline = performance.now() + 60_000; performance.now() < deadline; ) {
     if ((await site.spawn('salt', 'master', '-L', ids.join(), 'test.ping').done).code === 0) return;
   }
   throw new Error(`${ids} did not answer`);

@@ -42,11 +42,10 @@ export class Session {
   dispatch: Dispatch = () => undefined;
   receiveLimit: number;
   isOpen = true;
-  /** Wall-clock time, which unlike the monotonic clock also passes while a machine is suspended. */
-  lastHeard = Date.now();
 
   readonly #options: SessionOptions;
-  #lastSent = Date.now();
+  #lastHeard = performance.now();
+  #lastSent = performance.now();
   #fragments: Uint8Array[] = [];
   #fragmentBytes = 0;
   #announceClosed: (reason: string) => void = () => {};
@@ -66,12 +65,17 @@ export class Session {
     });
   }
 
+  /** How long nothing has been heard. */
+  get silentMs(): number {
+    return performance.now() - this.#lastHeard;
+  }
+
   receive(frame: Uint8Array): void {
     // What lay in the socket while this process was stopped is stale: the other side has given the session up.
     if (!this.isOpen || this.#closeIfSilent()) return;
     try {
       const plain = this.#options.ciphers.receiving.decrypt(frame);
-      this.lastHeard = Date.now();
+      this.#lastHeard = performance.now();
       if (plain[0] !== HEARTBEAT) this.#assemble(plain);
       else if (this.#options.answersHeartbeats) this.#sendFrame(HEARTBEAT, new Uint8Array());
     } catch (error) {
@@ -82,7 +86,7 @@ export class Session {
   /** Call several times within the silence limit. */
   tick(): void {
     if (!this.isOpen || this.#closeIfSilent()) return;
-    const quietMs = Math.abs(Date.now() - this.#lastSent);
+    const quietMs = performance.now() - this.#lastSent;
     const { silenceMs, answersHeartbeats } = this.#options;
     if (quietMs >= silenceMs * HEARTBEAT_SHARE[answersHeartbeats ? 'minion' : 'master'])
       this.#sendFrame(HEARTBEAT, new Uint8Array());
@@ -98,7 +102,7 @@ export class Session {
 
   #closeIfSilent(): boolean {
     const { silenceMs } = this.#options;
-    if (Math.abs(Date.now() - this.lastHeard) > silenceMs) this.close(`nothing was heard for ${silenceMs / 1000} s`);
+    if (this.silentMs > silenceMs) this.close(`nothing was heard for ${silenceMs / 1000} s`);
     return !this.isOpen;
   }
 
@@ -131,7 +135,7 @@ export class Session {
   }
 
   #sendFrame(kind: number, body: Uint8Array): void {
-    this.#lastSent = Date.now();
+    this.#lastSent = performance.now();
     this.#options.transmit(this.#options.ciphers.sending.encrypt(Buffer.concat([Uint8Array.of(kind), body])));
   }
 }

@@ -114,7 +114,7 @@ export class DemoFleet {
   async #waitUntilUp(): Promise<void> {
     const config = await loadMasterConfig({ configDir: this.configDir });
     const backoff = new Backoff(20, 200);
-    for (const deadline = Date.now() + START_MS; Date.now() < deadline; await backoff.wait()) {
+    for (const deadline = performance.now() + START_MS; performance.now() < deadline; await backoff.wait()) {
       if (this.#daemons.some(({ exitCode }) => exitCode !== null)) throw this.#failure('A daemon exited');
       const client = await tryMaster(config);
       const up = await client?.master

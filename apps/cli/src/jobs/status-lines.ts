@@ -10,7 +10,7 @@ export class StatusLines {
   readonly #total: number;
   readonly #states = new Map<string, TargetReport['state']>();
   readonly #steps = new Map<string, string>();
-  readonly #startedAt = Date.now();
+  readonly #startedAt = performance.now();
   readonly #timer = setInterval(() => this.#draw(), REDRAW_MS);
   #drawn = 0;
 
@@ -37,7 +37,7 @@ export class StatusLines {
   }
 
   #draw(): void {
-    const elapsed = Date.now() - this.#startedAt;
+    const elapsed = performance.now() - this.#startedAt;
     if (elapsed < FIRST_DRAW_MS) return;
     const having = (...states: string[]): string[] =>
       [...this.#states].flatMap(([id, state]) => (states.includes(state) ? [id] : []));

@@ -27,7 +27,7 @@ function through({ master }: MasterClient): KeyAdmin {
 async function withAdmin<T>(config: MasterConfig, step: (admin: KeyAdmin) => Promise<T>): Promise<T> {
   const { settings } = config;
   const backoff = new Backoff(20, 500);
-  for (const deadline = Date.now() + STARTING_MASTER_MS; Date.now() < deadline; await backoff.wait()) {
+  for (const deadline = performance.now() + STARTING_MASTER_MS; performance.now() < deadline; await backoff.wait()) {
     const client = await tryMaster(config);
     if (client) return step(through(client)).finally(client.close);
     const { DAEMON_LOCK_FILE, KeyRing, openMasterStore, Records, tryLock } = await import('@brine/cache');

@@ -28,7 +28,7 @@ async function startOnce({ records }: Services, key: string, start: () => Promis
     await note({ jid });
     return jid;
   }
-  for (const deadline = Date.now() + START_MS; Date.now() < deadline; await pause(100)) {
+  for (const deadline = performance.now() + START_MS; performance.now() < deadline; await pause(100)) {
     const { jid, failure } = (await records.claims.get(key)) ?? {};
     if (jid) return jid;
     if (failure) throw new Refusal('failed', failure);

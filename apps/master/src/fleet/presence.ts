@@ -55,6 +55,7 @@ export class Presence extends EventEmitter<Events> implements Follower {
     return this.#links.get(name);
   }
 
+  /** By the wall clock, to be shown. */
   lastSeen(id: string): number | undefined {
     return this.whereIs(id) ? Date.now() : this.#places.get(id)?.since;
   }

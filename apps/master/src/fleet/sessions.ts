@@ -202,7 +202,7 @@ export class Sessions implements Follower {
     if (role === 'daemon') seat.instance = instance;
     const lastHeard = session.closed.then((reason) => {
       if (role === 'daemon') log.info(`The link to ${id} closed: ${reason}`);
-      return Date.now() - session.lastHeard > silenceMs ? session.lastHeard : Date.now();
+      return Date.now() - (session.silentMs > silenceMs ? Math.round(session.silentMs) : 0);
     });
     const ready: Handlers<MasterApi>['ready'] = async (greeting) => {
       if (role !== 'daemon') throw new ProtocolError('Only a daemon takes jobs');

@@ -126,14 +126,14 @@ export class MasterLink {
     params: Params<MasterApi, Method>,
   ): Promise<Result<MasterApi, Method>> {
     const backoff = new Backoff(20, 2000);
-    const deadline = Date.now() + OUTAGE_MS;
+    const deadline = performance.now() + OUTAGE_MS;
     for (;;) {
       const { master } = this.reachable ?? (await this.#reconnected(deadline));
       this.#options.log.trace(`Request ${++this.#requests} to the master: ${method}`);
       try {
         return await this.#inFlight.use(() => master.ask(method, params));
       } catch (error) {
-        if (!(error instanceof ClosedError || isRefusal(error, 'busy')) || Date.now() > deadline) throw error;
+        if (!(error instanceof ClosedError || isRefusal(error, 'busy')) || performance.now() > deadline) throw error;
         await backoff.wait();
       }
     }
@@ -141,7 +141,7 @@ export class MasterLink {
 
   async #reconnected(deadline: number): Promise<Connection> {
     try {
-      const signal = AbortSignal.timeout(Math.max(0, deadline - Date.now()));
+      const signal = AbortSignal.timeout(Math.max(0, Math.ceil(deadline - performance.now())));
       return await this.#options.connections.waitFor(() => this.reachable, signal);
     } catch (cause) {
       throw new ConnectionError(`The master has been out of reach for ${OUTAGE_MS / 1000} s. ${this.#trouble}`, {

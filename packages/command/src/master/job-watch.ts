@@ -125,7 +125,7 @@ export class JobWatch {
   async #reconnect(): Promise<void> {
     complain(`The master went away. Job ${this.jid} goes on, and this command waits for the master to come back.`);
     const backoff = new Backoff(50, 500);
-    for (const deadline = Date.now() + MASTER_RETURN_MS; Date.now() < deadline; await backoff.wait()) {
+    for (const deadline = performance.now() + MASTER_RETURN_MS; performance.now() < deadline; await backoff.wait()) {
       const client = await tryMaster(this.#config, this.#handlers(), this.#credentials);
       try {
         if (client) return void (await this.#adopt(client).master.ask('job.watch', { jid: this.jid }));

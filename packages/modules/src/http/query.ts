@@ -193,10 +193,10 @@ export async function queryUntil(
   args: QueryArgs & { wait_for: number; request_interval: number },
   accept: (answer: Answer) => boolean,
 ): Promise<Answer> {
-  const end = Date.now() + args.wait_for * 1000;
+  const end = performance.now() + args.wait_for * 1000;
   for (;;) {
     const answer = await query(context, url, args);
-    if (accept(answer) || Date.now() >= end) return answer;
+    if (accept(answer) || performance.now() >= end) return answer;
     await sleep(args.request_interval * 1000, undefined, { signal: context.signal });
   }
 }

@@ -79,13 +79,13 @@ export const orchestrationStates: StateModule = {
       },
       plan: ({ name, id_list, event_id, timeout }, context) =>
         pending(`Orchestration would wait for event '${name}'`, {}, async () => {
-          const start = Date.now();
+          const start = performance.now();
           const request = { pattern: name, key: event_id, ids: id_list, seconds: timeout };
           const seen = await onMaster(context)('awaitEvents', request);
           const changes = seen.length > 0 ? { minions_seen: seen } : {};
           const missing = id_list.filter((id) => !seen.some((one) => equals(one, id)));
           if (missing.length === 0)
-            return { comment: `All events seen in ${(Date.now() - start) / 1000} seconds.`, changes };
+            return { comment: `All events seen in ${Math.round(performance.now() - start) / 1000} seconds.`, changes };
           return {
             result: false,
             comment: `Timeout value reached. No event came for: ${missing.map(str).join(', ')}`,
