@@ -12,6 +12,8 @@ interface Waiting extends WaitingCommit {
   loads: Load[];
   /** Those that the job knew of. A device that refuses a line repeats it. */
   secrets: string[];
+  /** How long it was to wait. A clock that is set back while the proxy is stopped cannot make that longer. */
+  waitMs?: number;
 }
 
 /** When a commit is reverted, unless it is confirmed. */
@@ -33,6 +35,8 @@ export class Commits {
   readonly #previous: Table<string>;
   #staged: Load[] = [];
   #waiting: Waiting[] = [];
+  /** When each is due on the monotonic clock. The stored time of day is used only after a restart. */
+  readonly #due = new WeakMap<Waiting, number>();
   #timers: AbortController | undefined;
   #closed = false;
 
@@ -46,7 +50,8 @@ export class Commits {
 
   /** Takes up the commits that were waiting when the proxy last stopped. */
   async resume(): Promise<void> {
-    this.#watch((await this.#stored.get(this.#device.id)) ?? []);
+    const stored = (await this.#stored.get(this.#device.id)) ?? [];
+    this.#watch(stored.map((commit) => this.#timed(commit)));
   }
 
   close(): void {
@@ -80,7 +85,7 @@ export class Commits {
     });
     if (action === 'stage') this.#staged = loads;
     if (action !== 'commit' || commitAt === undefined || !diff) return { diff };
-    await this.#keep([...this.#waiting, { id, kind: 'scheduled', at: commitAt, loads, secrets }]);
+    await this.#keep([...this.#waiting, this.#timed({ id, kind: 'scheduled', at: commitAt, loads, secrets })]);
     return { diff, commitId: id };
   }
 
@@ -93,7 +98,8 @@ export class Commits {
   async confirm(session: Session, id: string): Promise<void> {
     const commit = this.#find(id, 'unconfirmed');
     if (commit.loads.length === 0) {
-      if (Date.now() >= commit.at) throw new DeviceError(`The commit ${id} was not confirmed in time, and is reverted`);
+      if (this.#msLeft(commit) <= 0)
+        throw new DeviceError(`The commit ${id} was not confirmed in time, and is reverted`);
       await session.confirmation?.confirm(id);
     }
     await this.#forget(commit);
@@ -110,6 +116,18 @@ export class Commits {
       await session.confirmation?.cancel(id);
       await this.#forget(commit);
     });
+  }
+
+  /** Starts a commit's countdown. */
+  #timed(commit: Waiting): Waiting {
+    const waitMs = Math.min(commit.at - Date.now(), commit.waitMs ?? Number.POSITIVE_INFINITY);
+    const timed = { waitMs, ...commit };
+    this.#due.set(timed, performance.now() + waitMs);
+    return timed;
+  }
+
+  #msLeft(commit: Waiting): number {
+    return (this.#due.get(commit) ?? 0) - performance.now();
   }
 
   #unconfirmed(): Waiting | undefined {
@@ -167,7 +185,10 @@ export class Commits {
     const step = session.confirmation?.stepSeconds ?? 1;
     const seconds = Math.max(1, Math.ceil((at - Date.now()) / 1000 / step)) * step;
     const loads = session.confirmation ? [] : [{ text: before, replace: true }];
-    await this.#keep([...this.#waiting, { id, kind: 'unconfirmed', at: Date.now() + seconds * 1000, loads, secrets }]);
+    await this.#keep([
+      ...this.#waiting,
+      this.#timed({ id, kind: 'unconfirmed', at: Date.now() + seconds * 1000, loads, secrets }),
+    ]);
     return session.confirmation && { id, seconds };
   }
 
@@ -213,7 +234,7 @@ export class Commits {
   async #whenDue(commit: Waiting, signal: AbortSignal): Promise<void> {
     const what =
       commit.kind === 'scheduled' ? `The scheduled commit ${commit.id}` : `The revert of commit ${commit.id}`;
-    await pause(commit.at - Date.now(), signal);
+    await pause(this.#msLeft(commit), signal);
     for (const backoff = new Backoff(1000, 60_000); !signal.aborted; await backoff.wait(signal)) {
       try {
         if (commit.loads.length === 0) {

@@ -5,6 +5,7 @@ import { type Committed, DeviceError, type Edit, PartialChangeError } from '../d
 import { isExit, isNegation, missingFrom, parseConfig, printConfig, removals, type Statement } from './config-tree.ts';
 import type { Platform } from './platforms.ts';
 import type { Terminal } from './terminal.ts';
+import { judge } from './verdict.ts';
 
 const REMEMBERED_CHANGES = 500;
 /** Not `%`, which NX-OS refuses. */
@@ -31,19 +32,22 @@ function refuseChained(statements: Statement[], platform: Platform): void {
 /** Types statements in configuration mode, and notes each that the device takes. */
 class Typist {
   readonly applied: string[] = [];
+  readonly notices: string[] = [];
   /** The line that has been sent and not answered. */
   unanswered: string | undefined;
   readonly #terminal: Terminal;
   readonly #platform: Platform;
   readonly #topMode: string;
+  readonly #before: Statement[];
 
-  constructor(terminal: Terminal, platform: Platform) {
+  constructor(terminal: Terminal, platform: Platform, before: Statement[]) {
+    this.#before = before;
     this.#terminal = terminal;
     this.#platform = platform;
     this.#topMode = terminal.mode;
   }
 
-  async type(statements: Statement[], indent = ''): Promise<void> {
+  async type(statements: Statement[], parents: string[] = []): Promise<void> {
     const terminal = this.#terminal;
     for (const [index, { text, children }] of statements.entries()) {
       if (isExit(text)) {
@@ -51,9 +55,9 @@ class Typist {
         continue;
       }
       const outer = terminal.mode;
-      await this.#line(text, indent);
+      await this.#line(text, parents);
       const inner = terminal.mode;
-      await this.type(children, `${indent} `);
+      await this.type(children, [...parents, text]);
       // Some commands are valid both inside a section and outside, so the section must really be left.
       const leavesItself = isExit(statements[index + 1]?.text ?? '');
       if (children.length > 0 && inner !== outer && terminal.mode === inner && !leavesItself)
@@ -61,8 +65,7 @@ class Typist {
     }
   }
 
-  async #line(text: string, indent: string): Promise<void> {
-    const { error, harmless } = this.#platform;
+  async #line(text: string, parents: string[]): Promise<void> {
     const typed = text.startsWith('banner ') ? withDelimiter(text) : text;
     this.unanswered = text;
     const [first = '', ...rest] = typed.split('\n');
@@ -75,9 +78,28 @@ class Typist {
       throw new DeviceError(
         `The device refused '${first}': ${output.trim() || "it did not ask for the banner's text"}`,
       );
-    if (!error.test(output)) this.applied.push(`${indent}${text}`);
-    else if (!(isNegation(text) && harmless.test(output)))
+    const { outcome, notices } = judge(output.split('\n'), this.#platform);
+    if (outcome !== 'taken' && isNegation(text) && this.#platform.harmless.test(output)) return;
+    if (outcome === 'refused' || (outcome === 'doubtful' && !(await this.#isInEffect(text, parents))))
       throw new DeviceError(`The device refused '${text}': ${output.trim()}`);
+    this.applied.push(`${' '.repeat(parents.length)}${text}`);
+    const said = outcome === 'doubtful' ? [output.trim()] : notices;
+    if (said.length > 0) this.notices.push(`The device took '${text}', and said: ${said.join('\n')}`);
+  }
+
+  /** Found out at once, since the lines that follow may do harm without this one. */
+  async #isInEffect(text: string, parents: string[]): Promise<boolean> {
+    const { from_configuration, show_running } = this.#platform;
+    const shown = await this.#terminal.send(`${from_configuration} ${show_running}`.trim());
+    if (judge(shown.trimStart().split('\n', 2), this.#platform).outcome !== 'taken') return false;
+    const now = parseConfig(shown, this.#platform);
+    const has = (config: Statement[], line: string): boolean => {
+      const path = [...parents, line].reduceRight((children: Statement[], step) => [{ text: step, children }], []);
+      return missingFrom(config, path).length === 0;
+    };
+    if (!isNegation(text)) return has(now, text);
+    const removed = text.slice('no '.length);
+    return has(now, text) || (has(this.#before, removed) && !has(now, removed));
   }
 }
 
@@ -114,8 +136,8 @@ export class LineEdit implements Edit {
     const terminal = this.#terminal;
     const statements = this.#toType();
     await terminal.run(this.#platform.configure);
-    const typist = new Typist(terminal, this.#platform);
-    const { applied } = typist;
+    const typist = new Typist(terminal, this.#platform, this.#running);
+    const { applied, notices } = typist;
     const failure = await typist.type(statements).then(() => undefined, messageOf);
     const after = await this.#readBack().catch((error) => {
       const doubt = typist.unanswered ? ` Whether it took '${typist.unanswered}' is not known.` : '';
@@ -131,12 +153,12 @@ export class LineEdit implements Edit {
       const warning =
         'The device took these lines, but its running configuration does not show them. Unless they are written ' +
         `as the device prints them, they cannot be checked, and are sent on every run:\n${printConfig(unseen)}`;
-      return { applied, diff, warnings: [warning] };
+      return { applied, diff, warnings: [...notices, warning] };
     }
     // The absence of a line does not show that its `no` form holds, since devices leave out their defaults.
     if (this.#settled.size >= REMEMBERED_CHANGES) this.#settled.clear();
     this.#settled.add(this.#stamp(after));
-    return { applied, diff };
+    return { applied, diff, ...(notices.length > 0 && { warnings: notices }) };
   }
 
   end(): Promise<void> {

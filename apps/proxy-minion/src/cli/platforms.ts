@@ -1,5 +1,5 @@
 import { param } from '@brine/sdk';
-import { type Dict, dict, didYouMean, isDict, messageOf, type PlainRecord, str } from '@brine/value';
+import { type Dict, dict, didYouMean, isDict, messageOf, type PlainRecord, str, type Value } from '@brine/value';
 import { DeviceError } from '../driver.ts';
 import { readSettings } from '../settings.ts';
 
@@ -58,11 +58,31 @@ const PLATFORMS: Record<string, PlainRecord> = {
 const CONTEXTS = String.raw`(?:\((?:s\d|standby|vrf:[^()]*|maint-mode)\))*`;
 
 const ERRORS = [
-  // Warnings, log messages and the progress of making a key begin with the same sign.
-  String.raw`%(?!\s*(Warning|The key modulus|Generating )|[A-Z_\d-]+-\d-)`,
-  'ERROR:|Error:|Syntax error|Command (rejected|authorization failed)',
-  String.raw`BGP is already running|Invalid policy name|\S+ overlaps with |\S+ / \S+ is an [Ii]nvalid network`,
+  String.raw`% ?(Ambiguous|Incomplete|Invalid|Unknown command|Unrecognized|Unavailable|Error|Bad |Cannot commit)`,
+  '% ?(Duplicate sequence number|Permission denied|Authorization (denied|failed))',
+  'ERROR:|Error:|Syntax error|Command ([Rr]ejected|authorization failed)|Bad mask',
+  String.raw`BGP is already running|Invalid policy name|(% ?)?\S+ overlaps with |\S+ / \S+ is an [Ii]nvalid network`,
 ];
+
+const NOTICES = [
+  String.raw`warning|note\b|notice|info`,
+  String.raw`\w+ VLAN does not exist\. Creating|Applying VLAN changes|Portfast has been configured`,
+  'The key modulus|Generating |Default route without gateway|Not all config may be removed',
+  '.* removed due to |.* have been removed|.*Reference bandwidth is changed|.* take effect',
+];
+
+/** The ends of questions: the choices, perhaps with a default, or a default alone. */
+const YES_OR_NO = String.raw`[[(]\[?y(es)?\]?/\[?no?\]?[\])]\W*(\[\w+\]\W*)?$|\? *\[(yes|no)\]\W*$`;
+const QUESTIONS = [String.raw`\[confirm\] ?$`, YES_OR_NO, String.raw`\[[^\]]*\][?:] ?$`, String.raw`^password: ?$`];
+
+/** Only what asks whether the command was meant. To save, to replace keys or to accept a licence is another decision. */
+const GO_AHEAD = String.raw`\b(continue|proceed|are you sure)\b.*`;
+const ANSWERS = {
+  [String.raw`\[confirm\] ?$`]: '',
+  [String.raw`^(Destination|Delete) filename \[.*\]\? ?$`]: '',
+  [String.raw`${GO_AHEAD}\by\]?/\[?n\b`]: 'y',
+  [`${GO_AHEAD}(${YES_OR_NO})`]: 'yes',
+};
 
 const FIELDS = {
   os: param.text('The `os` grain.').default('ssh_cli'),
@@ -72,6 +92,14 @@ const FIELDS = {
     .default(String.raw`^([\w.@/:-]+)${CONTEXTS}(\([^()]*\))?([>#]) ?$`),
   more: param.text("The pager's prompt.").default(' ?--+ ?More ?--+ *$'),
   error: param.text('A line of output that says a command failed.').default(String.raw`^\s*(${ERRORS.join('|')})`),
+  doubtful: param
+    .text('A line that may say so. The running configuration then decides.')
+    .default(String.raw`^\s*(%|Invalid |Cannot |Failed )`),
+  notice: param
+    .text('A line that looks like either, and only informs.')
+    .default(String.raw`^\s*%(?! *(error|invalid|cannot)) *(${NOTICES.join('|')})`),
+  question: param.text('An unfinished line that waits for an answer.').default(QUESTIONS.join('|')),
+  answers: param.dict('Patterns of questions, each with its answer. They come before the usual ones.').default(dict()),
   banner_invitation: param.text("The line that asks for a banner's text.").default('^Enter TEXT message'),
   harmless: param
     .text('An error to a `no` line, which says there was nothing to remove.')
@@ -91,6 +119,7 @@ const FIELDS = {
   end: param.text('Leaves it.').default('end'),
   save: param.text('Saves the running configuration.').default('write memory'),
   show_running: param.text('Prints the running configuration.').default('show running-config'),
+  from_configuration: param.text('Put before a command to run it in configuration mode.').default('do'),
   show_startup: param.text('Prints the saved one.').default('show startup-config'),
   show_version: param.text('Prints what `facts` are found in.').default('show version'),
   show_interfaces: param.text('Prints the interfaces.').default('show interfaces'),
@@ -103,6 +132,12 @@ function pattern(name: string, source: string, flags = ''): RegExp {
   } catch (cause) {
     throw new DeviceError(`The platform's ${name} is no regular expression: ${messageOf(cause)}`, { cause });
   }
+}
+
+/** YAML reads a bare `yes` or `no` as a boolean. */
+function answerText(answer: Value): string {
+  if (typeof answer === 'boolean') return answer ? 'yes' : 'no';
+  return str(answer ?? '');
 }
 
 function builtIn(name: string): Dict {
@@ -125,6 +160,12 @@ export function readPlatform(settings: Dict) {
     prompt: pattern('prompt', fields.prompt),
     more: pattern('more', fields.more),
     error: pattern('error', fields.error, 'm'),
+    doubtful: pattern('doubtful', fields.doubtful),
+    notice: pattern('notice', fields.notice, 'i'),
+    question: pattern('question', fields.question, 'i'),
+    answers: [...fields.answers, ...Object.entries(ANSWERS)].map(
+      ([source, answer]) => [pattern('answers', str(source), 'i'), answerText(answer)] as const,
+    ),
     banner_invitation: pattern('banner_invitation', fields.banner_invitation, 'i'),
     harmless: pattern('harmless', fields.harmless),
     chained: pattern('chained', fields.chained),

@@ -3,11 +3,23 @@ import { stripVTControlCharacters } from 'node:util';
 import { DeviceError } from '../driver.ts';
 import type { SshLink } from '../ssh.ts';
 import type { Platform } from './platforms.ts';
+import { judge } from './verdict.ts';
 
 /** No prompt is longer, so the patterns never see more. */
 const LONGEST_PROMPT = 256;
 /** Makes the next character plain text. A bare question mark asks for help, and is dropped from the line. */
 const QUOTE_NEXT = '\x16';
+const INTERRUPT = '\x03';
+/** A device that asks more often about one command does not understand the answers. */
+const MOST_QUESTIONS = 10;
+
+/** These ask nothing, and what they print may look like anything. */
+const onlyShows = (command: string): boolean => /^\s*(do )?sh(ow?)? /i.test(command);
+
+function declining(question: string): string {
+  if (/\byes\b|\[no\]/i.test(question)) return 'no\n';
+  return /\by\]?\/|\[confirm\]/i.test(question) ? 'n\n' : INTERRUPT;
+}
 
 /** A line as it stands on the screen, after the carriage returns and backspaces with which a pager wipes its prompt. */
 function shown(raw: string): string {
@@ -27,6 +39,8 @@ interface Reply {
   lines: string[];
   /** It ended in the question, and not in a prompt. */
   asks: boolean;
+  /** The unfinished line. */
+  last: string;
 }
 
 const asksPassword: Question = (_, last) => /password: ?$/i.test(last);
@@ -60,9 +74,34 @@ export class Terminal {
     for (const command of this.#platform.setup) await this.send(command);
   }
 
-  /** Types a line, and gives what the device printed before its next prompt. */
+  /**
+   * Types a line, and gives what the device printed before its next prompt. A question for which the platform has no
+   * answer is declined, with all that follow it, and is an error.
+   */
   async send(command: string): Promise<string> {
-    return (await this.#command(command)).lines.slice(1).join('\n');
+    const { question, answers } = this.#platform;
+    const answerTo = (text: string): string | undefined => answers.find(([pattern]) => pattern.test(text))?.[1];
+    const asks: Question = (_, last) => !onlyShows(command) && (question.test(last) || answerTo(last) !== undefined);
+    let reply = await this.#command(command, asks);
+    const output = [reply.lines.slice(1)];
+    let declined: string | undefined;
+    while (reply.asks) {
+      const asked = reply.last.trim();
+      if (output.length > MOST_QUESTIONS) {
+        this.#link.close(`the device keeps asking '${asked}'`);
+        throw new DeviceError(`The device keeps asking '${asked}'`);
+      }
+      const answer = declined === undefined ? answerTo(reply.last) : undefined;
+      if (answer === undefined) declined ??= asked;
+      this.#link.write(answer === undefined ? declining(asked) : `${answer}\n`);
+      reply = await this.#read(1, asks);
+      // The first line is the rest of the question's, with the echo of the answer.
+      output.push(reply.lines.slice(1));
+    }
+    if (declined === undefined) return output.flat().join('\n');
+    throw new DeviceError(
+      `After '${command}' the device asked '${declined}', which was declined. To answer it, add it to the platform's answers.`,
+    );
   }
 
   /** The text is held back until the device asks for it, since at a prompt it would run as commands. */
@@ -78,14 +117,24 @@ export class Terminal {
   }
 
   /** Throws if the output begins with an error. Further down, such a line is more likely part of what is shown. */
-  async run(command: string): Promise<string> {
-    const output = await this.send(command);
-    if (!this.#platform.error.test(output.trimStart().split('\n', 2).join('\n'))) return output;
-    throw new DeviceError(`The device refused '${command}': ${output.trim()}`);
+  run(command: string): Promise<string> {
+    return this.#run(command, false);
+  }
+
+  /** The same for an operator's command, to whom `% Network not in table` is the answer to a `show`. */
+  runForOperator(command: string): Promise<string> {
+    return this.#run(command, onlyShows(command));
   }
 
   async leaveConfiguration(): Promise<void> {
     if (this.mode) await this.run(this.#platform.end);
+  }
+
+  async #run(command: string, takesDoubt: boolean): Promise<string> {
+    const output = await this.send(command);
+    const { outcome } = judge(output.trimStart().split('\n', 2), this.#platform);
+    if (outcome === 'taken' || (outcome === 'doubtful' && takesDoubt)) return output;
+    throw new DeviceError(`The device refused '${command}': ${output.trim()}`);
   }
 
   async #command(command: string, question?: Question): Promise<Reply> {
@@ -113,11 +162,11 @@ export class Terminal {
         pagedAt = lines.length;
         this.#link.write(' ');
       }
-      if (question?.(lines, last())) return { lines, asks: true };
+      if (question?.(lines, last())) return { lines, asks: true, last: last() };
       const match = prompt.exec(last());
       if (!match) return undefined;
       [this.name, this.mode, this.privileged] = [match[1] ?? '', match[2] ?? '', match[3] !== '>'];
-      return { lines, asks: false };
+      return { lines, asks: false, last: last() };
     };
     // The echo stays out of the message, since it may hold a secret.
     return this.#link.read(reader, () =>

@@ -135,3 +135,19 @@ it('ends the session, and with it the lock, if it cannot be given back after a r
   expect(await device.waiting()).toEqual([]);
   expect(device.logged.join()).toContain('the proxy closed the session');
 });
+
+// The first has the form of a reply in ncclient's tests.
+it.each([
+  '<routing-engine><name>re0</name><commit-success/><ok/>',
+  '<commit-results><routing-engine junos:style="normal"><name>re0</name><routing-engine><name>re1</name></commit-results>',
+])('commits when Junos leaves an element open: %s', async (reply) => {
+  const { device } = await startJunos({ 'commit-configuration': reply });
+  expect((await device.load('set system host-name r2', { action: 'test' })).diff).toBe(DIFF);
+});
+
+it('finds an error in an element that is left open, or in a broken reply', async () => {
+  const open = await startJunos({ 'commit-configuration': `<routing-engine>${error('missing mandatory statement')}` });
+  await expect(open.device.load('set system')).rejects.toThrow('refused commit-configuration: missing mandatory');
+  const broken = await startJunos({ command: `<output>${error('daemon not running')}` });
+  await expect(broken.device.cli(['show bgp'])).rejects.toThrow('daemon not running');
+});

@@ -1,5 +1,5 @@
 import { dict, toJs } from '@brine/value';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { readPlatform } from '../cli/platforms.ts';
 import { LOGIN, manage } from '../testing/bench.ts';
 import { startSwitch, VENDORS } from '../testing/switch.ts';
@@ -90,10 +90,87 @@ it.each([
   ['% Ambiguous command: "i"', false],
   ['BGP is already running; AS is 64496', false],
   ['192.0.2.0 overlaps with Vlan1', false],
+  ['Bad mask /24 for address 192.0.2.0', false],
+  ['% Policy is in use', false],
+  ['% Access VLAN does not exist. Creating vlan 10\n% Invalid input detected', false],
+  ['% Access VLAN does not exist. Creating vlan 10', true],
+  ['%LINK-3-UPDOWN: Interface Ethernet1, changed state to down', true],
   ['% The key modulus size is 2048 bits\n% Generating 2048 bit RSA keys, keys will be non-exportable...', true],
 ])('tells whether IOS took a line that it answers with %j', async (answer, taken) => {
   const { device } = await startSwitch('ios', {}, { something: answer });
   expect((await device.load('something')).applied).toEqual(taken ? ['something'] : []);
+});
+
+it('lets the running configuration decide about a message that it does not know', async () => {
+  const remarks = { 'mtu 9000': '% Jumbo frames are on', 'no shutdown': '% Here we go' };
+  const { device, typed } = await startSwitch('ios', {}, { remarks, 'no ip cef': '% Not on this model' });
+  expect(await device.load('interface Ethernet1\n mtu 9000\n no shutdown')).toMatchObject({
+    applied: ['interface Ethernet1', ' mtu 9000', ' no shutdown'],
+    warnings: [expect.stringContaining('Jumbo frames'), expect.stringContaining('Here we go')],
+  });
+  expect((await device.load('no ip cef\nip routing')).failure).toContain('Not on this model');
+  expect(typed).not.toContain('ip routing');
+});
+
+it('gives an operator what a show command says, and takes no such line for a configuration', async () => {
+  const differences = { 'show ip route 192.0.2.1': '% Network not in table', 'show startup-config': '% In use' };
+  const { device } = await startSwitch('ios', {}, differences);
+  expect(await device.cli(['show ip route 192.0.2.1'])).toEqual(['% Network not in table']);
+  await expect(device.cli(['show nonsense'])).rejects.toThrow('% Invalid input');
+  await expect(device.config('startup')).rejects.toThrow('% In use');
+});
+
+it.each([
+  ['ios', 'This operation will remove all username related configurations.Do you want to continue? [confirm]', ''],
+  ['ios', 'Are you sure you want to do this? [yes/no]: ', 'yes'],
+  ['ios', 'Continue? [no]: ', 'yes'],
+  ['nxos_ssh', 'Do you want to continue (y/n)?  [n] ', 'y'],
+  ['eos', 'Do you wish to proceed with this command? [y/N]', 'y'],
+])('confirms a line about which %s asks %j', async (driver, question, answer) => {
+  const { device, typed, print } = await startSwitch(driver, {}, { questions: { 'ip cef': [question] } });
+  expect((await device.load('ip cef\nip routing')).applied).toEqual(['ip cef', 'ip routing']);
+  expect(typed[typed.indexOf('ip cef') + 1]).toBe(answer);
+  expect(print()).toContain('ip cef');
+});
+
+it.each([
+  ['% Do you really want to replace them? [yes/no]: ', 'no'],
+  ['ACCEPT? (yes/[no]): ', 'no'],
+  ['How many bits in the modulus [512]: ', '^C'],
+])('declines %j, and types no further line', async (question, answer) => {
+  const { device, typed } = await startSwitch('ios', {}, { questions: { 'ip cef': [question] } });
+  expect(await device.load('ip cef\nip routing')).toMatchObject({
+    failure: expect.stringContaining(`asked '${question.trim()}'`),
+    applied: [],
+  });
+  expect(typed.slice(-4)).toEqual(['ip cef', answer, 'end', 'show running-config']);
+});
+
+it('answers the questions of saving, and confirms nothing after one that it declined', async () => {
+  const questions = {
+    'write memory': ['Destination filename [startup-config]? ', 'Overwrite the previous NVRAM configuration?[confirm]'],
+    reload: ['System configuration has been modified. Save? [yes/no]: ', 'Proceed with reload? [confirm]'],
+  };
+  const { device, typed, port } = await startSwitch('ios', {}, { questions, reload: 'Reloading' });
+  expect((await device.load('ip cef')).warnings).toBeUndefined();
+  expect(typed.slice(-3)).toEqual(['write memory', '', '']);
+  await expect(device.cli(['reload'])).rejects.toThrow('Save?');
+  expect(typed.slice(-3)).toEqual(['reload', 'no', 'n']);
+
+  const platform = { like: 'ios', answers: { 'Save\\?': true } };
+  const told = manage({ proxytype: 'ssh_cli', platform, ...LOGIN, port, secret: 'enable-secret' });
+  expect(await told.cli(['reload'])).toEqual(['Reloading']);
+  expect(typed.slice(-3)).toEqual(['reload', 'yes', '']);
+});
+
+it('keeps a commit waiting when the clock is set forward', async () => {
+  const { device, print } = await startSwitch('ios');
+  await device.load('ip cef', { commitAt: Date.now() + 600_000 });
+  const clock = vi.spyOn(Date, 'now').mockReturnValue(Date.now() + 86_400_000);
+  onTestFinished(() => clock.mockRestore());
+  await device.load('ip routing', { commitAt: Date.now() + 100 });
+  await expect.poll(print).toContain('ip routing');
+  expect(print()).not.toContain('ip cef');
 });
 
 it('reads an interface that is being reset, and a serial number that has more on its line', async () => {

@@ -70,7 +70,7 @@ export const sshCli: Driver = {
           throw new DeviceError('Give each command as an argument of its own');
         const outputs: string[] = [];
         try {
-          for (const command of commands) outputs.push(await terminal.run(command));
+          for (const command of commands) outputs.push(await terminal.runForOperator(command));
           return outputs;
         } catch (cause) {
           const ran = commands.slice(0, outputs.length);

@@ -28,6 +28,32 @@ function describeError(error: Element): string {
   return details.length > 0 ? `${message} (${details.join(', ')})` : `${message}`;
 }
 
+const errorsIn = (reply: Element): Element[] =>
+  findAll(reply, 'rpc-error').filter((error) => textAt(error, 'error-severity') !== 'warning');
+
+/** Some releases of Junos leave `<routing-engine>` open in the reply to a commit. */
+function closeRoutingEngines(text: string): string {
+  let isOpen = false;
+  const boundaries = /<routing-engine(?:\s[^<>]*)?(?<!\/)>|<\/(?:routing-engine|commit-results|rpc-reply)>/g;
+  return text.replace(boundaries, (tag) => {
+    const missing = isOpen && tag !== '</routing-engine>' ? '</routing-engine>' : '';
+    isOpen = !tag.startsWith('</');
+    return missing + tag;
+  });
+}
+
+function parseMessage(text: string, what: string): Element {
+  try {
+    return parse(text, `the ${what}`);
+  } catch (cause) {
+    const mended = closeRoutingEngines(text);
+    if (mended !== text) return parseMessage(mended, what);
+    // Junos may put the reason why it cannot go on in the middle of its hello, or behind a reply.
+    const reason = /<error-message[^<>]*>([^<]*)</.exec(text)?.[1]?.trim();
+    throw reason ? new DeviceError(`the device broke off its ${what}: ${reason}`, { cause }) : cause;
+  }
+}
+
 /** NETCONF over SSH: RFC 6241 and RFC 6242. */
 export class NetconfClient {
   readonly #link: SshLink;
@@ -44,7 +70,13 @@ export class NetconfClient {
     const link = await SshLink.open(settings, environment, 830, 'netconf');
     const client = new NetconfClient(link);
     link.write(client.#framing.frame(HELLO));
-    const offered = findAll(await client.#receive('hello'), 'capability').map(({ text }) => text.trim());
+    const hello = await client.#receive('hello');
+    const errors = errorsIn(hello);
+    if (errors.length > 0) {
+      link.close();
+      throw new DeviceError(`The device refused the session: ${errors.map(describeError).join('; ')}`);
+    }
+    const offered = findAll(hello, 'capability').map(({ text }) => text.trim());
     client.#capabilities = offered.filter((uri) => uri.startsWith('urn:ietf:params:netconf:'));
     client.#framing.chunked = offered.includes(`${BASE}:1.1`);
     await pause(AFTER_HELLO_MS);
@@ -67,7 +99,7 @@ export class NetconfClient {
       this.#link.close('the device answered another request');
       throw new DeviceError(`The reply to ${operation} has the message-id ${answered}, not ${id}`);
     }
-    const errors = findAll(reply, 'rpc-error').filter((error) => textAt(error, 'error-severity') !== 'warning');
+    const errors = errorsIn(reply);
     if (errors.length === 0) return reply;
     throw new RpcError(`The device refused ${operation}: ${errors.map(describeError).join('; ')}`);
   }
@@ -116,7 +148,7 @@ export class NetconfClient {
   #receive(what: string): Promise<Element> {
     const read = (arrived: Buffer): Element | undefined => {
       for (let text = this.#framing.next(arrived); text !== undefined; text = this.#framing.next(Buffer.alloc(0))) {
-        const message = parse(text, `the ${what}`);
+        const message = parseMessage(text, what);
         if (localName(message) !== 'notification') return message;
       }
       return undefined;

@@ -86,15 +86,17 @@ admin state is down, Dedicated Interface
 /**
  * It pages whatever it is told, and takes any line but `wrong`, `hang` and `forgotten`. `differences` replace parts of
  * the dialogue: a command's answer, what follows a banner (`afterBanner`), or what prompts show before the mode (`context`).
+ * A line in `remarks` is taken and commented on. One in `questions` runs only if the last of them is not declined.
  */
 export async function startSwitch(driver: keyof typeof VENDORS, pillar = {}, differences = {}) {
-  const vendor = { context: '', afterBanner: '', ...VENDORS[driver], ...differences };
+  const vendor = { context: '', afterBanner: '', remarks: {}, questions: {}, ...VENDORS[driver], ...differences };
   const config = new Map<string, Set<string>>([['interface Ethernet1', new Set(['shutdown'])]]);
   const typed: string[] = [];
   const print = () => [...config].map(([top, inner]) => [top, ...inner].join(`\n${vendor.indent}`)).join('\n!\n');
   const port = await serveSsh((channel) => {
     let [sign, mode, line, asksSecret, pages] = [vendor.login, '', '', false, [] as string[]];
     let section: Set<string> | undefined;
+    let asking: { command: string; left: string[] } | undefined;
     let banner: { lines: string[]; end: string } | undefined;
     const write = (text: string) => channel.write(text.replaceAll('\n', '\r\n'));
     const page = () => {
@@ -118,6 +120,8 @@ export async function startSwitch(driver: keyof typeof VENDORS, pillar = {}, dif
       return '';
     }
     function answer(command: string) {
+      if (command === 'do show running-config') return print();
+      if (mode && command in vendor.remarks) return configure(command) + vendor.remarks[command];
       if (mode) return vendor[command] ?? configure(command);
       if (command === 'configure terminal') mode = '(config)';
       if (command === 'show running-config') return `${vendor.heading}${print()}${vendor.footing}`;
@@ -140,7 +144,22 @@ export async function startSwitch(driver: keyof typeof VENDORS, pillar = {}, dif
       }
       return true;
     }
+    /** Whether the line draws a question or answers one. */
+    function takeAsDialogue(text: string) {
+      if (!asking && !(text in vendor.questions)) return false;
+      write(`${text}\n`);
+      typed.push(text);
+      asking ??= { command: text, left: [...vendor.questions[text]] };
+      if (asking.left.length > 0) write(asking.left.shift());
+      else {
+        pages = ['n', 'no', '^C'].includes(text) ? [] : answer(asking.command).split('\n');
+        asking = undefined;
+        page();
+      }
+      return true;
+    }
     function enter(command: string) {
+      if (takeAsDialogue(command)) return;
       write(asksSecret ? '\n' : `${command}\n`);
       if (takeAsBanner(command)) return;
       if (asksSecret) [sign, asksSecret] = [command === 'enable-secret' ? '#' : '>', false];
@@ -160,7 +179,8 @@ export async function startSwitch(driver: keyof typeof VENDORS, pillar = {}, dif
         } else if (key === '\n') {
           enter(line);
           line = '';
-        } else line += key;
+        } else if (key === '\x03') enter('^C');
+        else line += key;
       }
     });
     write('\nAuthorised use only\n');
