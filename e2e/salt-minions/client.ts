@@ -33,6 +33,7 @@ export class StockClient {
   readonly overheard = [];
   /** What it answers `saltutil.find_job` from. */
   readonly running = new Set<string>();
+  lastFrame: { load: Buffer; sig: Buffer; sig_algo: string };
   silent = false;
   readonly #port: number;
 
@@ -100,7 +101,8 @@ export class StockClient {
 
   async #work(socket: Subscriber) {
     for await (const [frame] of socket) {
-      const { load: sealed } = read(frame);
+      this.lastFrame = read(frame);
+      const sealed = this.lastFrame.load;
       if (this.silent) continue;
       if (this.shared?.open(sealed) === undefined) await this.signIn();
       const load = toJs(this.shared?.open(sealed) ?? null);

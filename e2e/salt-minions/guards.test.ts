@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { createHash, verify } from 'node:crypto';
 import { cpSync } from 'node:fs';
 import { expect, it, onTestFinished } from 'vitest';
 import { encode } from '../../apps/master/src/salt/wire.ts';
@@ -98,7 +98,7 @@ it('serves only its short list, and lets no stock minion pass as another', async
 });
 
 it('holds protocol 3 to its session key, time and token, and lets nobody fall back from it', async () => {
-  const { fleet, options, one, two, client } = await takeOver();
+  const { fleet, options, one, two, client } = await takeOver({ request_server_ttl: 300 });
   one.version = 3;
   await Promise.all([one.signIn(), two.signIn()]);
   expect(await one.ask('_pillar', { grains: {} })).toEqual({ password: 'hunter2-one' });
@@ -121,6 +121,24 @@ it('holds protocol 3 to its session key, time and token, and lets nobody fall ba
   expect(await client('two', TWO, 2).signIn()).toBe(REFUSED);
   await expect.poll(() => fleet.master.stderr).toMatch(/"two" speaks protocol 2.*minimum_auth_version/);
   expect(await two.signIn()).toBe('accepted');
+});
+
+it("serves a minion whose clock is slow, and takes Salt 3008's list of resources", async () => {
+  const { fleet, client } = await takeOver();
+  const one = client('one', ONE, 3);
+  await one.signIn();
+  expect(await one.ask('_file_envs', { ts: 1 })).toEqual(['base']);
+  expect(await one.ask('_register_resources', { resources: {} })).toBe(true);
+  expect(await one.ask('_register_resources', { resources: { ssh: ['edge'] } })).toBe(true);
+  await expect.poll(() => fleet.master.stderr).toContain('manages resources');
+  expect(fleet.master.stderr.match(/manages resources|does not serve/g)).toHaveLength(1);
+});
+
+it('signs jobs with publish_signing_algorithm', async () => {
+  const { one, publish_port } = await takeOver({ publish_signing_algorithm: 'PKCS1v15-SHA224' });
+  await one.listen(publish_port);
+  const { load, sig, sig_algo } = one.lastFrame;
+  expect([sig_algo, verify('sha224', load, MASTER.pub, sig)]).toEqual(['PKCS1v15-SHA224', true]);
 });
 
 it('lists stock keys like any other, and changes the shared key when one is deleted', async () => {

@@ -4,6 +4,7 @@ import { delimiter, join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
 import { freePort } from '../support/commands.ts';
 import { Fleet } from '../support/fleet.ts';
+import { StockClient } from './client.ts';
 
 /** Folders that each hold one release of Salt's commands. The first one's master is used. */
 const RELEASES = process.env.BRINE_SALT_BINS?.split(delimiter).filter(Boolean) ?? [];
@@ -46,6 +47,12 @@ it('takes over the running minions of a real Salt master', { timeout: 1_200_000 
     return { daemon, stop };
   };
 
+  const speaksProtocol3 = async (release: string) => {
+    const { stdout } = await fleet.run(join(release, 'salt-minion'), '--version');
+    const [major, minor] = /(\d{4})\.(\d+)/.exec(stdout).slice(1).map(Number);
+    return major > 3007 || minor >= ({ 3006: 12, 3007: 4 }[major] ?? Infinity);
+  };
+
   const user = userInfo().username;
   const forSalt = { auto_accept: true, worker_threads: 1, user, enable_fqdns_grains: false };
   fleet.write({ 'salt-etc/master': JSON.stringify({ ...JSON.parse(fleet.read('etc/master')), ...forSalt }) });
@@ -53,7 +60,8 @@ it('takes over the running minions of a real Salt master', { timeout: 1_200_000 
   const stock = RELEASES.map((_, at) => `stock${at}`);
   const minions = stock.map((id, at) => {
     const address = { master: '127.0.0.1', master_port: fleet.port, publish_port };
-    fleet.configureMinion(id, { ...address, user, grains: { kind: 'stock' }, enable_fqdns_grains: false });
+    const own = { user, grains: { kind: 'stock' }, enable_fqdns_grains: false, sign_pub_messages: true };
+    fleet.configureMinion(id, { ...address, ...own });
     return startSalt(RELEASES[at], 'salt-minion', id);
   });
   const logs = () =>
@@ -64,6 +72,10 @@ it('takes over the running minions of a real Salt master', { timeout: 1_200_000 
   const saltKey = await fleet.run(join(RELEASES[0], 'salt-key'), '-c', fleet.path('salt-etc'), '-F', '--out=json');
   const saltsFingers = JSON.parse(saltKey.stdout);
 
+  const newest = await Promise.all(RELEASES.map(speaksProtocol3));
+  // Releases that know only protocol 2 also know only SHA-1.
+  if (newest.every(Boolean))
+    fleet.configureMaster({ ...options, minimum_auth_version: 3, publish_signing_algorithm: 'PKCS1v15-SHA224' });
   await fleet.startMaster();
   expect((await fleet.json('salt-key', '-F')).minions).toEqual(saltsFingers.minions);
   fleet.startMinion('brine');
@@ -129,6 +141,14 @@ it('takes over the running minions of a real Salt master', { timeout: 1_200_000 
   expect(Object.values(await fleet.runner('jobs.list_jobs'))).toContainEqual(
     expect.objectContaining({ Function: 'event.send' }),
   );
+
+  // Where a minion has spoken protocol 3, nobody may sign in as it with 2.
+  for (const [at, id] of stock.entries()) {
+    const pub = fleet.read(`master/etc/salt/pki/master/minions/${id}`);
+    const load = { cmd: '_auth', id, nonce: '0'.repeat(32), pub };
+    const reply = await new StockClient(fleet.port, id).exchange({ enc: 'clear', version: 2, load });
+    expect(Buffer.from(reply.load ?? '').includes('publish_port'), id).toBe(!newest[at]);
+  }
 
   // The swap changes the shared key under the others.
   await minions[0].stop();

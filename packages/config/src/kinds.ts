@@ -86,7 +86,9 @@ export function oneOf<const T extends string>(
     expects,
     read(value) {
       const word = str(value).toLowerCase();
-      const meant = Object.hasOwn(aliases, word) ? aliases[word] : choices.find((choice) => choice === word);
+      const meant = Object.hasOwn(aliases, word)
+        ? aliases[word]
+        : choices.find((choice) => choice.toLowerCase() === word);
       return meant ?? reject(value, expects, choices);
     },
   };

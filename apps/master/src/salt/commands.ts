@@ -85,6 +85,12 @@ export function routes(services: Services, publisher: Publisher, stateOptions: D
         if (!publisher.answered(load.text('jid'), id, load.value('return'))) await storeResult(id, load, services);
         return true;
       },
+      // Salt 3008's minions send this as a matter of course.
+      _register_resources(load, { id }) {
+        if ([...load.mapping('resources').values()].some(truthy))
+          services.log.warning(`The stock minion ${id} manages resources, which a Brine master cannot target`);
+        return true;
+      },
     }),
     ...needing('token', {
       ...mineCommands,

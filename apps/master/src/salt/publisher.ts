@@ -11,6 +11,7 @@ import { encode } from './wire.ts';
 /** Every minion is sent every publication, so those of one moment that differ only in their target become one. */
 const GATHER_MS = 10;
 const GREETING_MS = 500;
+const SIGNING_HASHES = { 'PKCS1v15-SHA1': 'sha1', 'PKCS1v15-SHA224': 'sha224' };
 const SOCKET = { linger: 0, sendTimeout: 0, maxMessageSize: 1024, backlog: 4096, tcpKeepalive: 1 };
 
 interface Publication {
@@ -108,7 +109,13 @@ export class Publisher {
     const { circle, masterKey, settings } = this.#parts;
     // A minion drops a publication whose serial is not above the last one's.
     const load = circle.shared.seal({ ret: '', ...publication, tgt: ids, tgt_type: 'list', serial: ++this.#serial });
-    const frame = encode({ enc: 'aes', load, sig: sign('sha1', load, masterKey), sig_algo: 'PKCS1v15-SHA1' });
+    const algorithm = settings.publish_signing_algorithm;
+    const frame = encode({
+      enc: 'aes',
+      load,
+      sig: sign(SIGNING_HASHES[algorithm], load, masterKey),
+      sig_algo: algorithm,
+    });
     await this.#turns.take('', () => this.#socket.send(settings.zmq_filtering ? ['broadcast', frame] : [frame]));
   }
 

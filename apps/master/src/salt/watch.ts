@@ -14,6 +14,7 @@ interface Target {
   started: boolean;
   denials: number;
   silences: number;
+  /** On the monotonic clock. */
   heardAt: number;
 }
 
@@ -43,7 +44,7 @@ export class JobWatch {
       settle.confirm = resolve;
       settle.drop = () => reject(new ClosedError(`${id} did not confirm job ${jid}`));
     });
-    targets.set(id, { ...settle, confirmed, started: false, denials: 0, silences: 0, heardAt: Date.now() });
+    targets.set(id, { ...settle, confirmed, started: false, denials: 0, silences: 0, heardAt: performance.now() });
     if (!this.#jobs.has(jid)) void this.#watch(jid, targets);
     return confirmed;
   }
@@ -74,12 +75,13 @@ export class JobWatch {
     const { started } = target;
     if (runs === undefined) {
       // A minion that is busy with the job may be slow to answer once.
-      if (++target.silences <= Number(started) || Date.now() - target.heardAt < graceSeconds * 1000) return undefined;
+      if (++target.silences <= Number(started) || performance.now() - target.heardAt < graceSeconds * 1000)
+        return undefined;
       const what = started ? 'fell silent while it ran the job' : 'does not answer, and may or may not have the job';
       const lastSeen = this.#parts.lastSeen(id);
       return { state: 'offline', inDoubt: true, started, lastSeen, detail: `The stock minion ${what}. ${LATE}` };
     }
-    Object.assign(target, { silences: 0, heardAt: Date.now(), denials: runs ? 0 : target.denials + 1 });
+    Object.assign(target, { silences: 0, heardAt: performance.now(), denials: runs ? 0 : target.denials + 1 });
     if (runs) {
       target.started = true;
       target.confirm();

@@ -58,7 +58,7 @@ const PLATFORMS: Record<string, PlainRecord> = {
 const CONTEXTS = String.raw`(?:\((?:s\d|standby|vrf:[^()]*|maint-mode)\))*`;
 
 const ERRORS = [
-  String.raw`% ?(Ambiguous|Incomplete|Invalid|Unknown command|Unrecognized|Unavailable|Error|Bad |Cannot commit)`,
+  '% ?(Ambiguous|Incomplete|Invalid|Unknown command|Unrecognized|Unavailable|Error|Bad |Cannot commit)',
   '% ?(Duplicate sequence number|Permission denied|Authorization (denied|failed))',
   'ERROR:|Error:|Syntax error|Command ([Rr]ejected|authorization failed)|Bad mask',
   String.raw`BGP is already running|Invalid policy name|(% ?)?\S+ overlaps with |\S+ / \S+ is an [Ii]nvalid network`,
@@ -73,16 +73,16 @@ const NOTICES = [
 
 /** The ends of questions: the choices, perhaps with a default, or a default alone. */
 const YES_OR_NO = String.raw`[[(]\[?y(es)?\]?/\[?no?\]?[\])]\W*(\[\w+\]\W*)?$|\? *\[(yes|no)\]\W*$`;
-const QUESTIONS = [String.raw`\[confirm\] ?$`, YES_OR_NO, String.raw`\[[^\]]*\][?:] ?$`, String.raw`^password: ?$`];
+const QUESTIONS = [String.raw`\[confirm\] ?$`, YES_OR_NO, String.raw`\[[^\]]*\][?:] ?$`, '^password: ?$'];
 
 /** Only what asks whether the command was meant. To save, to replace keys or to accept a licence is another decision. */
 const GO_AHEAD = String.raw`\b(continue|proceed|are you sure)\b.*`;
-const ANSWERS = {
-  [String.raw`\[confirm\] ?$`]: '',
-  [String.raw`^(Destination|Delete) filename \[.*\]\? ?$`]: '',
-  [String.raw`${GO_AHEAD}\by\]?/\[?n\b`]: 'y',
-  [`${GO_AHEAD}(${YES_OR_NO})`]: 'yes',
-};
+const ANSWERS: [question: string, answer: string][] = [
+  [String.raw`\[confirm\] ?$`, ''],
+  [String.raw`^(Destination|Delete) filename \[.*\]\? ?$`, ''],
+  [String.raw`${GO_AHEAD}\by\]?/\[?n\b`, 'y'],
+  [`${GO_AHEAD}(${YES_OR_NO})`, 'yes'],
+];
 
 const FIELDS = {
   os: param.text('The `os` grain.').default('ssh_cli'),
@@ -163,7 +163,7 @@ export function readPlatform(settings: Dict) {
     doubtful: pattern('doubtful', fields.doubtful),
     notice: pattern('notice', fields.notice, 'i'),
     question: pattern('question', fields.question, 'i'),
-    answers: [...fields.answers, ...Object.entries(ANSWERS)].map(
+    answers: [...fields.answers, ...ANSWERS].map(
       ([source, answer]) => [pattern('answers', str(source), 'i'), answerText(answer)] as const,
     ),
     banner_invitation: pattern('banner_invitation', fields.banner_invitation, 'i'),

@@ -9,6 +9,7 @@ import {
   listOf,
   mapping,
   mappingOf,
+  oneOf,
   option,
   optional,
   path,
@@ -32,7 +33,12 @@ export const LISTENER_OPTIONS = {
     option(integer(0), 2, "The oldest version of Salt's protocol that is served: 2 or 3."),
   ),
   request_server_ttl: unlisted(
-    option(integer(0), 300, 'The most seconds that a request in its version 3 may be old. 0 is no limit.'),
+    option(integer(0), 0, 'The most seconds that a request in its version 3 may be old. 0 is no limit.'),
+  ),
+  publish_signing_algorithm: option(
+    oneOf(['PKCS1v15-SHA1', 'PKCS1v15-SHA224']),
+    'PKCS1v15-SHA1',
+    'How jobs for stock minions are signed. Those in FIPS mode need SHA224.',
   ),
   zmq_filtering: option(flag, false, 'Set it if the stock minions have it set.'),
   link_timeout: unlisted(option(integer(1), 27, 'The seconds of silence after which a minion counts as offline.')),
