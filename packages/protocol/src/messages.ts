@@ -72,6 +72,9 @@ const pillarAsked = {
 };
 const compiledPillar = v.object({ data: mapping, secrets: v.array(v.string()), commits: v.optional(commits) });
 
+/** The names of the grains that the minion left out, to stay within the limit. */
+const omitted = v.optional(v.pipe(v.array(shortText), v.maxLength(100)));
+
 /** All that a peer can reach before its key is accepted. */
 export const enrolmentApi = {
   /** What became of this session's key, for `brine doctor`. It records nothing, and says nothing about other keys. */
@@ -87,6 +90,9 @@ export const enrolmentApi = {
       /** Tells a daemon that reconnects from a second one with the same key. */
       instance: shortText,
       grains: mapping,
+      omitted,
+      /** The grains are too large for a stranger's message. Once the key is accepted, the minion enrols again with them. */
+      grainsFollow: v.optional(v.boolean()),
       invite: v.optional(shortText),
       /** The signature, by the RSA key that the id has under Salt, that hands the id to this session's key. */
       succession: v.optional(bytes),
@@ -108,7 +114,7 @@ export const enrolmentApi = {
 export const masterApi = {
   /** `grains` are for the start event, and `legacy` asks for it under its old tag too. */
   ready: method({ grains: v.optional(mapping), legacy: v.optional(v.boolean()) }),
-  'grains.report': method({ grains: mapping }),
+  'grains.report': method({ grains: mapping, omitted }),
   'pillar.compile': method(pillarAsked, compiledPillar),
   /** Asked only of a master whose options say that it serves from git. */
   'files.revision': method({}, v.object(pinned)),
@@ -183,7 +189,7 @@ export const minionApi = {
     targetType: v.string(),
     follow: v.optional(v.boolean()),
     returning: v.optional(returning),
-    /** It waited for the minion to connect. Such jobs arrive in the order asked, and run one after another. */
+    /** It waited for the minion to connect. The next such job is sent when this one has an outcome. */
     held: v.optional(v.boolean()),
     /** The master took it up from the store, which may be older than an earlier delivery of it. */
     resumed: v.optional(v.boolean()),
