@@ -1,5 +1,5 @@
 import { messageOf } from '@brine/value';
-import { openDatabase } from './sqlite.ts';
+import { openDatabase } from './sqlite/database.ts';
 import { StoreError } from './store.ts';
 
 export interface FileLock {

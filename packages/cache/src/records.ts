@@ -1,10 +1,10 @@
 import type { Dict, Value } from '@brine/value';
-import { claimFormat, sealedBy } from './format.ts';
+import { claimFormat, labelsOf, sealedBy } from './format.ts';
 import { type Store, StoreError, type Write } from './store.ts';
 import { type Sealer, Table } from './table.ts';
 
 // The types in this file are a stored format. Fields may be added; any other change needs a new version and a migration.
-const FORMAT_VERSION = 1;
+export const MASTER_FORMAT = { kind: 'master store', version: 1 };
 
 /** Times are milliseconds since 1970. */
 type Time = number;
@@ -29,6 +29,12 @@ export interface MasterRecord {
   name: string;
   /** When it last said that it was running. */
   alive: Time;
+  /** The store's clock at that moment. It counts the time that passes, whatever is done to wall clocks. */
+  clock?: Time | undefined;
+  /** No jid that it had given out by then is later. */
+  jid?: string | undefined;
+  /** The time zone that it runs the schedule by. */
+  zone?: string | undefined;
 }
 
 export interface StoredPillar {
@@ -62,6 +68,8 @@ export interface Fate {
   lastSeen?: Time | undefined;
   /** For a queued target: it is offline, and the job is held for it until then. */
   heldUntil?: Time | undefined;
+  /** For a target in doubt: since when, by the store's clock. */
+  doubtedAt?: Time | undefined;
 }
 
 /** The commits that a state job read. */
@@ -106,6 +114,7 @@ export interface JobPlan {
   targets: [id: string, fate: Fate][];
   /** How long a target whose link breaks is waited for. */
   graceSeconds: number;
+  /** By the store's clock. */
   holdUntil?: Time | undefined;
   batch?: Batch | undefined;
   follow?: boolean | undefined;
@@ -126,6 +135,13 @@ export interface OpenJob {
   owner: string;
   /** An operator has killed it. */
   cancelled?: boolean | undefined;
+}
+
+export interface PendingEvent {
+  owner: string;
+  tag: string;
+  data: Dict;
+  firedBy?: string | undefined;
 }
 
 /** Everything that a master keeps. Per-target keys are `jid/id`, and a result's are `jid/id/index`. */
@@ -161,9 +177,17 @@ export class Records {
   readonly claims: Table<{ jid?: string; failure?: string }>;
   /** By `time/jid`, so that the job that ended longest ago comes first. Holds the bytes that the job takes. */
   readonly closedJobs: Table<number>;
+  /** The events that a reactor has yet to finish with, and by `event/reaction` what it has begun for them. */
+  readonly pendingEvents: Table<PendingEvent>;
+  readonly reactions: Table<true>;
 
-  private constructor(store: Store, sealer: Sealer) {
+  readonly #sealer: Sealer;
+  readonly #storeId: string;
+
+  private constructor(store: Store, sealer: Sealer, storeId: string) {
     this.store = store;
+    this.#sealer = sealer;
+    this.#storeId = storeId;
     this.keys = new Table(store, 'keys');
     this.invites = new Table(store, 'invites');
     this.tokens = new Table(store, 'tokens', sealer);
@@ -185,19 +209,34 @@ export class Records {
     this.openRuns = new Table(store, 'open-runs');
     this.claims = new Table(store, 'claims', sealer);
     this.closedJobs = new Table(store, 'closed-jobs');
+    this.pendingEvents = new Table(store, 'pending-events', sealer);
+    this.reactions = new Table(store, 'reactions');
   }
 
-  static async open(store: Store, sealer: Sealer): Promise<{ records: Records; storeId: string }> {
-    const storeId = await claimFormat(store, 'master store', FORMAT_VERSION);
-    if (!(await sealedBy(store, sealer))) {
-      const advice = 'Restore brine_storage.key in pki_dir, or move the store away to begin an empty one';
-      throw new StoreError(`The store is encrypted under another key than this master's. ${advice}.`);
-    }
-    return { records: new Records(store, sealer), storeId };
+  /** `id` is for a store that is new. The id lasts through a restore and a move to another back end. */
+  static async open(store: Store, sealer: Sealer, id?: string): Promise<{ records: Records; storeId: string }> {
+    const storeId = await claim(store, sealer, id);
+    return { records: new Records(store, sealer, storeId), storeId };
+  }
+
+  /** Labels a store that was emptied since it was opened, with the id that it had. False if it still has its label. */
+  async relabel(): Promise<boolean> {
+    const label = await labelsOf(this.store).get('format');
+    if ((await claim(this.store, this.#sealer, this.#storeId)) === this.#storeId) return !label;
+    throw new StoreError('Another store has taken the place of the one that this master opened. Restart the master.');
   }
 
   /** The writes that remove what is known about a minion, apart from its key and its jobs. */
   forgetMinion(id: string): Write[] {
     return [this.presence, this.grains, this.approvedGrains, this.pillar, this.mine].map((table) => table.delete(id));
   }
+}
+
+async function claim(store: Store, sealer: Sealer, id?: string): Promise<string> {
+  const storeId = await claimFormat(store, MASTER_FORMAT.kind, MASTER_FORMAT.version, id);
+  if (await sealedBy(store, sealer)) return storeId;
+  throw new StoreError(
+    "The store is encrypted under another key than this master's. Put its brine_storage.key back in pki_dir, " +
+      "bring back both with 'brine restore FILE', or move the store away to begin an empty one.",
+  );
 }

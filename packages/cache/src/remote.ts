@@ -11,9 +11,6 @@ export interface Commit {
   conditions: readonly Condition[];
 }
 
-export const bytesOf = ({ writes }: Commit): number =>
-  writes.reduce((sum, write) => sum + (write.kind === 'put' ? write.value.length : 0), 0);
-
 export type Change = [table: string, key: string];
 
 /** Tells the watcher of the changes to its tables, with one call for each run of one table. */

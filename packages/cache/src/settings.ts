@@ -28,3 +28,7 @@ export interface StoreSettings extends RedisSettings, EtcdSettings {
   cache: 'sqlite' | 'redis' | 'etcd';
   data_dir: string;
 }
+
+export interface MasterStoreSettings extends StoreSettings {
+  pki_dir: string;
+}

@@ -3,6 +3,12 @@ import { BrineError } from '@brine/value';
 /** The store could not be read or written. It never stands for "there is no such record". */
 export class StoreError extends BrineError {}
 
+/** There is no room for a commit, and nothing of it was written. */
+export class StoreFullError extends StoreError {}
+
+/** What was stored cannot be read back, so trying again is of no use. */
+export class StoreDamagedError extends StoreError {}
+
 export interface Entry {
   key: string;
   value: Uint8Array;
@@ -11,6 +17,8 @@ export interface Entry {
   /** For a record that will expire, in a page that asked for it. */
   expiresInSeconds?: number | undefined;
 }
+
+export type Put = Extract<Write, { kind: 'put' }>;
 
 export type Write =
   | { kind: 'put'; table: string; key: string; value: Uint8Array; expiresInSeconds?: number | undefined }
@@ -35,11 +43,21 @@ export interface Page {
 /** The most writes and conditions, together, that one commit may hold. No two of its writes touch the same record. */
 export const MAX_COMMIT_SIZE = 50;
 
+export interface Space {
+  /** The bytes of results that may be added, beyond the room that is kept for everyday writes. */
+  free: number;
+  /** The size at which a server takes no more writes, if it has one. */
+  quota?: number | undefined;
+}
+
 export interface Watcher {
   /** These records were put or deleted, in this order. Expiry and the deletion of a prefix need not be reported. */
   changed(table: string, keys: string[]): void;
-  /** Changes may have been missed, so whatever was built from them must be read anew. Later ones are reported. */
-  gap(): void;
+  /**
+   * Changes may have been missed, so whatever was built from them must be read anew. Later ones are reported.
+   * With `lostWrites`, the server is known to have gone back to an earlier state.
+   */
+  gap(lostWrites?: boolean): void;
 }
 
 /**
@@ -61,7 +79,28 @@ export interface Store {
   commit(writes: readonly Write[], conditions?: readonly Condition[]): Promise<boolean>;
   /** Reports every change that another master makes to these tables, from the moment this resolves. */
   watch(tables: readonly string[], watcher: Watcher): Promise<void>;
+  space(): Promise<Space>;
+  /** Every record as it was at one moment, whatever other processes write meanwhile. One may be given twice. */
+  snapshot(): AsyncIterable<Put>;
+  /** Only in a store that can do without a record that cannot be decoded. The record then counts as missing. */
+  discard?(table: string, key: string, cause: unknown): Promise<void>;
   close(): Promise<void>;
+}
+
+export const bytesOf = ({ writes }: { writes: readonly Write[] }): number =>
+  writes.reduce((sum, write) => sum + (write.kind === 'put' ? write.value.length : 0), 0);
+
+/** Few, since a result's rows are large. */
+const SCANNED_ROWS = 50;
+
+/** All of a table, with what is left of each record's lifetime. */
+export async function* scan(store: Pick<Store, 'list'>, table: string): AsyncGenerator<Put & Entry> {
+  for (let after: string | undefined; ; ) {
+    const page = await store.list(table, { after, limit: SCANNED_ROWS, withExpiry: true });
+    for (const entry of page) yield { kind: 'put', table, ...entry };
+    if (page.length < SCANNED_ROWS) return;
+    after = page.at(-1)?.key;
+  }
 }
 
 /** For writes that need not take effect together, of any number. False if a condition did not hold. */
@@ -76,3 +115,5 @@ export async function commitInParts(
   );
   return (await Promise.all(parts.map((part) => store.commit(part, conditions)))).every(Boolean);
 }
+
+export const mebibytes = (bytes: number): string => `${Number((bytes / 2 ** 20).toFixed(1))} MiB`;

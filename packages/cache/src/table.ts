@@ -1,5 +1,6 @@
+import { messageOf } from '@brine/value';
 import { pack, unpack } from '@brine/value/codec';
-import type { Condition, Entry, Store, Write } from './store.ts';
+import { type Condition, type Entry, type Store, StoreDamagedError, type Write } from './store.ts';
 
 /** Encrypts records at rest. */
 export interface Sealer {
@@ -13,7 +14,11 @@ export interface Row<T> {
   revision: number;
 }
 
+export class UndecodableError extends StoreDamagedError {}
+
 const PAGE_ROWS = 500;
+
+export const RESTORE_ADVICE = "Stop the master and bring back a backup with 'brine restore FILE'.";
 
 /** Records of one type in a store. The methods that change something only describe a write, for `Store.commit`. */
 export class Table<T> {
@@ -40,7 +45,10 @@ export class Table<T> {
   async *rows(prefix = ''): AsyncGenerator<Row<T>> {
     for (let after: string | undefined; ; ) {
       const page = await this.#store.list(this.name, { prefix, after, limit: PAGE_ROWS });
-      for (const entry of page) yield this.#decode(entry);
+      for (const entry of page) {
+        const row = await this.#decode(entry);
+        if (row) yield row;
+      }
       if (page.length < PAGE_ROWS) return;
       after = page.at(-1)?.key;
       // A store that answers at once would otherwise keep the thread for the whole table.
@@ -71,7 +79,18 @@ export class Table<T> {
     return `${this.name}/${key}`;
   }
 
-  #decode({ key, value, revision }: Entry): Row<T> {
-    return { key, revision, value: unpack(this.#sealer?.open(this.#place(key), value) ?? value) as T };
+  async #decode({ key, value, revision }: Entry): Promise<Row<T> | undefined> {
+    try {
+      return { key, revision, value: unpack(this.#sealer?.open(this.#place(key), value) ?? value) as T };
+    } catch (cause) {
+      if (!this.#store.discard) {
+        throw new UndecodableError(
+          `The store is damaged: its record ${this.#place(key)} cannot be read (${messageOf(cause)}). ${RESTORE_ADVICE}`,
+          { cause },
+        );
+      }
+      await this.#store.discard(this.name, key, cause);
+      return undefined;
+    }
   }
 }

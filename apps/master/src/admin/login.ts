@@ -24,6 +24,7 @@ function serveLogin(socket: Socket, authority: Authority, services: Services): v
   const { config, log } = services;
   let entered: { credentials: Credentials; login: Login; requests: Dispatch } | undefined;
   let hasTried = false;
+  let deadline = performance.now() + STRANGER.ms;
   const sessionOf = (login: Login): LoginSession => ({ ...login, rules: rulesOf(login, config.settings) });
   const current = (): NonNullable<typeof entered> => {
     if (entered) return entered;
@@ -35,6 +36,7 @@ function serveLogin(socket: Socket, authority: Authority, services: Services): v
       if (hasTried) throw new Refusal('unauthenticated', 'A connection may log in once');
       hasTried = true;
       const login = await authority.verify(credentials);
+      deadline = performance.now() + login.expire - Math.max(Date.now(), login.start);
       const session = sessionOf(login);
       const principal = { name: login.user, eauth: login.eauth, rules: session.rules };
       entered = { credentials, login, requests: adminRequests(socket, peer, principal, services) };
@@ -65,9 +67,8 @@ function serveLogin(socket: Socket, authority: Authority, services: Services): v
   socket.on('readable', () => void (!entered && socket.bytesRead > STRANGER.bytes && socket.destroy()));
 
   // A stream of events must end with its token, on whichever master that was revoked.
-  const openedAt = Date.now();
   const recheck = setInterval(() => {
-    if (Date.now() > (entered?.login.expire ?? openedAt + STRANGER.ms)) socket.destroy();
+    if (performance.now() > deadline) socket.destroy();
     else if (entered && 'token' in entered.credentials) {
       authority.verify(entered.credentials).catch((error) => isRefusal(error, 'unauthenticated') && socket.destroy());
     }

@@ -46,13 +46,15 @@ export class EtcdFeed {
   }
 
   async #follow(first: IncomingMessage, tables: readonly string[], watcher: Watcher): Promise<void> {
-    for (let stream: IncomingMessage | undefined = first; ; watcher.gap()) {
+    for (let stream: IncomingMessage | undefined = first; ; ) {
       await this.#listen(stream, (changes) => report(changes, tables, watcher));
+      const reached = this.#cursor;
       stream = undefined;
       for (const backoff = new Backoff(100, 500); !stream; stream = await this.#open().catch(() => undefined)) {
         if (this.#closed) return;
         await backoff.wait();
       }
+      watcher.gap(this.#cursor < reached);
     }
   }
 

@@ -79,6 +79,11 @@ export class Gateway {
     return this.#attempt(path, body, async (response) => response.setTimeout(0));
   }
 
+  /** In Prometheus's format. etcd asks for no login there. */
+  async metrics(): Promise<string> {
+    return text(await this.#request(this.#member, { method: 'GET', path: '/metrics' }));
+  }
+
   close(): void {
     this.#closed = true;
     this.#agent.destroy();
@@ -125,21 +130,14 @@ export class Gateway {
     }
   }
 
-  async #post(
-    member: number,
-    path: string,
-    json: string,
-    headers: Record<string, string> = {},
-  ): Promise<IncomingMessage> {
+  #post(member: number, path: string, json: string, headers: Record<string, string> = {}): Promise<IncomingMessage> {
+    return this.#request(member, { method: 'POST', path: `/v3/${path}`, headers }, json);
+  }
+
+  async #request(member: number, options: http.RequestOptions, json?: string): Promise<IncomingMessage> {
     if (this.#closed) throw new Error('it has been closed');
     const secure = this.#agent instanceof https.Agent;
-    const request = (secure ? https : http).request({
-      ...this.#addressOf(member),
-      agent: this.#agent,
-      method: 'POST',
-      path: `/v3/${path}`,
-      headers,
-    });
+    const request = (secure ? https : http).request({ ...this.#addressOf(member), agent: this.#agent, ...options });
     const response = await answerTo(request.end(json), secure, this.#members.length > 1 ? CONNECT_MS : SILENCE_MS);
     if (response.statusCode !== 200) throw new Refused(response.statusCode ?? 0, await text(response));
     return response;

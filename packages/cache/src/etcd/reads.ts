@@ -6,7 +6,7 @@ import type { RangeAnswer, Span } from './requests.ts';
 const GROUP_READS = 64;
 const GROUP_ROWS = 2000;
 
-export type Read = Span & { limit: number };
+export type Read = Span & { limit: number; revision?: string | undefined };
 
 interface Answer {
   header: RangeAnswer['header'];

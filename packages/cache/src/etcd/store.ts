@@ -4,10 +4,22 @@ import { GroupQueue } from '../group-queue.ts';
 import { startOf } from '../ranges.ts';
 import type { Commit } from '../remote.ts';
 import type { EtcdSettings } from '../settings.ts';
-import type { Condition, Entry, Page, Store, Watcher, Write } from '../store.ts';
+import {
+  type Condition,
+  type Entry,
+  type Page,
+  type Put,
+  type Space,
+  type Store,
+  type StoreFullError,
+  scan,
+  type Watcher,
+  type Write,
+} from '../store.ts';
 import { EtcdFeed } from './feed.ts';
 import { Gateway } from './gateway.ts';
 import { Leases } from './leases.ts';
+import { Quota } from './quota.ts';
 import { groupedReads, type Read } from './reads.ts';
 import { below, decode, only, type RangeAnswer, type Span } from './requests.ts';
 import { LargeValues } from './values.ts';
@@ -29,7 +41,8 @@ export class EtcdStore implements Store {
   readonly #gateway: Gateway;
   readonly #leases: Leases;
   readonly #large: LargeValues;
-  readonly #commits: GroupQueue<Commit, boolean>;
+  readonly #quota: Quota;
+  readonly #commits: GroupQueue<Commit, boolean | StoreFullError>;
   readonly #reads: GroupQueue<Read, RangeAnswer>;
   readonly #feeds: EtcdFeed[] = [];
   readonly #timer: NodeJS.Timeout;
@@ -42,8 +55,9 @@ export class EtcdStore implements Store {
     this.#leases = new Leases(this.#gateway);
     this.#large = new LargeValues(this.#gateway, this.#leases, this.#root);
     this.#reads = new GroupQueue(groupedReads(this.#gateway));
-    this.#commits = new GroupQueue(new EtcdWriter(this.#gateway, this.#leases, this.#large, this.#root));
     const warn = (error: unknown): void => log?.warning(`Old data in etcd was not cleared. ${messageOf(error)}`);
+    this.#quota = new Quota(this.#gateway, () => this.#makeRoom().catch(warn), log);
+    this.#commits = new GroupQueue(new EtcdWriter(this.#gateway, this.#leases, this.#large, this.#quota, this.#root));
     this.#timer = setInterval(() => this.tidy().catch(warn), TIDY_MS).unref();
   }
 
@@ -56,12 +70,13 @@ export class EtcdStore implements Store {
     return store;
   }
 
-  async tables(): Promise<string[]> {
+  async tables(revision?: string): Promise<string[]> {
     const folder = `${this.#root}records/`;
     const names: string[] = [];
     for (let from = folder; ; ) {
       const { kvs } = await this.#gateway.call<RangeAnswer>('kv/range', {
         ...below(folder, from),
+        revision,
         limit: 1,
         keys_only: true,
       });
@@ -77,14 +92,27 @@ export class EtcdStore implements Store {
     return (await this.#read(table, only(recordKey(this.#root, table, key)), { limit: 1 }))[0];
   }
 
-  async list(table: string, page: Page): Promise<Entry[]> {
+  async list(table: string, page: Page, revision?: string): Promise<Entry[]> {
     const place = (key: string): string => recordKey(this.#root, table, key);
     // To etcd, a limit of 0 is none.
-    return page.limit > 0 ? this.#read(table, below(place(page.prefix ?? ''), place(startOf(page))), page) : [];
+    if (page.limit === 0) return [];
+    return this.#read(table, below(place(page.prefix ?? ''), place(startOf(page))), page, revision);
   }
 
-  commit(writes: readonly Write[], conditions: readonly Condition[] = []): Promise<boolean> {
-    return this.#commits.add({ writes, conditions });
+  async commit(writes: readonly Write[], conditions: readonly Condition[] = []): Promise<boolean> {
+    const outcome = await this.#commits.add({ writes, conditions });
+    if (typeof outcome !== 'boolean') throw outcome;
+    return outcome;
+  }
+
+  space(): Promise<Space> {
+    return this.#quota.space();
+  }
+
+  async *snapshot(): AsyncGenerator<Put> {
+    const revision = await this.#revision();
+    const list = (table: string, page: Page): Promise<Entry[]> => this.list(table, page, revision);
+    for (const table of await this.tables(revision)) yield* scan({ list }, table);
   }
 
   watch(tables: readonly string[], watcher: Watcher): Promise<void> {
@@ -98,11 +126,7 @@ export class EtcdStore implements Store {
     await this.#large.sweep();
     const revision = this.#tidiedAt;
     this.#tidiedAt = await this.#revision();
-    if (!this.#compacts || !revision) return;
-    await this.#gateway.call('kv/compaction', { revision }).catch((error) => {
-      // Another master, or etcd itself, got there first.
-      if (!/has been compacted/.test(messageOf(error))) throw error;
-    });
+    if (revision) await this.#compact({ revision });
   }
 
   async close(): Promise<void> {
@@ -112,18 +136,32 @@ export class EtcdStore implements Store {
     this.#gateway.close();
   }
 
+  /** Near the quota, history is worth less than the room that it takes. */
+  async #makeRoom(): Promise<void> {
+    await this.#large.sweep();
+    await this.#compact({ revision: await this.#revision(), physical: true });
+  }
+
+  async #compact(request: { revision: string; physical?: boolean }): Promise<void> {
+    if (!this.#compacts) return;
+    await this.#gateway.call('kv/compaction', request).catch((error) => {
+      // Another master, or etcd itself, got there first.
+      if (!/has been compacted/.test(messageOf(error))) throw error;
+    });
+  }
+
   async #revision(): Promise<string> {
     return (await this.#gateway.call<RangeAnswer>('kv/range', only(this.#root))).header.revision;
   }
 
-  async #read(table: string, span: Span, { limit, withExpiry }: Page): Promise<Entry[]> {
-    const { header, kvs = [] } = await this.#reads.add({ ...span, limit });
+  async #read(table: string, span: Span, { limit, withExpiry }: Page, revision?: string): Promise<Entry[]> {
+    const { header, kvs = [] } = await this.#reads.add({ ...span, limit, revision });
     const start = Buffer.byteLength(recordKey(this.#root, table, ''));
     const entries: Entry[] = [];
     for (const { key, value, mod_revision, lease } of kvs) {
       entries.push({
         key: decode(key).toString('utf8', start),
-        value: await this.#large.read(decode(value), header.revision),
+        value: await this.#large.read(decode(value), revision ?? header.revision),
         revision: Number(mod_revision),
         expiresInSeconds: withExpiry && lease ? await this.#leases.secondsLeft(lease) : undefined,
       });

@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import type { Grouping } from '../group-queue.ts';
-import { bytesOf, type Change, type Commit } from '../remote.ts';
-import { MAX_COMMIT_SIZE, StoreError, type Write } from '../store.ts';
+import type { Change, Commit } from '../remote.ts';
+import { bytesOf, MAX_COMMIT_SIZE, StoreError, type StoreFullError, type Write } from '../store.ts';
 import type { Gateway } from './gateway.ts';
 import type { Leases } from './leases.ts';
+import type { Quota } from './quota.ts';
 import { below, isAt, only, put, remove, type TxnAnswer } from './requests.ts';
 import { inline, type LargeValues, REQUEST_BYTES } from './values.ts';
 
@@ -14,17 +15,19 @@ const FENCE_SECONDS = 3600;
 export const recordKey = (root: string, table: string, key: string): string => `${root}records/${table}/${key}`;
 
 /** Writes a group of commits as one transaction, with a nested one for each. */
-export class EtcdWriter implements Grouping<Commit, boolean> {
+export class EtcdWriter implements Grouping<Commit, boolean | StoreFullError> {
   readonly #gateway: Gateway;
   readonly #leases: Leases;
   readonly #large: LargeValues;
+  readonly #quota: Quota;
   readonly #root: string;
   readonly #id = randomUUID();
   #failures = 0;
   /** The count of failures that the server has been told. */
   #fenced = 0;
 
-  constructor(gateway: Gateway, leases: Leases, large: LargeValues, root: string) {
+  constructor(gateway: Gateway, leases: Leases, large: LargeValues, quota: Quota, root: string) {
+    this.#quota = quota;
     this.#gateway = gateway;
     this.#leases = leases;
     this.#large = large;
@@ -53,7 +56,16 @@ export class EtcdWriter implements Grouping<Commit, boolean> {
     };
   }
 
-  async send(group: readonly Commit[]): Promise<boolean[]> {
+  /** A commit that has no room is left out, and the others go ahead. */
+  async send(group: readonly Commit[]): Promise<(boolean | StoreFullError)[]> {
+    const refusals: (StoreFullError | undefined)[] = [];
+    for (const commit of group) refusals.push(await this.#quota.charge(commit));
+    const admitted = group.filter((_, index) => !refusals[index]);
+    const outcomes = admitted.length > 0 ? await this.#write(admitted) : [];
+    return refusals.map((refusal) => refusal ?? outcomes.shift() === true);
+  }
+
+  async #write(group: readonly Commit[]): Promise<boolean[]> {
     const releases: (() => Promise<unknown>)[] = [];
     try {
       const success: object[] = [];

@@ -36,7 +36,7 @@ export class RedisFeed {
       backoff = news ? undefined : (backoff ?? new Backoff(50, 500));
       await backoff?.wait();
       for (const { revision, previous, changes } of news ?? []) {
-        if (previous !== this.#cursor) watcher.gap();
+        if (previous !== this.#cursor) watcher.gap((previous ?? revision) < this.#cursor);
         this.#cursor = revision;
         report(JSON.parse(changes), tables, watcher);
       }

@@ -6,6 +6,7 @@
 //   head                            the latest revision
 //   feed                            a stream with an entry for each revision, which names the one before it
 //   writer:ID                       the number of the last request from that client
+//   snapshot, snapshot:ID           while a backup runs: its revision and id, and a list of what was replaced since
 // No record is a key of Redis's own, so that a table is listed without a scan of the database.
 
 const PRELUDE = `
@@ -44,6 +45,20 @@ while #found < limit do
 end
 return found`;
 
+/** How long a snapshot outlives a backup that has died. */
+export const SNAPSHOT_MS = 30_000;
+
+/** Takes the backup's id. Gives the revision of its snapshot, or nothing while another backup has one. */
+export const FREEZE = `
+local head = redis.call('GET', ARGV[1] .. 'head') or '0'
+return redis.call('SET', ARGV[1] .. 'snapshot', head .. ' ' .. ARGV[2], 'NX', 'PX', ${SNAPSHOT_MS}) and head`;
+
+/** Takes the backup's id, and the milliseconds that its snapshot is to last from now. Gives 0 if it has ended. */
+export const RENEW = `
+if string.match(redis.call('GET', ARGV[1] .. 'snapshot') or '', ' (.*)$') ~= ARGV[2] then return 0 end
+redis.call('PEXPIRE', ARGV[1] .. 'snapshot:' .. ARGV[2], 2 * ARGV[3])
+return redis.call('PEXPIRE', ARGV[1] .. 'snapshot', ARGV[3])`;
+
 const FEED_ENTRIES = 2000;
 const SWEPT_AT_ONCE = 1000;
 
@@ -58,7 +73,18 @@ if tonumber(redis.call('GET', writer) or 0) >= tonumber(ARGV[3]) then return red
 -- Redis refuses a script for lack of memory only at its first write, so none is left half done.
 redis.call('SET', writer, ARGV[3], 'EX', 3600)
 
+local frozen, backup = string.match(redis.call('GET', prefix .. 'snapshot') or '', '^(%d+) (.*)$')
+local function preserve(name, key)
+  if not frozen then return end
+  local revision, left = revisionOf(name, key)
+  if revision == '0' or tonumber(revision) > tonumber(frozen) then return end
+  local list = prefix .. 'snapshot:' .. backup
+  redis.call('RPUSH', list, name, key, redis.call('HGET', prefix .. 'values:' .. name, key), left and digits(left) or '')
+  redis.call('PEXPIRE', list, ${2 * SNAPSHOT_MS})
+end
+
 local function remove(name, key)
+  preserve(name, key)
   redis.call('HDEL', prefix .. 'values:' .. name, key)
   redis.call('HDEL', prefix .. 'revisions:' .. name, key)
   redis.call('ZREM', prefix .. 'index:' .. name, key)
@@ -89,6 +115,7 @@ while at <= #ARGV do
     elseif holds then
       changes[#changes + 1] = {name, key}
       if kind == 'delete' then remove(name, key) else
+        preserve(name, key)
         redis.call('HSET', prefix .. 'values:' .. name, key, value)
         redis.call('HSET', prefix .. 'revisions:' .. name, key, revision)
         redis.call('ZADD', prefix .. 'index:' .. name, 0, key)

@@ -2,16 +2,29 @@ import { randomUUID } from 'node:crypto';
 import type { Logger } from '@brine/runtime';
 import { GroupQueue } from '../group-queue.ts';
 import { endOf, startOf } from '../ranges.ts';
-import { bytesOf, type Commit } from '../remote.ts';
+import type { Commit } from '../remote.ts';
 import type { RedisSettings } from '../settings.ts';
-import type { Condition, Entry, Page, Store, Watcher, Write } from '../store.ts';
+import {
+  bytesOf,
+  type Condition,
+  type Entry,
+  type Page,
+  type Put,
+  type Space,
+  type Store,
+  type Watcher,
+  type Write,
+} from '../store.ts';
 import { RedisConnection } from './connection.ts';
 import { RedisFeed } from './feed.ts';
+import { snapshotOf } from './snapshot.ts';
 
 // A script keeps the server to itself, so a group is kept to a few milliseconds' work.
 const GROUP_OPERATIONS = 500;
 const GROUP_BYTES = 4 * 2 ** 20;
 const REPLICA_MS = 2000;
+/** Results may take the server's memory up to this share of `maxmemory`. */
+const RESULTS_SHARE = 0.8;
 
 function argumentsOf(write: Write): (string | number | Buffer)[] {
   if (write.kind !== 'put')
@@ -83,6 +96,19 @@ export class RedisStore implements Store {
     const feed = new RedisFeed(new RedisConnection(this.#settings), this.#prefix);
     this.#feeds.push(feed);
     return feed.start(tables, watcher);
+  }
+
+  /** A hosted server may not tell. */
+  async space(): Promise<Space> {
+    const info = await this.#connection.use((client) => client.info('memory').catch(() => ''));
+    const figure = (name: string): number => Number(new RegExp(`^${name}:(\\d+)`, 'm').exec(info)?.[1] ?? 0);
+    const quota = figure('maxmemory');
+    if (quota === 0) return { free: Number.POSITIVE_INFINITY };
+    return { free: Math.max(0, quota * RESULTS_SHARE - figure('used_memory')), quota };
+  }
+
+  snapshot(): AsyncIterable<Put> {
+    return snapshotOf(this, this.#connection, this.#prefix);
   }
 
   async close(): Promise<void> {
