@@ -1,4 +1,12 @@
-import { type Context, defineFunction, type ExecutionFunction, type ExecutionModule, param } from '@brine/sdk';
+import { which } from '@brine/runtime';
+import {
+  bindArguments,
+  type Context,
+  defineFunction,
+  type ExecutionFunction,
+  type ExecutionModule,
+  param,
+} from '@brine/sdk';
 import { Dict, type Value } from '@brine/value';
 import { isGlob, matchesGlob } from '@brine/value/glob';
 import { inSaltsOrder } from '../host/positions.ts';
@@ -7,7 +15,9 @@ import { act, actionParams, managerFor, prepare, readService, serviceName, setEn
 import { isMasked, setMasked, showUnit, systemd } from './systemd.ts';
 import { anyProcessMatches } from './sysv.ts';
 
-const root = param.unsupported('run `systemctl --root` with `cmd.run`');
+const root = param.text("systemd: work on the unit files of the system in this folder, not the machine's.").optional();
+const oneService = (name: string): string =>
+  bindArguments('service', { name: serviceName }, [name], new Dict()).args.name;
 const maskParams = {
   name: serviceName,
   runtime: param.flag('The mask that lasts only until the next boot.').default(false),
@@ -17,9 +27,13 @@ const maskParams = {
 const action = (verb: Action, doc: string): ExecutionFunction =>
   defineFunction({
     doc,
-    params: { name: serviceName, ...actionParams },
+    params: {
+      name: param.text('The service or unit. With systemd, a glob means the loaded units that it matches.'),
+      ...actionParams,
+    },
     async run(args, context) {
-      await prepare(context, args.name, args);
+      const isPattern = isGlob(args.name) && managerFor() === systemd;
+      if (!isPattern) await prepare(context, oneService(args.name), args);
       await act(context, args.name, verb, args);
       return true;
     },
@@ -32,7 +46,7 @@ const enabling = (enabled: boolean, doc: string): ExecutionFunction =>
     params: { name: serviceName, ...actionParams, root },
     async run(args, context) {
       await prepare(context, args.name, args);
-      await setEnabled(context, args.name, enabled);
+      await setEnabled(context, args.name, enabled, args.root);
       return true;
     },
   });
@@ -41,8 +55,8 @@ const masking = (masked: boolean, doc: string): ExecutionFunction =>
   defineFunction({
     doc,
     params: maskParams,
-    async run({ name, runtime }, context) {
-      await setMasked(context, name, masked, runtime);
+    async run(args, context) {
+      await setMasked(context, args, masked);
       return true;
     },
   });
@@ -52,16 +66,16 @@ const question = (doc: string, answer: (service: Service | undefined) => boolean
     doc,
     lenient: true,
     params: { name: serviceName, root },
-    run: async ({ name }, context) => answer(await readService(context, name)),
+    run: async ({ name, root }, context) => answer(await managerFor(name, root).read(context, name)),
   });
 
-async function namesWith(context: Context, boot?: Service['boot']): Promise<string[]> {
-  const services = [...(await managerFor().list(context))];
-  return services.flatMap(([name, its]) => ((boot ?? its) === its ? name : [])).sort();
+async function namesWith(context: Context, state?: string, root?: string): Promise<string[]> {
+  const services = [...(await managerFor(undefined, root).list(context))];
+  return services.flatMap(([name, its]) => ((state ?? its) === its ? name : [])).sort();
 }
 
-const listing = (doc: string, boot?: Service['boot']): ExecutionFunction =>
-  defineFunction({ doc, params: { root }, run: (_, context) => namesWith(context, boot) });
+const listing = (doc: string, state?: 'enabled' | 'disabled' | 'static'): ExecutionFunction =>
+  defineFunction({ doc, params: { root }, run: (args, context) => namesWith(context, state, args.root) });
 
 const startsAtBoot = (service: Service | undefined): boolean => service !== undefined && service.boot !== 'disabled';
 
@@ -93,8 +107,8 @@ export const serviceFunctions: ExecutionModule = {
     disabled: question('Whether a service does not start at boot.', (service) => !startsAtBoot(service)),
     get_all: listing('The names of all services.'),
     get_enabled: listing('The services that start at boot.', 'enabled'),
-    get_disabled: listing('The services that do not start at boot.', 'disabled'),
-    get_static: listing('The systemd units that cannot be enabled or disabled.', 'fixed'),
+    get_disabled: listing('The services that could start at boot, and do not.', 'disabled'),
+    get_static: listing('The systemd units that cannot be enabled or disabled.', 'static'),
 
     get_running: defineFunction({
       doc: 'The services that are running.',
@@ -112,10 +126,9 @@ export const serviceFunctions: ExecutionModule = {
         if (sig && managerFor() !== systemd) return anyProcessMatches(sig);
         const isRunning = async (one: string): Promise<boolean> =>
           (await readService(context, one))?.activity === 'running';
-        if (!isGlob(name)) return isRunning(serviceName.shape.read(name));
+        if (!isGlob(name)) return isRunning(oneService(name));
         const running = new Dict();
-        // A template is not a unit that could run.
-        const matching = (await namesWith(context)).filter((one) => matchesGlob(one, name) && !/@(\.|$)/.test(one));
+        const matching = (await namesWith(context)).filter((one) => matchesGlob(one, name));
         for (const one of matching) running.set(one, await isRunning(one));
         return running;
       },
@@ -124,14 +137,20 @@ export const serviceFunctions: ExecutionModule = {
     masked: defineFunction({
       doc: 'Whether a systemd unit is masked.',
       params: maskParams,
-      run: ({ name, runtime }) => isMasked(name, runtime),
+      run: (args) => isMasked(args),
     }),
 
     show: defineFunction({
       doc: 'The properties of a systemd unit.',
-      params: { name: serviceName, root },
+      params: { name: serviceName, root: param.unsupported('only a running systemd has properties') },
       run: async ({ name }, context) =>
         new Dict(Array.from(await showUnit(context, name), ([key, value]) => [key, readProperty(key, value)])),
+    }),
+
+    offline: defineFunction({
+      doc: 'Whether systemd is installed but not running, so that its units can be enabled but not started.',
+      params: {},
+      run: () => managerFor() !== systemd && which('systemctl') !== undefined,
     }),
 
     systemctl_reload: defineFunction({

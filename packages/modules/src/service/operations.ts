@@ -4,14 +4,14 @@ import { ArgumentError, type Context, ExecutionError, param } from '@brine/sdk';
 import { str, type Value } from '@brine/value';
 import { systemdIsRunning } from './boot.ts';
 import type { Action, Service, ServiceManager } from './manager.ts';
-import { isMasked, offlineSystemd, setMasked, systemd } from './systemd.ts';
+import { isMasked, type Mask, offlineSystemd, setMasked, systemd } from './systemd.ts';
 import { hasScript, sysv } from './sysv.ts';
 
 const POLL_MS = 50;
 
 /** The name becomes a file name and an argument. systemctl would apply a glob to every unit that it matches. */
 function readName(value: Value): string {
-  if (/^[^-./\s*?[][^/\s*?[]*$/.test(str(value))) return str(value);
+  if (/^[^-./\s*?[][^/\p{Cc}*?[]*$/u.test(str(value))) return str(value);
   throw new ArgumentError(`must be the name of one service, not '${str(value)}'`);
 }
 
@@ -27,13 +27,15 @@ export interface ActionOptions {
   no_block?: boolean;
   unmask?: boolean;
   unmask_runtime?: boolean;
+  /** The folder of another system, whose unit files are meant. */
+  root?: string | undefined;
 }
 
 /** Where systemd is installed but not running, as in a container, a service that has a script is run by that. */
-export function managerFor(name?: string): ServiceManager {
-  if (process.env.SYSTEMD_OFFLINE === '1' && which('systemctl')) return offlineSystemd;
+export function managerFor(name?: string, root?: string): ServiceManager {
+  if (root || (process.env.SYSTEMD_OFFLINE === '1' && which('systemctl'))) return offlineSystemd(root);
   if (systemdIsRunning()) return systemd;
-  return name === undefined || hasScript(name) || !which('systemctl') ? sysv : offlineSystemd;
+  return name === undefined || hasScript(name) || !which('systemctl') ? sysv : offlineSystemd();
 }
 
 export const readService = (context: Context, name: string, signature?: string): Promise<Service | undefined> =>
@@ -41,9 +43,11 @@ export const readService = (context: Context, name: string, signature?: string):
 
 export const notAvailable = (name: string): string => `The named service ${name} is not available`;
 
-/** The masks that the options ask to lift and that are there: true stands for the one made at run time. */
-export const masksToLift = (name: string, options: ActionOptions): boolean[] =>
-  [false, true].filter((runtime) => (runtime ? options.unmask_runtime : options.unmask) && isMasked(name, runtime));
+/** The masks that the options ask to lift and that are there. */
+export const masksToLift = (name: string, { unmask, unmask_runtime, root }: ActionOptions): Mask[] =>
+  [false, true]
+    .map((runtime) => ({ name, runtime, root }))
+    .filter((mask) => (mask.runtime ? unmask_runtime : unmask) && isMasked(mask));
 
 /** Readies a service for a change. A unit file that is new or was edited is read again first. */
 export async function prepare(
@@ -51,12 +55,13 @@ export async function prepare(
   name: string,
   options: ActionOptions & { sig?: string | undefined },
 ): Promise<Service> {
-  for (const runtime of masksToLift(name, options)) await setMasked(context, name, false, runtime);
-  let service = await readService(context, name, options.sig);
+  for (const mask of masksToLift(name, options)) await setMasked(context, mask, false);
+  const manager = managerFor(name, options.root);
+  let service = await manager.read(context, name, options.sig);
   if (!service || service.stale) {
-    await managerFor(name).rereadDefinitions(context);
+    await manager.rereadDefinitions(context);
     context.facts.clear();
-    service = await readService(context, name, options.sig);
+    service = await manager.read(context, name, options.sig);
   }
   if (!service) throw new ExecutionError(notAvailable(name));
   return service;
@@ -68,8 +73,8 @@ export async function act(context: Context, name: string, action: Action, option
     .finally(() => context.facts.clear());
 }
 
-export async function setEnabled(context: Context, name: string, enabled: boolean): Promise<void> {
-  await managerFor(name)
+export async function setEnabled(context: Context, name: string, enabled: boolean, root?: string): Promise<void> {
+  await managerFor(name, root)
     .setEnabled(context, name, enabled)
     .finally(() => context.facts.clear());
 }
@@ -81,9 +86,9 @@ export async function reaches(
   activity: Service['activity'],
   signature?: string,
 ): Promise<boolean> {
-  const deadline = Date.now() + managerFor(name).settleMs;
+  const deadline = performance.now() + managerFor(name).settleMs;
   while (((await readService(context, name, signature))?.activity ?? 'stopped') !== activity) {
-    if (Date.now() >= deadline) return false;
+    if (performance.now() >= deadline) return false;
     await sleep(POLL_MS, undefined, { signal: context.signal });
   }
   return true;

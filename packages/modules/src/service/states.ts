@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Args, Context, Outcome, Plan, StateFunction, StateModule } from '@brine/sdk';
-import { defineState, ExecutionError, param, pending, settled } from '@brine/sdk';
+import { defineState, ExecutionError, failed, param, pending, settled } from '@brine/sdk';
 import { Dict } from '@brine/value';
 import { serviceBeacon } from '../beacons/of-states.ts';
 import type { Action, Service } from './manager.ts';
@@ -28,7 +28,7 @@ const params = {
   force: param.flag('With `reload`, use `force-reload`.').default(false),
   full_restart: param.ignored('Neither systemd nor SysV scripts have it, so the service is restarted.'),
   timeout: param.ignored('Windows only.'),
-  enabled: param.unsupported("the argument is called 'enable'"),
+  enabled: param.flag('A slip for `enable`, which fails the state.').optional(),
 };
 
 type Wanted = Args<typeof params>;
@@ -54,34 +54,44 @@ async function drive(context: Context, args: Wanted, action: Action, goal: Goal)
   return args.no_block || reaches(context, args.name, goal, args.sig);
 }
 
-async function setBoot(context: Context, name: string, enable: boolean): Promise<void> {
-  await setEnabled(context, name, enable);
+const failedBoot = (name: string, enable: boolean, why: string): string =>
+  `Failed when setting service ${name} to ${enable ? '' : 'not '}start at boot: ${why}`;
+
+/** Tells whether that changed anything. */
+async function setBoot(context: Context, name: string, enable: boolean): Promise<boolean> {
+  await setEnabled(context, name, enable).catch((cause: unknown) => {
+    throw cause instanceof ExecutionError
+      ? new ExecutionError(failedBoot(name, enable, cause.message), { cause })
+      : cause;
+  });
   const after = await readService(context, name);
-  if (after && bootIsWrong(after, enable)) {
-    throw new ExecutionError(`Service ${name} is still ${bootWord(!enable)}, though the init system reported no error`);
-  }
+  if (!after || !bootIsWrong(after, enable)) return true;
+  if (after.indirect && enable) return false;
+  throw new ExecutionError(failedBoot(name, enable, `it is still ${bootWord(!enable)}, though no error was reported`));
 }
 
+const bootComment = (name: string, enable: boolean, set: boolean, is = 'in the desired state'): string =>
+  `Service ${name} ${set ? 'has been' : 'is already'} ${bootWord(enable)}, and is ${is}`;
+
 async function bringTo(goal: Goal, args: Wanted, context: Context): Promise<Outcome> {
-  const { name, enable } = args;
+  const { name, enable, init_delay } = args;
   const { action, is, failure } = GOALS[goal];
   const unmasking = masksToLift(name, args).length > 0;
   const service = await prepare(context, name, args);
   const acts = service.activity !== goal;
   if (acts && !(await drive(context, args, action, goal)))
     return { result: false, comment: `Service ${name} ${failure}` };
-  if (bootIsWrong(service, enable)) {
-    await setBoot(context, name, enable === true);
-    const comment = `Service ${name} has been ${bootWord(enable)}, and is ${acts ? is : 'in the desired state'}`;
-    return { changes: changed(name, true), comment, reactionStillDue: !acts };
-  }
+  const bootSet = bootIsWrong(service, enable) && (await setBoot(context, name, enable === true));
   if (acts) {
-    const comment = goal === 'running' ? `Started service ${name}` : `Service ${name} was killed`;
-    return { changes: changed(name, goal === 'running'), comment };
+    const done = goal === 'running' ? `Started service ${name}` : `Service ${name} was killed`;
+    const comment = enable === undefined || service.boot === 'fixed' ? done : bootComment(name, enable, bootSet, is);
+    const delayed = init_delay && goal === 'running' ? `\nDelayed return for ${init_delay} seconds` : '';
+    return { changes: changed(name, bootSet || goal === 'running'), comment: comment + delayed };
   }
-  if (unmasking)
-    return { changes: changed(name, true), comment: `Service ${name} was unmasked`, reactionStillDue: true };
-  return { comment: `The service ${name} is already ${is}` };
+  const already = `The service ${name} is already ${is}`;
+  if (!bootSet && !unmasking) return { comment: already };
+  const comment = bootSet ? bootComment(name, enable === true, true) : `${already}\nService ${name} was unmasked`;
+  return { changes: changed(name, true), comment, reactionStillDue: true };
 }
 
 function offline(name: string): Plan {
@@ -92,19 +102,22 @@ function offline(name: string): Plan {
 async function planBoot(context: Context, name: string, enable: boolean, options = {}): Promise<Plan> {
   const service = await readService(context, name);
   if (!service && !enable) return settled(notAvailable(name));
-  if (service?.boot === 'fixed') return settled(`Service ${name} is static: other units decide whether it starts`);
-  const already = `Service ${name} is already ${bootWord(enable)}, and is in the desired state`;
+  const already = bootComment(name, enable, false);
+  if (service?.boot === 'fixed') {
+    return settled(`${enable ? `${already}. It` : `Service ${name}`} is static: other units decide whether it starts`);
+  }
   if (service && !bootIsWrong(service, enable)) return settled(already);
   return pending(service ? `Service ${name} set to be ${bootWord(enable)}` : notYet(name, 'enabled'), {}, async () => {
-    if (!bootIsWrong(await prepare(context, name, options), enable)) return { comment: already };
-    await setBoot(context, name, enable);
-    const comment = `Service ${name} has been ${bootWord(enable)}, and is in the desired state`;
-    return { changes: changed(name, true), comment };
+    const set = bootIsWrong(await prepare(context, name, options), enable) && (await setBoot(context, name, enable));
+    return set ? { changes: changed(name, true), comment: bootComment(name, enable, true) } : { comment: already };
   });
 }
 
 async function planActivity(goal: Goal, args: Wanted, context: Context): Promise<Plan> {
   const { name, enable } = args;
+  if (args.enabled !== undefined) {
+    return failed(`Service ${name} uses non-existent option "enabled".  Perhaps "enable" option was intended?`);
+  }
   const service = await readService(context, name, args.sig);
   const apply = (): Promise<Outcome> => bringTo(goal, args, context);
   if (!service) {
@@ -164,11 +177,11 @@ const mask = (masked: boolean, doc: string): StateFunction =>
     plan({ name, runtime }, context) {
       const kind = runtime ? 'runtime ' : '';
       const word = `${kind}${masked ? 'masked' : 'unmasked'}`;
-      if (isMasked(name, runtime) === masked)
+      if (isMasked({ name, runtime }) === masked)
         return settled(`Service ${name} ${masked ? 'is' : 'was'} already ${word}`);
       const changes = { [`${kind}masked`]: { old: !masked, new: masked } };
       return pending(`Service ${name} would be ${word}`, changes, async () => {
-        await setMasked(context, name, masked, runtime);
+        await setMasked(context, { name, runtime }, masked);
         return { changes, comment: `Service ${name} was ${word}` };
       });
     },

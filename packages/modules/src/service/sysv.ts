@@ -1,10 +1,9 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { mkdtemp, readFile, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { errorCode, searchPath, unlessMissingSync, which } from '@brine/runtime';
+import { errorCode, searchPath, unlessMissingSync, which, withTemporaryFolder } from '@brine/runtime';
 import { type Context, ExecutionError, runChecked } from '@brine/sdk';
-import type { Service, ServiceManager } from './manager.ts';
+import { isRestart, type Service, type ServiceManager } from './manager.ts';
 
 const SCRIPTS = '/etc/init.d';
 const entries = (folder: string): string[] => unlessMissingSync(() => readdirSync(folder)) ?? [];
@@ -17,17 +16,14 @@ export function scriptBoot(name: string): Service['boot'] {
 }
 
 /** In a clean environment, as at boot. The output goes to a file, because a daemon may keep a pipe open for ever. */
-async function runScript(context: Context, name: string, verb: string): Promise<{ code: number; output: string }> {
-  const folder = await mkdtemp(join(tmpdir(), 'brine-service-'));
-  try {
+function runScript(context: Context, name: string, verb: string): Promise<{ code: number; output: string }> {
+  return withTemporaryFolder('brine-service-', async (folder) => {
     const log = join(folder, 'output');
     const env = { PATH: searchPath('').join(':'), LANG: process.env.LANG };
     const argv = ['/bin/sh', '-c', 'exec "$@" >"$0" 2>&1', log, join(SCRIPTS, name), verb];
     const { code } = await context.exec(argv, { cleanEnv: true, env, cwd: '/' });
     return { code, output: (await readFile(log, 'utf8')).trim() };
-  } finally {
-    await rm(folder, { recursive: true });
-  }
+  });
 }
 
 function commandLine(pid: string): string {
@@ -70,6 +66,9 @@ export const sysv: ServiceManager = {
   },
 
   async act(context, name, action) {
+    if (context.agent.afterJob && isRestart(action) && name === 'salt-minion') {
+      return context.agent.afterJob([join(SCRIPTS, name), action]);
+    }
     const { code, output } = await runScript(context, name, action);
     if (code !== 0)
       throw new ExecutionError(`'${SCRIPTS}/${name} ${action}' exited with ${code}${output && `: ${output}`}`);
