@@ -9,7 +9,8 @@ import { messageOf } from '@brine/value';
 import { openAdminSockets } from './admin/sockets.ts';
 import { firePresenceEvents } from './automation/presence-events.ts';
 import { Reactor } from './automation/reactor.ts';
-import { startSchedule } from './automation/schedule.ts';
+import { ownZone, startSchedule } from './automation/schedule.ts';
+import { StoreClock } from './cluster/clock.ts';
 import { joinMasters } from './cluster/join.ts';
 import { Mail } from './cluster/mail.ts';
 import { Members } from './cluster/members.ts';
@@ -43,7 +44,9 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
   const { records, storeId } = await Records.open(await openMasterStore(settings, log), await keys.vault());
   const silenceMs = settings.link_timeout * 1000;
 
-  const members = new Members(records, log);
+  const clock = new StoreClock();
+  const sharesSchedule = records.store.shared && settings.schedule.size > 0;
+  const members = new Members(records, clock, log, sharesSchedule ? ownZone() : undefined);
   const mail = new Mail(records, members, log);
   const events = new EventBus();
   const sources = await Sources.open(settings, events, log);
@@ -62,10 +65,30 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     : undefined;
   const links = salt?.links ?? switchboard;
   const approval = new GrainApproval(records, settings.trusted_grains);
-  const history = new History({ records, plans, members, bulletin, settings, log });
-  const parts = { config, sources, log, records, members, events, roster, links, approval, bulletin, plans, history };
-  const jobs: Jobs = new Jobs({ ...parts, mail, onRefused: (jid, id, reason) => returns.refused(jid, id, reason) });
-  const returns = new Returns({ ...parts, jobs });
+  const history = new History({ records, plans, members, clock, bulletin, settings, log });
+  const parts = {
+    config,
+    sources,
+    log,
+    records,
+    members,
+    clock,
+    events,
+    roster,
+    links,
+    approval,
+    bulletin,
+    plans,
+    history,
+  };
+  const jobs: Jobs = new Jobs({
+    ...parts,
+    mail,
+    killRun: (jid) => services.runs.kill(jid),
+    onRefused: (jid, id, reason) => returns.refused(jid, id, reason),
+  });
+  const reactor = new Reactor(parts, () => services);
+  const returns = new Returns({ ...parts, jobs, reactor });
   const mine = new Mine(parts);
   const services: Services = {
     ...parts,
@@ -74,7 +97,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     mine,
     runs: new Runs(parts, () => services),
     workshop: new Workshop(() => services, sink, workerEntry),
-    reactor: new Reactor(() => services),
+    reactor,
     pillar: new PillarService(config, sources.gitPillar, approval, mine, sink, workerEntry),
     files: deferredFiles(() => sources.backends.at()),
     keyChanged: (id) => sessions.changed([id]),

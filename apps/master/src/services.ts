@@ -3,6 +3,7 @@ import type { MasterConfig } from '@brine/config';
 import type { FileSource } from '@brine/files';
 import type { Logger } from '@brine/runtime';
 import type { Reactor } from './automation/reactor.ts';
+import type { StoreClock } from './cluster/clock.ts';
 import type { Members } from './cluster/members.ts';
 import type { EventBus } from './events.ts';
 import type { Sources } from './fleet/git.ts';
@@ -26,6 +27,7 @@ export interface Services {
   log: Logger;
   records: Records;
   members: Members;
+  clock: StoreClock;
   events: EventBus;
   roster: Roster;
   links: MinionLinks;

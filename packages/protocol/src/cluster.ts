@@ -6,11 +6,11 @@ const connection = { id: v.string(), link: v.string() };
 
 /** What masters ask of each other, through their store. It grows by additions only, as they are upgraded in turn. */
 export const clusterApi = {
-  'link.deliver': method({ ...connection, jid }),
+  'link.deliver': method({ ...connection, jid, held: v.optional(v.boolean()), resumed: v.optional(v.boolean()) }),
   'link.taken': method({ ...connection, jid }, v.boolean()),
   'link.kill': method({ ...connection, jid }),
   'link.answers': method(connection, v.boolean()),
-  /** To the master that drives the job. */
+  /** To the master that drives the job, or runs the runner. */
   'job.cancel': method({ jid }, v.object({ cancelled: count, killed: count })),
   /** All the events, and the progress of all the jobs, that the sender wants to be told of. */
   interests: method({ patterns: v.array(v.string()), jids: v.array(jid) }),

@@ -6,6 +6,9 @@ const LOOK_MS = 60_000;
 /** As for cron: a larger step corrects a clock that was wrong, and the times in between never were. */
 const CORRECTION_MS = 3 * HOUR_MS;
 
+/** After a smaller step back, a frequent entry waits for the clock to catch up. */
+const REPEATED_MS = 30_000;
+
 const clockLead = (): number => Date.now() - performance.now();
 
 /** Rings whenever one entry is due, with the time at which it nominally was. */
@@ -70,8 +73,10 @@ export class Alarm {
     const step = Math.round(clockLead() - this.#lead);
     this.#lead = clockLead();
     if (Math.abs(step) < 1000 || this.#regular === undefined) return;
+    const { intervalMs, frequent } = this.#entry.timing.trigger;
     if (this.#elapsing) this.#regular += step;
-    else if (step < (this.#entry.timing.trigger.frequent ? -LOOK_MS : -CORRECTION_MS)) this.#plan(now);
+    else if (intervalMs) this.#regular = Math.round((this.#regular + step) / intervalMs) * intervalMs;
+    else if (step < (frequent ? -REPEATED_MS : -CORRECTION_MS)) this.#plan(now);
   }
 
   #wake(): void {

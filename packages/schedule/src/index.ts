@@ -1,3 +1,3 @@
 export { readEntry, SCHEDULE_SETTINGS } from './entry.ts';
-export { Scheduler } from './scheduler.ts';
+export { type Run, Scheduler } from './scheduler.ts';
 export { whensOf } from './timing.ts';

@@ -22,6 +22,8 @@ interface SchedulerOptions {
   log: Logger;
   /** Count intervals from 1970 and not from now, so that several processes can claim a run by its name and `due`. */
   aligned?: boolean;
+  /** For the entries without a `timezone`. Default: the machine's. */
+  zone?: string | undefined;
 }
 
 /** Times are what the clocks of the entry's zone show, as ISO 8601 without an offset. */
@@ -112,12 +114,12 @@ export class Scheduler {
   }
 
   async #set(name: string, declared: Value, whens: Dict | undefined): Promise<void> {
-    const { log, aligned = false } = this.#options;
+    const { log, zone, aligned = false } = this.#options;
     const source = [declared, whens ?? null];
     const kept: Kept = this.#kept.get(name) ?? { source: null };
     if (equals(kept.source, source)) return;
     let error: string | undefined;
-    const entry = await readEntry(name, declared, { whens, aligned }).catch((cause): undefined => {
+    const entry = await readEntry(name, declared, { whens, aligned, zone }).catch((cause): undefined => {
       error = messageOf(cause);
       log.error(`The schedule '${name}' will not run: ${error}`);
     });

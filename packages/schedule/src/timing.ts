@@ -9,6 +9,7 @@ interface Trigger {
   kind: 'interval' | 'cron' | 'moments';
   /** It comes round within hours whatever the clock shows, so it has no time of day that must not come twice. */
   frequent: boolean;
+  intervalMs?: number;
   next(after: number): number | undefined;
 }
 
@@ -30,6 +31,8 @@ export interface Surroundings {
   whens?: Dict | undefined;
   /** Count intervals from 1970 and not from now, so that every process finds the same due times. */
   aligned?: boolean | undefined;
+  /** For an entry without a `timezone`. Default: the machine's. */
+  zone?: string | undefined;
 }
 
 /** The `whens` of the grains and the pillar. The later source wins. */
@@ -66,7 +69,7 @@ async function readTrigger(entry: Declared, zone: Zone, { whens, aligned }: Surr
   if (entry.cron !== undefined) return readCron(entry.cron, zone);
   if (intervalMs > 0) {
     const next = (after: number): number => after + intervalMs - (aligned ? after % intervalMs : 0);
-    return { kind: 'interval', frequent: true, next };
+    return { kind: 'interval', frequent: true, intervalMs, next };
   }
   const moments = await Promise.all([
     ...(entry.when ?? []).map((when) => readMoment('when', whens?.get(when) ?? when, zone)),
@@ -85,7 +88,7 @@ function readExplicit(key: string, items: Value[], zone: Zone): Promise<Moment[]
 }
 
 export async function readTiming(entry: Declared, surroundings: Surroundings): Promise<Timing> {
-  const zone = openZone(entry.timezone);
+  const zone = openZone(entry.timezone ?? surroundings.zone);
   const trigger = await readTrigger(entry, zone, surroundings);
   const range = entry.range && (await readRange('range', entry.range, zone));
   const skipped = entry.skip_during_range && (await readRange('skip_during_range', entry.skip_during_range, zone));

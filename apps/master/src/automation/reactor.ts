@@ -1,10 +1,14 @@
+import type { Write } from '@brine/cache';
 import type { Reaction } from '@brine/modules/master-task';
-import { describeFault, nextJid, RateLimit, Secrets, Slots, Turns, within } from '@brine/runtime';
+import { describeFault, hashBytes, nextJid, RateLimit, Secrets, Slots, Turns, within } from '@brine/runtime';
 import { type Dict, str } from '@brine/value';
 import { pack } from '@brine/value/codec';
 import { matchesGlob } from '@brine/value/glob';
+import type { Alongside } from '../cluster/claims.ts';
+import { persist } from '../cluster/persist.ts';
 import { submitJob } from '../runs/actions.ts';
 import type { Services } from '../services.ts';
+import { type Pending, PendingEvents } from './pending-events.ts';
 import { type Rule, readReactorFiles, readRules } from './rules.ts';
 
 const MAX_WAITING_BYTES = 256 * 2 ** 20;
@@ -18,6 +22,10 @@ const REPEATS = { count: 30, ms: 60_000, tracked: 10_000 };
 const userAt = (chain: number): string => (chain === 1 ? 'Reactor' : `Reactor/${chain}`);
 const chainOf = (user = ''): number => (user === 'Reactor' ? 1 : Number(/^Reactor\/(\d+)$/.exec(user)?.[1] ?? 0));
 
+/** Strangers can cause `salt/auth` and webhooks, so each kind has one sender's room, apart from the master's own events. */
+const senderOf = (tag: string, data: Dict): string =>
+  /^salt(\/auth$|\/netapi\/)/.exec(tag)?.[1] ?? str(data.get('id') ?? '');
+
 interface Load {
   count: number;
   bytes: number;
@@ -26,6 +34,7 @@ interface Load {
 /** Renders the reactor files for each event that is fired on this master, and starts what they ask for. */
 export class Reactor {
   readonly #services: () => Services;
+  readonly #pending: PendingEvents;
   /** One sender's events are reacted to in order. */
   readonly #turns = new Turns();
   readonly #renders = new Slots(2);
@@ -35,15 +44,19 @@ export class Reactor {
   readonly #repeats = new Map<string, number>();
   #rules: Rule[] = [];
   #dropped = 0;
+  /** The tag that `fireOnceStored` is firing, whose event the reactor has already. */
+  #firing: string | undefined;
   #unsubscribe = (): void => {};
 
-  constructor(services: () => Services) {
+  constructor(parts: ConstructorParameters<typeof PendingEvents>[0], services: () => Services) {
+    this.#pending = new PendingEvents(parts);
     this.#services = services;
   }
 
   async start(): Promise<void> {
     const { config, log } = this.#services();
     await this.#readRules();
+    await this.#pending.takeOver((event) => this.#enqueue(event, this.#occupy(event.tag, event.data)));
     if (this.#rules.length > 0) setInterval(() => this.#repeats.clear(), REPEATS.ms).unref();
     if (typeof config.settings.reactor !== 'string') return;
     const reread = (): void => void this.#readRules().catch((error) => log.error(describeFault(error)));
@@ -52,6 +65,33 @@ export class Reactor {
 
   wants(tag: string): boolean {
     return this.#rules.some(({ pattern }) => matchesGlob(tag, pattern));
+  }
+
+  /**
+   * Fires an event if `commit` gives true. The writes that it is handed keep the event for the reactor, so no crash
+   * comes between what the event tells of and the reactions to it.
+   */
+  async fireOnceStored(tag: string, data: Dict, commit: (writes: Write[]) => Promise<boolean>): Promise<void> {
+    const free = this.wants(tag) ? this.#admit(tag, data) : undefined;
+    const event =
+      free && this.#pending.hold({ tag, data: data.set('_stamp', new Date().toISOString().replace('Z', '000')) });
+    let isStored = false;
+    try {
+      isStored = await commit(event ? [this.#pending.write(event)] : []);
+    } finally {
+      if (event && isStored) this.#enqueue(event, free);
+      else if (event) {
+        this.#pending.release(event);
+        free();
+      }
+    }
+    if (!isStored) return;
+    this.#firing = tag;
+    try {
+      this.#services().events.fire(tag, () => data);
+    } finally {
+      this.#firing = undefined;
+    }
   }
 
   async #readRules(): Promise<void> {
@@ -63,42 +103,75 @@ export class Reactor {
   }
 
   #hear(tag: string, data: Dict, firedBy: string | undefined): void {
-    const { config, log } = this.#services();
+    const { records, log } = this.#services();
+    if (tag === this.#firing) return;
     // As in Salt, the reactor does not hear of its own runners.
     if (/^salt\/(run|wheel)\//.test(tag) && chainOf(str(data.get('user') ?? '')) > 0) return;
-    // Strangers can cause these, so each kind has one sender's room, apart from the master's own events.
-    const sender = /^salt(\/auth$|\/netapi\/)/.exec(tag)?.[1] ?? str(data.get('id') ?? '');
-    const load = this.#loads.get(sender) ?? { count: 0, bytes: 0 };
+    const free = this.#admit(tag, data);
+    if (!free) return;
+    const event = this.#pending.hold({ tag, data, firedBy });
+    const stored = persist(log, 'Reactions are', () => records.store.commit([this.#pending.write(event)])).catch(
+      (error) => log.error(`The reactions to ${tag} will not outlast this master: ${describeFault(error)}`),
+    );
+    this.#enqueue(event, free, stored);
+  }
+
+  /** Takes room in the queue for the event, if there is any. Gives the call that frees it. */
+  #admit(tag: string, data: Dict): (() => void) | undefined {
+    const { config, log } = this.#services();
     const bytes = pack(data).length;
-    const fits = (held: Load, share: number): boolean =>
-      held.count < config.settings.reactor_worker_hwm * share && held.bytes + bytes <= MAX_WAITING_BYTES * share;
-    if (!fits(this.#total, 1) || !fits(load, 0.5)) {
-      this.#dropped++;
-      if (this.#complaints.allows())
-        log.error(
-          `The reactor's queue is full (reactor_worker_hwm). ${this.#dropped} events were dropped so far, the latest ${tag}.`,
-        );
-      return;
+    const fits = ({ count, bytes: held }: Load, share: number): boolean =>
+      count < config.settings.reactor_worker_hwm * share && held + bytes <= MAX_WAITING_BYTES * share;
+    if (fits(this.#total, 1) && fits(this.#loads.get(senderOf(tag, data)) ?? { count: 0, bytes: 0 }, 0.5)) {
+      return this.#occupy(tag, data, bytes);
     }
+    this.#dropped++;
+    if (this.#complaints.allows())
+      log.error(
+        `The reactor's queue is full (reactor_worker_hwm). ${this.#dropped} events were dropped so far, the latest ${tag}.`,
+      );
+    return undefined;
+  }
+
+  #occupy(tag: string, data: Dict, bytes = pack(data).length): () => void {
+    const sender = senderOf(tag, data);
+    const load = this.#loads.get(sender) ?? { count: 0, bytes: 0 };
     const add = (sign: number): void => {
-      for (const held of [this.#total, load])
-        Object.assign(held, { count: held.count + sign, bytes: held.bytes + sign * bytes });
+      for (const held of [this.#total, load]) {
+        held.count += sign;
+        held.bytes += sign * bytes;
+      }
       if (load.count > 0) this.#loads.set(sender, load);
       else this.#loads.delete(sender);
     };
     add(1);
-    this.#turns
-      .take(sender, () => this.#react(tag, data, firedBy))
-      .catch((error) => log.error(`There is no reaction to ${tag}: ${describeFault(error)}`))
-      .finally(() => add(-1));
+    return () => add(-1);
   }
 
-  async #react(tag: string, data: Dict, firedBy: string | undefined): Promise<void> {
+  #enqueue(event: Pending, free: () => void, stored?: Promise<unknown>): void {
+    const complain = (error: unknown): void =>
+      this.#services().log.error(`There is no reaction to ${event.tag}: ${describeFault(error)}`);
+    this.#turns
+      .take(senderOf(event.tag, event.data), async () => {
+        await stored;
+        if (this.#pending.isHeld(event)) await this.#react(event);
+      })
+      .catch(complain)
+      .then(() => this.#pending.finish(event))
+      .catch(complain)
+      .finally(free);
+  }
+
+  async #react(event: Pending): Promise<void> {
     const { plans, files, log } = this.#services();
+    const { tag, data, firedBy } = event;
     const jid = data.get('jid');
-    const cause =
-      firedBy ?? (typeof jid === 'string' && /^\d{20}$/.test(jid) ? (await plans.find(jid))?.summary.user : undefined);
-    const chain = chainOf(cause) + 1;
+    const job =
+      !firedBy && typeof jid === 'string' && /^\d{20}$/.test(jid)
+        ? await persist(log, 'Reactions are', () => plans.find(jid))
+        : undefined;
+    const chain = chainOf(firedBy ?? job?.summary.user) + 1;
+    const seen = new Map<string, number>();
     for (const name of this.#rules.flatMap((rule) => (matchesGlob(tag, rule.pattern) ? rule.files : []))) {
       const complain = (error: unknown): [] => {
         log.error(`The reactor file ${name} failed for ${tag}: ${describeFault(error)}`);
@@ -114,7 +187,16 @@ export class Reactor {
           continue;
         }
         this.#noteRepeat(name, tag, data);
-        for (const reaction of reactions) await this.#begin(reaction, userAt(chain), tag).catch(complain);
+        for (const reaction of reactions) {
+          // An ID may hold the event's data, which no key in the store may show. Two rules may name one file.
+          const mark = hashBytes(pack([file.path, reaction.id]));
+          const count = (seen.get(mark) ?? 0) + 1;
+          seen.set(mark, count);
+          await persist(log, 'Reactions are', async () => {
+            const once = await this.#pending.once(event, `${mark}-${count}`);
+            if (once) await this.#begin(reaction, userAt(chain), tag, once);
+          }).catch(complain);
+        }
       }
     }
   }
@@ -136,7 +218,7 @@ export class Reactor {
     if (count === REPEATS.count) this.#services().log.warning(`${key} ${count} times within a minute. Is it a loop?`);
   }
 
-  async #begin(reaction: Reaction, user: string, tag: string): Promise<void> {
+  async #begin(reaction: Reaction, user: string, tag: string, alongside: Alongside): Promise<void> {
     const services = this.#services();
     const { roster, runs, log } = services;
     const started = (jid: string): void => log.info(`The reaction '${reaction.id}' to ${tag} is job ${jid}`);
@@ -144,10 +226,10 @@ export class Reactor {
       const { matched } = roster.resolve(reaction.job);
       if (matched.length === 0)
         return log.warning(`No minion matches the target of the reaction '${reaction.id}' to ${tag}`);
-      return started(await submitJob(reaction.job, matched, user, services));
+      return started(await submitJob(reaction.job, matched, user, services, alongside));
     }
     const { client, call } = reaction;
-    const origin = { user, fenced: true };
+    const origin = { user, fenced: true, alongside };
     const { jid, ended } = await (client === 'caller'
       ? runs.launch('runner', { ...call, fun: 'salt.cmd', args: [call.fun, ...call.args] }, origin)
       : runs.launch(client, call, origin));

@@ -1,21 +1,51 @@
+import type { Run } from '@brine/schedule';
 import { CLAIM_SECONDS, claim } from '../cluster/claims.ts';
 import type { Services } from '../services.ts';
 
 /** Masters that start within this time of each other share one `run_on_start`. */
 const START_SECONDS = 60;
+/** A time of day comes in the last zone 26 hours after the first. */
+const ZONES_SECONDS = 26 * 3600;
+
+type ScheduleParts = Pick<Services, 'config' | 'records' | 'members' | 'clock' | 'runs' | 'log'>;
+
+/** The name of this machine's time zone, if it has one. */
+export function ownZone(): string | undefined {
+  const { timeZone } = new Intl.DateTimeFormat().resolvedOptions();
+  return timeZone === 'Etc/Unknown' ? undefined : timeZone;
+}
+
+/** Whether the run is this master's to make. Every master names a run alike, whatever its clock and zone. */
+async function claimRun({ name, entry, due, onStart }: Run, { records, clock }: ScheduleParts): Promise<boolean> {
+  const { trigger, zone } = entry.timing;
+  const { intervalMs } = trigger;
+  const claimAs = (which: string | number, seconds: number): Promise<boolean> =>
+    claim(records, `schedule/${name}/${which}`, seconds);
+  const seconds = CLAIM_SECONDS + Math.ceil(entry.splay[1]);
+  // A master that is alone claims these too, since it may start again after its clock was set back.
+  if (!onStart && !trigger.frequent) return claimAs(due + zone(due), seconds + ZONES_SECONDS);
+  if (!records.store.shared) return true;
+  if (onStart) return claimAs('start', START_SECONDS);
+  if (!intervalMs) return claimAs(due, seconds);
+  return claimAs(Math.round((due - clock.wallLead) / intervalMs) * intervalMs, seconds + Math.ceil(intervalMs / 1000));
+}
 
 /** Runs the runners of the master's `schedule`. Every master finds the same due times, and one claims each. */
-export async function startSchedule({ config, records, runs, log }: Services): Promise<void> {
+export async function startSchedule(parts: ScheduleParts): Promise<void> {
+  const { config, records, members, runs, log } = parts;
   const { Scheduler } = await import('@brine/schedule');
+  const { zone } = members;
+  if (zone && zone !== ownZone()) {
+    log.warning(`The schedule goes by the other masters' time zone, ${zone}. An entry's 'timezone' overrides it.`);
+  }
   const scheduler = new Scheduler({
     log,
+    zone,
     aligned: true,
-    async run({ name, entry, call, due, onStart }) {
+    async run(run) {
+      const { name, entry, call } = run;
       const user = `schedule/${name}`;
-      const seconds = onStart ? START_SECONDS : CLAIM_SECONDS + Math.ceil(entry.splay[1]);
-      const isMine =
-        !records.store.shared || (await claim(records, `schedule/${name}/${onStart ? 'start' : due}`, seconds));
-      if (!isMine) return;
+      if (!(await claimRun(run, parts))) return;
       if (entry.returner.length > 0)
         log.warning(`The schedule '${name}' has a returner, which the master does not use`);
       let running = 0;

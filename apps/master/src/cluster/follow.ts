@@ -1,5 +1,5 @@
 import type { Store } from '@brine/cache';
-import type { Logger } from '@brine/runtime';
+import { describeFault, type Logger } from '@brine/runtime';
 import { persist } from './persist.ts';
 
 /** Past this many, reading everything anew is cheaper than remembering what changed. */
@@ -51,21 +51,27 @@ class Backlog {
       this.#keys.clear();
       await persist(this.#log, "The other masters' changes are", () =>
         gap ? this.#follower.rebuild() : this.#follower.changed(keys),
-      );
+      ).catch((error) => this.#log.error(`A change by another master was not taken in: ${describeFault(error)}`));
     }
     this.#working = false;
   }
 }
 
 /** Builds each follower, in this order, and keeps it current from then on. */
-export async function follow(store: Store, followers: Follower[], log: Logger): Promise<void> {
+export async function follow(
+  store: Store,
+  followers: Follower[],
+  log: Logger,
+  onLostWrites: () => void,
+): Promise<void> {
   const backlogs = followers.map((follower) => new Backlog(follower, log));
   const tables = new Set(followers.flatMap((follower) => follower.tables.map(({ name }) => name)));
   await store.watch([...tables], {
     changed(table, keys) {
       for (const backlog of backlogs) backlog.add(table, keys);
     },
-    gap() {
+    gap(lostWrites) {
+      if (lostWrites) onLostWrites();
       for (const backlog of backlogs) backlog.gap();
     },
   });

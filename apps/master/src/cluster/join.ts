@@ -27,7 +27,9 @@ export async function joinMasters(services: Services, { mail, presence, sessions
   await members.join();
   const refresh = (): Promise<void> => members.refresh();
   const leases: Follower = { tables: [records.leases], changed: refresh, rebuild: refresh };
-  await follow(records.store, [leases, sessions, presence, reportsFromOthers(services), mail], log);
+  await follow(records.store, [leases, sessions, presence, reportsFromOthers(services), mail], log, () =>
+    members.storeWentBack(),
+  );
   await takeOverJobs(services);
   history.startPruning();
 }

@@ -104,7 +104,12 @@ export class Mail implements Follower {
       const key = `${master}/${members.id}/${String(++to.sent).padStart(15, '0')}`;
       const letter = mail.put(key, to.unsent.splice(0, count));
       const fences = [members.fence(), members.fence(master)];
-      const posted = await persist(this.#log, 'Messages to another master are', () => store.commit([letter], fences));
+      const posted = await persist(this.#log, 'Messages to another master are', () =>
+        store.commit([letter], fences),
+      ).catch((error) => {
+        this.#log.error(`A message to another master was not sent: ${describeFault(error)}`);
+        return false;
+      });
       to.unsentBytes -= bytes;
       if (!posted && this.#correspondents.get(master) === to) this.#hangUp(master);
     }

@@ -2,19 +2,26 @@ import { randomUUID } from 'node:crypto';
 import { EventEmitter } from 'node:events';
 import { hostname } from 'node:os';
 import type { Condition, MasterRecord, Records, Row, Write } from '@brine/cache';
-import { type Logger, pause, Refusal, Turns } from '@brine/runtime';
+import { type Logger, nextJid, pause, Refusal, Turns } from '@brine/runtime';
 import { messageOf } from '@brine/value';
+import { type StoreClock, timeOfJid } from './clock.ts';
 
 const BEAT_MS = { shared: 1000, alone: 10_000 };
 /** Beats are counted, never timed, so neither a wrong clock nor an outage of the store makes a master look dead. */
 const MISSED_BEATS = 5;
 /** A dead master's last beat stands in for when its minions were last seen, until their records have it. */
 const REMEMBERED_MS = 3600_000;
+/** A living master beats within this time. */
+const SIGN_OF_LIFE_MS = 2500;
+/** Jids that are further ahead come from a clock that was plainly wrong, and are not carried on from. */
+const MAX_JID_LEAD_MS = 7 * 24 * 3600_000;
+
+const clockOf = ({ clock, alive }: MasterRecord): number => clock ?? alive;
 
 interface Events {
   joined: [master: string];
   gone: [master: string];
-  /** The store answers again after an outage. */
+  /** The store answers again after an outage, or this master has joined anew. */
   recovered: [];
 }
 
@@ -26,16 +33,25 @@ export class Members extends EventEmitter<Events> {
   id = '';
 
   readonly #records: Records;
+  readonly #clock: StoreClock;
   readonly #log: Logger;
   readonly #turns = new Turns();
   readonly #stop = new AbortController();
   readonly #missed = new Map<string, { revision: number; count: number }>();
   #leases = new Map<string, Row<true>>();
   #beats = new Map<string, Row<MasterRecord>>();
+  /** The revision of this master's latest beat. One that is lower shows that the store has gone back. */
+  #beatRevision = 0;
+  #wentBack = false;
+  #lastBeat = { at: 0, wallLead: 0 };
+  #zone: string | undefined;
 
-  constructor(records: Records, log: Logger) {
+  /** `zone` is the time zone that this master would run its schedule by. */
+  constructor(records: Records, clock: StoreClock, log: Logger, zone?: string) {
     super();
     this.#records = records;
+    this.#clock = clock;
+    this.#zone = zone;
     this.#log = log;
     this.on('gone', (master) => this.#missed.delete(master));
   }
@@ -44,8 +60,25 @@ export class Members extends EventEmitter<Events> {
     await this.refresh();
     // Whoever used an unshared store before has stopped, or this process would not hold its lock.
     if (!this.#records.store.shared) for (const master of this.#leases.keys()) await this.#dismiss(master);
+    else
+      this.#zone =
+        this.others()
+          .map((master) => this.describe(master)?.zone)
+          .find(Boolean) ?? this.#zone;
+    await this.#setClock();
+    this.#carryOnJids();
     await this.#takeLease();
     void this.#keepBeating();
+  }
+
+  /** The time zone that all the masters run the schedule by. */
+  get zone(): string | undefined {
+    return this.#zone;
+  }
+
+  /** The store has lost writes that it had confirmed, so nothing that this master remembers of it can be trusted. */
+  storeWentBack(): void {
+    this.#wentBack = true;
   }
 
   /** Lets the others take over at once. */
@@ -88,28 +121,72 @@ export class Members extends EventEmitter<Events> {
       const beats = await byKey(this.#records.masters.rows());
       this.#leases = await byKey(this.#records.leases.rows());
       this.#beats = beats;
+      const revision = beats.get(this.id)?.revision ?? this.#beatRevision;
+      if (revision < this.#beatRevision) this.storeWentBack();
+      this.#beatRevision = revision;
       for (const master of before.keys()) if (!this.#leases.has(master)) this.emit('gone', master);
       for (const master of this.others()) if (!before.has(master)) this.emit('joined', master);
     });
   }
 
+  /** Takes the store's time from a living master. Only the wall clock can tell for how long there was none. */
+  async #setClock(): Promise<void> {
+    const before = this.#beats;
+    const [last] = Array.from(before.values(), ({ value }) => value).sort((a, b) => clockOf(b) - clockOf(a));
+    if (!last) return;
+    const passedMs = Date.now() - last.alive;
+    this.#clock.set(clockOf(last) + Math.max(0, passedMs));
+    if (!this.#records.store.shared || (passedMs >= 0 && passedMs < SIGN_OF_LIFE_MS)) return;
+    for (const end = performance.now() + SIGN_OF_LIFE_MS; this.#leases.size > 0 && performance.now() < end; ) {
+      await pause(100);
+      await this.refresh();
+      const fresh = [...this.#beats.values()].find(({ key, revision }) => before.get(key)?.revision !== revision);
+      if (fresh) return this.#clock.set(clockOf(fresh.value));
+    }
+  }
+
+  /** If the clock has been set back, an earlier run may have given out the jids that it would now lead to. */
+  #carryOnJids(): void {
+    for (const { value } of this.#beats.values()) {
+      const time = value.jid ? timeOfJid(value.jid) : value.alive;
+      const leadMs = time - Date.now();
+      if (leadMs > 0 && leadMs < MAX_JID_LEAD_MS) nextJid(time + this.#beatMs);
+    }
+  }
+
+  get #beatMs(): number {
+    return this.#records.store.shared ? BEAT_MS.shared : BEAT_MS.alone;
+  }
+
   async #takeLease(): Promise<void> {
     const { store, leases } = this.#records;
     this.id = randomUUID();
+    this.#beatRevision = 0;
     await store.commit([leases.put(this.id, true), this.#beat()]);
     await this.refresh();
   }
 
   #beat(): Write {
-    return this.#records.masters.put(this.id, { name: hostname(), alive: Date.now() });
+    const clock = this.#clock.now();
+    this.#lastBeat = { at: performance.now(), wallLead: this.#clock.wallLead };
+    const beat = { name: hostname(), alive: Date.now(), clock, jid: nextJid(), zone: this.#zone };
+    return this.#records.masters.put(this.id, beat);
+  }
+
+  /** A step of the wall clock is recorded at once, or the next start would take it for time that has passed. */
+  #isBeatDue(): boolean {
+    const { at, wallLead } = this.#lastBeat;
+    const hasStepped = Math.abs(this.#clock.wallLead - wallLead) > BEAT_MS.shared;
+    return this.#records.store.shared || hasStepped || performance.now() - at >= BEAT_MS.alone;
   }
 
   async #keepBeating(): Promise<void> {
     const { signal } = this.#stop;
     let failing = false;
     for (;;) {
-      await pause(this.#records.store.shared ? BEAT_MS.shared : BEAT_MS.alone, signal);
+      await pause(BEAT_MS.shared, signal);
       if (signal.aborted) return;
+      if (!this.#isBeatDue()) continue;
       try {
         await this.#beatOnce();
         if (failing) this.#log.warning('The store answers again');
@@ -126,24 +203,38 @@ export class Members extends EventEmitter<Events> {
   async #beatOnce(): Promise<void> {
     const { store, masters } = this.#records;
     const stale = [...this.#beats.values()].filter(
-      ({ key, value }) => !this.#leases.has(key) && Date.now() - value.alive > REMEMBERED_MS,
+      ({ key, value }) => !this.#leases.has(key) && this.#clock.now() - clockOf(value) > REMEMBERED_MS,
     );
-    const held = await store.commit(
+    await store.commit(
       [this.#beat(), ...stale.slice(0, 1).map(({ key }) => masters.delete(key))],
-      [this.fence()],
+      [this.fence(), { ...masters.unchanged(this.id), revision: this.#beatRevision }],
     );
     await this.refresh();
-    if (!held && !this.#leases.has(this.id) && !this.#stop.signal.aborted) {
-      this.#log.warning('The other masters gave this one up for dead and took over its jobs. It joins them anew.');
-      await this.#takeLease();
-      this.emit('recovered');
-    }
+    if ((this.#wentBack || !this.#leases.has(this.id)) && !this.#stop.signal.aborted) await this.#joinAnew();
     for (const master of this.others()) await this.#checkOn(master);
+  }
+
+  /** Under a new lease, this master drops its jobs and links, and takes them up from the store as after a start. */
+  async #joinAnew(): Promise<void> {
+    if (await this.#records.relabel()) {
+      this.#log.error(
+        "The store has been emptied: keys, jobs and history are gone. To bring them back, see 'brine restore'.",
+      );
+    } else if (this.#wentBack || !this.#beats.has(this.id)) {
+      this.#log.error('The store has lost writes, as after a restore. This master goes on from what it holds now.');
+    } else this.#log.warning('The other masters gave this one up for dead and took over its jobs. It joins them anew.');
+    await this.#dismiss(this.id);
+    await this.refresh();
+    this.#wentBack = false;
+    await this.#takeLease();
+    this.emit('recovered');
   }
 
   async #checkOn(master: string): Promise<void> {
     const beat = this.#beats.get(master);
     if (!beat) return;
+    // The masters' counts of the time drift apart, and the one that is ahead sets it.
+    if ((beat.value.clock ?? 0) > this.#clock.now()) this.#clock.set(clockOf(beat.value));
     const known = this.#missed.get(master);
     const count = known?.revision === beat.revision ? known.count + 1 : 0;
     this.#missed.set(master, { revision: beat.revision, count });

@@ -1,8 +1,8 @@
-import { StoreError } from '@brine/cache';
+import { StoreError, type Write } from '@brine/cache';
 import type { MasterApi, Params } from '@brine/protocol';
 import { Refusal } from '@brine/runtime';
 import { Dict, dict } from '@brine/value';
-import { claim } from '../cluster/claims.ts';
+import { CLAIM_SECONDS, claim } from '../cluster/claims.ts';
 import { type EventBus, mayFire } from '../events.ts';
 import type { Services } from '../services.ts';
 
@@ -23,9 +23,12 @@ export async function fireFromMinion(
   { events, roster, records, reactor }: Services,
 ): Promise<void> {
   if (!mayFire(id, tag)) throw new Refusal('reserved-tag', `The tag ${JSON.stringify(tag)} is reserved for the master`);
+  const describe = (): Dict => minionEvent(id, tag, roster.secretsOf([id]).maskValue(data) as Dict, jid);
+  if (!reactor.wants(tag)) return events.fire(tag, describe);
   // A request is sent again if the link breaks. A listener can bear that, but a reaction must not happen twice.
-  if (nonce && reactor.wants(tag) && !(await claim(records, `event/${id}/${nonce}`).catch(askAgain))) return;
-  events.fire(tag, () => minionEvent(id, tag, roster.secretsOf([id]).maskValue(data) as Dict, jid));
+  const commit = (writes: Write[]): Promise<boolean> =>
+    nonce ? claim(records, `event/${id}/${nonce}`, CLAIM_SECONDS, writes) : records.store.commit(writes);
+  await reactor.fireOnceStored(tag, describe(), commit).catch(askAgain);
 }
 
 export function announceStart(events: EventBus, id: string, { grains, legacy }: Params<MasterApi, 'ready'>): void {

@@ -5,7 +5,7 @@ import { messageOf } from '@brine/value';
 import type { Mail } from '../cluster/mail.ts';
 import type { Members } from '../cluster/members.ts';
 import { targetKey } from '../jobs/history.ts';
-import type { MinionLink, MinionLinks } from './links.ts';
+import type { Delivery, MinionLink, MinionLinks } from './links.ts';
 import type { Presence } from './presence.ts';
 
 type LinkMethod = Extract<keyof ClusterApi, `link.${string}`>;
@@ -49,8 +49,10 @@ export class Switchboard implements MinionLinks {
         .take(targetKey(jid, id), async () => act(open(link)))
         .catch((error) => Promise.reject(error instanceof ClosedError ? new Refusal('closed', error.message) : error));
     this.handlers = {
-      'link.deliver': (about) =>
-        onLink(about, async (link) => link.deliver(await orderFor(about.jid, about.id).catch(unsent))),
+      'link.deliver': ({ held, resumed, ...about }) =>
+        onLink(about, async (link) =>
+          link.deliver({ ...(await orderFor(about.jid, about.id).catch(unsent)), held, resumed }),
+        ),
       'link.taken': (about) => onLink(about, async (link) => (await link.taken([about.jid])).includes(about.jid)),
       'link.kill': (about) => onLink(about, (link) => link.kill(about.jid)),
       'link.answers': async ({ link }) => (await presence.link(link)?.answers()) ?? false,
@@ -78,8 +80,8 @@ export class Switchboard implements MinionLinks {
     return ids.filter((id) => this.isOnline(id));
   }
 
-  deliver(id: string, jid: string): Promise<void> {
-    return this.#ask('link.deliver', id, jid);
+  deliver(id: string, jid: string, how?: Delivery): Promise<void> {
+    return this.#ask('link.deliver', id, jid, how);
   }
 
   taken(id: string, jid: string): Promise<boolean> {
@@ -106,10 +108,11 @@ export class Switchboard implements MinionLinks {
     method: Method,
     id: string,
     jid: string,
+    how?: Delivery,
   ): Promise<Result<ClusterApi, Method>> {
     const at = this.#presence.whereIs(id);
     if (!at) throw new ClosedError(`${id} is not connected`);
-    const about = { id, jid, link: at.link };
+    const about = { id, jid, link: at.link, ...how };
     try {
       return await (at.master === this.#members.id
         ? this.handlers[method](about)

@@ -7,6 +7,10 @@ export interface JobWatcher {
   progress(progress: Progress): void;
 }
 
+/** Whether the target's state may yet change. */
+export const isUnfinished = ({ state, inDoubt }: Pick<TargetReport, 'state' | 'inDoubt'>): boolean =>
+  inDoubt === true || state === 'queued' || state === 'delivered' || state === 'running';
+
 /** Passes news of a job to whoever is watching it. A report is posted only once the store has it. */
 export class Bulletin {
   /** Called when `watched` has changed. */
@@ -14,6 +18,8 @@ export class Bulletin {
 
   readonly #watchers = new Map<string, Set<JobWatcher>>();
   readonly #forwarders = new Map<string, Set<JobWatcher['progress']>>();
+  /** For each watched job, the targets that its watchers know of, and whether each has ended. */
+  readonly #ended = new Map<string, Map<string, boolean>>();
 
   /** Gives the call that ends the watch. */
   watch(jid: string, watcher: JobWatcher): () => void {
@@ -21,6 +27,7 @@ export class Bulletin {
     this.onInterest();
     return () => {
       end();
+      if (!this.isWatched(jid)) this.#ended.delete(jid);
       this.onInterest();
     };
   }
@@ -42,7 +49,26 @@ export class Bulletin {
     return this.#watchers.has(jid) || this.#forwarders.has(jid);
   }
 
+  /** Notes what a watcher may have read from the store by itself. */
+  note(jid: string, reports: TargetReport[]): void {
+    if (!this.isWatched(jid)) return;
+    const ended = this.#ended.get(jid) ?? new Map<string, boolean>();
+    this.#ended.set(jid, ended);
+    for (const report of reports) if (!ended.get(report.id)) ended.set(report.id, !isUnfinished(report));
+  }
+
+  /** Tells the watchers that nothing more will come from the targets that they wait for. */
+  giveUp(jid: string, detail: string): void {
+    const open = [...(this.#ended.get(jid) ?? [])].filter(([, hasEnded]) => !hasEnded);
+    if (open.length > 0)
+      this.post(
+        jid,
+        open.map(([id]) => ({ id, state: 'lost', detail })),
+      );
+  }
+
   post(jid: string, reports: TargetReport[]): void {
+    this.note(jid, reports);
     for (const watcher of this.#watchers.get(jid) ?? []) watcher.reports(reports);
   }
 

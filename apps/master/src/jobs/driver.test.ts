@@ -22,9 +22,11 @@ async function drive(ids: string[], options = {}) {
           world.confirm = resolve;
         }),
     },
+    clock: { now: () => Date.now(), wallLead: 0 },
     history: { enter: () => ({}) },
     bulletin: { post: (_, reports) => reports.map(({ id, state }) => Object.assign(world.states, { [id]: state })) },
     log: createLogger(() => {}),
+    onMoved() {},
     onEnded() {},
   };
   const targets = ids.map((id) => [id, { state: 'queued' }]);

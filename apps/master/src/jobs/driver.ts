@@ -7,9 +7,10 @@ import {
   type Records,
   type Write,
 } from '@brine/cache';
-import { ClosedError, isRefusal, type Logger } from '@brine/runtime';
+import { ClosedError, describeFault, isRefusal, type Logger } from '@brine/runtime';
 import { messageOf } from '@brine/value';
 import { pack } from '@brine/value/codec';
+import type { StoreClock } from '../cluster/clock.ts';
 import { persist } from '../cluster/persist.ts';
 import type { GrainApproval } from '../fleet/grain-approval.ts';
 import type { MinionLinks } from '../fleet/links.ts';
@@ -21,15 +22,23 @@ import { Rollout } from './rollout.ts';
 /** Most jobs return sooner than this, and then `running` is never written. */
 const runningDelayMs = (targets: number): number => 200 + targets / 2;
 
+/** A job whose turn came after its time in the queue is late only if the store then took longer than this. */
+const COMMIT_MS = 1000;
+
 export interface DriverServices {
   records: Records;
   links: MinionLinks;
+  clock: StoreClock;
   history: History;
   bulletin: Bulletin;
   approval: GrainApproval;
   log: Logger;
   /** The minion would not take the job. That is its result. */
   onRefused(jid: string, id: string, reason: string): Promise<void>;
+  /** The line of jobs that may be held for this minion has changed. */
+  onMoved(id: string): void;
+  /** The minion has a job that was taken up from the store. */
+  onConfirmed(jid: string, id: string): void;
   onEnded(driver: JobDriver): void;
 }
 
@@ -41,11 +50,12 @@ export class JobDriver {
   readonly #fence: Condition;
   readonly #services: DriverServices;
   #unwritten = new Map<string, Fate>();
-  /** Recorded as delivered, but not yet handed to a link. The minion cannot be asked about these. */
-  readonly #unsent = new Set<string>();
+  /** Recorded as delivered, and when, but not yet handed to a link. The minion cannot be asked about these. */
+  readonly #unsent = new Map<string, number>();
   #resultBytes = 0;
   #closing = false;
   #cancelled = false;
+  #resumed = false;
   /** Also true before `begin` or `resume`, when nothing may be written yet. */
   #writing = true;
   #timer: NodeJS.Timeout | undefined;
@@ -59,11 +69,14 @@ export class JobDriver {
     for (const standing of targets.values()) if (standing.state === 'returned') this.#resultBytes += standing.size;
     this.rollout = new Rollout(plan, targets, {
       links: services.links,
+      clock: services.clock,
+      awaitTurn: (id) => this.#moved(id),
       record: (id, fate) => {
         // A delivery that is replaced before it is written never goes out.
         if (this.#unwritten.get(id)?.state === 'delivered') this.#unsent.delete(id);
         this.#unwritten.set(id, fate);
-        if (fate.state === 'delivered') this.#unsent.add(id);
+        if (fate.state === 'delivered') this.#unsent.set(id, services.clock.now());
+        else if (fate.state !== 'running') this.#moved(id);
         this.#writeSoon(fate.state === 'running' ? runningDelayMs(plan.targets.length) : 0);
       },
       close: () => {
@@ -96,6 +109,7 @@ export class JobDriver {
   /** Carries on with a job whose master is gone. */
   async resume(): Promise<void> {
     const { links, history, log } = this.#services;
+    this.#resumed = true;
     void this.#write();
     // Another master may have stored an outcome just before this one began to listen for them.
     for (const [id, standing] of await persist(log, 'Jobs are', () => history.standings(this.jid))) {
@@ -116,7 +130,7 @@ export class JobDriver {
     const { links, log } = this.#services;
     try {
       if (await links.taken(id, this.jid)) {
-        this.rollout.taken(id);
+        this.#taken(id);
         if (this.#cancelled) await links.kill(id, this.jid);
       } else if (this.rollout.sent(id) === asked) this.rollout.notTaken(id);
     } catch (error) {
@@ -129,7 +143,7 @@ export class JobDriver {
   /** Gives the number of targets that this spares. One that is out of reach with the job is killed when it is back. */
   cancel(): number {
     this.#cancelled = true;
-    const unsent = [...this.#unsent].filter((id) => this.rollout.sent(id));
+    const unsent = [...this.#unsent.keys()].filter((id) => this.rollout.sent(id));
     const spared = this.rollout.halt('The job was cancelled. It did not run here.');
     for (const id of unsent) this.rollout.notTaken(id);
     return spared + unsent.length;
@@ -140,6 +154,7 @@ export class JobDriver {
     this.#unwritten.delete(id);
     if (outcome.state === 'returned') this.#resultBytes += outcome.size;
     this.rollout.reported(id, outcome);
+    this.#moved(id);
   }
 
   /** This master has no more to do with the job. */
@@ -148,19 +163,30 @@ export class JobDriver {
     this.#services.onEnded(this);
   }
 
+  #moved(id: string): void {
+    if (this.job.plan.holdUntil !== undefined) this.#services.onMoved(id);
+  }
+
+  #taken(id: string): void {
+    this.rollout.taken(id);
+    if (this.#resumed) this.#services.onConfirmed(this.jid, id);
+  }
+
   async #send(id: string, fate: Fate): Promise<void> {
-    const { links, approval, onRefused, log } = this.#services;
+    const { links, clock, approval, onRefused, log } = this.#services;
     const { calls, batch, holdUntil, graceSeconds } = this.job.plan;
     // The store may have held the delivery up. A batch has no deadline for the targets that are online.
-    const isLate = !batch && holdUntil !== undefined && Date.now() > holdUntil + graceSeconds * 1000;
+    const dueBy = Math.max(holdUntil ?? 0, (this.#unsent.get(id) ?? 0) + COMMIT_MS) + graceSeconds * 1000;
+    const isLate = !batch && holdUntil !== undefined && clock.now() > dueBy;
     try {
       if (calls.some(({ fun }) => fun.startsWith('grains.'))) await approval.noteJob(id, calls);
       this.#unsent.delete(id);
       const now = this.rollout.sent(id);
       if (now !== fate && !now?.inDoubt) return;
       if (now !== fate || isLate || !links.isOnline(id)) return this.rollout.notTaken(id);
-      await links.deliver(id, this.jid);
-      this.rollout.taken(id);
+      const how = { held: this.rollout.waitedFor(id) || undefined, resumed: this.#resumed || undefined };
+      await links.deliver(id, this.jid, how);
+      this.#taken(id);
     } catch (error) {
       this.#unsent.delete(id);
       if (error instanceof ClosedError) return;
@@ -214,10 +240,15 @@ export class JobDriver {
     this.abandon();
   }
 
-  /** The job stands still for as long as the store cannot be written. False if another master has taken it over. */
+  /** The job stands still for as long as the store cannot be written. False if it is this master's no longer. */
   async #commit(writes: Write[]): Promise<boolean> {
     const { records, log } = this.#services;
-    const held = await persist(log, 'Jobs are', () => commitInParts(records.store, writes, [this.#fence]));
+    const held = await persist(log, 'Jobs are', () => commitInParts(records.store, writes, [this.#fence])).catch(
+      (error) => {
+        log.error(`Job ${this.jid} cannot be recorded, and is dropped: ${describeFault(error)}`);
+        return false;
+      },
+    );
     if (!held) this.abandon();
     return held;
   }

@@ -3,6 +3,7 @@ import type { MasterSettings } from '@brine/config';
 import type { TargetReport } from '@brine/protocol/admin';
 import { type Logger, Refusal } from '@brine/runtime';
 import { messageOf } from '@brine/value';
+import type { StoreClock } from '../cluster/clock.ts';
 import type { Members } from '../cluster/members.ts';
 import type { Bulletin } from './bulletin.ts';
 import type { Job, Plans } from './plans.ts';
@@ -22,6 +23,7 @@ interface HistoryOptions {
   records: Records;
   plans: Plans;
   members: Members;
+  clock: StoreClock;
   bulletin: Bulletin;
   settings: MasterSettings;
   log: Logger;
@@ -51,8 +53,15 @@ export class History {
 
   /** Each target of a job with where it stands. */
   async read(jid: string): Promise<JobState> {
-    const job = await this.#options.plans.get(jid);
-    return { ...job, targets: new Map([...job.targets, ...(await this.standings(jid))]) };
+    const { plans, bulletin } = this.#options;
+    const job = await plans.get(jid);
+    const targets = new Map([...job.targets, ...(await this.standings(jid))]);
+    if (bulletin.isWatched(jid))
+      bulletin.note(
+        jid,
+        Array.from(targets, ([id, standing]) => toReport(id, standing)),
+      );
+    return { ...job, targets };
   }
 
   /** The targets that have moved on from the state that they began in. */
@@ -77,7 +86,7 @@ export class History {
     this.#bytes += size;
     if (this.#bytes > this.#options.settings.job_cache_max_bytes)
       setImmediate(() => this.#pruneSoon({ recount: false }));
-    const time = String(Date.now()).padStart(15, '0');
+    const time = String(this.#options.clock.now()).padStart(15, '0');
     return this.#options.records.closedJobs.put(`${time}/${jid}/${size}`, size);
   }
 
@@ -91,7 +100,7 @@ export class History {
   }
 
   async #prune(recount: boolean): Promise<void> {
-    const { records, settings, bulletin, log } = this.#options;
+    const { records, settings, bulletin, clock, log } = this.#options;
     const { closedJobs, jobs, plans, fates, outcomes, results, store } = records;
     const { keep_jobs_seconds, job_cache_max_bytes } = settings;
     if (recount) {
@@ -99,7 +108,7 @@ export class History {
       for await (const { value } of closedJobs.rows()) counted += value;
       this.#bytes = counted;
     }
-    const oldest = keep_jobs_seconds > 0 ? Date.now() - keep_jobs_seconds * 1000 : 0;
+    const oldest = keep_jobs_seconds > 0 ? clock.now() - keep_jobs_seconds * 1000 : 0;
     for await (const row of closedJobs.rows()) {
       const [time, jid = ''] = row.key.split('/');
       const tooOld = Number(time) < oldest;

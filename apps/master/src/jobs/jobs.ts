@@ -3,13 +3,17 @@ import type { Batch, Condition, Fate, JobPlan, JobSummary, OpenJob, Outcome } fr
 import { maskCall, saltForm } from '@brine/modules/masking';
 import type { Submission } from '@brine/protocol/admin';
 import { ClosedError, isRefusal, nextJid, pause, Refusal } from '@brine/runtime';
+import type { Alongside } from '../cluster/claims.ts';
+import { timeOfJid } from '../cluster/clock.ts';
 import type { Mail } from '../cluster/mail.ts';
 import { dismissed, type Members } from '../cluster/members.ts';
 import { persist } from '../cluster/persist.ts';
 import type { EventBus } from '../events.ts';
 import type { Roster } from '../fleet/roster.ts';
+import { ResultAudit } from './audit.ts';
 import { type DriverServices, JobDriver } from './driver.ts';
-import type { Job } from './plans.ts';
+import { HeldJobs, openJids } from './held.ts';
+import type { Job, Plans } from './plans.ts';
 
 const MAX_OPEN_JOBS = 10_000;
 const MAX_HELD_PER_MINION = 500;
@@ -24,7 +28,10 @@ interface Killed {
 /** Gives the call that ends the watch, in case the job does not come about under this jid. */
 type WatchJid = (jid: string) => (() => void) | undefined;
 
-export interface JobsOptions extends Omit<DriverServices, 'onEnded'> {
+export interface JobsOptions extends Omit<DriverServices, 'onMoved' | 'onConfirmed' | 'onEnded'> {
+  plans: Plans;
+  /** Stops a runner. False if this master has no such run. */
+  killRun(jid: string): boolean;
   members: Members;
   mail: Mail;
   roster: Roster;
@@ -48,14 +55,20 @@ function batchOf({ batch }: Submission, targets: number): Batch | undefined {
 export class Jobs {
   readonly #options: JobsOptions;
   readonly #services: DriverServices;
-  /** In the order of their jids, which is the order in which held jobs are delivered. */
   readonly #open = new Map<string, JobDriver>();
 
   constructor(options: JobsOptions) {
     this.#options = options;
-    const onEnded = (driver: JobDriver): void =>
-      void (this.#open.get(driver.jid) === driver && this.#open.delete(driver.jid));
-    this.#services = { ...options, onEnded };
+    const held = new HeldJobs(this.#open, options);
+    const audit = new ResultAudit(this, options);
+    this.#services = {
+      ...options,
+      onMoved: (id) => held.advance(id),
+      onConfirmed: (jid, id) => audit.add(jid, id),
+      onEnded: (driver) => {
+        if (this.#open.get(driver.jid) === driver) this.#open.delete(driver.jid);
+      },
+    };
     options.members.on('gone', (master) => {
       if (master === options.members.id) for (const driver of this.#open.values()) driver.abandon();
     });
@@ -91,8 +104,9 @@ export class Jobs {
     matched: string[],
     user: string,
     onJid?: WatchJid,
+    alongside?: Alongside,
   ): Promise<{ jid: string; targets: string[] }> {
-    const { links, roster, events } = this.#options;
+    const { records, links, roster, events, clock } = this.#options;
     const { calls, target, targetType, graceSeconds, queueSeconds, subset, follow } = submission;
     await links.settled(matched);
     const targets = subset
@@ -104,6 +118,9 @@ export class Jobs {
     if (targets.length === 0)
       throw new Refusal('no-match', `None of the ${matched.length} minions that match is online`);
     this.#checkRoom(queueSeconds ? targets : []);
+    // Held jobs go in the order of their jids, and another master's clock may be ahead.
+    const latest = queueSeconds && records.store.shared ? (await openJids(records)).at(-1) : undefined;
+    if (latest) nextJid(timeOfJid(latest) + 1);
 
     const secrets = roster.secretsOf(targets);
     const masked = await Promise.all(calls.map((call) => maskCall(call, secrets)));
@@ -114,10 +131,10 @@ export class Jobs {
       follow,
       returning: submission.returning,
       targets: targets.map((id): [string, Fate] => [id, { state: 'queued' }]),
-      holdUntil: queueSeconds ? Math.round(summary.at + queueSeconds * 1000) : undefined,
+      holdUntil: queueSeconds ? Math.round(clock.now() + queueSeconds * 1000) : undefined,
       batch: batchOf(submission, targets.length),
     };
-    const jid = await this.#begin({ summary, plan }, onJid);
+    const jid = await this.#begin({ summary, plan }, onJid, alongside);
     events.fire(`salt/job/${jid}/new`, () => ({
       jid,
       user,
@@ -130,15 +147,15 @@ export class Jobs {
     return { jid, targets };
   }
 
-  /** Spares the targets that have not started, and kills the job on those that have, whichever master drives it. */
+  /** Spares the targets that have not started, and kills the job on those that have, whichever master has it. Also stops a runner. */
   async kill(jid: string): Promise<Killed> {
     const { records, history, mail, members } = this.#options;
-    for (const deadline = Date.now() + TAKEOVER_MS; Date.now() < deadline; await pause(200)) {
+    for (const deadline = performance.now() + TAKEOVER_MS; performance.now() < deadline; await pause(200)) {
       if (this.drives(jid)) return this.killHere(jid);
-      const owner = (await records.openJobs.get(jid))?.owner;
+      const owner = ((await records.openJobs.get(jid)) ?? (await records.openRuns.get(jid)))?.owner;
       if (!owner) return history.read(jid).then(() => ({ cancelled: 0, killed: 0 }));
       try {
-        if (owner !== members.id) return await mail.to(owner).ask('job.cancel', { jid });
+        return await (owner === members.id ? this.killHere(jid) : mail.to(owner).ask('job.cancel', { jid }));
       } catch (error) {
         if (!(error instanceof ClosedError || isRefusal(error, 'not-driven'))) throw error;
       }
@@ -147,7 +164,8 @@ export class Jobs {
   }
 
   async killHere(jid: string): Promise<Killed> {
-    const { links, log } = this.#options;
+    const { links, killRun, log } = this.#options;
+    if (killRun(jid)) return { cancelled: 0, killed: 1 };
     const driver = this.#open.get(jid);
     if (!driver) throw new Refusal('not-driven', `This master does not drive job ${jid}`);
     const cancelled = driver.cancel();
@@ -187,8 +205,8 @@ export class Jobs {
     for (const { rollout } of this.#open.values()) if (rollout.concerns(id)) rollout.keyDeleted(id);
   }
 
-  async #begin(job: Job, onJid: WatchJid | undefined): Promise<string> {
-    const { records, members } = this.#options;
+  async #begin(job: Job, onJid: WatchJid | undefined, alongside: Alongside | undefined): Promise<string> {
+    const { records, members, plans } = this.#options;
     const jid = nextJid();
     const [fence, owner] = [members.fence(), members.id];
     // The driver folds its first decisions into the plan, and a second try must start without them.
@@ -202,14 +220,18 @@ export class Jobs {
           records.jobs.put(jid, job.summary),
           records.plans.put(jid, first),
           records.openJobs.put(jid, { owner }),
+          ...(alongside?.writes ?? []),
         ];
-        if (await records.store.commit(writes, [records.jobs.unchanged(jid), fence])) return;
+        const conditions = [records.jobs.unchanged(jid), fence, ...(alongside?.conditions ?? [])];
+        if (await records.store.commit(writes, conditions)) return;
         throw (await records.jobs.get(jid)) ? new Refusal('jid-taken', `The jid ${jid} is taken`) : dismissed();
       });
+      // Read ahead for the first result, which meets any failure again.
+      if (records.store.shared) plans.stillStored(jid).catch(() => {});
       return jid;
     } catch (error) {
       unwatch?.();
-      if (isRefusal(error, 'jid-taken')) return this.#begin(job, onJid);
+      if (isRefusal(error, 'jid-taken')) return this.#begin(job, onJid, alongside);
       throw error;
     }
   }

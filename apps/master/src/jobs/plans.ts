@@ -1,9 +1,10 @@
-import type { Fate, JobPlan, JobSummary, Records } from '@brine/cache';
+import type { Condition, Fate, JobPlan, JobSummary, Records } from '@brine/cache';
 import type { JobOrder } from '@brine/protocol';
 import { Refusal } from '@brine/runtime';
 
 const CACHED_JOBS = 16;
 const CACHED_MS = 10_000;
+const CACHED_REVISIONS = 1000;
 const MAX_TARGET_TEXT = 1024;
 
 /** What never changes about a job. */
@@ -17,10 +18,17 @@ export interface StoredJob extends Job {
   targets: Map<string, Fate>;
 }
 
+export const noSuchJob = (jid: string): Refusal =>
+  new Refusal(
+    'unknown-job',
+    `There is no job ${jid}. It may have left the history, or the store was emptied or restored from a backup.`,
+  );
+
 /** Reads a job once for all of its targets, which tend to need it at about the same time. */
 export class Plans {
   readonly #records: Records;
   readonly #cached = new Map<string, Promise<StoredJob | undefined>>();
+  readonly #revisions = new Map<string, Condition>();
 
   constructor(records: Records) {
     this.#records = records;
@@ -40,12 +48,30 @@ export class Plans {
 
   async get(jid: string): Promise<StoredJob> {
     const job = await this.find(jid);
-    if (!job) throw new Refusal('unknown-job', `There is no job ${jid}. It may have left the history.`);
+    if (!job) throw noSuchJob(jid);
     return job;
+  }
+
+  /** Holds for as long as the store has the job. Refuses one that it is known not to have. */
+  async stillStored(jid: string): Promise<Condition> {
+    const known = this.#revisions.get(jid);
+    if (known) return known;
+    const row = await this.#records.jobs.row(jid);
+    if (!row) throw noSuchJob(jid);
+    const condition = this.#records.jobs.unchanged(jid, row);
+    if (this.#revisions.size >= CACHED_REVISIONS) this.#revisions.clear();
+    this.#revisions.set(jid, condition);
+    return condition;
   }
 
   forget(jid: string): void {
     this.#cached.delete(jid);
+    this.#revisions.delete(jid);
+  }
+
+  forgetAll(): void {
+    this.#cached.clear();
+    this.#revisions.clear();
   }
 
   async #read(jid: string): Promise<StoredJob | undefined> {

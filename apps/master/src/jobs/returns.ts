@@ -2,7 +2,7 @@ import type { Call, Fate, JobPlan, Outcome, Write } from '@brine/cache';
 import { maskCall, maskResult, saltForm } from '@brine/modules/masking';
 import { type Applied, CHUNK_BYTES } from '@brine/protocol';
 import { nextJid, ProtocolError, RateLimit, Refusal } from '@brine/runtime';
-import type { Value } from '@brine/value';
+import { dict, type Value } from '@brine/value';
 import { CodecError, pack, unpackValue } from '@brine/value/codec';
 import type { Services } from '../services.ts';
 import type { Progress } from './bulletin.ts';
@@ -23,7 +23,7 @@ interface LastChunk {
 type ReturnServices = Pick<
   Services,
   'records' | 'sources' | 'jobs' | 'plans' | 'history' | 'bulletin' | 'roster' | 'events'
->;
+> & { reactor: Pick<Services['reactor'], 'fireOnceStored'> };
 
 /** Takes in what minions report. When a call resolves, the store has it durably. */
 export class Returns {
@@ -66,7 +66,7 @@ export class Returns {
     id: string,
     { index, data, retcode, outputter, applied, secrets: reported = [] }: LastChunk,
   ): Promise<void> {
-    const { records, events, roster } = this.#services;
+    const { records, events, roster, reactor } = this.#services;
     const plan = await this.#expects(jid, id);
     if (!plan) return;
     const outcome: Outcome = {
@@ -79,14 +79,15 @@ export class Returns {
       size: index * CHUNK_BYTES + data.length,
     };
     const whole = index === 0 ? data : undefined;
-    const isNew = await this.#settle(jid, id, outcome, [records.results.put(chunkKey(jid, id, index), data)], whole);
+    const settle = (writes: Write[]): Promise<boolean> =>
+      this.#settle(jid, id, outcome, [records.results.put(chunkKey(jid, id, index), data), ...writes], whole);
     const tag = `salt/job/${jid}/ret/${id}`;
-    if (!isNew || !events.isHeard(tag)) return;
+    if (!events.isHeard(tag)) return void (await settle([]));
     const secrets = roster.secretsOf([id]);
     secrets.add(reported);
     const { fun, arg } = saltForm(await Promise.all(plan.calls.map((call) => maskCall(call, secrets))));
     const shown = maskResult(plan.calls, forEvent(whole), secrets);
-    events.fire(tag, () => ({
+    const event = dict({
       cmd: '_return',
       id,
       jid,
@@ -96,7 +97,8 @@ export class Returns {
       success: retcode === 0,
       out: outputter,
       return: shown,
-    }));
+    });
+    await reactor.fireOnceStored(tag, event, settle);
   }
 
   async lost(jid: string, id: string, detail: string): Promise<void> {
@@ -134,16 +136,22 @@ export class Returns {
 
   /** False if the outcome was stored before. */
   async #settle(jid: string, id: string, outcome: Outcome, writes: Write[], result?: Uint8Array): Promise<boolean> {
-    const { records, jobs, history, bulletin } = this.#services;
+    const { records, jobs, plans, history, bulletin } = this.#services;
     const key = targetKey(jid, id);
     const late = outcome.state === 'returned' && !(jobs.drives(jid) || (await records.openJobs.get(jid)));
-    if (late) writes.push(history.enter(jid, outcome.size, 0));
+    const entered = late ? [history.enter(jid, outcome.size, 0)] : [];
+    // A server may have been emptied or restored a moment ago. The minion must then keep its result, for a new jid.
+    const hasJob = records.store.shared ? [await plans.stillStored(jid)] : [];
     const isNew = await records.store.commit(
-      [...writes, records.outcomes.put(key, outcome)],
-      [records.outcomes.unchanged(key)],
+      [...writes, ...entered, records.outcomes.put(key, outcome)],
+      [records.outcomes.unchanged(key), ...hasJob],
     );
     // An earlier try may have been stored without this master hearing so.
-    const stored = isNew ? outcome : ((await records.outcomes.get(key)) ?? outcome);
+    const stored = isNew ? outcome : await records.outcomes.get(key);
+    if (!stored) {
+      plans.forget(jid);
+      return this.#settle(jid, id, outcome, writes, result);
+    }
     bulletin.post(jid, [{ ...toReport(id, stored), result: isNew ? result : undefined }]);
     jobs.reported(jid, id, stored);
     return isNew;

@@ -1,4 +1,5 @@
 import type { Fate, JobPlan, Outcome } from '@brine/cache';
+import type { StoreClock } from '../cluster/clock.ts';
 import type { MinionLinks } from '../fleet/links.ts';
 
 /** How long a job stays open for a minion that vanished with it. A result that comes later is stored all the same. */
@@ -8,6 +9,9 @@ const MAX_TIMER_MS = 2 ** 31 - 1;
 /** What a rollout needs done. It only decides. */
 export interface RolloutEffects {
   links: Pick<MinionLinks, 'isOnline' | 'lastSeen'>;
+  clock: Pick<StoreClock, 'now' | 'wallLead'>;
+  /** The job is held for this minion, which is online. Call `release` when its turn has come. */
+  awaitTurn(id: string): void;
   /** Records a fate, and then, if it is `delivered`, sends the job. */
   record(id: string, fate: Fate): void;
   /** Every target has its final state. */
@@ -29,13 +33,16 @@ export class Rollout {
   readonly #effects: RolloutEffects;
   /** Not started, and next in line. */
   readonly #waiting = new Set<string>();
-  /** Not started, and offline. */
+  /** Not started, and offline or waiting for the jobs that were held before this one. */
   readonly #held = new Set<string>();
+  /** Connected in time for a job that was held, and connected since. For them it does not expire. */
+  readonly #arrived = new Set<string>();
   /** Sent, and taking up a place in the batch. */
   readonly #active = new Map<string, Sent>();
   /** Sent, and offline since. */
   readonly #doubtful = new Map<string, Sent>();
-  readonly #firstSent = new Map<string, number>();
+  /** When a job that did not arrive stops being sent again: counted from its sending, or from the first break after it. */
+  readonly #resend = new Map<string, { from: number; broke: boolean }>();
   readonly #failed = new Set<string>();
   /** Places in the batch that are sitting out `--batch-wait`. */
   #resting = 0;
@@ -60,13 +67,14 @@ export class Rollout {
   start(): void {
     if (this.#abandoned) return;
     this.#running = true;
-    for (const id of this.#held) if (this.#effects.links.isOnline(id)) this.#release(id);
+    for (const id of this.#held) if (this.#effects.links.isOnline(id)) this.cameOnline(id);
     this.#advance();
   }
 
   /** Another master drives the job from here on. */
   abandon(): void {
-    [this.#running, this.#abandoned] = [false, true];
+    this.#running = false;
+    this.#abandoned = true;
     clearTimeout(this.#expiry);
     for (const { timer } of [...this.#active.values(), ...this.#doubtful.values()]) clearTimeout(timer);
   }
@@ -82,6 +90,10 @@ export class Rollout {
 
   holds(id: string): boolean {
     return this.#held.has(id);
+  }
+
+  waitedFor(id: string): boolean {
+    return this.#arrived.has(id);
   }
 
   concerns(id: string): boolean {
@@ -137,20 +149,34 @@ export class Rollout {
 
   cameOnline(id: string): void {
     clearTimeout(this.#active.get(id)?.timer);
-    if (this.#release(id)) this.#advance();
+    this.#noteBreak(id);
+    if (!this.#held.has(id) || !this.#mayHold()) return;
+    this.#arrived.add(id);
+    this.#effects.awaitTurn(id);
+  }
+
+  /** It is this job's turn among those that were held for the minion. */
+  release(id: string): void {
+    if (!this.#arrived.has(id) || !this.#held.delete(id)) return;
+    this.#waiting.add(id);
+    if (this.plan.batch) this.#effects.record(id, { state: 'queued' });
+    this.#advance();
   }
 
   /** A link that breaks is often back in a moment, so the target keeps its place for the job's grace time. */
   wentOffline(id: string): void {
+    if (this.#arrived.delete(id)) this.#advance();
     const sent = this.#active.get(id);
     if (!sent) return;
+    this.#noteBreak(id);
     const lastSeen = this.#effects.links.lastSeen(id);
     clearTimeout(sent.timer);
-    sent.timer = later((lastSeen ?? 0) + this.plan.graceSeconds * 1000 - Date.now(), () => {
+    sent.timer = later(this.plan.graceSeconds * 1000, () => {
       const { started } = sent.fate;
       const when = started ? 'while the job was running' : 'as the job was sent';
       const detail = `The link broke ${when}. Its outcome will be stored when the minion is back.`;
-      const fate: Fate = { state: 'offline', inDoubt: true, started, lastSeen, detail };
+      const doubtedAt = this.#effects.clock.now();
+      const fate: Fate = { state: 'offline', inDoubt: true, doubtedAt, started, lastSeen, detail };
       this.#active.delete(id);
       this.#doubt(id, fate);
       this.#effects.record(id, fate);
@@ -188,7 +214,7 @@ export class Rollout {
     if (maxFailures && this.#failed.size >= maxFailures) {
       this.#halted ??= `The rollout was halted after ${this.#failed.size} failed. The job did not run here.`;
     }
-    if (this.#halted) for (const line of [this.#waiting, this.#held]) this.#expire(line, this.#halted);
+    if (this.#halted) this.#expire([...this.#waiting, ...this.#held], this.#halted);
     for (const id of this.#waiting) {
       if (this.#active.size + this.#resting >= size) break;
       this.#waiting.delete(id);
@@ -201,50 +227,57 @@ export class Rollout {
   }
 
   #begin(id: string): Fate {
-    const { links } = this.#effects;
+    const { links, clock } = this.#effects;
     if (links.isOnline(id)) {
       const fate: Fate = { state: 'delivered' };
       this.#active.set(id, { fate });
-      if (!this.#firstSent.has(id)) this.#firstSent.set(id, Date.now());
+      if (!this.#resend.has(id)) this.#resend.set(id, { from: clock.now(), broke: false });
       return fate;
     }
     if (!this.#mayHold()) return { state: 'offline', lastSeen: links.lastSeen(id) };
     this.#held.add(id);
-    return { state: 'queued', lastSeen: links.lastSeen(id), heldUntil: this.plan.holdUntil };
+    return { state: 'queued', lastSeen: links.lastSeen(id), heldUntil: (this.plan.holdUntil ?? 0) + clock.wallLead };
   }
 
   #mayHold(): boolean {
-    return Date.now() < (this.plan.holdUntil ?? 0);
+    return this.#effects.clock.now() < (this.plan.holdUntil ?? 0);
   }
 
   /** A job that a broken link swallowed is not late while its sender still waits for it. */
   #mayResend(id: string): boolean {
-    const waitedMs = Date.now() - (this.#firstSent.get(id) ?? 0);
-    return this.#effects.links.isOnline(id) && waitedMs < this.plan.graceSeconds * 1000;
+    const { links, clock } = this.#effects;
+    return links.isOnline(id) && clock.now() - (this.#resend.get(id)?.from ?? 0) < this.plan.graceSeconds * 1000;
   }
 
-  #release(id: string): boolean {
-    if (!this.#mayHold() || !this.#held.delete(id)) return false;
-    this.#waiting.add(id);
-    if (this.plan.batch) this.#effects.record(id, { state: 'queued' });
-    return true;
+  #noteBreak(id: string): void {
+    if (this.#resend.get(id)?.broke === false) this.#resend.set(id, { from: this.#effects.clock.now(), broke: true });
   }
 
   #watchExpiry(): void {
-    this.#expiry ??= later((this.plan.holdUntil ?? 0) - Date.now(), () => {
-      this.#expiry = undefined;
-      if (!this.#mayHold()) this.#expire(this.#held, 'The minion did not connect in time. The job did not run.');
-      this.#advance();
-    });
+    if (this.#expiry) return;
+    const leftMs = (this.plan.holdUntil ?? 0) - this.#effects.clock.now();
+    if (leftMs > 0) {
+      this.#expiry = later(leftMs, () => {
+        this.#expiry = undefined;
+        this.#advance();
+      });
+    } else {
+      const absent = [...this.#held].filter((id) => !this.#arrived.has(id));
+      this.#expire(absent, 'The minion did not connect in time. The job did not run.');
+    }
   }
 
-  #expire(line: Set<string>, detail: string): void {
-    for (const id of line) this.#effects.record(id, { state: 'expired', detail });
-    line.clear();
+  #expire(ids: string[], detail: string): void {
+    for (const id of ids) {
+      this.#waiting.delete(id);
+      this.#held.delete(id);
+      this.#effects.record(id, { state: 'expired', detail });
+    }
   }
 
   #doubt(id: string, fate: Fate): void {
-    const timer = later((fate.lastSeen ?? Date.now()) + DOUBT_MS - Date.now(), () => {
+    const now = this.#effects.clock.now();
+    const timer = later((fate.doubtedAt ?? fate.lastSeen ?? now) + DOUBT_MS - now, () => {
       this.#doubtful.delete(id);
       this.#advance();
     });

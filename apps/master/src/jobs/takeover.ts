@@ -1,46 +1,51 @@
-import { persist } from '../cluster/persist.ts';
+import type { OpenJob, Row } from '@brine/cache';
+import { describeFault } from '@brine/runtime';
+import { isPassing } from '../cluster/persist.ts';
+import { sweepAfterLosses } from '../cluster/sweep.ts';
 import type { Services } from '../services.ts';
 
-/** A commit that was reported as failed may yet arrive, however late. */
-const SWEEP_EVERY_MS = 30_000;
 const UNCONFIRMED = 'The store failed while the job was being recorded, so it was called off. It did not run here.';
+const VANISHED =
+  'The store no longer has the job: it was emptied, or restored from a backup. ' +
+  'The result, if the minion still has one to give, is stored under a new jid.';
 
-/** Sees to it that every open job has a master that drives it. */
-export function takeOverJobs({ records, members, jobs, log }: Services): Promise<void> {
+type TakeoverParts = Pick<Services, 'records' | 'members' | 'jobs' | 'plans' | 'bulletin' | 'log'>;
+
+/** Sees to it that every open job has a master that drives it, and that nobody waits for one that the store has lost. */
+export function takeOverJobs(parts: TakeoverParts): Promise<void> {
+  const { records, members, jobs, plans, bulletin, log } = parts;
   const { openJobs, store } = records;
   const claimed = new Set<string>();
 
+  async function takeOver(row: Row<OpenJob>): Promise<void> {
+    const { key: jid, value } = row;
+    const isOwn = value.owner === members.id;
+    await members.learnOf(value.owner);
+    if (jobs.drives(jid) || (!isOwn && members.isAlive(value.owner))) return;
+    const fence = members.fence();
+    if (!isOwn) claimed.add(jid);
+    const claim = openJobs.put(jid, { ...value, owner: members.id });
+    if (await store.commit([claim], [openJobs.unchanged(jid, row), fence])) {
+      // One of its own that this master does not drive is one whose submitter was told that it had failed.
+      await jobs.adopt(jid, value, fence, claimed.has(jid) ? undefined : UNCONFIRMED);
+    }
+    claimed.delete(jid);
+  }
+
   async function sweep(): Promise<void> {
     for await (const row of openJobs.rows()) {
-      const { key: jid, value } = row;
-      const isOwn = value.owner === members.id;
-      await members.learnOf(value.owner);
-      if (jobs.drives(jid) || (!isOwn && members.isAlive(value.owner))) continue;
-      const fence = members.fence();
-      if (!isOwn) claimed.add(jid);
-      if (
-        await store.commit([openJobs.put(jid, { ...value, owner: members.id })], [openJobs.unchanged(jid, row), fence])
-      ) {
-        // One of its own that this master does not drive is one whose submitter was told that it had failed.
-        await jobs.adopt(jid, value, fence, claimed.has(jid) ? undefined : UNCONFIRMED);
-      }
-      claimed.delete(jid);
+      await takeOver(row).catch((error) => {
+        if (isPassing(error)) throw error;
+        log.error(`Job ${row.key} cannot be carried on with: ${describeFault(error)}`);
+      });
+    }
+    for (const jid of bulletin.watched()) {
+      if (!jobs.drives(jid) && !(await records.jobs.get(jid))) bulletin.giveUp(jid, VANISHED);
     }
   }
 
-  let last = Promise.resolve();
-  let queued = false;
-  function sweepSoon(): Promise<void> {
-    if (queued) return last;
-    queued = true;
-    last = last.then(() => {
-      queued = false;
-      return persist(log, 'Jobs without a master are', sweep);
-    });
-    return last;
-  }
-
-  members.on('gone', sweepSoon).on('recovered', sweepSoon);
-  if (store.shared) setInterval(sweepSoon, SWEEP_EVERY_MS).unref();
-  return sweepSoon();
+  members.on('gone', (master) => {
+    if (master === members.id) plans.forgetAll();
+  });
+  return sweepAfterLosses(parts, 'Jobs without a master', sweep)();
 }

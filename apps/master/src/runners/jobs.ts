@@ -4,6 +4,7 @@ import { Refusal } from '@brine/runtime';
 import { type Args, ArgumentError, param } from '@brine/sdk';
 import { Dict, dict, type PlainRecord, str, type Value } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
+import { noSuchJob } from '../jobs/plans.ts';
 import { defineRunner, type RunnerContext, StoredResult } from './define.ts';
 
 const MONTHS = 'Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec'.split(' ');
@@ -46,7 +47,7 @@ async function targetsOf(id: string, context: RunnerContext): Promise<Map<string
 
 async function summaryOf(id: string, { records }: RunnerContext): Promise<JobSummary> {
   const summary = await records.jobs.get(id);
-  if (!summary) throw new Refusal('unknown-job', `There is no job ${id}. It may have left the history.`);
+  if (!summary) throw noSuchJob(id);
   return summary;
 }
 

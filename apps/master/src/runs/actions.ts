@@ -2,6 +2,7 @@ import { maskCall, returnsSecrets } from '@brine/modules/masking';
 import { nextJid, pause, Refusal, Secrets } from '@brine/runtime';
 import type { MasterActionHandlers, MinionAnswer, MinionJob, OnMaster } from '@brine/sdk';
 import { Dict, equals, isDict, messageOf, type Value } from '@brine/value';
+import type { Alongside } from '../cluster/claims.ts';
 import type { Roster, TargetSpec } from '../fleet/roster.ts';
 import { awaitJob, ResultReader } from '../jobs/gather.ts';
 import type { Services } from '../services.ts';
@@ -17,9 +18,10 @@ export async function submitJob(
   matched: string[],
   user: string,
   { jobs, config }: Services,
+  alongside?: Alongside,
 ): Promise<string> {
   const submission = { ...job, calls: [call], graceSeconds: graceSeconds ?? config.settings.timeout, watch: false };
-  return (await jobs.submit(submission, matched, user)).jid;
+  return (await jobs.submit(submission, matched, user, undefined, alongside)).jid;
 }
 
 /** Runs a job to its end. If the run is stopped, so is the job. */

@@ -1,9 +1,12 @@
 import { type Call, type Condition, commitInParts, type Outcome } from '@brine/cache';
 import { CHUNK_BYTES } from '@brine/protocol';
-import { nextJid } from '@brine/runtime';
+import { describeFault, nextJid } from '@brine/runtime';
 import { messageOf, str, type Value } from '@brine/value';
 import { pack } from '@brine/value/codec';
+import type { Alongside } from '../cluster/claims.ts';
+import { dismissed } from '../cluster/members.ts';
 import { persist } from '../cluster/persist.ts';
+import { sweepAfterLosses } from '../cluster/sweep.ts';
 import { chunkKey, targetKey, toReport } from '../jobs/history.ts';
 import type { Services } from '../services.ts';
 
@@ -20,7 +23,7 @@ export class Ledger {
   }
 
   /** Gives the run its jid. */
-  async open(masked: Call, user: string): Promise<string> {
+  async open(masked: Call, user: string, alongside?: Alongside): Promise<string> {
     const { records, members } = this.#services;
     for (const calls = [masked]; ; ) {
       const jid = nextJid();
@@ -28,8 +31,11 @@ export class Ledger {
         records.jobs.put(jid, { at: Date.now(), user, calls, target: this.#id, targetType: 'list' }),
         records.plans.put(jid, { calls, targets: [[this.#id, { state: 'running' }]], graceSeconds: 0 }),
         records.openRuns.put(jid, { owner: members.id, id: this.#id, user }),
+        ...(alongside?.writes ?? []),
       ];
-      if (await records.store.commit(writes, [records.jobs.unchanged(jid)])) return jid;
+      if (await records.store.commit(writes, [records.jobs.unchanged(jid), ...(alongside?.conditions ?? [])]))
+        return jid;
+      if (!(await records.jobs.get(jid))) throw dismissed();
     }
   }
 
@@ -47,12 +53,18 @@ export class Ledger {
     await persist(log, "A runner's result is", async () => {
       await commitInParts(records.store, writes);
       await this.#settle(jid, this.#id, outcome);
+    }).catch(async (error) => {
+      const detail = `The run ended, but its result could not be stored: ${messageOf(error)}`;
+      log.error(`The result of run ${jid} could not be stored: ${describeFault(error)}`);
+      await persist(log, "A runner's end is", () =>
+        this.#settle(jid, this.#id, { state: 'lost', at: Date.now(), detail }),
+      );
     });
   }
 
   /** From now on, a run whose master is gone is marked as lost. */
   watchForOrphans(): void {
-    const { records, members, log } = this.#services;
+    const { records, members } = this.#services;
     const sweep = async (): Promise<void> => {
       for await (const row of records.openRuns.rows()) {
         await members.learnOf(row.value.owner);
@@ -63,10 +75,7 @@ export class Ledger {
         ]);
       }
     };
-    const trySweep = (): void =>
-      void sweep().catch((error) => log.error(`Lost runs were not marked: ${messageOf(error)}`));
-    members.on('gone', trySweep).on('recovered', trySweep);
-    trySweep();
+    void sweepAfterLosses(this.#services, 'Runs without a master', sweep)();
   }
 
   async #settle(jid: string, id: string, outcome: Outcome, conditions: Condition[] = []): Promise<void> {

@@ -1,5 +1,6 @@
 import type { Call } from '@brine/cache';
 import type { Secrets } from '@brine/runtime';
+import type { Alongside } from '../cluster/claims.ts';
 
 /** What holds for a user or a peer who may call some runners, and not all. None of them may target by pillar. */
 export interface Limits {
@@ -23,6 +24,8 @@ export interface Origin {
   saltenv?: string | undefined;
   /** They hold for this runner, and not for the steps that an orchestration's author wrote. */
   limits?: Limits | undefined;
+  /** Stored with the run's record, which a run that is not `recorded` does not have. */
+  alongside?: Alongside | undefined;
   /** The run that this one is a step of. */
   parent?: Run | undefined;
 }

@@ -75,7 +75,7 @@ export class Runs {
     const hidden = await maskCall(inner, secrets);
     const masked = { ...hidden, fun: `${client}.${call.fun}`, args: [...own, ...hidden.args] };
     const recorded = origin.recorded ?? prepared.acts;
-    const jid = recorded ? await this.ledger.open(masked, user) : nextJid();
+    const jid = recorded ? await this.ledger.open(masked, user, origin.alongside) : nextJid();
     const stop = new AbortController();
     const signal = AbortSignal.any([
       stop.signal,

@@ -1,0 +1,37 @@
+import type { Records } from '@brine/cache';
+import { describeFault, type Logger } from '@brine/runtime';
+import type { Members } from './members.ts';
+import { persist } from './persist.ts';
+
+/** A commit that was reported as failed may yet arrive, however late. */
+const SWEEP_EVERY_MS = 30_000;
+
+interface SweepParts {
+  records: Records;
+  members: Members;
+  log: Logger;
+}
+
+/** Runs `sweep`, one at a time, whenever work may have been left without a master. Gives the call that asks for one more. */
+export function sweepAfterLosses(
+  { records, members, log }: SweepParts,
+  what: string,
+  sweep: () => Promise<void>,
+): () => Promise<void> {
+  let last = Promise.resolve();
+  let queued = false;
+  function sweepSoon(): Promise<void> {
+    if (queued) return last;
+    queued = true;
+    last = last.then(() => {
+      queued = false;
+      return persist(log, `${what} are`, sweep).catch((error) =>
+        log.error(`${what} were not taken over: ${describeFault(error)}`),
+      );
+    });
+    return last;
+  }
+  members.on('gone', sweepSoon).on('recovered', sweepSoon);
+  if (records.store.shared) setInterval(sweepSoon, SWEEP_EVERY_MS).unref();
+  return sweepSoon;
+}

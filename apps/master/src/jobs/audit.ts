@@ -1,0 +1,74 @@
+import type { Fate } from '@brine/cache';
+import { describeFault, type Logger, pause } from '@brine/runtime';
+import { Dict, isDict } from '@brine/value';
+import { persist } from '../cluster/persist.ts';
+import type { MinionLinks } from '../fleet/links.ts';
+import type { Roster } from '../fleet/roster.ts';
+import type { Bulletin } from './bulletin.ts';
+import { awaitJob, ResultReader } from './gather.ts';
+import type { History } from './history.ts';
+import type { Jobs } from './jobs.ts';
+
+/** Most results arrive within this time, and the minions that are left are asked together. */
+const GATHER_MS = 3000;
+/** Longer than a minion's longest pause between attempts to hand over a result. */
+const RETRY_MS = 12_000;
+const QUESTION = { fun: 'saltutil.running', args: [], kwargs: new Dict() };
+const MISSING: Fate = {
+  state: 'lost',
+  started: true,
+  detail:
+    'The job ran, but its result is not in the store, which may have been restored from a backup. ' +
+    'A result that still comes is stored.',
+};
+
+interface AuditParts {
+  roster: Roster;
+  links: Pick<MinionLinks, 'isOnline'>;
+  bulletin: Bulletin;
+  history: History;
+  log: Logger;
+}
+
+/**
+ * A minion of 0.1.0 says that it has a job even when it has handed over the result, which a restore may since have
+ * lost. So one that has a job which this master took up from the store is asked what it is still running.
+ */
+export class ResultAudit {
+  readonly #jobs: Pick<Jobs, 'submit' | 'isAwaited' | 'giveUp'>;
+  readonly #parts: AuditParts;
+  #suspects: { jid: string; id: string }[] = [];
+
+  constructor(jobs: Pick<Jobs, 'submit' | 'isAwaited' | 'giveUp'>, parts: AuditParts) {
+    this.#jobs = jobs;
+    this.#parts = parts;
+  }
+
+  add(jid: string, id: string): void {
+    const { roster, log } = this.#parts;
+    if (roster.get(id)?.grains?.get('brineversion') !== '0.1.0') return;
+    if (this.#suspects.push({ jid, id }) > 1) return;
+    this.#audit().catch((error) => log.error(`Minions could not be asked about their jobs: ${describeFault(error)}`));
+  }
+
+  async #audit(): Promise<void> {
+    const { links, history, log } = this.#parts;
+    await pause(GATHER_MS);
+    const suspects = this.#suspects.splice(0).filter(({ jid, id }) => this.#jobs.isAwaited(jid, id));
+    const ids = [...new Set(suspects.map(({ id }) => id))];
+    if (ids.length === 0) return;
+    const answers = await persist(log, 'A question to minions is', async () => {
+      const question = { target: ids, targetType: 'list', calls: [QUESTION], graceSeconds: 0, watch: false };
+      const { jid } = await this.#jobs.submit(question, ids, 'salt-master');
+      return new ResultReader(history).answers(jid, await awaitJob(jid, this.#parts));
+    });
+    const running = new Map(answers.map(({ id, value }) => [id, value]));
+    await pause(RETRY_MS);
+    for (const { jid, id } of suspects) {
+      // A minion that gave no list has lost its link, and is asked again when it is back.
+      const listed = running.get(id);
+      if (!Array.isArray(listed) || !links.isOnline(id)) continue;
+      if (!listed.some((job) => isDict(job) && job.get('jid') === jid)) this.#jobs.giveUp(jid, id, MISSING);
+    }
+  }
+}
