@@ -1,4 +1,4 @@
-import { Dict, didYouMean, messageOf, str, type Value } from '@brine/value';
+import { Dict, didYouMean, isNumber, messageOf, str, truthy, type Value } from '@brine/value';
 import { ArgumentError } from './errors.ts';
 import type { Args, Param, Params } from './params.ts';
 
@@ -6,6 +6,15 @@ export interface Bound<P extends Params> {
   args: Args<P>;
   /** One sentence for each keyword that the function does not declare, with the nearest name. */
   unknown: string[];
+}
+
+/**
+ * Templates give '', False or an empty collection for a setting that the pillar lacks, and Salt only asks whether an
+ * optional argument is true. False may mean "off", so it never stands for a default that is on.
+ */
+function isLeftOut({ role, fallback }: Param<unknown>['shape'], value: Value): boolean {
+  if (role !== 'named' || !fallback || truthy(value) || isNumber(value)) return false;
+  return value !== false || !fallback.value;
 }
 
 function read(owner: string, name: string, { shape }: Param<unknown>, value: Value | undefined): unknown {
@@ -17,6 +26,7 @@ function read(owner: string, name: string, { shape }: Param<unknown>, value: Val
     return shape.read(value);
   } catch (cause) {
     if (!(cause instanceof ArgumentError)) throw cause;
+    if (isLeftOut(shape, value)) return shape.fallback?.value;
     throw new ArgumentError(`The argument '${name}' of ${owner} ${messageOf(cause)}`, { cause });
   }
 }

@@ -1,12 +1,23 @@
 import { ArgumentError, type Params, type StateFunction } from '@brine/sdk';
-import { Dict, deepCopy, didYouMean, nearest, str, truthy, type Value } from '@brine/value';
+import { Dict, deepCopy, didYouMean, isDict, nearest, str, truthy, type Value } from '@brine/value';
 import { GLOBAL_ARGUMENTS } from './keywords.ts';
 
-/** Global arguments that Salt honours and Brine does not. */
-const UNSUPPORTED = {
-  provider: 'a state always uses the provider of the machine that it runs on',
-  beacon: 'this function has no beacon, so declare one with beacon.present',
-};
+/** Salt's names for what a state uses anyway: the package manager, init system and tools of its machine. */
+const NATIVE_PROVIDERS: ReadonlySet<Value> = new Set([
+  ...['pkg', 'apt', 'aptpkg', 'yum', 'yumpkg', 'dnf'],
+  ...['service', 'systemd', 'systemd_service', 'linux_service', 'debian_service', 'rh_service'],
+  ...['cmd', 'cmdmod', 'user', 'useradd', 'group', 'groupadd', 'shadow', 'linux_shadow', 'sysctl', 'linux_sysctl'],
+]);
+
+/** Another provider, such as pip for `pkg`, would act on something else of the same name. */
+function checkProvider(given: Value | undefined): void {
+  const named = [given ?? []].flat().flatMap((entry) => (isDict(entry) ? [...entry.values()] : [entry]));
+  const foreign = named.find((provider) => truthy(provider) && !NATIVE_PROVIDERS.has(provider));
+  if (foreign === undefined) return;
+  throw new ArgumentError(
+    `The provider '${str(foreign)}' is not supported by Brine: a state uses the provider of the machine that it runs on`,
+  );
+}
 
 interface Signature {
   declared: ReadonlySet<string>;
@@ -44,15 +55,11 @@ function warningFor(owner: string, name: string, { declared, takesAnyKeyword }: 
 /** A copy of the arguments that are the function's, and a warning for each that it does not know. */
 export function ownArguments(
   owner: string,
-  { params, beacon }: StateFunction,
+  { params }: StateFunction,
   low: Dict,
 ): { keywords: Dict; warnings: string[] } {
   const signature = signatureOf(params);
-  for (const [name, reason] of Object.entries(UNSUPPORTED)) {
-    if (truthy(low.get(name)) && !signature.declared.has(name) && !(name === 'beacon' && beacon)) {
-      throw new ArgumentError(`The argument '${name}' is not supported by Brine: ${reason}`);
-    }
-  }
+  if (!signature.declared.has('provider')) checkProvider(low.get('provider'));
   const keywords = new Dict();
   const warnings: string[] = [];
   for (const [key, value] of low) {
@@ -68,7 +75,7 @@ export function ownArguments(
 }
 
 export function readUmask(value: Value | undefined): number | undefined {
-  if (value === undefined || value === null) return undefined;
+  if (value === undefined || value === null || value === '' || value === false) return undefined;
   if (/^0*[0-7]{1,3}$/.test(str(value))) return Number.parseInt(str(value), 8);
   throw new ArgumentError(`Invalid umask: ${str(value)}. Give an octal mask such as '022'`);
 }

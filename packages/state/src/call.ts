@@ -24,6 +24,8 @@ export interface Call {
   needs: Need[];
   /** Plan, and never apply. */
   dry: boolean;
+  /** An earlier state would have changed something, but this is a dry run. */
+  afterPending: boolean;
   /** Find the function, and call nothing. */
   mock: boolean;
   /** The watched states that changed, if the state is to react. */
@@ -149,7 +151,8 @@ async function callChecked(run: Context, call: Call): Promise<Ending> {
   const { keywords, warnings } = ownArguments(`${chunk.module}.${chunk.fun}`, state, low);
 
   const attempt = async (): Promise<Ending> => {
-    const ended = (await checkConditions(context, low, dry)) ?? (await invoke(context, state, keywords, call));
+    const ended =
+      (await checkConditions(context, low, call.afterPending)) ?? (await invoke(context, state, keywords, call));
     return declares(state.params, 'check_cmd') ? ended : applyCheckCommands(context, low, ended);
   };
   const ended = call.mock
@@ -161,10 +164,12 @@ async function callChecked(run: Context, call: Call): Promise<Ending> {
 /** The step that declares the beacon of a state with `beacon: True`, if it has one. */
 export async function beaconStep(context: Context, chunk: Chunk): Promise<(() => Promise<Ending>) | undefined> {
   if (!truthy(chunk.low.get('beacon'))) return undefined;
-  // The state itself has reported a function that is missing.
-  const { beacon } = await resolve(context, chunk).catch(() => ({ beacon: undefined }));
-  if (!beacon) return undefined;
+  const state = await resolve(context, chunk).catch(() => undefined);
+  // The state itself has reported a function that is missing, and one may have its own use for the argument.
+  if (!state || (!state.beacon && declares(state.params, 'beacon'))) return undefined;
+  const { beacon } = state;
   const declare = async (): Promise<Ending> => {
+    if (!beacon) throw new ArgumentError(`${chunk.module}.${chunk.fun} has no beacon. Declare one with beacon.present`);
     const given = chunk.low.get('beacon_data') ?? new Dict();
     if (!isDict(given)) throw new ArgumentError("The argument 'beacon_data' must be a mapping");
     const settings = beacon(chunk.name, given);

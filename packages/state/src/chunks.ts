@@ -1,4 +1,16 @@
-import { Dict, float, isDict, isInt, isNumber, repr, str, toNumber, typeName, type Value } from '@brine/value';
+import {
+  compareText,
+  Dict,
+  float,
+  isDict,
+  isInt,
+  isNumber,
+  repr,
+  str,
+  toNumber,
+  typeName,
+  type Value,
+} from '@brine/value';
 import { argumentsOf, type Declaration } from './declaration.ts';
 import { throwIfAny } from './errors.ts';
 import type { Tree } from './tree.ts';
@@ -15,7 +27,7 @@ export interface Chunk {
   declaration: Declaration;
   /** The `order` of its declaration, as a number. */
   order: number;
-  /** Its place among the `names` of its declaration, from 1, or 0. */
+  /** Its place among the `names` of its declaration, from 1. Without `names`, or without an `order`, 0. */
   position: number;
   warnings: string[];
 }
@@ -38,7 +50,7 @@ function chunksOfModule(declaration: Declaration, module: string, fun: string, i
   shared.set('__id__', id);
 
   const names = new Map<string, [name: Value, own: Value]>();
-  const warnings: string[] = [];
+  const warnings = [...declaration.warnings];
   for (const [argument, value] of argumentsOf(items)) {
     if (argument === 'names') {
       for (const entry of [value].flat()) {
@@ -72,6 +84,7 @@ function numberChunks(chunks: Chunk[]): void {
   const last = unordered + 1_000_000;
   for (const chunk of chunks) {
     const written = chunk.low.get('order');
+    if (written === undefined) chunk.position = 0;
     if (isNumber(written)) chunk.order = toNumber(written) + (toNumber(written) < 0 ? last : 0);
     else if (written === 'first') chunk.order = 0;
     else chunk.order = written === 'last' ? last : unordered;
@@ -79,7 +92,13 @@ function numberChunks(chunks: Chunk[]): void {
   }
 }
 
-/** One chunk for each name of each state module of each ID, in the order of the tree. */
+function compareChunks(a: Chunk, b: Chunk): number {
+  return (
+    a.order - b.order || a.position - b.position || compareText(a.module + a.name + a.fun, b.module + b.name + b.fun)
+  );
+}
+
+/** One chunk for each name of each state module of each ID, sorted by `order`. */
 export function chunksOf(tree: Tree, report = throwIfAny): Chunk[] {
   const problems: string[] = [];
   const chunks = [...tree.declarations.values()].flatMap((declaration) =>
@@ -92,5 +111,5 @@ export function chunksOf(tree: Tree, report = throwIfAny): Chunk[] {
   );
   report(problems);
   numberChunks(chunks);
-  return chunks;
+  return chunks.sort(compareChunks);
 }

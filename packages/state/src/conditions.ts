@@ -6,7 +6,7 @@ import { fillSlots } from './slots.ts';
 
 type Accepts = (value: Value) => boolean;
 
-const isText: Accepts = (value) => typeof value === 'string';
+const isText: Accepts = (value) => typeof value === 'string' && value !== '';
 
 /** The arguments of a state that the commands of its conditions share, where they have a command's meaning. */
 const SHARED_WITH_COMMANDS: Record<string, Accepts> = {
@@ -16,7 +16,7 @@ const SHARED_WITH_COMMANDS: Record<string, Accepts> = {
   timeout: isNumber,
   success_retcodes: truthy,
   // An account's login shell is no shell to run a condition in.
-  shell: (value) => typeof value === 'string' && !/\/(nologin|false|true)$/.test(value),
+  shell: (value) => isText(value) && !/\/(nologin|false|true)$/.test(str(value)),
 };
 
 const entriesOf = (value: Value | undefined): Value[] => [value ?? []].flat().filter((entry) => entry !== null);
@@ -73,7 +73,7 @@ async function allHold(context: Context, key: string, low: Dict): Promise<boolea
 }
 
 /** How the state ends if `creates`, `onlyif` or `unless` keeps it from running. */
-export async function checkConditions(context: Context, low: Dict, dry: boolean): Promise<Ending | undefined> {
+export async function checkConditions(context: Context, low: Dict, afterPending: boolean): Promise<Ending | undefined> {
   const skip = (comment: string): Ending => ending(true, comment, 'conditions');
   const creates = low.get('creates');
   const paths = entriesOf(creates).map(str);
@@ -88,8 +88,11 @@ export async function checkConditions(context: Context, low: Dict, dry: boolean)
   if (entriesOf(low.get('unless')).length > 0) {
     const holds = await allHold(context, 'unless', low);
     if (holds === true) return skip('unless condition is true');
-    // In a dry run, the folder or the user may be one that an earlier state would have made.
-    if (holds !== false && !dry) return ending(false, `unless could not be run: ${holds.message}`, 'conditions');
+    // As in Salt, a build whose folder was cleaned away is not run again. In a dry run, though, the folder or the user
+    // may be one that an earlier state would have made.
+    if (holds !== false && !afterPending) {
+      return { ...skip('unless condition is true'), warnings: [`unless could not be run: ${holds.message}`] };
+    }
   }
   return undefined;
 }

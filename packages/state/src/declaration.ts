@@ -15,6 +15,8 @@ export interface Declaration {
   id: string;
   origin: Origin;
   modules: Map<string, Value[]>;
+  /** For the results of its states. */
+  warnings: string[];
   /** For messages: the place of the ID, or of one of its arguments, and how its file came to be read. */
   where(module?: string, argument?: string): string;
 }
@@ -47,12 +49,18 @@ function pathWithin(body: Value, module: string | undefined, argument: string | 
   return index === -1 ? [key] : [key, index];
 }
 
+/** Salt checks the form of these alone. Under the others it lets pass an empty value, and `module.function` as a type. */
+const CHECKED_REQUISITES: ReadonlySet<Value> = new Set(['require', 'watch', 'prereq', 'onchanges']);
+
 function requisiteProblem(name: Value, entry: Value): string | undefined {
   if (typeof entry === 'string') return undefined;
-  const [pair] = isDict(entry) && entry.size === 1 ? entry : [];
+  if (isDict(entry) && entry.size > 1) {
+    return Array.from(entry, ([kind, target]) => requisiteProblem(name, asItem(kind, target))).find(Boolean);
+  }
+  const [pair] = isDict(entry) ? entry : [];
   if (!pair) return `has ${repr(entry)} under ${name}. Write each entry as '- MODULE: ID' or '- ID'`;
   const [kind, target] = pair;
-  if (str(kind).includes('.')) {
+  if (str(kind).includes('.') && CHECKED_REQUISITES.has(name)) {
     return `has the requisite type '${kind}'. Requisite types must not contain dots, did you mean '${moduleOf(kind)}'?`;
   }
   if (target === null || typeof target === 'string') return undefined;
@@ -67,6 +75,7 @@ function isNamesEntry(entry: Value): boolean {
 
 function argumentProblem(name: Value, value: Value): string | undefined {
   if (name !== 'names' && !DIRECT_REQUISITES.has(name)) return undefined;
+  if (value === null && name !== 'names' && !CHECKED_REQUISITES.has(name)) return undefined;
   if (!Array.isArray(value)) return `has a ${name} statement that needs to be formed as a list`;
   if (name !== 'names') return value.map((entry) => requisiteProblem(name, entry)).find(Boolean);
   return value.every(isNamesEntry)
@@ -102,6 +111,7 @@ export function readDeclaration(path: Value[], written: Value, origin: Origin, p
     id: str(id),
     origin: isDict(body) ? originOf(body, origin) : origin,
     modules: new Map(),
+    warnings: [],
     where: (module, argument) => describePlace(declaration.origin, [...path, ...pathWithin(written, module, argument)]),
   };
   const complain = (problem: string | undefined, module?: string, argument?: string): void => {
@@ -123,6 +133,9 @@ export function readDeclaration(path: Value[], written: Value, origin: Origin, p
       complain(`contains a short declaration (${key}) with a trailing colon. Without arguments, omit it`, module);
     } else if (!Array.isArray(items)) {
       complain(`is not formed as a list: start each argument of ${key} with '- '`, module);
+    } else if ((key === 'require' || key === 'watch') && !items.some((item) => typeof item === 'string')) {
+      // Indented too little, it is no argument of any state. Salt passes over it.
+      declaration.warnings.push(`'${key}' has no effect where it stands. Indent it under the state, as '- ${key}:'.`);
     } else if (declaration.modules.has(module)) {
       complain(`contains multiple state declarations of the same type (${module}). Give each its own ID`, module);
     } else {

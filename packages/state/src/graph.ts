@@ -1,14 +1,17 @@
+import { isGlob } from '@brine/value/glob';
 import type { Chunk } from './chunks.ts';
 import { addTo, remembered } from './collections.ts';
 import { throwIfAny } from './errors.ts';
 import { ORDERING_REQUISITES, type Reference, type Requisite, referencesIn } from './keywords.ts';
 import { Lookup } from './lookup.ts';
+import type { Tree } from './tree.ts';
 
 /** All who name the same target share one array, so a thousand states that require a thousand make no million edges. */
 export type Group = readonly Step[];
 
 export interface Need {
-  requisite: Requisite;
+  /** `prerequired` is what the target of a `prereq` has towards the states that name it. */
+  requisite: Requisite | 'prerequired';
   group: Group;
 }
 
@@ -16,84 +19,123 @@ export interface Step {
   chunk: Chunk;
   /** The step is the dry run that tells those with a `prereq` on the chunk whether it is about to change. */
   predicts: boolean;
+  /** In the order in which they are pulled forward. */
   needs: Need[];
+  prediction?: Step;
+}
+
+/** Finds the steps that a requisite points at. */
+export class Targets {
+  readonly #lookup = new Lookup<Step>();
+  /** A glob goes by a state's own SLS, and not by those that include it. */
+  readonly #byOwnSls = new Lookup<Step>();
+  readonly #includes: Tree['includes'];
+  readonly #throughIncludes = new Map<string, Group>();
+
+  constructor(steps: Step[], includes: Tree['includes']) {
+    this.#includes = includes;
+    for (const step of steps) {
+      const { module, id, name, sls, declaration } = step.chunk;
+      for (const kind of [module, 'id']) for (const key of [id, name]) this.#lookup.add(kind, key, step);
+      if (sls === undefined) continue;
+      this.#byOwnSls.add('sls', sls, step);
+      for (const key of [sls, ...declaration.origin.includedFrom]) this.#lookup.add('sls', key, step);
+    }
+  }
+
+  /** Nothing if the reference is a mistake. An SLS of the run that holds no state is none. */
+  find(reference: Reference): Group | undefined {
+    const { kind, target } = reference;
+    if (kind === 'sls' && isGlob(target)) return this.#byOwnSls.find(reference);
+    const group = this.#lookup.find(reference);
+    if (group.length > 0) return group;
+    if (kind !== 'sls' || !this.#includes.has(target)) return undefined;
+    return remembered(this.#throughIncludes, target, () => this.#includedBy(target));
+  }
+
+  /** An SLS without states stands for what it includes, even if another SLS included that first. */
+  #includedBy(sls: string): Group {
+    const names = new Set([sls]);
+    for (const name of names) for (const included of this.#includes.get(name) ?? []) names.add(included);
+    return [...names].flatMap((target) => this.#byOwnSls.find({ kind: 'sls', target }));
+  }
+
+  describeMissing(requisite: string, reference: Reference, chunk: Chunk): string {
+    return (
+      `Referenced state does not exist for requisite [${requisite}: (${reference.kind}: ${reference.target})] ` +
+      `in state [${chunk.id}] in ${chunk.declaration.where(chunk.module, requisite)}.${this.#lookup.hint(reference, chunk.id)}`
+    );
+  }
 }
 
 export interface Graph {
+  /** One for each chunk, by `order` alone. */
   steps: Step[];
-  lookup: Lookup<Step>;
+  targets: Targets;
 }
 
-export function describeMissing(requisite: string, reference: Reference, chunk: Chunk, lookup: Lookup<Step>): string {
-  return (
-    `Referenced state does not exist for requisite [${requisite}: (${reference.kind}: ${reference.target})] ` +
-    `in state [${chunk.id}] in ${chunk.declaration.where(chunk.module, requisite)}.${lookup.hint(reference)}`
-  );
+export interface GraphOptions {
+  includes: Tree['includes'];
+  /** Requisites that are to have no effect. */
+  disabled: ReadonlySet<string>;
+  /** The state modules that have no reaction to changes, to which `watch` is `require`. */
+  unreactive?: ReadonlySet<string>;
 }
 
-function indexSteps(steps: Step[]): Lookup<Step> {
-  const lookup = new Lookup<Step>();
-  for (const step of steps) {
-    const { module, id, name, sls, declaration } = step.chunk;
-    for (const kind of [module, 'id']) for (const key of [id, name]) lookup.add(kind, key, step);
-    if (sls !== undefined) for (const key of [sls, ...declaration.origin.includedFrom]) lookup.add('sls', key, step);
-  }
-  return lookup;
+export function predictionOf(step: Step): Step {
+  step.prediction ??= {
+    chunk: step.chunk,
+    predicts: true,
+    needs: step.needs.filter(({ requisite }) => requisite !== 'prerequired'),
+  };
+  return step.prediction;
 }
 
-/** `a` with a prereq on `b` becomes: a prediction of `b`, which `a` needs; and `a`, which `b` requires. */
-function addPredictions(steps: Step[]): Step[] {
-  const predictions = new Map<Step, Step>();
+/** `a` with a prereq on `b` becomes: a prediction of `b`, which `a` needs; and `a`, which `b` needs. */
+function addPredictions({ steps, targets }: Graph): void {
   const preparers = new Map<Step, Step[]>();
+  const predictions = new Map<Group, Group>();
   for (const step of steps) {
     for (const need of step.needs) {
       if (need.requisite !== 'prereq') continue;
-      need.group = need.group.map((target) => {
-        addTo(preparers, target, step);
-        return remembered(predictions, target, () => ({ chunk: target.chunk, predicts: true, needs: [] }));
-      });
+      for (const target of need.group) addTo(preparers, target, step);
+      need.group = remembered(predictions, need.group, () => need.group.map(predictionOf));
     }
   }
-  for (const [target, prediction] of predictions) {
-    const preparing = new Set(preparers.get(target));
-    prediction.needs = target.needs.map(({ requisite, group }) => {
-      return { requisite, group: group.filter((step) => !preparing.has(step)) };
-    });
-    target.needs.push({ requisite: 'require', group: [...preparing] });
+  for (const [{ chunk, needs }, found] of preparers) {
+    const all = new Set(found);
+    const listed = referencesIn(chunk.low.get('prerequired')).flatMap((reference) => targets.find(reference) ?? []);
+    needs.push({ requisite: 'prerequired', group: [...new Set([...listed.filter((step) => all.has(step)), ...all])] });
   }
-  return [...steps, ...predictions.values()];
 }
+
+const AS_REQUIRE: Partial<Record<Requisite, Requisite>> = { watch: 'require', watch_any: 'require_any' };
+
+const byRequisite = (a: { requisite: Requisite }, b: { requisite: Requisite }): number =>
+  ORDERING_REQUISITES.indexOf(a.requisite) - ORDERING_REQUISITES.indexOf(b.requisite);
 
 /** Resolves every requisite but `listen`, which sets no order. */
-export function buildGraph(chunks: Chunk[], disabled: ReadonlySet<string>, report = throwIfAny): Graph {
+export function buildGraph(chunks: Chunk[], options: GraphOptions, report = throwIfAny): Graph {
   const steps = chunks.map((chunk): Step => ({ chunk, predicts: false, needs: [] }));
-  const lookup = indexSteps(steps);
-  const requisites = ORDERING_REQUISITES.filter((requisite) => !disabled.has(requisite));
+  const targets = new Targets(steps, options.includes);
   const problems: string[] = [];
-  for (const { chunk, needs } of steps) {
-    for (const requisite of requisites) {
-      if (!chunk.low.has(requisite)) continue;
-      for (const reference of referencesIn(chunk.low.get(requisite))) {
-        const group = lookup.find(reference);
-        const mayBeEmpty = reference.kind === 'sls' && /[*?[]/.test(reference.target);
-        if (group.length > 0) needs.push({ requisite, group });
-        else if (!mayBeEmpty) problems.push(describeMissing(requisite, reference, chunk, lookup));
+  for (const step of steps) {
+    const { chunk } = step;
+    const needs: (Need & { requisite: Requisite })[] = [];
+    for (const written of ORDERING_REQUISITES) {
+      if (!chunk.low.has(written)) continue;
+      const requisite = (options.unreactive?.has(chunk.module) && AS_REQUIRE[written]) || written;
+      if (options.disabled.has(requisite)) continue;
+      for (const reference of referencesIn(chunk.low.get(written))) {
+        const group = targets.find(reference);
+        if (group) needs.push({ requisite, group });
+        else problems.push(targets.describeMissing(written, reference, chunk));
       }
     }
+    step.needs = needs.sort(byRequisite);
   }
   report(problems);
-  return { steps: addPredictions(steps), lookup };
-}
-
-/** The steps that `wanted` picks and all that they need, in the order of `steps`. */
-export function withNeeds(steps: Step[], wanted: (step: Step) => boolean): Step[] {
-  const kept = new Set(steps.filter(wanted));
-  const visited = new Set<Group>();
-  for (const { needs } of kept) {
-    for (const { group } of needs) {
-      if (!visited.has(group)) for (const step of group) kept.add(step);
-      visited.add(group);
-    }
-  }
-  return steps.filter((step) => kept.has(step));
+  const graph = { steps, targets };
+  addPredictions(graph);
+  return graph;
 }

@@ -1,6 +1,6 @@
 import { isDict, str, type Value } from '@brine/value';
 
-/** The requisites that put one state after another. */
+/** The requisites that put one state after another, in the order in which they pull their targets forward. */
 export const ORDERING_REQUISITES = [
   'require',
   'require_any',
@@ -9,14 +9,14 @@ export const ORDERING_REQUISITES = [
   'prereq',
   'onfail',
   'onfail_any',
-  'onfail_all',
   'onchanges',
   'onchanges_any',
+  'onfail_all',
 ] as const;
 export type Requisite = (typeof ORDERING_REQUISITES)[number];
 
 /** `extend` adds to these, where it replaces any other argument. */
-export const DIRECT_REQUISITES: ReadonlySet<Value> = new Set([...ORDERING_REQUISITES, 'listen']);
+export const DIRECT_REQUISITES: ReadonlySet<Value> = new Set([...ORDERING_REQUISITES, 'prerequired', 'listen']);
 
 /** Those that have an `_in` form which the compiler turns around. */
 export const REVERSIBLE_REQUISITES = ['require', 'watch', 'prereq', 'onfail', 'onchanges'] as const;
@@ -25,7 +25,7 @@ export const REVERSIBLE_REQUISITES = ['require', 'watch', 'prereq', 'onfail', 'o
 export const GLOBAL_ARGUMENTS: ReadonlySet<string> = new Set([
   ...ORDERING_REQUISITES,
   ...REVERSIBLE_REQUISITES.map((requisite) => `${requisite}_in`),
-  ...['listen', 'listen_in', 'use', 'use_in', 'onfail_stop'],
+  ...['prerequired', 'listen', 'listen_in', 'use', 'use_in', 'onfail_stop'],
   ...['names', 'order', 'failhard', 'parallel', 'retry', 'fire_event'],
   ...['unless', 'onlyif', 'creates', 'check_cmd', 'cmd_opts_exclude'],
   ...['runas', 'runas_password', 'umask', 'saltenv'],
@@ -43,6 +43,8 @@ export interface Reference {
 export function referencesIn(requisite: Value | undefined): Reference[] {
   return [requisite ?? null].flat().flatMap((entry) => {
     const pairs: [Value, Value][] = isDict(entry) ? [...entry] : [['id', entry]];
-    return pairs.flatMap(([kind, target]) => (target === null ? [] : [{ kind: str(kind), target: str(target) }]));
+    return pairs.flatMap(([kind, target]) =>
+      target === null ? [] : [{ kind: str(kind).replace(/\..*/s, ''), target: str(target) }],
+    );
   });
 }

@@ -1,6 +1,6 @@
 import { type Chunk, tagOf } from './chunks.ts';
 import { remembered } from './collections.ts';
-import { describeMissing, type Graph, type Group, type Step } from './graph.ts';
+import type { Graph, Group, Step } from './graph.ts';
 import { type Reference, referencesIn } from './keywords.ts';
 import { type Ending, ending } from './result.ts';
 
@@ -13,24 +13,23 @@ export interface Listener {
 }
 
 /** The states that react at the end of the run, each once, because something that they listen to has changed. */
-export function listenersOf({ steps, lookup }: Graph, changed: (step: Step) => boolean): Listener[] {
+export function listenersOf({ steps, targets }: Graph, changed: (step: Step) => boolean): Listener[] {
   const listeners = new Set<Step>();
   const failures = new Map<string, Listener>();
   const groupChanged = new Map<Group, boolean>();
 
   function resolve(requisite: string, reference: Reference, step: Step): Group {
-    const group = lookup.find(reference);
-    if (group.length === 0) {
+    const group = targets.find(reference);
+    if (!group) {
       const [name, id] = [`listen_${reference.kind}`, `listen_${reference.target}`];
       const shownAs = { ...step.chunk, module: 'Listen_Error', id, name, fun: 'Listen_Error' };
-      const failure = ending(false, describeMissing(requisite, reference, step.chunk, lookup));
+      const failure = ending(false, targets.describeMissing(requisite, reference, step.chunk));
       failures.set(tagOf(shownAs), { shownAs, step, failure });
     }
-    return group;
+    return group ?? [];
   }
 
   for (const step of steps) {
-    if (step.predicts) continue;
     for (const reference of referencesIn(step.chunk.low.get('listen'))) {
       const group = resolve('listen', reference, step);
       if (remembered(groupChanged, group, () => group.some(changed))) listeners.add(step);

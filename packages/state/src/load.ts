@@ -1,6 +1,7 @@
 import { expandSls, findSls, renderData, suggestSls } from '@brine/render';
 import type { Context } from '@brine/sdk';
 import { BrineError, didYouMean, isDict, repr, str, truthy, type Value } from '@brine/value';
+import { remembered } from './collections.ts';
 import { asItem, type Declaration, describePlace, hasArgument, type Origin } from './declaration.ts';
 import { throwIfAny } from './errors.ts';
 import { addData, emptyTree, type Tree } from './tree.ts';
@@ -48,6 +49,8 @@ class Loader {
   async load(saltenv: string, pattern: string, includedFrom: string[], missing: () => string): Promise<void> {
     const { files } = this.#context;
     for (const sls of await expandSls(files, saltenv, pattern)) {
+      const [includer] = includedFrom;
+      if (includer !== undefined && !includedFrom.includes(sls)) this.tree.includes.get(includer)?.push(sls);
       if (this.#loaded.has(`${saltenv}:${sls}`)) continue;
       this.#loaded.add(`${saltenv}:${sls}`);
       const source = await findSls(files, saltenv, sls);
@@ -66,6 +69,7 @@ class Loader {
 
   async add(source: Source, place: Place): Promise<void> {
     const { sls, saltenv, includedFrom } = place;
+    if (sls !== undefined) remembered(this.tree.includes, sls, () => []);
     let rendered: Awaited<ReturnType<typeof renderData>>;
     try {
       rendered = await renderData(this.#context.derive({ saltenv }), { ...source, saltenv, sls });

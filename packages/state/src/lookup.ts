@@ -47,11 +47,12 @@ export class Lookup<Item> {
   }
 
   /** A sentence on what a reference that matches nothing may have meant, with its leading space, or nothing. */
-  hint({ kind, target }: Reference): string {
+  hint({ kind, target }: Reference, referrer?: string): string {
     if (this.#suggestions++ >= MAX_SUGGESTIONS) return '';
     const [other] = [...this.#byKind].find(([name, byKey]) => name !== 'id' && byKey.has(target)) ?? [];
     if (other !== undefined) return ` Did you mean '${other}: ${target}'?`;
-    const suggestion = didYouMean(target, this.#byKind.get(kind)?.keys() ?? []);
-    return suggestion || (kind === 'sls' ? ' That SLS must be included, and must hold at least one state.' : '');
+    const candidates = [...(this.#byKind.get(kind)?.keys() ?? [])].filter((key) => key !== referrer);
+    const suggestion = didYouMean(target, candidates);
+    return suggestion || (kind === 'sls' ? ' That SLS must be included.' : '');
   }
 }

@@ -1,127 +1,109 @@
-import { compareText } from '@brine/value';
-import TinyQueue from 'tinyqueue';
 import { labelOf } from './chunks.ts';
-import { remembered } from './collections.ts';
 import { CompileError } from './errors.ts';
-import type { Group, Need, Step } from './graph.ts';
-import type { Requisite } from './keywords.ts';
+import { type Group, type Need, predictionOf, type Step } from './graph.ts';
 
 const MAX_SHOWN_STEPS = 50;
 
-/** From the loosest to the closest. */
-const CLOSENESS: Requisite[] = [
-  ...(['onfail', 'onfail_any', 'onfail_all', 'require', 'require_any'] as const),
-  ...(['onchanges', 'onchanges_any', 'watch', 'watch_any', 'prereq'] as const),
-];
-
-/** A step's wish to have one that it needs run early enough for its own order. */
-interface Pull {
-  sequence: number;
-  closeness: number;
-  order: number;
-}
-
-interface Place {
+/** A step whose needs are being placed. */
+interface Visit {
   step: Step;
-  index: number;
-  /** The lowest order among the step and those that name it in a requisite. */
-  urgency: number;
-  /** Of `names`: the place within the urgency, if no other step made it more urgent. */
-  position: number;
-  unmetNeeds: number;
-  memberOf: Gate[];
+  /** The need at hand, and the member of its group that is next. */
+  need: number;
+  member: number;
+  /** The depth of the innermost prediction on the path up to here, or -1. */
+  predictionDepth: number;
+  /** For the need at hand: the members that a prediction cannot wait for, each with what stands in for it. */
+  standIns?: Map<Step, Step[]> | undefined;
 }
 
-/** Opens when every step of a group has its place. */
-interface Gate {
-  remaining: number;
-  waiting: Place[];
-  /** Without those that an earlier one of the same closeness outdoes, so it stays short. */
-  pulls: Pull[];
-}
-
-function addPull({ pulls }: Gate, pull: Pull): void {
-  const rival = pulls.findLast(({ closeness }) => closeness === pull.closeness);
-  if (!rival || pull.order < rival.order) pulls.push(pull);
-}
-
-/** As in Salt, a requisite has no pull once a closer one has named the step. */
-function applyPulls(place: Place): void {
-  let closest = 0;
-  for (const { closeness, order } of place.memberOf
-    .flatMap(({ pulls }) => pulls)
-    .sort((a, b) => a.sequence - b.sequence)) {
-    if (closeness < closest) continue;
-    closest = closeness;
-    if (order <= place.urgency) Object.assign(place, { urgency: order, position: 0 });
-  }
-}
-
-function comparePlaces(a: Place, b: Place): number {
-  const [x, y] = [a.step.chunk, b.step.chunk];
-  return (
-    a.urgency - b.urgency ||
-    a.position - b.position ||
-    x.order - y.order ||
-    x.position - y.position ||
-    compareText(x.module + x.name + x.fun, y.module + y.name + y.fun) ||
-    a.index - b.index
-  );
-}
-
-/** Every stuck step needs another stuck step, so following the needs comes round to one of them again. */
-function describeCycle(stuck: ReadonlySet<Step>): string {
-  const path = new Map<Step, Need>();
-  let [step] = stuck;
-  while (step && !path.has(step)) {
-    const need = step.needs.find(({ group }) => group.some((other) => stuck.has(other))) as Need;
-    path.set(step, need);
-    step = need.group.find((other) => stuck.has(other));
-  }
-  const cycle = [...path].slice([...path.keys()].indexOf(step as Step));
+function describeCycle(cycle: Visit[]): string {
   const shown = cycle.slice(0, MAX_SHOWN_STEPS);
-  const labels = shown.map(([{ chunk }]) => labelOf(chunk));
+  const labels = shown.map(({ step }) => labelOf(step.chunk));
   if (cycle.length > shown.length) labels.push(`${cycle.length - shown.length} more`);
-  const places = shown.map(([{ chunk }, { requisite }]) => {
-    return `\n  ${labelOf(chunk)} waits by '${requisite}', in ${chunk.declaration.where(chunk.module, requisite)}`;
+  const places = shown.map(({ step: { chunk, needs }, need }) => {
+    const { requisite } = needs[need] as Need;
+    const reason = requisite === 'prerequired' ? "as the target of a 'prereq'" : `by '${requisite}'`;
+    return `\n  ${labelOf(chunk)} waits ${reason}, in ${chunk.declaration.where(chunk.module, requisite)}`;
   });
   return `Recursive requisites were found: ${[...labels, labels[0]].join(' -> ')}${places.join('')}`;
 }
 
-/** Of the steps whose needs are met, the most urgent goes next. Throws if the requisites form a cycle. */
-export function orderSteps(steps: Step[]): Step[] {
-  const places = new Map<Step, Place>();
-  for (const [index, step] of steps.entries()) {
-    const { order: urgency, position } = step.chunk;
-    places.set(step, { step, index, urgency, position, unmetNeeds: 0, memberOf: [] });
-  }
-  const gates = new Map<Group, Gate>();
-  let sequence = 0;
-  for (const place of places.values()) {
-    for (const { requisite, group } of place.step.needs) {
-      if (group.length === 0) continue;
-      const gate = remembered(gates, group, () => ({ remaining: group.length, waiting: [], pulls: [] }));
-      gate.waiting.push(place);
-      addPull(gate, { sequence: sequence++, closeness: CLOSENESS.indexOf(requisite), order: place.step.chunk.order });
-      place.unmetNeeds++;
-    }
-  }
-  for (const [group, gate] of gates) for (const step of group) places.get(step)?.memberOf.push(gate);
-  for (const place of places.values()) applyPulls(place);
+/** A walk in depth, on a stack of its own so that a chain may have any length. */
+class Walk {
+  readonly placed = new Set<Step>();
+  readonly #placedGroups = new Set<Group>();
+  readonly #path: Visit[] = [];
+  readonly #depths = new Map<Step, number>();
+  /** Steps that were given up on, each with the step on the path that it waits for. */
+  readonly #blockers = new Map<Step, Step>();
 
-  const ready = new TinyQueue(
-    [...places.values()].filter((place) => place.unmetNeeds === 0),
-    comparePlaces,
-  );
-  const ordered: Step[] = [];
-  for (let place = ready.pop(); place; place = ready.pop()) {
-    ordered.push(place.step);
-    places.delete(place.step);
-    for (const gate of place.memberOf) {
-      if (--gate.remaining > 0) continue;
-      for (const waiter of gate.waiting) if (--waiter.unmetNeeds === 0) ready.push(waiter);
+  place(root: Step): void {
+    if (!this.placed.has(root)) this.#enter(root);
+    for (let visit = this.#path.at(-1); visit; visit = this.#path.at(-1)) {
+      const need = visit.step.needs[visit.need];
+      const member = need && !this.#placedGroups.has(need.group) ? need.group[visit.member] : undefined;
+      if (!need) this.placed.add(this.#leave());
+      else if (!member) this.#finishNeed(visit, need);
+      else {
+        const [next] = visit.standIns?.get(member) ?? [member];
+        if (!next || this.placed.has(next)) visit.member++;
+        else this.#approach(next, visit);
+      }
     }
   }
-  if (places.size > 0) throw new CompileError([describeCycle(new Set(places.keys()))]);
-  return ordered;
+
+  #enter(step: Step): void {
+    const depth = this.#path.length;
+    const predictionDepth = step.predicts ? depth : (this.#path.at(-1)?.predictionDepth ?? -1);
+    this.#depths.set(step, depth);
+    this.#path.push({ step, need: 0, member: 0, predictionDepth });
+  }
+
+  #leave(): Step {
+    const { step } = this.#path.pop() as Visit;
+    this.#depths.delete(step);
+    return step;
+  }
+
+  #finishNeed(visit: Visit, { requisite, group }: Need): void {
+    const { step, standIns } = visit;
+    if (standIns) {
+      const kept = group.flatMap((member) => standIns.get(member) ?? member);
+      // With nothing left to wait for, the requisite must not keep the prediction from being made.
+      step.needs[visit.need] = { requisite: kept.length > 0 ? requisite : 'require', group: kept };
+    } else this.#placedGroups.add(group);
+    visit.need++;
+    visit.member = 0;
+    visit.standIns = undefined;
+  }
+
+  #approach(step: Step, { predictionDepth }: Visit): void {
+    const blocker = this.#depths.has(step) ? step : this.#blockers.get(step);
+    const depth = blocker && this.#depths.get(blocker);
+    if (blocker && depth !== undefined && depth <= predictionDepth) this.#predictInstead(predictionDepth, blocker);
+    else if (blocker === step) throw new CompileError([describeCycle(this.#path.slice(depth))]);
+    else this.#enter(step);
+  }
+
+  /**
+   * A prediction needs a state that can only run after the prediction, as when one state has a `prereq` on two of which
+   * one requires the other. It then goes by a prediction of that state. A state with a `prereq` is left out, since what
+   * it will do is the very question.
+   */
+  #predictInstead(depth: number, blocker: Step): void {
+    while (this.#path.length > depth + 1) this.#blockers.set(this.#leave(), blocker);
+    const visit = this.#path[depth] as Visit;
+    const member = visit.step.needs[visit.need]?.group[visit.member] as Step;
+    visit.standIns ??= new Map();
+    const isLeftOut =
+      member.predicts || visit.standIns.has(member) || member.needs.some(({ requisite }) => requisite === 'prereq');
+    visit.standIns.set(member, isLeftOut ? [] : [predictionOf(member)]);
+  }
+}
+
+/** The roots in their order, each straight after what it needs and has not run yet. Throws if that is a cycle. */
+export function orderSteps(roots: readonly Step[]): Step[] {
+  const walk = new Walk();
+  for (const root of roots) walk.place(root);
+  return [...walk.placed];
 }

@@ -1,17 +1,18 @@
 import { labelOf } from './chunks.ts';
 import { addTo } from './collections.ts';
 import type { Group, Need, Step } from './graph.ts';
-import type { Requisite } from './keywords.ts';
 import { type Ending, ending } from './result.ts';
 
 const MAX_NAMED_FAILURES = 100;
+
+type Requisite = Need['requisite'];
 
 /** How the steps of a group ended. It is worked out once, however many states need the group. */
 export interface Tally {
   failed: Step[];
   /** The labels of those that changed something, and did not fail. */
   changed: string[];
-  /** Some were called and did not fail. */
+  /** Some did not fail, and were not left out by `onfail` or `onchanges`. */
   anyMet: boolean;
   anySucceeded: boolean;
   /** Some would change something, in a dry run. */
@@ -30,7 +31,7 @@ export function tally(group: Group, endingOf: (step: Step) => Ending): Tally {
     changed: group
       .filter((_, at) => endings[at]?.result !== false && endings[at]?.changes.size && !endings[at].cosmetic)
       .map(({ chunk }) => labelOf(chunk)),
-    anyMet: endings.some(({ result, skippedBy }) => result !== false && skippedBy !== 'requisites'),
+    anyMet: endings.some(({ result, skippedBy }) => result !== false && skippedBy !== 'trigger'),
     anySucceeded: endings.some(({ result }) => result === true),
     anyPending: endings.some(({ result, cosmetic }) => result === null && !cosmetic),
   };
@@ -55,6 +56,9 @@ export function judge(needs: Need[], tallyOf: (group: Group) => Tally): Verdict 
   const unmet = (tallies: Tally[], test: (tally: Tally) => boolean): boolean =>
     tallies.length > 0 && !tallies.some(test);
   const skip = (result: boolean, comment: string): Verdict => ({ skip: ending(result, comment, 'requisites') });
+  const untriggered = (reason: string): Verdict => ({
+    skip: ending(true, `State was not run because ${reason}`, 'trigger'),
+  });
 
   const failed = [...byRequisite].flatMap(([requisite, tallies]) => blockers(requisite, tallies));
   if (failed.length > 0) {
@@ -68,12 +72,13 @@ export function judge(needs: Need[], tallyOf: (group: Group) => Tally): Verdict 
   if (
     unmet(under('onfail'), mayHaveFailed) ||
     unmet(under('onfail_any'), mayHaveFailed) ||
+    unmet(under('onfail_all'), mayHaveFailed) ||
     under('onfail_all').some(({ anySucceeded }) => anySucceeded)
   ) {
-    return skip(true, 'State was not run because onfail req did not change');
+    return untriggered('onfail req did not change');
   }
   if (unmet(under('onchanges', 'onchanges_any'), hasChanges)) {
-    return skip(true, 'State was not run because none of the onchanges reqs changed');
+    return untriggered('none of the onchanges reqs changed');
   }
   if (!under('watch', 'watch_any').some(hasChanges)) return { triggers: undefined };
   const watched = [...new Set(under('watch'))].map(({ changed }) => changed);

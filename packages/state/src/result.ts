@@ -16,8 +16,8 @@ export interface Ending {
   jid?: string | undefined;
   /** The name, if a slot or the plan gave it. */
   name?: string | string[] | undefined;
-  /** What kept the state's function from being called. */
-  skippedBy?: 'requisites' | 'conditions';
+  /** What kept the state's function from being called. `trigger` is an `onfail` or `onchanges` that did not fire. */
+  skippedBy?: 'requisites' | 'trigger' | 'conditions';
 }
 
 export interface Timing {
@@ -49,7 +49,7 @@ export function showEnding(chunk: Chunk, ended: Ending, timing: Timing, secrets:
     warnings: ended.warnings.length > 0 ? [...new Set(ended.warnings)].map((text) => secrets.mask(text)) : undefined,
     skip_watch: ended.skippedBy === 'conditions' || undefined,
     skip_req: ended.cosmetic,
-    __state_ran__: ended.skippedBy === 'requisites' ? false : undefined,
+    __state_ran__: ended.skippedBy === 'requisites' || ended.skippedBy === 'trigger' ? false : undefined,
     __jid__: ended.jid,
     __sls__: chunk.sls ?? null,
     __run_num__: timing.number,

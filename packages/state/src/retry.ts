@@ -1,5 +1,5 @@
 import { setTimeout } from 'node:timers/promises';
-import { bindArguments, type Context, param } from '@brine/sdk';
+import { ArgumentError, bindArguments, type Context, param } from '@brine/sdk';
 import { Dict, isDict, str, type Value } from '@brine/value';
 import type { Ending } from './result.ts';
 
@@ -10,6 +10,20 @@ const RETRY = {
   splay: param.number('Up to this many seconds are added to each interval.').default(0),
 };
 
+/** As in Salt, a setting of the wrong type gets its default. Gives a warning for each. */
+function dropUnreadable(written: Dict): string[] {
+  return Object.entries(RETRY).flatMap(([name, declared]) => {
+    try {
+      bindArguments('retry', { [name]: declared }, [], written);
+      return [];
+    } catch (error) {
+      if (!(error instanceof ArgumentError)) throw error;
+      written.delete(name);
+      return [`${error.message}. Its default is used.`];
+    }
+  });
+}
+
 /** Repeats `attempt` as a state's `retry` argument asks. A dry run only says that it would. */
 export async function withRetries(
   context: Context,
@@ -19,6 +33,7 @@ export async function withRetries(
 ): Promise<Ending> {
   if (retry === undefined || retry === null || retry === false) return attempt();
   const written = new Dict([retry].flat().flatMap((item) => (isDict(item) ? [...item] : [])));
+  const unreadable = dropUnreadable(written);
   const { args, unknown } = bindArguments('retry', RETRY, [], written);
   const { attempts, until, interval, splay } = args;
 
@@ -38,5 +53,5 @@ export async function withRetries(
     `  The state would be retried every ${interval} seconds (with a splay of up to ${splay} seconds) ` +
     `a maximum of ${attempts} times or until a result of ${str(until)} is returned`;
   const comment = dry ? ended.comment + outlook : [...comments, ended.comment].join('\n');
-  return { ...ended, comment, warnings: [...ended.warnings, ...unknown] };
+  return { ...ended, comment, warnings: [...ended.warnings, ...unreadable, ...unknown] };
 }

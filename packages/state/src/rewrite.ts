@@ -17,7 +17,7 @@ interface Member {
 
 const NOT_PASSED_BY_USE: ReadonlySet<Value> = new Set([
   ...REVERSIBLE_REQUISITES.flatMap((requisite) => [requisite, `${requisite}_in`]),
-  ...['use', 'use_in', 'onfail_stop', 'name', 'names'],
+  ...['use', 'use_in', 'prerequired', 'onfail_stop', 'name', 'names'],
 ]);
 
 const nameOf = (entry: Value): string => str(isDict(entry) ? ([...entry.keys()][0] ?? null) : entry);
@@ -138,13 +138,24 @@ function applyReverseRequisites(tree: Tree, { disabled, log }: RewriteOptions, p
     }
   };
 
+  const gain = (member: Member, requisite: string, module: string, id: string): void => {
+    addTo(
+      remembered(requisites, member, () => new Map<string, Value[]>()),
+      requisite,
+      asItem(module, id),
+    );
+  };
+
   const members = new Members(tree);
   for (const member of members.all) {
     for (const [owner, key, value] of ownedArguments(member)) {
-      if (!(reversed.has(key) || key === 'use' || key === 'use_in') || disabled.has(str(key))) continue;
+      if (!(reversed.has(key) || key === 'prereq' || key === 'use' || key === 'use_in')) continue;
+      if (disabled.has(str(key))) continue;
       for (const reference of referencesIn(value)) {
         const targets = members.find(reference);
-        if (targets.length === 0) {
+        const isEmptySls = reference.kind === 'sls' && tree.includes.has(reference.target);
+        // A `prereq` that points at nothing is reported with the other plain requisites.
+        if (targets.length === 0 && !isEmptySls && key !== 'prereq') {
           const message =
             `Referenced state does not exist for requisite [${key}: (${reference.kind}: ${reference.target})] ` +
             `in state [${owner}] in ${member.declaration.where(member.module, str(key))}.${members.hint(reference)}`;
@@ -155,10 +166,8 @@ function applyReverseRequisites(tree: Tree, { disabled, log }: RewriteOptions, p
         for (const target of targets) {
           if (key === 'use') lend(target, member);
           else if (key === 'use_in') lend(member, target);
-          else {
-            const gained = remembered(requisites, target, () => new Map<string, Value[]>());
-            addTo(gained, str(key).replace(/_in$/, ''), asItem(member.module, owner));
-          }
+          else gain(target, key === 'prereq' ? 'prerequired' : str(key).replace(/_in$/, ''), member.module, owner);
+          if (key === 'prereq_in') gain(member, 'prerequired', target.module, target.declaration.id);
         }
       }
     }

@@ -2,8 +2,10 @@ import type { Context } from '@brine/sdk';
 import { BrineError, Dict, dict, repr, truthy } from '@brine/value';
 import { beaconStep, type Call, callState } from './call.ts';
 import { type Chunk, labelOf, tagOf } from './chunks.ts';
-import { type Graph, type Group, type Step, withNeeds } from './graph.ts';
+import type { Compiled } from './compile.ts';
+import type { Group, Step } from './graph.ts';
 import { listenersOf } from './listen.ts';
+import { orderSteps } from './order.ts';
 import { judge, type Tally, tally } from './requisites.ts';
 import { type Ending, now, showEnding } from './result.ts';
 
@@ -55,13 +57,14 @@ class Run {
   /** The steps that have `parallel`. */
   readonly #background = new Map<Step, Promise<unknown>>();
   readonly #tallies = new Map<Group, Tally>();
-  readonly #graph: Graph;
+  readonly #graph: Compiled;
   readonly #options: RunOptions;
   readonly #test: boolean;
   #context: Context;
   #halted = false;
+  #anyPending = false;
 
-  constructor(context: Context, graph: Graph, options: RunOptions) {
+  constructor(context: Context, graph: Compiled, options: RunOptions) {
     this.#context = context;
     this.#graph = graph;
     this.#options = options;
@@ -70,8 +73,8 @@ class Run {
 
   async all(): Promise<RunResult> {
     const { onlyId } = this.#options;
-    const { steps } = this.#graph;
-    const chosen = onlyId === undefined ? steps : withNeeds(steps, (s) => !s.predicts && s.chunk.id === onlyId);
+    const { steps, ordered } = this.#graph;
+    const chosen = onlyId === undefined ? ordered : orderSteps(steps.filter(({ chunk }) => chunk.id === onlyId));
     await this.#options.observer?.planned?.(chosen.flatMap((step) => (step.predicts ? [] : identityOf(step.chunk))));
     for (const step of chosen) {
       for (const { group } of step.needs) await this.#await(group);
@@ -100,7 +103,8 @@ class Run {
   #call(step: Step, details: Partial<Call>): Promise<Ending> {
     const { chunk, needs, predicts } = step;
     const [dry, mock] = [this.#test || predicts, this.#options.mock ?? false];
-    return callState(this.#context, { chunk, needs, dry, mock, triggers: undefined, reactOnly: false, ...details });
+    const usual = { chunk, needs, dry, mock, afterPending: this.#anyPending, triggers: undefined, reactOnly: false };
+    return callState(this.#context, { ...usual, ...details });
   }
 
   async #take(step: Step): Promise<Ending> {
@@ -110,8 +114,17 @@ class Run {
     return this.#record(step.chunk, async () => {
       const ended = await act();
       if (!verdict.skip) return this.#reload(step.chunk, ended);
-      return ended.result === false ? this.#withFailedPredictions(step, ended) : ended;
+      if (ended.result !== false) return ended;
+      return this.#ifAlreadyRight(step) ?? this.#withFailedPredictions(step, ended);
     });
+  }
+
+  /** The target of a failed `prereq` does not fail with it if it had nothing to change, and nothing else stops it. */
+  #ifAlreadyRight({ prediction, needs }: Step): Ending | undefined {
+    const predicted = prediction && this.#endings.get(prediction);
+    if (predicted?.result !== true || predicted.changes.size > 0) return undefined;
+    const own = needs.filter(({ requisite }) => requisite !== 'prerequired');
+    return judge(own, (group) => this.#tallies.get(group) as Tally).skip?.result === false ? undefined : predicted;
   }
 
   /** A prediction has no result of its own, so the states that it stopped say why it failed. */
@@ -157,6 +170,7 @@ class Run {
 
     log[ended.result === false && ended.skippedBy !== 'requisites' ? 'error' : 'info'](ended.comment);
     log.info(`Completed state [${chunk.name.trim()}] (duration_in_ms=${repr(shown.get('duration') ?? 0)})`);
+    this.#anyPending ||= ended.result === null;
     const failsHard = !this.#test && truthy(chunk.low.get('failhard') ?? opts.get('failhard'));
     if (ended.result === false && (failsHard || signal.aborted)) this.#halted = true;
     await this.#announce(chunk, shown, number);
@@ -216,6 +230,6 @@ class Run {
 }
 
 /** Runs the steps. The option `test` of the context makes it a dry run. */
-export function runGraph(context: Context, graph: Graph, options: RunOptions): Promise<RunResult> {
+export function runGraph(context: Context, graph: Compiled, options: RunOptions): Promise<RunResult> {
   return new Run(context, graph, options).all();
 }

@@ -14,10 +14,12 @@ export interface Tree {
   declarations: Map<string, Declaration>;
   extensions: Declaration[];
   excludes: Value[];
+  /** Every SLS that was read, with or without states, and those that it includes. */
+  includes: Map<string, string[]>;
 }
 
 export function emptyTree(): Tree {
-  return { declarations: new Map(), extensions: [], excludes: [] };
+  return { declarations: new Map(), extensions: [], excludes: [], includes: new Map() };
 }
 
 function addExtensions(tree: Tree, key: Value, written: Value, origin: Origin, problems: string[]): void {

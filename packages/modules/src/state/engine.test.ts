@@ -7,7 +7,7 @@ const HERE = "cwd: '{{ opts.cachedir }}'";
 describe('requisites', () => {
   it.each<[string[], string]>([
     [['a same require: [b]', 'c same', 'b same'], 'b a c'],
-    [['a same', 'b same onchanges: [d]', 'c same onfail: [d], order: 1', 'd same'], 'a d c b'],
+    [['a same', 'b same onchanges: [d]', 'c same onfail: [d], order: 1', 'd same'], 'd c a b'],
     [['a fails', 'b changes require: [a]', 'c changes require: [b]', 'd changes onfail: [c]'], 'a! b! c! d+'],
     [['a fails', 'b same', 'c changes require_any: [a, b]', 'd changes require_any: [a]'], 'a! b c+ d!'],
     [['a fails', 'b same', 'c changes onfail_any: [a, b]', 'd changes onfail_all: [a, b]'], 'a! b c+ d'],
@@ -20,6 +20,18 @@ describe('requisites', () => {
     [['a changes prereq: [b]', 'b changes prereq: [c]', 'c changes'], 'a+ b+ c+'],
     [['a changes prereq: [b]', 'b changes prereq: [c]', 'c same'], 'a b c'],
     [['a changes', 'b cmd.wait name: "true", watch: [a]', 'c changes prereq: [b]'], 'a+ c+ b+'],
+    [['a changes prereq: [b, c]', 'b changes', 'c changes require: [b]'], 'a+ b+ c+'],
+    [['a changes prereq: [c, b]', 'b changes', 'c changes require: [b]'], 'a+ b+ c+'],
+    [['c changes require: [b]', 'b changes', 'a changes prereq: [b, c]'], 'a+ b+ c+'],
+    [['a changes prereq: [b, d]', 'b same', 'c same require: [b]', 'd changes require: [c]'], 'a+ b c d+'],
+    [['a changes prereq: [b, c]', 'b same', 'c changes onchanges: [b]'], 'a b c'],
+    [['a changes prereq: [c]', 'b changes prereq: [c], require: [a]', 'c changes require: [b]'], 'a+ b+ c+'],
+    [['a changes prereq: [b]', 'b changes require: [c]', 'c fails'], 'c! a! b!'],
+    [['a fails', 'b changes require: [a], prereq: [c]', 'c same'], 'a! b! c'],
+    [['a same require: [b, c]', 'b fails failhard: true', 'c same'], 'b!'],
+    [['a changes onfail_all: [b]', 'b fails'], 'b! a+'],
+    [['a changes onfail: , watch_any: , listen: '], 'a+'],
+    [['a fails', 'b changes onfail: [test.fail_without_changes: a]'], 'a! b+'],
     [['a same listen: [b, c]', 'b changes', 'c changes', 'd same listen: [a]'], 'a b+ c+ d listener_a+'],
     [['a same listen: [nothing]'], 'a listen_nothing!'],
     [['a same listen: [b]', 'b changes', 'c fails failhard: true', 'd same'], 'a b+ c! listener_a+'],
@@ -50,6 +62,48 @@ describe('requisites', () => {
     expect(context.job.retcode).toBe(0);
   });
 
+  it('refuses two states with a prereq on each other', async () => {
+    const { apply } = minionWith(states('a changes prereq: [b]', 'b changes prereq: [a]'));
+    await expect(apply()).rejects.toThrow('Recursive requisites were found: test: a -> test: b -> test: a');
+  });
+
+  it.each([
+    ['require', 'x+'],
+    ['require_any', 'x+'],
+    ['require_in', 'x+'],
+    ['watch', 'x+'],
+    ['listen', 'x+'],
+    ['onchanges', 'x'],
+    ['onfail', 'x'],
+    ['onfail_all', 'x'],
+    ['prereq', 'x'],
+  ])('takes an SLS without states, under %s, for one that changed nothing', async (requisite, expected) => {
+    const files = { 'states/none.sls': '{% if false %}y: test.nop{% endif %}', 'states/gone.sls': 'y: test.nop' };
+    const state = states(`x changes ${requisite}: [sls: none, sls: gone]`);
+    const { apply, logged } = minionWith(`include: [none, gone]\nexclude: [id: y]\n${state}`, { files });
+    expect(outline(await apply())).toBe(expected);
+    expect(JSON.stringify(logged)).not.toContain('does not exist');
+  });
+
+  it('takes an SLS that only includes for what it includes, whoever included that first', async () => {
+    const files = { 'states/meta.sls': 'include: [lib]', 'states/lib.sls': states('y fails order: last') };
+    const { apply } = minionWith(`include: [lib, meta]\n${states('x changes require: [sls: meta]')}`, { files });
+    expect(outline(await apply())).toBe('y! x!');
+  });
+
+  it('passes over a require that is indented too little, with a warning', async () => {
+    const [state] = await minionWith('a:\n  test.nop: []\n  require: [test: b]').apply();
+    expect(state).toMatchObject({ result: true, warnings: [expect.stringContaining("'require' has no effect")] });
+  });
+
+  it('predicts along a chain of 5,000 that waits for the state with the prereq', async () => {
+    const chain = Array.from({ length: 5000 }, (_, n) => [`s${n + 1}`, { test: ['nop', { require: [`s${n}`] }] }]);
+    const ends = { stop: { test: ['nop', { prereq: ['s5000', 's0'] }] }, s0: 'test.succeed_with_changes' };
+    const results = await minionWith('').context.call('state.high', [dict({ ...Object.fromEntries(chain), ...ends })]);
+    const tags = [...(results as Map<string, unknown>).keys()];
+    expect([tags.length, tags[0]]).toEqual([5002, 'test_|-stop_|-stop_|-nop']);
+  });
+
   it('follows a chain of 10,000 requisites', async () => {
     const chain = Array.from({ length: 10_000 }, (_, n) => [`s${n}`, { test: ['nop', { require: [`s${n + 1}`] }] }]);
     const high = dict({ ...Object.fromEntries(chain), s10000: 'test.nop' });
@@ -68,13 +122,25 @@ describe('global arguments', () => {
     ['cmd.run name: "true", unless: "test $A = 1", env: {A: 1}', 'a'],
     ['cmd.run name: "true", unless: "test $A = 1", env: {A: 1}, cmd_opts_exclude: env', 'a+'],
     ['cmd.run name: "true", onlyif: "true", cwd: /no/such/folder', 'a'],
-    ['cmd.run name: "true", unless: "true", cwd: /no/such/folder', 'a!'],
+    ['cmd.run name: "true", unless: "true", cwd: /no/such/folder', 'a'],
+    ['cmd.run name: "true", unless: "false", cwd: "", umask: ""', 'a+'],
     ['test.nop unless: "true", shell: /usr/sbin/nologin, env: base', 'a'],
     ['fails check_cmd: "true"', 'a'],
     ['same onlyif: "test $(umask) = 0077", umask: "077", check_cmd: "test $(umask) = 0077"', 'a'],
-    ['same provider: apt', 'a!'],
+    ['same provider: aptpkg', 'a'],
+    ['same provider: [cmd: cmdmod]', 'a'],
+    ['same provider: pip', 'a!'],
+    ['changes beacon: true', 'a+ beacon_a!'],
+    ['same retry: {attempts: many, interval: ""}', 'a'],
     ['same aggregate: true, reload_modules: true', 'a'],
   ])('%s', async (line, expected) => expect(outline(await minionWith(states(`a ${line}`)).apply())).toBe(expected));
+
+  it('skips a command whose cwd is gone, unless an earlier state of a dry run may make it', async () => {
+    const build = 'b cmd.run name: make, unless: "true", cwd: /no/such/folder';
+    const converged = await minionWith(states('a same', build)).apply({ test: true });
+    expect(converged[1]).toMatchObject({ result: true, warnings: [expect.stringContaining('/no/such/folder')] });
+    expect(outline(await minionWith(states('a changes', build)).apply({ test: true }))).toBe('a? b?');
+  });
 
   it('runs parallel states at the same time, and waits for them where they are required', async () => {
     const meet = (own: string, other: string): string =>
