@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
 import { symlinkSync } from 'node:fs';
 import { Handshake, keyPairFrom } from '@brine/crypto';
 import { Listener } from '@brine/protocol/listener';
@@ -6,11 +7,11 @@ import { createLogger } from '@brine/runtime';
 import { dict, toJs } from '@brine/value';
 import { pack } from '@brine/value/codec';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { Dealer } from 'zeromq';
 import { freePort } from '../support/commands.ts';
 import { Fleet } from '../support/fleet.ts';
 import { onlineRawMinion, rawMinion } from '../support/raw-minion.ts';
 import { Relay } from '../support/relay.ts';
+import { frame, zmtpPeer } from '../support/zmtp.ts';
 
 const refusal = (code) => expect.objectContaining({ code });
 const returning = (jid, value) => ({ jid, index: 0, data: pack(value), retcode: 0 });
@@ -128,20 +129,19 @@ test('a flood of handshakes is turned away in part, and a peer gets through afte
     log,
     onSession() {},
   });
-  const socket = new Dealer({ linger: 0, sendHighWaterMark: 0, receiveHighWaterMark: 0 });
   // With the clock stopped, all of them come in one instant, however slow this machine is.
   const clock = vi.spyOn(performance, 'now').mockReturnValue(performance.now());
   onTestFinished(() => {
     clock.mockRestore();
-    socket.close();
-    return listener.close();
+    listener.close();
   });
   const opening = new Handshake('initiator', keyPairFrom(), Buffer.from('brine')).write(
     pack({ oldest: 1, newest: 1, capabilities: [] }),
   );
-  socket.connect(`tcp://127.0.0.1:${listener.port}`);
-  // Every second one is taken for the end of the handshake before it.
-  for (let sent = 0; sent < 2001; sent++) await socket.send(opening);
+  for (let sent = 0; sent < 1001; sent++) {
+    const socket = zmtpPeer(listener.port);
+    await once(socket.end(frame(0, opening)), 'close');
+  }
   await expect.poll(() => warnings.at(-1)).toContain('Too many are being made at once');
   clock.mockRestore();
   expect((await rawMinion(listener.port)).session.isOpen).toBe(true);

@@ -5,7 +5,7 @@ import { Handshake, type KeyPair, type Voucher } from '@brine/crypto';
 import { errorCode } from '@brine/runtime';
 import { messageOf } from '@brine/value';
 import { context, Dealer } from 'zeromq';
-import { createLane, Outbox } from './outbox.ts';
+import { Outbox } from './outbox.ts';
 import { MESSAGE_LIMITS, Session, tickInterval } from './session.ts';
 import { ConnectionError, formatAddress, SOCKET_OPTIONS } from './socket.ts';
 import { type Offer, OUR_OFFER, PROLOGUE, readAnswer, settle, writeOffer } from './versions.ts';
@@ -60,14 +60,13 @@ async function shakeHands(address: string, options: DialOptions): Promise<Sessio
   const { offer = OUR_OFFER, signal, timeoutMs } = options;
   // No reconnection by ZeroMQ: a new connection needs a new handshake.
   const socket = new Dealer({ ...SOCKET_OPTIONS, ipv6: isIPv6(address), reconnectInterval: -1 });
-  const outbox = new Outbox(socket);
   let session: Session | undefined;
   let failure: Error = new Unexplained('');
   const hangUp = (reason: string): void => {
     session?.close(reason);
     socket.close();
   };
-  const lane = createLane([], hangUp);
+  const outbox = new Outbox(socket, hangUp);
   const onAbort = (): void => hangUp('this process is stopping');
   const deadline = setTimeout(() => {
     failure = new ConnectionError(`no answer in ${timeoutMs / 1000} s`);
@@ -83,7 +82,7 @@ async function shakeHands(address: string, options: DialOptions): Promise<Sessio
     signal.throwIfAborted();
     socket.connect(`tcp://${formatAddress(address, options.port)}`);
     const handshake = new Handshake('initiator', options.identity, PROLOGUE);
-    outbox.push(lane, handshake.write(writeOffer(offer)));
+    outbox.push(handshake.write(writeOffer(offer)));
     const reply = (await frames.next()).value?.[0];
     if (!reply) throw failure;
     if (reply.length === 0) throw new ConnectionError('the master turned the handshake away; its log says why');
@@ -91,7 +90,7 @@ async function shakeHands(address: string, options: DialOptions): Promise<Sessio
     const terms = settle(offer, answer);
     await options.checkMaster(handshake.remoteKey, answer.voucher);
     if (socket.closed) throw failure;
-    outbox.push(lane, handshake.write(new Uint8Array()));
+    outbox.push(handshake.write(new Uint8Array()));
     session = new Session({
       ciphers: handshake.split(),
       remoteKey: handshake.remoteKey,
@@ -100,7 +99,7 @@ async function shakeHands(address: string, options: DialOptions): Promise<Sessio
       answersHeartbeats: true,
       sendLimit: MESSAGE_LIMITS.master,
       receiveLimit: MESSAGE_LIMITS.minion,
-      transmit: (frame) => outbox.push(lane, frame),
+      transmit: (frame) => outbox.push(frame),
       onFault: options.onFault,
     });
     void serve(session, frames, answer.silenceMs).finally(() => signal.removeEventListener('abort', onAbort));

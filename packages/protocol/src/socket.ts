@@ -14,7 +14,7 @@ export const SOCKET_OPTIONS = {
   receiveHighWaterMark: 64,
 };
 
-/** An empty frame ends a session. It is also how a ROUTER reports a closed connection. */
+/** An empty frame ends a session. */
 export const GOODBYE = new Uint8Array();
 
 export const formatAddress = (host: string, port: number): string => `${isIPv6(host) ? `[${host}]` : host}:${port}`;
