@@ -28,6 +28,14 @@ def all():
             __utils__["shared.word"](),
             "helpers.hidden" in __salt__,
         ]
+
+def tables():
+    names = ["a.b", "nodot", 5, "os.getcwd", "shared.no", "shared.word", "other.word", "renamed.word", "needy.word"]
+    return [
+        [name for name in names if name in __utils__],
+        [__utils__.get("a.b"), __utils__.renamed.word(), "path.which" in list(__utils__), "a.b" in __proxy__],
+        __serializers__["json.deserialize"](__serializers__["json.serialize"]([1])),
+    ]
 `;
 
 test('salt-call starts Python only for what needs it, and leaves nothing behind', async () => {
@@ -37,6 +45,8 @@ test('salt-call starts Python only for what needs it, and leaves nothing behind'
       'broken/python3': '#!/bin/sh\necho "no standard library" >&2\nexit 1\n',
       'states/_modules/helpers.py': `\uFEFF${HELPERS.replaceAll('\n', '\r\n')}`,
       'states/_utils/shared.py': 'def word():\n    return __grains__["id"]\n',
+      'states/_utils/other.py': 'def __virtual__():\n    return "renamed"\ndef word():\n    return "w"\n',
+      'states/_utils/needy.py': 'import no_such_library\ndef word():\n    pass\n',
       'states/_states/late.py': `import library
 def done(name):
     return {"name": name, "result": True, "changes": {}, "comment": library.WORD}
@@ -62,6 +72,7 @@ later: late.done`,
   expect(await call(broken, 'test.ping')).toBe(true);
   expect(await call(broken, 'helpers.all')).toMatch(/_modules\/helpers.py needs Python: .*no standard library/);
 
+  expect(await call({}, 'helpers.tables')).toEqual([['shared.word', 'renamed.word'], [null, 'w', true, false], [1]]);
   expect(await call({}, 'helpers.all')).toEqual([
     { a: [1] },
     'fd00::211:22ff:fe33:4455/64',

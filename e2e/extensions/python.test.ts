@@ -73,8 +73,9 @@ def parent():
 const NOTE = `
 import os
 
-def present(name, text="usual", **kwargs):
-    ret = {"name": name, "changes": {}, "result": True, "comment": [__env__, kwargs["__id__"]]}
+def present(name, text="usual", __id__=None, **kwargs):
+    assert not [key for key in kwargs if key.startswith("__")], kwargs
+    ret = {"name": name, "changes": {}, "result": True, "comment": [__env__, __id__]}
     if os.path.exists(name):
         return ret
     ret["changes"] = {"text": text}

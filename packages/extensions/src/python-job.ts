@@ -44,8 +44,8 @@ export class PythonJob {
     const socket = connect(await host.pythonSocket());
     await once(socket, 'connect');
     const job = new PythonJob(socket, host);
-    const importable = ['utils', 'modules'].flatMap((kind) => foldersOf(opts, kind));
-    job.#pid = (await job.#peer.request('start', dict({ environment: { ...process.env }, importable }))) as number;
+    const folders = { utils: foldersOf(opts, 'utils'), modules: foldersOf(opts, 'modules') };
+    job.#pid = (await job.#peer.request('start', dict({ environment: { ...process.env }, ...folders }))) as number;
     host.onGroup?.(job.#pid, true);
     socket.unref();
     return job;

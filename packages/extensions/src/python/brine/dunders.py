@@ -75,7 +75,7 @@ class Data(MutableMapping[Any, Any]):
 class Module:
     """The `cmd` of `salt.cmd.run`."""
 
-    def __init__(self, functions: Functions, name: str) -> None:
+    def __init__(self, functions: Mapping[str, Function], name: str) -> None:
         self._functions = functions
         self._name = name
 

@@ -44,10 +44,11 @@ class Printed(io.RawIOBase):
         return len(content)
 
 
-def start(environment: dict[str, str], importable: list[str]) -> int:
+def start(environment: dict[str, str], utils: list[str], modules: list[str]) -> int:
     os.environ.clear()
     os.environ.update(environment)
-    sys.path.extend(importable)
+    sys.path.extend(utils + modules)
+    loading.utils.folders = utils
     sys.stdout = sys.stderr = io.TextIOWrapper(io.BufferedWriter(Printed()), "utf-8", "replace", line_buffering=True)
     logging.basicConfig(level=TRACE, handlers=[LogHandler()], format="%(message)s")
     logging.Logger.trace = lambda self, *args, **keywords: self.log(TRACE, *args, **keywords)  # type: ignore[attr-defined]
@@ -60,10 +61,10 @@ def call_member(
     function = dunders.members[file][member]
     if kind == "states":
         parameters = inspect.signature(function).parameters
-        if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
-            low = dunders.calls[-1].data("low")
-            keywords.update({key: low[key] for key in ("__id__", "__sls__", "__env__") if key in low})
-        else:
+        # Only by name: states pass their `**kwargs` on to libraries that refuse what they do not know.
+        for key in {"__id__", "__sls__", "__env__"} & parameters.keys():
+            keywords[key] = dunders.calls[-1].data("low").get(key, keywords.get(key))
+        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
             keywords = {key: item for key, item in keywords.items() if key in parameters}
     before = encode([args, keywords])
     value = function(*args, **keywords)

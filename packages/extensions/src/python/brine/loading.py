@@ -6,10 +6,12 @@ import builtins
 import importlib
 import importlib.util
 import inspect
+import logging
 import os
+import pkgutil
 import sys
 from types import ModuleType
-from typing import Any
+from typing import Any, Iterator, Mapping
 
 from brine import dunders
 from brine.dunders import Data, Function, Functions
@@ -23,17 +25,80 @@ ROLES = {
 }
 
 
-class Utils:
-    def __getitem__(self, name: str) -> Any:
-        module, _, member = name.partition(".")
-        is_ours = importlib.util.find_spec(f"salt.utils.{module}")
-        return getattr(importlib.import_module(f"salt.utils.{module}" if is_ours else module), member)
+class Helpers(Mapping[str, Function]):
+    """`__utils__` and `__serializers__`: the functions of a tree's files, over those of one of Brine's packages."""
 
+    def __init__(self, package: str) -> None:
+        self.folders: list[str] = []
+        self._package = package
+        self._loaded: dict[str, dict[str, Function]] = {}
+        self._found: dict[str, Function] = {}
+
+    def _sources(self) -> list[tuple[str, str | None]]:
+        """Each module's stem, with its path if it is the tree's."""
+        importlib.invalidate_caches()
+        own: list[tuple[str, str | None]] = []
+        for folder in self.folders:
+            for _, stem, is_package in pkgutil.iter_modules([folder]):
+                own.append((stem, os.path.join(folder, f"{stem}/__init__.py" if is_package else f"{stem}.py")))
+        built_in = pkgutil.iter_modules(importlib.import_module(self._package).__path__)
+        return own + [(stem, None) for _, stem, _ in built_in]
+
+    def _functions(self, stem: str, path: str | None) -> dict[str, Function]:
+        key = path or stem
+        if key not in self._loaded:
+            # A file may look for helpers while it loads.
+            self._loaded[key] = {}
+            try:
+                if path:
+                    module = execute("utils", path, stem)
+                    name, members = virtual_name(module, stem)[0], public_functions(module)
+                else:
+                    module = importlib.import_module(f"{self._package}.{stem}")
+                    name, members = stem, {key: item for key, item in vars(module).items() if callable(item)}
+            except Exception as error:
+                # A later state may install what it needs.
+                del self._loaded[key]
+                logging.log(logging.WARNING if path else logging.DEBUG, "The helper %s did not load: %r", key, error)
+                return {}
+            if name:
+                self._loaded[key] = {f"{name}.{member}": item for member, item in members.items() if member[0] != "_"}
+        return self._loaded[key]
+
+    def __getitem__(self, name: str) -> Function:
+        wanted = str(name).partition(".")[0]
+        if name in self._found:
+            return self._found[name]
+        # Any file of the tree may have taken the name, but the one that is called so is the likeliest.
+        for stem, path in sorted(self._sources(), key=lambda source: source[0] != wanted):
+            if (path or stem == wanted) and name in (functions := self._functions(stem, path)):
+                return self._found.setdefault(name, functions[name])
+        raise KeyError(name)
+
+    def __getattr__(self, name: str) -> dunders.Module:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return dunders.Module(self, name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter({name: None for source in self._sources() for name in self._functions(*source)})
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __bool__(self) -> bool:
+        return True
+
+
+utils = Helpers("salt.utils")
 
 SHARED = {
     "__salt__": dunders.functions,
     "__states__": Functions("states"),
-    "__utils__": Utils(),
+    "__utils__": utils,
+    "__serializers__": Helpers("salt.serializers"),
+    # Brine's drivers are not Python, so this is empty on a proxy minion too.
+    "__proxy__": {},
     "__context__": dunders.context,
     **{f"__{name}__": Data(name) for name in ("opts", "grains", "pillar", "low")},
 }
@@ -75,6 +140,14 @@ def public_functions(module: ModuleType) -> dict[str, Function]:
     }
 
 
+def virtual_name(module: ModuleType, stem: str) -> tuple[Any, list[object]]:
+    """The name that a module takes, which is false if it declines to load, and the reasons that it gives."""
+    own = vars(module)
+    verdict = own["__virtual__"]() if "__virtual__" in own else stem
+    name, *reasons = verdict if isinstance(verdict, tuple) else (verdict,)
+    return (name if not name or isinstance(name, str) else own.get("__virtualname__", stem)), reasons
+
+
 def describe(parameter: inspect.Parameter) -> list[object]:
     default = parameter.default
     fallback = [default] if default is None or type(default) in (bool, int, float, str) else []
@@ -91,10 +164,9 @@ def load(label: str, kind: str, path: str, stem: str, file: str) -> object:
         own = vars(module)
         if "__init__" in own:
             own["__init__"](dunders.calls[-1].data("opts"))
-        verdict = own["__virtual__"]() if "__virtual__" in own else stem
+        name, reasons = virtual_name(module, stem)
     finally:
         in_progress.remove(file)
-    name, *reasons = verdict if isinstance(verdict, tuple) else (verdict,)
     if not name:
         return ": ".join([f"__virtual__ in {label} returned {name}", *map(str, reasons)])
     found = dunders.members[file] = public_functions(module)
@@ -107,4 +179,4 @@ def load(label: str, kind: str, path: str, stem: str, file: str) -> object:
         ]
         for member, function in found.items()
     ]
-    return [name if isinstance(name, str) else own.get("__virtualname__", stem), own["__doc__"] or "", signatures]
+    return [name, own["__doc__"] or "", signatures]
