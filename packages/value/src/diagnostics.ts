@@ -49,13 +49,46 @@ export class ParseError extends BrineError {
   }
 }
 
+/** Without the dashes of a flag and the modules or folders that both begin with, which make any two names look alike. */
+function distinctParts(one: string, other: string): [string, string] {
+  let start = 0;
+  for (let at = 0; at < one.length && one[at] === other[at]; at++) {
+    if ('./'.includes(one.charAt(at)) || (one[at] === '-' && start === at)) start = at + 1;
+  }
+  return [one.slice(start), other.slice(start)];
+}
+
+/** With the first two letters that are out of place exchanged. */
+function swapped(typed: string, meant: string): string {
+  let at = 0;
+  while (at < typed.length && typed[at] === meant[at]) at++;
+  return typed.slice(0, at) + typed.charAt(at + 1) + typed.charAt(at) + typed.slice(at + 2);
+}
+
+/** How many slips of the hand lead from one to the other, or Infinity if they are more likely two different words. */
+function slipsBetween(typed: string, meant: string): number {
+  if (typed === meant) return 0;
+  const length = Math.max(typed.length, meant.length);
+  const allowed = Math.min(Math.max(1, Math.floor(length / 4)), 3);
+  if (typed.length < 3 || Math.abs(typed.length - meant.length) > allowed) return Number.POSITIVE_INFINITY;
+  const unswapped = swapped(typed, meant);
+  if (unswapped === meant) return 1;
+  const slips = Math.min(distance(typed, meant), 1 + distance(unswapped, meant));
+  // Short names are all near each other (`php` and `pip`), and a first letter is seldom wrong (`nftables`).
+  const isPlausible = length > 3 && (typed[0] === meant[0] || (slips === 1 && length > 4));
+  return slips <= allowed && isPlausible ? slips : Number.POSITIVE_INFINITY;
+}
+
 /** The candidate that `name` is most likely a slip for, if any is close. */
 export function nearest(name: string, candidates: Iterable<string>): string | undefined {
   let best: string | undefined;
-  let bestDistance = Math.max(2, Math.floor(name.length / 3)) + 1;
+  let fewest = Number.POSITIVE_INFINITY;
   for (const candidate of candidates) {
-    const apart = distance(name.toLowerCase(), candidate.toLowerCase());
-    if (apart < bestDistance && apart < name.length && candidate !== name) [best, bestDistance] = [candidate, apart];
+    const slips = slipsBetween(...distinctParts(name.toLowerCase(), candidate.toLowerCase()));
+    if (slips < fewest && candidate !== name) {
+      best = candidate;
+      fewest = slips;
+    }
   }
   return best;
 }
