@@ -134,6 +134,16 @@ it("serves a minion whose clock is slow, and takes Salt 3008's list of resources
   expect(fleet.master.stderr.match(/manages resources|does not serve/g)).toHaveLength(1);
 });
 
+it('holds a job after its start for a minion that has signed in, and does not get publications yet', async () => {
+  const { fleet, one, two, publish_port } = await takeOver();
+  await one.signIn();
+  await two.listen(publish_port);
+  const pinged = fleet.salt('one', 'test.ping');
+  await expect.poll(() => two.overheard.some(({ tgt }) => tgt.includes('one'))).toBe(true);
+  await one.listen(publish_port);
+  expect(await pinged).toEqual({ one: true });
+});
+
 it('signs jobs with publish_signing_algorithm', async () => {
   const { one, publish_port } = await takeOver({ publish_signing_algorithm: 'PKCS1v15-SHA224' });
   await one.listen(publish_port);

@@ -112,13 +112,14 @@ it('takes over the running minions of a real Salt master', { timeout: 1_200_000 
     .poll(() => fleet.salt('*', 'mine.get', '*', 'greeting'), SLOWLY)
     .toEqual(each(all, () => each(all, () => 'hello')));
 
-  const jid = await fleet.submit('stock*', 'cmd.run', fleet.gate('long'));
+  // Some builds of Salt give a job's `cmd.run` no shell.
+  const jid = await fleet.submit('stock*', 'cmd.shell', fleet.gate('long'));
   await expect.poll(() => fleet.states(jid), SLOWLY).toEqual(each(stock, () => 'running'));
   fleet.release('long');
   await expect.poll(() => fleet.states(jid), SLOWLY).toEqual(each(stock, () => 'returned'));
   expect(fleet.starts('long')).toBe(stock.length);
 
-  const doomed = await fleet.submit('stock*', 'cmd.run', fleet.gate('doomed'));
+  const doomed = await fleet.submit('stock*', 'cmd.shell', fleet.gate('doomed'));
   await expect.poll(() => fleet.states(doomed), SLOWLY).toEqual(each(stock, () => 'running'));
   await fleet.run('brine', 'job', 'kill', doomed);
   await expect.poll(() => fleet.states(doomed), SLOWLY).toEqual(each(stock, () => 'lost'));

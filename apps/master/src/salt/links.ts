@@ -1,7 +1,7 @@
 import { isSaltKey } from '@brine/crypto';
 import type { JobOrder } from '@brine/protocol';
 import { ClosedError, pause } from '@brine/runtime';
-import type { MinionLinks } from '../fleet/links.ts';
+import type { Delivery, MinionLinks } from '../fleet/links.ts';
 import type { Roster } from '../fleet/roster.ts';
 import type { Jobs } from '../jobs/jobs.ts';
 import { NO_JOB, type Stations } from './stations.ts';
@@ -48,7 +48,9 @@ export class MixedLinks implements MinionLinks {
 
   async settled(ids: readonly string[]): Promise<void> {
     await this.#parts.switchboard.settled(ids);
-    while (performance.now() < this.#backBy && ids.some((id) => this.#isUnheard(id))) await pause(100);
+    const isAway = (id: string): boolean => this.#isUnheard(id) || this.#parts.stations.mayMissJobs(id);
+    // Each is looked at in every round, so that one publication asks them all.
+    while (performance.now() < this.#backBy && ids.filter(isAway).length > 0) await pause(100);
   }
 
   async whoIsUp(ids: readonly string[]): Promise<string[]> {
@@ -64,9 +66,9 @@ export class MixedLinks implements MinionLinks {
     return ids.filter((_, index) => isUp[index]);
   }
 
-  async deliver(id: string, jid: string): Promise<void> {
+  async deliver(id: string, jid: string, how?: Delivery): Promise<void> {
     const { switchboard, stations, orderFor } = this.#parts;
-    if (!this.#isStock(id)) return switchboard.deliver(id, jid);
+    if (!this.#isStock(id)) return switchboard.deliver(id, jid, how);
     try {
       if (this.#isUnheard(id)) await stations.link(id).deliver(await orderFor(jid, id));
       else await switchboard.deliver(id, jid);

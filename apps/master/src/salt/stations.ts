@@ -7,6 +7,7 @@ import type { Publisher } from './publisher.ts';
 
 /** No job has it, so asking about it only shows that a minion answers. */
 export const NO_JOB = '0'.repeat(20);
+const PROBE_EVERY_MS = 2000;
 
 /** The links to stock minions through this master. Their presence says only which master heard from them last. */
 export class Stations {
@@ -16,6 +17,8 @@ export class Stations {
   readonly #heard = new Map<string, { at: number; leave(): void }>();
   /** Those that have signed in here, and asked for nothing since. */
   readonly #newcomers = new Set<string>();
+  /** When each was last asked whether it gets publications, or that it has answered. */
+  readonly #probes = new Map<string, number | 'answered'>();
 
   constructor(publisher: Publisher, presence: Presence, log: Logger) {
     this.#publisher = publisher;
@@ -51,6 +54,21 @@ export class Stations {
         ),
       close,
     };
+  }
+
+  /**
+   * A minion's two sockets connect apart, so one that has been heard here may not get publications yet. This asks it,
+   * and is true until it has answered.
+   */
+  mayMissJobs(id: string): boolean {
+    const probe = this.#probes.get(id) ?? Number.NEGATIVE_INFINITY;
+    if (probe === 'answered' || !this.#heard.has(id)) return false;
+    if (performance.now() - probe < PROBE_EVERY_MS) return true;
+    this.#probes.set(id, performance.now());
+    void this.#publisher.ask(id, 'saltutil.find_job', NO_JOB).then((answer) => {
+      if (answer !== undefined) this.#probes.set(id, 'answered');
+    });
+    return true;
   }
 
   /** Signing in takes only the public key, so it takes no minion from another master. */
