@@ -30,9 +30,9 @@ test('every client, in every format of body', async () => {
   const form = await api.request('/', {
     token,
     headers: FORM,
-    body: 'client=local&tgt=web1&fun=test.arg&arg=1&arg=x%3D%C3%A9',
+    body: 'client=local&tgt=web1&fun=test.arg&arg=&arg=1&arg=%27%27&arg=x%3D%C3%A9&kwarg=&tgt_type=&timeout',
   });
-  expect(form.json.return[0].web1).toMatchObject({ args: [1], kwargs: { x: 'é' } });
+  expect(form.json.return[0].web1).toMatchObject({ args: [1, ''], kwargs: { x: 'é' } });
   const yaml = { 'Content-Type': 'application/x-yaml', Accept: 'application/x-yaml' };
   const inYaml = await api.request('/', { token, headers: yaml, body: '- {client: local, tgt: web1, fun: test.ping}' });
   expect(inYaml.text).toBe('return:\n- web1: true\n');

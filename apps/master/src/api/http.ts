@@ -44,10 +44,11 @@ export function answer(c: Exchange, value: Plain, status: ContentfulStatusCode =
   return c.body(text, status, { 'Content-Type': type, 'Cache-Control': 'no-store' });
 }
 
-/** A field that is repeated becomes a list. `arg` and `kwarg` are read as on a command line. */
+/** A field that is empty is left out, and one that is repeated becomes a list. `arg` and `kwarg` are read as on a command line. */
 function parseForm(text: string): Dict {
   const fields = new Map<string, Value[]>();
   for (const [name, value] of new URLSearchParams(text)) {
+    if (value === '') continue;
     const values = fields.get(name) ?? [];
     values.push(name === 'arg' || name === 'kwarg' ? parseArgument(value) : value);
     fields.set(name, values);
