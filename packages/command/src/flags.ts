@@ -14,6 +14,8 @@ export interface Flag {
   readonly doc: string;
   /** Why the flag cannot be used. Salt has it, and to pass over it would do something else than was asked. */
   readonly refused?: string;
+  /** It may be given several times, and its values are a list. */
+  readonly repeats?: true;
 }
 
 /** By the name that a Saltfile uses. */
@@ -25,7 +27,9 @@ type ValueOf<Names> = Names extends `${string} ${infer Rest}`
   : Names extends `-${string}`
     ? boolean
     : string;
-export type Given<F extends Flags> = { [Name in keyof F]?: ValueOf<F[Name]['names']> };
+export type Given<F extends Flags> = {
+  [Name in keyof F]?: F[Name] extends { repeats: true } ? string[] : ValueOf<F[Name]['names']>;
+};
 
 export interface Command<F extends Flags> {
   name: string;
@@ -81,7 +85,7 @@ export function readCommandLine<F extends Flags>(
   const args = words.map((word, index) => (index < end ? expand(word, owners) : word));
   const { tokens, positionals } = parseArgs({ args, options, strict: false, allowPositionals: true, tokens: true });
 
-  const given: Record<string, string | boolean> = {};
+  const given: Record<string, string | string[] | boolean> = {};
   for (const token of tokens) {
     if (token.kind !== 'option') continue;
     const name = owners.get(token.rawName) ?? '';
@@ -90,14 +94,16 @@ export function readCommandLine<F extends Flags>(
     if (takesValue(flag) !== (token.value !== undefined)) {
       throw new UsageError(`${token.rawName} ${takesValue(flag) ? 'needs a' : 'takes no'} value`);
     }
-    given[name] = token.value ?? true;
+    given[name] = flag.repeats ? [given[name] ?? [], token.value].flat().map(String) : (token.value ?? true);
   }
   if (given.help) throw new Finished(help(command));
 
   const saltfile = 'saltfile' in flags ? readSaltfile(command.name, given.saltfile?.toString()) : [];
   for (const [name, value] of saltfile) {
     const flag = Object.hasOwn(flags, str(name)) ? flags[str(name)] : undefined;
-    if (flag && value !== null) given[str(name)] ??= takesValue(flag) ? str(value) : truthy(value);
+    if (!flag || value === null) continue;
+    if (flag.repeats) given[str(name)] ??= [value].flat().map(str);
+    else given[str(name)] ??= takesValue(flag) ? str(value) : truthy(value);
   }
   for (const [name, flag] of Object.entries(flags)) {
     if (flag.refused && given[name])

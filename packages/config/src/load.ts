@@ -9,6 +9,7 @@ import type { OptionTable, SettingsOf } from './kinds.ts';
 import { type Layers, readLayers } from './layers.ts';
 import { DEFAULT_CONFIG_DIR } from './locations.ts';
 import { GIT_OPTIONS, settleBackends, TOPS_OPTIONS } from './options/git.ts';
+import { HTTP_OPTIONS } from './options/http.ts';
 import { OUTPUT_OPTIONS } from './options/output.ts';
 import { PROCESS_OPTIONS, pathOptions, type Role } from './options/process.ts';
 import { EXTENSION_OPTIONS, FILE_OPTIONS, PILLAR_OPTIONS, STATE_OPTIONS, TEMPLATE_OPTIONS } from './options/trees.ts';
@@ -41,6 +42,7 @@ export const sharedOptions = (role: Role) => ({
   ...PILLAR_OPTIONS,
   ...TEMPLATE_OPTIONS,
   ...STATE_OPTIONS,
+  ...HTTP_OPTIONS,
 });
 
 type SharedOptions = ReturnType<typeof sharedOptions>;

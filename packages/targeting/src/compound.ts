@@ -26,6 +26,18 @@ export function wordsOf(expression: Value, what: string): string[] {
   return str(expression).match(/\S+/g) ?? [];
 }
 
+/** An item of a nodegroup's list is one term, which may hold spaces, or an expression, or a piece of one. */
+function wordsOfItem(item: string): string[] {
+  // In `G@team:search and rescue`, the operator is part of the value.
+  const isProse = /^[GPIJ]\S?@\S+( [\p{L} ]+)$/u.test(item) && !/ (and|or) not /.test(item);
+  if (isProse) return [item];
+  const pieces = item.split(/(?<!\S)(and|or|not|[()])(?!\S)/);
+  if (pieces.length === 1) return [item];
+  const words = pieces.map((piece) => piece.trim()).filter(Boolean);
+  const isWhole = !/^\s*(and|or|not|\))\s|\s(and|or|not|\()\s*$/.test(` ${item} `);
+  return isWhole && words.includes('or') ? ['(', ...words, ')'] : words;
+}
+
 /** `and` when `decisive` is false, `or` when it is true. An unknown operand matters only if no other decides. */
 function combine(tests: [Test, ...Test[]], decisive: boolean): Test {
   if (tests.length === 1) return tests[0];
@@ -99,7 +111,8 @@ export class Compiler {
       const hint = didYouMean(name, Array.from(this.#nodegroups?.keys() ?? [], str));
       throw new TargetError(`there is no nodegroup '${name}'${placeOf(scope)}.${hint}`);
     }
-    const words = wordsOf(definition, `nodegroup '${name}'`);
+    const items = wordsOf(definition, `nodegroup '${name}'`);
+    const words = Array.isArray(definition) ? items.flatMap(wordsOfItem) : items;
     const shorthand = shorthandTerm(words);
     return shorthand ? this.term(shorthand, scope) : this.compound(words, { ...scope, groups, depth: scope.depth + 1 });
   }

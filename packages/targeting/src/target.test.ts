@@ -9,7 +9,11 @@ const FLEET: Minion[] = [
     grains: dict({ os: 'Debian', roles: ['web', 'cache'], ipv4: ['10.0.0.1'], ipv6: ['fd00::1'], cpus: 4 }),
     pillar: dict({ app: { url: 'http://a:80', on: true }, users: [{ name: 'ann' }] }),
   },
-  { id: 'web2', grains: dict({ os: 'Ubuntu', roles: ['web'], ipv4: ['10.0.1.1'] }), pillar: new Dict() },
+  {
+    id: 'web2',
+    grains: dict({ os: 'Ubuntu', team: 'search and rescue', roles: ['web'], ipv4: ['10.0.1.1'] }),
+    pillar: new Dict(),
+  },
   { id: 'db1', grains: dict({ os: 'Debian', ipv4: ['10.0.0.2'] }), pillar: dict({ app: { url: '*' } }) },
 ];
 const nodegroups = dict({
@@ -18,6 +22,11 @@ const nodegroups = dict({
   pattern: 'web[2-9]',
   either: 'web1 or db1',
   nested: ['N@webs', 'and', 'G@os:Debian'],
+  expression: ['N@webs and not web2'],
+  grouped: ['web1 or db1', 'and', 'G@roles:web'],
+  pieces: ['web*', 'and not web1'],
+  spaced: ['G@team:search and rescue'],
+  mixed: ['G@team:search * and web2', 'or', 'G@os:Debian and db1'],
   ping: 'N@pong',
   pong: 'N@ping',
 });
@@ -52,6 +61,11 @@ test.each<[TargetType, unknown, string]>([
   ['nodegroup', 'names', 'web1 db1'],
   ['nodegroup', 'pattern', 'web2'],
   ['nodegroup', 'nested', 'web1'],
+  ['nodegroup', 'expression', 'web1'],
+  ['nodegroup', 'grouped', 'web1'],
+  ['nodegroup', 'pieces', 'web2'],
+  ['nodegroup', 'spaced', 'web2'],
+  ['nodegroup', 'mixed', 'web2 db1'],
   ['compound', 'db1 or web* and G@os:Ubuntu', 'web2 db1'],
   ['compound', '( db1 or web* ) and G@os:Debian', 'web1 db1'],
   ['compound', 'web* not L@web1', 'web2'],

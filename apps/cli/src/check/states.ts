@@ -45,6 +45,10 @@ function choicesOf({ module, fun, low }: Chunk, argument: string): string[][] {
   return choices.filter((choice) => choice.length > 0 && choice.every((url) => url.startsWith('salt://')));
 }
 
+/** Only then is `template` an engine. A database or a git repository is made from another kind of template. */
+const rendersSource = ({ params }: StateFunction): boolean =>
+  ['source', 'sources', 'source_hash'].some((name) => Object.hasOwn(params, name));
+
 /** Judges one state without calling it: its function, arguments, sources and templates. */
 export class StateCheck {
   readonly #rehearsal: Rehearsal;
@@ -71,15 +75,16 @@ export class StateCheck {
     if (state === OWN_STATE) return this.#report('unchecked', heldBack(name, 'own'));
     for (const warning of warnings) await this.#report('warning', warning, 'name');
     const { problems, args } = inspectArguments(this.#chunk, state);
+    const renders = rendersSource(state);
     for (const { argument, message, undeclared } of problems) {
       const isSlip = message.includes(`Did you mean '${argument[0]}`);
       // What is not declared may be an argument of the function to call, or a variable of the template.
-      const isPassedOn = module === 'module' || truthy(low.get('template'));
+      const isPassedOn = module === 'module' || (renders && truthy(low.get('template')));
       if (!undeclared || (isSlip && !isPassedOn)) await this.#report('error', message, argument);
       else if (!isPassedOn || (isSlip && module !== 'module')) await this.#report('warning', message, argument);
     }
     if (module === 'module') return this.#checkCalls();
-    const engine = typeof args?.template === 'string' ? args.template : undefined;
+    const engine = renders && typeof args?.template === 'string' ? args.template : undefined;
     const noEngine =
       engine && engine !== 'py' && (await problemOf(() => renderTemplate(this.#context, { text: '', engine })));
     if (noEngine) await this.#report('error', noEngine, 'template');

@@ -71,6 +71,14 @@ test('service reports changes, and one that cannot be read costs only itself', a
   expect(await poll()).toEqual([error]);
 });
 
+test('service fires only in the state that onlyifrunning names', async () => {
+  const call = async (_, [name]) => name.startsWith('up');
+  const [stopped, started] = [{ onlyifrunning: false }, { onlyifrunning: true }];
+  const services = { up1: stopped, up2: started, down1: stopped, down2: started };
+  const poll = await open('service', { services }, { ...testContext().context, call });
+  expect((await poll()).map(({ tag }) => tag)).toEqual(['up2', 'down1']);
+});
+
 test('usage below its limit fires nothing', async () => {
   expect(await (await open('memusage', { percent: '101%' }))()).toEqual([]);
   expect(await (await open('diskusage', { '/': 101 }))()).toEqual([]);

@@ -5,14 +5,15 @@ import { readSettings } from './settings.ts';
 
 const SERVICE = {
   onchangeonly: param.flag('Fire only when it starts or stops.').default(false),
-  emitatstartup: param.flag('With that, also at the first look.').default(true),
+  onlyifrunning: param.flag('Fire only while it runs or, with False, only while it does not.').optional(),
+  emitatstartup: param.flag('With `onchangeonly`, also at the first look.').default(true),
   delay: param.number('With that, the seconds for which a change must last.').default(0),
   uncleanshutdown: param.text('A file, such as its PID file, that a clean stop removes.').optional(),
   oncleanshutdown: param.ignored('Salt does not read it.'),
 };
 
 function watchService(opening: Context, name: string, settings: Value): (context: Context) => Promise<PlainRecord[]> {
-  const { onchangeonly, emitatstartup, delay, uncleanshutdown } = readSettings(
+  const { onchangeonly, onlyifrunning, emitatstartup, delay, uncleanshutdown } = readSettings(
     opening,
     `the service ${name}`,
     SERVICE,
@@ -26,6 +27,7 @@ function watchService(opening: Context, name: string, settings: Value): (context
     last = running;
     if (onchangeonly && performance.now() < reportAt) return [];
     reportAt = Number.POSITIVE_INFINITY;
+    if (running !== (onlyifrunning ?? running)) return [];
     const unclean = !running && uncleanshutdown !== undefined && { uncleanshutdown: existsSync(uncleanshutdown) };
     return [{ [name]: { running, ...unclean }, service_name: name, tag: name }];
   };

@@ -17,6 +17,19 @@ async function make(context: Context, { name, aliasOf, args, kwargs, allow }: De
 const configured = async (context: Context): Promise<Dict> =>
   byName(await context.call('config.merge', ['mine_functions', new Dict()]));
 
+/** Fills in what `mine_functions` says of an alias, and above all who may read it. What was given wins. */
+async function resolveAlias(context: Context, given: Declaration): Promise<Declaration> {
+  const { name, args, kwargs, allow } = given;
+  if (given.aliasOf || (await context.functions.has(name, context))) return given;
+  const alias = readDeclaration(name, (await configured(context)).get(name) ?? null);
+  return {
+    ...alias,
+    args: args.length > 0 ? args : alias.args,
+    kwargs: new Dict([...alias.kwargs, ...kwargs]),
+    allow: allow ?? alias.allow,
+  };
+}
+
 export const mineFunctions: ExecutionModule = {
   doc: 'Results that minions publish for each other.',
   functions: {
@@ -36,14 +49,17 @@ export const mineFunctions: ExecutionModule = {
     send: defineFunction({
       doc: 'Runs a function and publishes its result.',
       params: {
-        name: param.text('The function or, with `mine_function`, the name to publish under.'),
+        name: param.text(
+          'The function, an alias from `mine_functions` or, with `mine_function`, the name to publish under.',
+        ),
         args: param.rest("The function's arguments."),
         kwargs: param.keywords('Its keywords, and `mine_function`, `allow_tgt` and `allow_tgt_type`.'),
       },
       async run({ name, args, kwargs }, context) {
         // The master learns the pillar that others target by when it renders it, and `salt-call` renders only on need.
         await context.pillar().catch((error) => context.log.warning(messageOf(error)));
-        return change(context, { put: [await make(context, declare(name, args, kwargs))], remove: [] });
+        const declaration = await resolveAlias(context, declare(name, args, kwargs));
+        return change(context, { put: [await make(context, declaration)], remove: [] });
       },
     }),
     update: defineFunction({

@@ -8,12 +8,14 @@ import type { Token } from './tokens.ts';
 export class MappingBuilder {
   readonly #text: string;
   readonly #positions: Positions | undefined;
+  readonly #lastWins: boolean;
   readonly #own = Dict.ordered();
   readonly #entries: [key: Value, offset: number][] | undefined;
   #merges: { source: Dict; at: Token }[] | undefined;
 
-  constructor(text: string, positions: Positions | undefined) {
+  constructor(text: string, positions: Positions | undefined, lastWins: boolean) {
     this.#text = text;
+    this.#lastWins = lastWins;
     this.#positions = positions;
     this.#entries = positions && [];
   }
@@ -27,7 +29,8 @@ export class MappingBuilder {
     if (typeof key === 'object' && (isDict(key) || Array.isArray(key))) {
       this.#fail("a list or mapping cannot be a key; if this is text such as '{{ name }}', put it in quotes", at);
     }
-    if (this.#own.has(key)) this.#fail(`found conflicting ID '${str(key)}': this mapping already has that key`, at);
+    if (!this.#lastWins && this.#own.has(key))
+      this.#fail(`found conflicting ID '${str(key)}': this mapping already has that key`, at);
     this.#own.set(key, value);
     this.#entries?.push([key, at.offset]);
   }

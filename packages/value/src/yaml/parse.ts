@@ -22,13 +22,15 @@ class Parser {
   readonly #positions: Positions | undefined;
   readonly #anchors: Anchors;
   readonly #readPlain: ReadPlain;
+  readonly #lastWins: boolean;
   #index = 0;
   #next: Token;
   #depth = 0;
   #inFlow = false;
 
-  constructor(text: string, positions: Positions | undefined, readPlain: ReadPlain) {
+  constructor(text: string, positions: Positions | undefined, readPlain: ReadPlain, lastWins: boolean) {
     this.#text = text;
+    this.#lastWins = lastWins;
     this.#readPlain = readPlain;
     this.#tokens = tokenize(text);
     this.#positions = positions;
@@ -77,7 +79,7 @@ class Parser {
   #blockMapping(): Dict {
     const first = this.#enter();
     const { column } = first;
-    const mapping = new MappingBuilder(this.#text, this.#positions);
+    const mapping = new MappingBuilder(this.#text, this.#positions, this.#lastWins);
     while (this.#next.column === column) {
       const at = this.#next;
       if (at.startsKey) {
@@ -123,7 +125,7 @@ class Parser {
     this.#inFlow = true;
     this.#take();
     const closing = opening.kind === '[' ? ']' : '}';
-    const mapping = closing === '}' ? new MappingBuilder(this.#text, this.#positions) : undefined;
+    const mapping = closing === '}' ? new MappingBuilder(this.#text, this.#positions, this.#lastWins) : undefined;
     const list: Value[] = [];
     while (!this.#accept(closing)) {
       if (this.#next.column === OUTSIDE) this.#fail(`this '${opening.kind}' is never closed`, opening);
@@ -147,7 +149,7 @@ class Parser {
     const hasValue = (explicit || this.#next.line === at.line) && this.#accept(':');
     if (!Array.isArray(into)) into.add(key, hasValue ? this.#node(OUTSIDE) : null, at);
     else if (explicit || hasValue) {
-      const pair = new MappingBuilder(this.#text, this.#positions);
+      const pair = new MappingBuilder(this.#text, this.#positions, this.#lastWins);
       this.#enter();
       pair.add(key, hasValue ? this.#node(OUTSIDE) : null, at);
       this.#depth--;
@@ -177,7 +179,7 @@ class Parser {
   }
 }
 
-function read(text: string, positions?: Positions, readPlain: ReadPlain = resolvePlain): Value {
+function read(text: string, positions?: Positions, readPlain: ReadPlain = resolvePlain, lastWins = false): Value {
   if (text.length > MAX_TEXT_LENGTH) throw new ParseError(TOO_LONG, text, 0);
   const forbidden = text.search(FORBIDDEN);
   if (forbidden !== -1) {
@@ -186,7 +188,7 @@ function read(text: string, positions?: Positions, readPlain: ReadPlain = resolv
     throw new ParseError(`the control character U+${code} is not allowed; ${advice}`, text, forbidden);
   }
   try {
-    return new Parser(text.replace(/\r(?!\n)/g, '\n'), positions, readPlain).document();
+    return new Parser(text.replace(/\r(?!\n)/g, '\n'), positions, readPlain, lastWins).document();
   } catch (error) {
     throw error instanceof ParseError ? blameNoBreakSpace(error, text) : error;
   }
@@ -195,13 +197,13 @@ function read(text: string, positions?: Positions, readPlain: ReadPlain = resolv
 /**
  * Reads one document in Salt's dialect. Mappings are ordered Dicts. Throws ParseError.
  * With `octal`, `0644` is 420, as it is to the other programs whose files Salt's serializer reads.
- * `readPlain` gives the value of each scalar without quotes.
+ * `readPlain` gives the value of each scalar without quotes. With `lastWins`, a key may be repeated.
  */
 export function parseYaml(
   text: string,
-  { octal = false, readPlain }: { octal?: boolean; readPlain?: ReadPlain } = {},
+  { octal = false, readPlain, lastWins }: { octal?: boolean; readPlain?: ReadPlain; lastWins?: boolean } = {},
 ): Value {
-  return read(text, undefined, readPlain ?? ((plain) => resolvePlain(plain, octal)));
+  return read(text, undefined, readPlain ?? ((plain) => resolvePlain(plain, octal)), lastWins);
 }
 
 export function parseYamlWithPositions(text: string): Located {

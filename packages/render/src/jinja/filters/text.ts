@@ -27,8 +27,11 @@ export function regexOf(pattern: Value, ignoreCase?: Value, multiline?: Value): 
   return compileRegex(asText(pattern), { ignoreCase: truthy(ignoreCase), multiline: truthy(multiline) });
 }
 
-const groupsOf = (match: Match | undefined): Value =>
-  match ? tuple(match.groups.map((group) => group ?? null)) : null;
+/** Without groups it gives the whole match, since an empty tuple would count as false. */
+function groupsOf(match: Match | undefined): Value {
+  if (!match) return null;
+  return tuple(match.groups.length > 0 ? match.groups.map((group) => group ?? null) : [match.text]);
+}
 
 /** The number that a text spells, or else the text. */
 function toNum(value: Value): Value {
