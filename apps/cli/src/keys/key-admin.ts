@@ -30,20 +30,20 @@ async function withAdmin<T>(config: MasterConfig, step: (admin: KeyAdmin) => Pro
   for (const deadline = performance.now() + STARTING_MASTER_MS; performance.now() < deadline; await backoff.wait()) {
     const client = await tryMaster(config);
     if (client) return step(through(client)).finally(client.close);
-    const { DAEMON_LOCK_FILE, KeyRing, openMasterStore, Records, tryLock } = await import('@brine/cache');
+    const { DAEMON_LOCK_FILE, KeyRing, openRecords, tryLock } = await import('@brine/cache');
     await becomeUser(settings);
     const lock = tryLock(join(settings.data_dir, DAEMON_LOCK_FILE));
     if (!lock) continue;
-    const store = await openMasterStore(settings);
+    const { records } = await openRecords(settings, new KeyFolder(settings.pki_dir));
     try {
-      const ring = new KeyRing((await Records.open(store, await new KeyFolder(settings.pki_dir).vault())).records);
+      const ring = new KeyRing(records);
       return await step({
         list: () => ring.list(),
         change: (action, keys) => Promise.all(keys.map((key) => ring.change(action, key))),
         invite: (seconds) => ring.invite(seconds),
       });
     } finally {
-      await store.close();
+      await records.store.close();
       lock.release();
     }
   }
