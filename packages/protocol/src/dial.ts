@@ -94,6 +94,7 @@ async function shakeHands(address: string, options: DialOptions): Promise<Sessio
     session = new Session({
       ciphers: handshake.split(),
       remoteKey: handshake.remoteKey,
+      remoteAddress: address,
       terms,
       silenceMs: answer.silenceMs,
       answersHeartbeats: true,

@@ -29,7 +29,7 @@ export interface ListenerOptions {
   offer?: Offer;
   log: Logger;
   /** The peer has proved a key. Whether that key is welcome is for the caller to say. */
-  onSession(session: Session, address: string): void;
+  onSession(session: Session): void;
 }
 
 interface Opening {
@@ -62,6 +62,7 @@ export class Listener {
       host,
       port,
       log,
+      option: 'ret_port',
       socketType: 'ROUTER',
       partLimit: (before) => listener.#partLimit(before),
       onConnection: (connection) => listener.#adopt(connection),
@@ -149,6 +150,7 @@ export class Listener {
     const session = new Session({
       ciphers: handshake.split(),
       remoteKey: handshake.remoteKey,
+      remoteAddress: connection.address,
       terms,
       silenceMs: this.#options.silenceMs,
       sendLimit: MESSAGE_LIMITS.minion,
@@ -158,7 +160,7 @@ export class Listener {
     });
     this.#sessions.set(connection, session);
     void session.closed.then((reason) => hangUp(connection, reason));
-    this.#options.onSession(session, connection.address);
+    this.#options.onSession(session);
   }
 
   #tick(): void {

@@ -22,6 +22,7 @@ const HEARTBEAT_SHARE = { master: 0.55, minion: 0.7 };
 export interface SessionOptions {
   ciphers: Ciphers;
   remoteKey: Uint8Array;
+  remoteAddress: string;
   terms: Terms;
   silenceMs: number;
   /** Set on the minion's side. */
@@ -36,12 +37,15 @@ export interface SessionOptions {
 export class Session {
   readonly peer: Peer;
   readonly remoteKey: Uint8Array;
+  readonly remoteAddress: string;
   readonly terms: Terms;
   /** Resolves with the reason when the session ends. */
   readonly closed: Promise<string>;
   dispatch: Dispatch = () => undefined;
   receiveLimit: number;
   isOpen = true;
+  /** A message was over `receiveLimit`, which ended the session. */
+  wasOverLimit = false;
 
   readonly #options: SessionOptions;
   #lastHeard = performance.now();
@@ -53,6 +57,7 @@ export class Session {
   constructor(options: SessionOptions) {
     this.#options = options;
     this.remoteKey = options.remoteKey;
+    this.remoteAddress = options.remoteAddress;
     this.terms = options.terms;
     this.receiveLimit = options.receiveLimit;
     this.closed = new Promise((resolve) => {
@@ -112,7 +117,8 @@ export class Session {
       throw new ProtocolError('A frame is of an unknown kind');
     }
     this.#fragmentBytes += plain.length - 1;
-    if (this.#fragmentBytes > this.receiveLimit) throw new ProtocolError(`It is over ${this.receiveLimit} bytes long`);
+    this.wasOverLimit = this.#fragmentBytes > this.receiveLimit;
+    if (this.wasOverLimit) throw new ProtocolError(`It is over ${this.receiveLimit} bytes long`);
     this.#fragments.push(plain.subarray(1));
     if (!complete) return;
     const message = this.#fragments.length === 1 ? plain.subarray(1) : Buffer.concat(this.#fragments);

@@ -10,7 +10,10 @@ const offerSchema = v.object({ oldest: count, newest: count, capabilities: v.arr
 /** The protocol versions that a peer speaks, and its optional features. Both travel inside the handshake. */
 export type Offer = v.InferOutput<typeof offerSchema>;
 
-export const OUR_OFFER: Offer = { oldest: 1, newest: 1, capabilities: [] };
+/** The capability of enrolling with `grainsFollow`. */
+export const LARGE_GRAINS = 'large-grains';
+
+export const OUR_OFFER: Offer = { oldest: 1, newest: 1, capabilities: [LARGE_GRAINS] };
 
 const answerSchema = v.object({
   ...offerSchema.entries,

@@ -31,6 +31,8 @@ export interface ZmtpHandlers {
 export interface ZmtpOptions {
   host: string;
   port: number;
+  /** The option that sets the port. */
+  option: string;
   /** What this side says that it is. */
   socketType: 'ROUTER' | 'PUB';
   log: Logger;
@@ -182,7 +184,7 @@ export class ZmtpConnection {
 export const portOf = (server: Server): number => (server.address() as AddressInfo).port;
 
 export async function listenForZmtp(options: ZmtpOptions): Promise<Server> {
-  const { host, port, log } = options;
+  const { host, port, option, log } = options;
   const budget = new ByteBudget(LARGE_PARTS.totalBytes);
   const server = createServer({ noDelay: true, keepAlive: true }, (socket) => {
     new ZmtpConnection(socket, options, budget);
@@ -190,7 +192,9 @@ export async function listenForZmtp(options: ZmtpOptions): Promise<Server> {
   try {
     await once(server.listen({ host, port, backlog: 4096 }), 'listening');
   } catch (cause) {
-    throw new ConnectionError(`Cannot listen on ${formatAddress(host, port)}: ${messageOf(cause)}`, { cause });
+    throw new ConnectionError(`Cannot listen on ${formatAddress(host, port)} (${option}): ${messageOf(cause)}`, {
+      cause,
+    });
   }
   return server.on('error', (error) => log.error(`A connection could not be taken: ${error.message}`));
 }

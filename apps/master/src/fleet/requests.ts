@@ -6,6 +6,7 @@ import { fileServer } from './file-server.ts';
 import { Forerunner, type PillarAsked, ReadSets } from './forerunner.ts';
 import { fireFromMinion } from './minion-events.ts';
 import { peerRequests } from './peers.ts';
+import { takeGrains } from './reported-grains.ts';
 import type { Visitor } from './sessions.ts';
 import { Uploads } from './uploads.ts';
 
@@ -30,8 +31,10 @@ export function minionRequests(services: Services): (visitor: Visitor) => Omit<H
     const uploads = new Uploads();
     return {
       ...files,
-      'grains.report'({ grains }) {
-        visitor.grains = grains.set('id', id);
+      'grains.report'(report) {
+        const { grains, complaint } = takeGrains(id, report);
+        if (complaint) services.log.error(complaint);
+        visitor.grains = grains;
         return roster.setGrains(id, grains);
       },
       'pillar.compile'(asked) {

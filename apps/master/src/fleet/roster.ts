@@ -23,6 +23,8 @@ export interface TargetSpec {
   delimiter?: string | undefined;
 }
 
+const keyText = (key: Uint8Array): string => Buffer.from(key).toString('base64');
+
 function secretsOf(pillar: StoredPillar | undefined): string[] {
   const secrets = new Secrets(pillar?.secrets);
   secrets.addNamed(pillar?.data ?? null);
@@ -37,6 +39,8 @@ export class Roster {
   readonly #records: Records;
   readonly #nodegroups: Dict;
   readonly #members = new Map<string, Member>();
+  /** How many members have each key. */
+  readonly #keyCounts = new Map<string, number>();
   #inOrder: Member[] | undefined;
   #loading: Promise<void> | undefined;
 
@@ -68,9 +72,22 @@ export class Roster {
     const before = this.#members.get(id);
     shareTexts([member?.grains ?? null, member?.pillar ?? null]);
     this.#inOrder = undefined;
+    if (before) this.#countKey(before.key, -1);
+    if (member) this.#countKey(member.key, 1);
     if (member) this.#members.set(id, member);
     else this.#members.delete(id);
     if (before && !sameKey(member?.key, before.key)) this.onRevoked(id);
+  }
+
+  #countKey(key: Uint8Array, change: number): void {
+    const count = (this.#keyCounts.get(keyText(key)) ?? 0) + change;
+    if (count > 0) this.#keyCounts.set(keyText(key), count);
+    else this.#keyCounts.delete(keyText(key));
+  }
+
+  /** Whether it is accepted for any id. */
+  hasKey(key: Uint8Array): boolean {
+    return this.#keyCounts.has(keyText(key));
   }
 
   /** Reads one id again, after it has changed in the store. */

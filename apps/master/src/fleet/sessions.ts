@@ -23,6 +23,7 @@ import { closingOnViolation, throttled } from './guards.ts';
 import type { MinionLink } from './links.ts';
 import { announceStart } from './minion-events.ts';
 import type { Presence } from './presence.ts';
+import { takeGrains } from './reported-grains.ts';
 import type { Roster } from './roster.ts';
 import { sessionLink } from './session-link.ts';
 import type { Switchboard } from './switchboard.ts';
@@ -82,6 +83,8 @@ export class Sessions implements Follower {
   }
 
   open(session: Session): void {
+    const { roster, log } = this.#options;
+    if (roster.hasKey(session.remoteKey)) session.receiveLimit = MESSAGE_LIMITS.master;
     const minion = new Remote(minionApi, session.peer);
     const seat: Seat = {
       session,
@@ -89,6 +92,13 @@ export class Sessions implements Follower {
       link: sessionLink(session, minion, () => seat.visitor?.forerunner),
       admitted: false,
     };
+    void session.closed.then(() => {
+      if (!session.wasOverLimit || seat.admitted) return;
+      log.warning(
+        `A peer at ${session.remoteAddress} sent over ${session.receiveLimit / 2 ** 20} MiB before it had enrolled, and was cut off. ` +
+          'If it is a minion with large grains, upgrade it or make them smaller.',
+      );
+    });
     const rate = new RateLimit(ENROLMENTS.perSecond, ENROLMENTS.burst);
     const deadline = setTimeout(() => session.close('it did not enrol'), ENROL_WITHIN_MS).unref();
     let claimed: string | undefined;
@@ -146,9 +156,16 @@ export class Sessions implements Follower {
     const { id } = enrolment;
     const { session } = seat;
     if (seat.admitted) throw new ProtocolError('It has enrolled already');
-    // Pillar top files match on this grain as they do on the id.
-    const grains = enrolment.grains.set('id', id);
-    const state = await gate.decide(enrolment, session.remoteKey);
+    const { grains, complaint } = takeGrains(id, enrolment);
+    const state = await gate.decide(
+      { ...enrolment, grains: enrolment.grainsFollow ? undefined : grains },
+      session.remoteKey,
+    );
+    if (state === 'accepted' && enrolment.grainsFollow) {
+      this.#seat(id, seat);
+      session.receiveLimit = MESSAGE_LIMITS.master;
+      return { state, ...welcome };
+    }
     if (this.#options.authEvents) events.fire('salt/auth', () => authEvent(id, session.remoteKey, state));
     if (state === 'rejected' || state === 'denied') return { state };
     this.#seat(id, seat);
@@ -162,6 +179,7 @@ export class Sessions implements Follower {
     if (!roster.get(id)?.grains) {
       await records.store.commit([records.approvedGrains.put(id, grains)], [records.approvedGrains.unchanged(id)]);
     }
+    if (complaint) this.#options.log.error(complaint);
     await roster.setGrains(id, grains);
     this.#admit(seat, { id, grains }, enrolment);
     return { state, ...welcome };

@@ -22,8 +22,22 @@ export class Connections {
   readonly #open = new Set<Connection>();
   readonly #duty = new Turns();
   readonly #changes = new EventEmitter().setMaxListeners(0);
+  /** The store that each address gave when it was last reached. */
+  readonly #stores = new Map<string, string>();
+  readonly #addresses: number;
 
-  add(connection: Connection): void {
+  /** `addresses` is how many masters the minion is configured with. */
+  constructor(addresses = 1) {
+    this.#addresses = addresses;
+  }
+
+  /** Every master has been reached, and each now has another store. */
+  isGone(store: string): boolean {
+    return this.#stores.size >= this.#addresses && ![...this.#stores.values()].includes(store);
+  }
+
+  add(connection: Connection, address: string): void {
+    this.#stores.set(address, connection.store);
     this.#open.add(connection);
     void connection.session.closed.then(() => this.#open.delete(connection));
     this.#changes.emit('added');

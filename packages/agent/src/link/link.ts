@@ -3,11 +3,15 @@ import { KeyFolder } from '@brine/crypto';
 import {
   type Admission,
   ConnectionError,
+  describeOmitted,
   dispatcher,
   enrolmentApi,
+  type FittedGrains,
+  fitGrains,
   formatAddress,
   type Handlers,
   type JobOrder,
+  LARGE_GRAINS,
   type MasterApi,
   type MinionApi,
   masterApi,
@@ -16,10 +20,12 @@ import {
   Remote,
   type Result,
   type Session,
+  STRANGER_GRAINS_BYTES,
 } from '@brine/protocol';
 import { dial } from '@brine/protocol/dial';
 import { Backoff, ClosedError, describeFault, isRefusal, type Logger, Refusal, Slots } from '@brine/runtime';
 import { Dict, messageOf } from '@brine/value';
+import { pack } from '@brine/value/codec';
 import { type Ahead, type AheadHandlers, AheadInbox } from './ahead.ts';
 import type { Connection, Connections } from './connections.ts';
 import { succession } from './salt-heritage.ts';
@@ -139,6 +145,19 @@ export class MasterLink {
     }
   }
 
+  /** A link that is down sends the grains when it enrols again. */
+  async reportGrains(): Promise<void> {
+    if (this.connection) await this.ask('grains.report', this.#grainsFor(this.connection.session));
+  }
+
+  #grainsFor({ terms }: Session): FittedGrains {
+    const { grains, settings, log } = this.#options;
+    const limit = terms.capabilities.has(LARGE_GRAINS) ? undefined : STRANGER_GRAINS_BYTES;
+    const fitted = fitGrains(grains(), limit);
+    if (fitted.omitted) log.error(describeOmitted(settings.id, fitted.omitted, limit));
+    return fitted;
+  }
+
   async #reconnected(deadline: number): Promise<Connection> {
     try {
       const signal = AbortSignal.timeout(Math.max(0, Math.ceil(deadline - performance.now())));
@@ -173,7 +192,7 @@ export class MasterLink {
         if (this.connection === connection) this.connection = undefined;
       });
       this.#store = store;
-      connections.add(connection);
+      connections.add(connection, where);
       if (daemon) connections.takeJobs(connection, () => daemon.onDuty(connection));
       log.info(`Connected to the master at ${where}`);
       return connection;
@@ -204,15 +223,22 @@ export class MasterLink {
       const keyChanged = new Promise<void>((resolve) => {
         session.dispatch = () => resolve();
       });
-      const admission = await master.ask('enrol', {
+      const applicant = {
         id: settings.id,
         role: daemon ? 'daemon' : 'caller',
         instance: this.#options.connections.instance,
-        grains: this.#options.grains(),
         invite: settings.invite,
         // Trying salt-call on a host must not cut off the Salt minion that still runs there.
         succession: daemon && (await succession(settings, log)),
+      } as const;
+      const report = this.#grainsFor(session);
+      const grainsFollow = pack(report.grains).length > STRANGER_GRAINS_BYTES;
+      let admission = await master.ask('enrol', {
+        ...applicant,
+        ...(grainsFollow ? { grains: new Dict(), grainsFollow } : report),
       });
+      if (grainsFollow && admission.state === 'accepted')
+        admission = await master.ask('enrol', { ...applicant, ...report });
       if (admission.state === 'accepted') return admission;
       const message = `The key of ${settings.id} on the master at ${where} ${TURNED_AWAY[admission.state](settings.id)}`;
       if (admission.state !== 'pending' || !daemon) throw new Refusal(admission.state, message);
