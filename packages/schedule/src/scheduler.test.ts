@@ -143,6 +143,19 @@ test.each([
   expect(runs).toHaveLength(count);
 });
 
+test.each([
+  [{ seconds: 10 }, -60, 1, 6],
+  [{ seconds: 10 }, 60, 1, 6],
+  [{ hours: 1 }, -86_400, 60, 1],
+  [{ hours: 1 }, 86_400, 60, 1],
+  [{ hours: 1 }, -15 * 60, 45, 0],
+])("a master's interval %o keeps its pace after a step of %i s", async (entry, stepSeconds, minutes, count) => {
+  const { runs } = await start('2030-01-07T12:10Z', entry, { aligned: true });
+  vi.setSystemTime(Date.now() + stepSeconds * 1000);
+  await pass(minutes * MINUTE);
+  expect(runs).toHaveLength(count);
+});
+
 test('maxrunning holds across a change of the entry', async () => {
   const { runs, set, scheduler } = await start(
     '2030-01-07',
