@@ -1,4 +1,4 @@
-import { openMasterStore, Records } from '@brine/cache';
+import { openRecords } from '@brine/cache';
 import { type MasterConfig, optionsForMinions } from '@brine/config';
 import { KeyFolder } from '@brine/crypto';
 import { deferredFiles } from '@brine/files';
@@ -41,7 +41,12 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
   const log = createLogger(sink);
   const keys = new KeyFolder(settings.pki_dir);
   const identity = await keys.identity();
-  const { records, storeId } = await Records.open(await openMasterStore(settings, log), await keys.vault());
+  const { records, storeId } = await openRecords(settings, keys, log);
+  const { quota = Number.POSITIVE_INFINITY } = await records.store.space();
+  // The rest of a server's quota is for keys, open jobs, old revisions and its other clients.
+  if (!config.explicit.has('job_cache_max_bytes')) {
+    settings.job_cache_max_bytes = Math.min(settings.job_cache_max_bytes, Math.floor(quota / 4));
+  }
   const silenceMs = settings.link_timeout * 1000;
 
   const clock = new StoreClock();

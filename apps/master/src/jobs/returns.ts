@@ -6,7 +6,8 @@ import { dict, type Value } from '@brine/value';
 import { CodecError, pack, unpackValue } from '@brine/value/codec';
 import type { Services } from '../services.ts';
 import type { Progress } from './bulletin.ts';
-import { chunkKey, targetKey, toReport } from './history.ts';
+import { targetKey, toReport } from './history.ts';
+import { Pieces } from './pieces.ts';
 
 const ANNOUNCEMENTS = { perSecond: 20, burst: 200 };
 const NOT_ARRIVED: Fate = { state: 'lost', detail: 'The job began on the minion, and its result has not arrived' };
@@ -22,16 +23,22 @@ interface LastChunk {
 
 type ReturnServices = Pick<
   Services,
-  'records' | 'sources' | 'jobs' | 'plans' | 'history' | 'bulletin' | 'roster' | 'events'
+  'records' | 'log' | 'sources' | 'jobs' | 'plans' | 'history' | 'bulletin' | 'roster' | 'events'
 > & { reactor: Pick<Services['reactor'], 'fireOnceStored'> };
 
 /** Takes in what minions report. When a call resolves, the store has it durably. */
 export class Returns {
   readonly #services: ReturnServices;
+  readonly #pieces: Pieces;
   readonly #rates = new Map<string, RateLimit>();
 
   constructor(services: ReturnServices) {
     this.#services = services;
+    this.#pieces = new Pieces(services.records, (jid, id, detail) => {
+      services.log.error(`Job ${jid} on ${id}: ${detail}`);
+      // Nothing waits for it. The result outranks this fate when it comes.
+      services.jobs.giveUp(jid, id, { state: 'lost', detail });
+    });
   }
 
   /** Reserves a jid for a job that began on the minion: a schedule's, or `salt-call`'s. */
@@ -58,7 +65,8 @@ export class Returns {
   async chunk(jid: string, id: string, index: number, data: Uint8Array): Promise<void> {
     const { records } = this.#services;
     if (data.length !== CHUNK_BYTES) throw new ProtocolError('Only the last piece of a result may be short');
-    if (await this.#expects(jid, id)) await records.store.commit([records.results.put(chunkKey(jid, id, index), data)]);
+    if (!(await this.#expects(jid, id))) return;
+    await this.#pieces.admit(jid, id, index, data, (piece) => records.store.commit([piece]));
   }
 
   async finish(
@@ -66,7 +74,7 @@ export class Returns {
     id: string,
     { index, data, retcode, outputter, applied, secrets: reported = [] }: LastChunk,
   ): Promise<void> {
-    const { records, events, roster, reactor } = this.#services;
+    const { events, roster, reactor } = this.#services;
     const plan = await this.#expects(jid, id);
     if (!plan) return;
     const outcome: Outcome = {
@@ -80,7 +88,7 @@ export class Returns {
     };
     const whole = index === 0 ? data : undefined;
     const settle = (writes: Write[]): Promise<boolean> =>
-      this.#settle(jid, id, outcome, [records.results.put(chunkKey(jid, id, index), data), ...writes], whole);
+      this.#pieces.admit(jid, id, index, data, (piece) => this.#settle(jid, id, outcome, [piece, ...writes], whole));
     const tag = `salt/job/${jid}/ret/${id}`;
     if (!events.isHeard(tag)) return void (await settle([]));
     const secrets = roster.secretsOf([id]);
