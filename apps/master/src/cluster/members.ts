@@ -132,11 +132,13 @@ export class Members extends EventEmitter<Events> {
   /** Takes the store's time from a living master. Only the wall clock can tell for how long there was none. */
   async #setClock(): Promise<void> {
     const before = this.#beats;
-    const [last] = Array.from(before.values(), ({ value }) => value).sort((a, b) => clockOf(b) - clockOf(a));
-    if (!last) return;
-    const passedMs = Date.now() - last.alive;
-    this.#clock.set(clockOf(last) + Math.max(0, passedMs));
-    if (!this.#records.store.shared || (passedMs >= 0 && passedMs < SIGN_OF_LIFE_MS)) return;
+    if (before.size === 0) return;
+    const beats = Array.from(before.values(), ({ value }) => value);
+    const last = Math.max(...beats.map(clockOf));
+    // Each beat gives the time as if its wall clock were this one. That of a master whose clock differs is far off.
+    const estimates = beats.map((beat) => clockOf(beat) + Date.now() - beat.alive).filter((time) => time >= last);
+    this.#clock.set(estimates.length > 0 ? Math.min(...estimates) : last);
+    if (!this.#records.store.shared || (estimates.length > 0 && this.#clock.now() - last < SIGN_OF_LIFE_MS)) return;
     for (const end = performance.now() + SIGN_OF_LIFE_MS; this.#leases.size > 0 && performance.now() < end; ) {
       await pause(100);
       await this.refresh();
