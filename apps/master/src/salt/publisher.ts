@@ -1,10 +1,9 @@
 import { type KeyObject, sign } from 'node:crypto';
-import { isIPv6 } from 'node:net';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { MasterSettings } from '@brine/config';
-import { ConnectionError, formatAddress } from '@brine/protocol';
+import { listenForZmtp, type ZmtpConnection, type ZmtpHandlers } from '@brine/protocol/zmtp';
 import { type Logger, nextJid, pause, Turns, within } from '@brine/runtime';
 import { messageOf, type Value } from '@brine/value';
-import { XPublisher } from 'zeromq';
 import type { Circle } from './circle.ts';
 import { encode } from './wire.ts';
 
@@ -12,7 +11,10 @@ import { encode } from './wire.ts';
 const GATHER_MS = 10;
 const GREETING_MS = 500;
 const SIGNING_HASHES = { 'PKCS1v15-SHA1': 'sha1', 'PKCS1v15-SHA224': 'sha224' };
-const SOCKET = { linger: 0, sendTimeout: 0, maxMessageSize: 1024, backlog: 4096, tcpKeepalive: 1 };
+const MAX_SUBSCRIPTION_BYTES = 1024;
+const SUBSCRIBE = 1;
+/** So that a publication to thousands does not hold up the master. */
+const SENDS_PER_TURN = 100;
 
 interface Publication {
   jid: string;
@@ -34,29 +36,29 @@ interface Parts {
 /** Salt's `publish_port`. */
 export class Publisher {
   readonly #parts: Parts;
-  readonly #socket: XPublisher;
+  readonly #subscribers = new Set<ZmtpConnection>();
   readonly #turns = new Turns();
   readonly #gathering = new Map<string, { jid: string; ids: Set<string>; sent: Promise<void> }>();
   /** By `jid/id`. */
   readonly #questions = new Map<string, { answer: Promise<Value | undefined>; resolve(answer: Value): void }>();
   #serial = 0;
+  #isGreetingDue = false;
 
-  private constructor(parts: Parts, socket: XPublisher) {
+  private constructor(parts: Parts) {
     this.#parts = parts;
-    this.#socket = socket;
   }
 
   static async open(host: string, parts: Parts): Promise<Publisher> {
-    const socket = new XPublisher({ ...SOCKET, ipv6: isIPv6(host), verbosity: 'allSubs' });
-    const address = formatAddress(host, parts.settings.publish_port);
-    try {
-      await socket.bind(`tcp://${address}`);
-    } catch (cause) {
-      socket.close();
-      throw new ConnectionError(`Cannot listen on ${address} (publish_port): ${messageOf(cause)}`, { cause });
-    }
-    const publisher = new Publisher(parts, socket);
-    void publisher.#greetSubscribers();
+    const publisher = new Publisher(parts);
+    await listenForZmtp({
+      host,
+      port: parts.settings.publish_port,
+      option: 'publish_port',
+      socketType: 'PUB',
+      log: parts.log,
+      partLimit: (before) => (before.length === 0 ? MAX_SUBSCRIPTION_BYTES : undefined),
+      onConnection: (connection) => publisher.#adopt(connection),
+    });
     return publisher;
   }
 
@@ -116,22 +118,36 @@ export class Publisher {
       sig: sign(SIGNING_HASHES[algorithm], load, masterKey),
       sig_algo: algorithm,
     });
-    await this.#turns.take('', () => this.#socket.send(settings.zmq_filtering ? ['broadcast', frame] : [frame]));
+    const parts = settings.zmq_filtering ? [Buffer.from('broadcast'), frame] : [frame];
+    await this.#turns.take('', async () => {
+      for (const [index, subscriber] of [...this.#subscribers].entries()) {
+        if (index > 0 && index % SENDS_PER_TURN === 0) await nextTurn();
+        subscriber.send(...parts);
+      }
+    });
+  }
+
+  /** Every minion subscribes to the one topic that is published, so topics are not kept. */
+  #adopt(connection: ZmtpConnection): ZmtpHandlers {
+    return {
+      onMessage: ([notice]) => {
+        if (notice?.[0] !== SUBSCRIBE) return;
+        this.#subscribers.add(connection);
+        this.#greetSoon();
+      },
+      onClosed: () => void this.#subscribers.delete(connection),
+    };
   }
 
   /** A minion that comes back with an old key stays silent until it fails to read something. This is for nobody. */
-  async #greetSubscribers(): Promise<void> {
-    let isDue = false;
-    const greet = (): void => {
-      isDue = false;
+  #greetSoon(): void {
+    if (this.#isGreetingDue) return;
+    this.#isGreetingDue = true;
+    setTimeout(() => {
+      this.#isGreetingDue = false;
       this.#send({ jid: nextJid(), fun: 'test.ping', arg: [], user: 'root' }, []).catch((error) =>
         this.#parts.log.error(`Nothing can be published: ${messageOf(error)}`),
       );
-    };
-    for await (const [notice] of this.#socket) {
-      if (isDue || notice?.[0] !== 1) continue;
-      isDue = true;
-      setTimeout(greet, GREETING_MS);
-    }
+    }, GREETING_MS);
   }
 }
