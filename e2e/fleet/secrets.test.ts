@@ -73,10 +73,10 @@ login:
 test("a running job's secret arguments are masked in the minion's own listing", async () => {
   const fleet = await Fleet.start({ minions: ['web1'] });
   fleet.write({ 'states/slow.sls': `slow: {cmd.run: [name: ${JSON.stringify(fleet.gate('job'))}]}` });
-  await fleet.submit('web1', 'state.apply', 'slow', `pillar={any_name: ${SECRET}}`);
+  await fleet.submit('web1', 'state.apply', 'slow', `pillar={db_password: ${SECRET}, version: v2}`);
   await fleet.waitForStart('job');
   const [{ arg }] = (await fleet.salt('web1', 'saltutil.running')).web1;
-  expect(arg).toEqual(['slow', { __kwarg__: true, pillar: { any_name: '**********' } }]);
+  expect(arg).toEqual(['slow', { __kwarg__: true, pillar: { db_password: '**********', version: 'v2' } }]);
 });
 
 test('keys, sockets, store, spool and logs are private, even under a lax umask', async () => {

@@ -1,6 +1,6 @@
 import { hostname } from 'node:os';
 import type { KeyAction, KeyState } from '@brine/cache';
-import { KEY_STATES, keySections, keyStatesNamed, selectKeys } from '@brine/cache/key-listing';
+import { KEY_STATES, keyListing, keySections, keyStatesNamed, selectKeys } from '@brine/cache/key-listing';
 import {
   becomeUser,
   COMMON_FLAGS,
@@ -161,6 +161,6 @@ await runCommand('salt-key', async () => {
   if (given.approve_grains) return approveGrains(given.approve_grains, invocation);
   const states = keyStatesNamed(given.list ?? 'all');
   if (!states) throw new UsageError(`--list takes all, accepted, unaccepted, rejected or denied, not '${given.list}'`);
-  await invocation.printer.print(keySections(await keyAdmin(config).list(), states), 'key');
+  await invocation.printer.print(keyListing(await keyAdmin(config).list(), states), 'key');
   return 0;
 });

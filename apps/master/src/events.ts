@@ -1,3 +1,4 @@
+import type { Secrets } from '@brine/runtime';
 import { Dict, dict, type PlainRecord } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
 
@@ -17,8 +18,52 @@ export function mayFire(id: string, tag: string): boolean {
   return !/\p{Cc}/u.test(tag) && (own || !RESERVED.test(tag));
 }
 
-/** `firedBy` is the user of the run on this master that fired it. */
-export type EventListener = (tag: string, data: Dict, firedBy?: string) => void;
+export interface EventView {
+  tag: string;
+  data: Dict;
+}
+
+/** `tag` and `data` are the true ones, for reactors and orchestrations. Everybody else gets `masked`. */
+export interface BusEvent extends EventView {
+  /** The user of the run on this master that fired it. */
+  firedBy?: string | undefined;
+  masked(): EventView;
+  /** Those that are in it, for a reaction to keep out of the log and the history. */
+  secrets(): string[];
+}
+
+export type EventListener = (event: BusEvent) => void;
+
+/** For an event that may hold secrets. Neither is called unless someone needs it. */
+export interface Masking {
+  secrets(): Secrets;
+  /** Default: the tag and all of the data are masked. Otherwise only these fields, which take the true ones' place. */
+  fields?(secrets: Secrets): PlainRecord;
+}
+
+export function busEvent(tag: string, given: PlainRecord | Dict, masking?: Masking, firedBy?: string): BusEvent {
+  const data = stamped(given);
+  let secrets: Secrets | undefined;
+  let masked: EventView | undefined;
+  const mask = (): EventView => {
+    if (!masking) return { tag, data };
+    secrets = masking.secrets();
+    secrets.addNamed(data);
+    if (masking.fields) return { tag, data: new Dict([...data, ...dict(masking.fields(secrets))]) };
+    return { tag: secrets.mask(tag), data: secrets.maskValue(data) as Dict };
+  };
+  const event: BusEvent = {
+    tag,
+    data,
+    firedBy,
+    masked: () => (masked ??= mask()),
+    secrets() {
+      event.masked();
+      return secrets?.within([tag, data]) ?? [];
+    },
+  };
+  return event;
+}
 
 interface Subscription {
   patterns: readonly string[];
@@ -32,7 +77,7 @@ const wants = ({ patterns }: Subscription, tag: string): boolean =>
 const stamped = (data: PlainRecord | Dict): Dict =>
   (data instanceof Dict ? data : dict(data)).set('_stamp', new Date().toISOString().replace('Z', '000'));
 
-/** The master's event bus. Whoever fires an event has masked its secrets. */
+/** The master's event bus. */
 export class EventBus {
   /** Called when `fleetWidePatterns` has changed. */
   onInterest = (): void => {};
@@ -58,19 +103,19 @@ export class EventBus {
   }
 
   /** `describe` is called only if someone listens. */
-  fire(tag: string, describe: () => PlainRecord | Dict, firedBy?: string): void {
-    let data: Dict | undefined;
-    for (const subscription of this.#subscriptions) {
-      if (!wants(subscription, tag)) continue;
-      data ??= stamped(describe());
-      subscription.listener(tag, data, firedBy);
-    }
+  fire(tag: string, describe: () => PlainRecord | Dict, masking?: Masking, firedBy?: string): void {
+    if (this.isHeard(tag)) this.publish(busEvent(tag, describe(), masking, firedBy));
   }
 
-  /** An event that was fired on another master. */
-  relayed(tag: string, data: Dict): void {
+  publish(event: BusEvent): void {
+    for (const subscription of this.#subscriptions) if (wants(subscription, event.tag)) subscription.listener(event);
+  }
+
+  /** An event that was fired on another master. `unmasked` is there if it differs. */
+  relayed(masked: EventView, unmasked = masked): void {
+    const event: BusEvent = { ...unmasked, masked: () => masked, secrets: () => [] };
     for (const subscription of this.#subscriptions) {
-      if (subscription.fleetWide && wants(subscription, tag)) subscription.listener(tag, data);
+      if (subscription.fleetWide && wants(subscription, event.tag)) subscription.listener(event);
     }
   }
 

@@ -4,7 +4,7 @@ import { KeyFolder } from '@brine/crypto';
 import { deferredFiles } from '@brine/files';
 import type { JobOrder } from '@brine/protocol';
 import { Listener } from '@brine/protocol/listener';
-import { createLogger, type LogSink } from '@brine/runtime';
+import { createLogger, type LogSink, SecretNames } from '@brine/runtime';
 import { messageOf } from '@brine/value';
 import { openAdminSockets } from './admin/sockets.ts';
 import { firePresenceEvents } from './automation/presence-events.ts';
@@ -57,7 +57,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
   const sources = await Sources.open(settings, events, log);
   const bulletin = new Bulletin();
   const plans = new Plans(records);
-  const roster = new Roster(records, settings.nodegroups);
+  const roster = new Roster(records, settings.nodegroups, new SecretNames(config.opts));
   const presence = new Presence(records, members, log);
   const orderOf = async (jid: string, id: string): Promise<JobOrder> =>
     orderFor(jid, jobs.get(jid) ?? (await plans.get(jid)), id);

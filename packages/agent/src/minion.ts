@@ -1,6 +1,6 @@
 import type { MinionConfig } from '@brine/config';
 import { collectGrains } from '@brine/modules/grains';
-import { type Logger, Turns, within } from '@brine/runtime';
+import { type Logger, SecretNames, Secrets, Turns, within } from '@brine/runtime';
 import type { Agent, AskDevice, CompiledPillar, PillarRequest, StandingOrders, StandingRequest } from '@brine/sdk';
 import { Dict, deepCopy, messageOf } from '@brine/value';
 import type { MasterLink } from './link/link.ts';
@@ -57,6 +57,7 @@ export class Minion {
   readonly #stateLock: StateLock;
   readonly #refreshes = new Turns();
   #pillar: CompiledPillar | undefined;
+  #secrets = new Secrets();
 
   private constructor(config: MinionConfig, log: Logger, run: RunGrains, proxied: Proxied | undefined) {
     this.#runGrains = run;
@@ -73,11 +74,20 @@ export class Minion {
     return minion;
   }
 
-  /** A job's own copies of the options and grains. */
-  snapshot(upstream: Upstream): { opts: Dict; grains: Dict } {
+  /** A job's own copies of the options and grains, and the secrets to keep out of its log. */
+  snapshot(upstream: Upstream): { opts: Dict; grains: Dict; secrets: string[] } {
+    return { opts: deepCopy(this.#options(upstream)), grains: deepCopy(this.grains), secrets: this.#secrets.list() };
+  }
+
+  /** Those of the last pillar, in a set that may be added to. */
+  secrets(): Secrets {
+    return new Secrets(this.#secrets.list(), this.#secrets.names);
+  }
+
+  #options(upstream: Upstream): Dict {
     const opts = this.config.opts.copy();
     for (const [name, value] of upstream.options()) opts.set(name, value);
-    return { opts: deepCopy(opts), grains: deepCopy(this.grains) };
+    return opts;
   }
 
   async currentPillar(upstream: Upstream): Promise<CompiledPillar> {
@@ -121,8 +131,8 @@ export class Minion {
         });
         await lock;
       },
-      fireEvent: async (tag, data) => {
-        await upstream.link?.ask('event.fire', { tag, data, jid: job.jid, nonce: crypto.randomUUID() });
+      fireEvent: async (tag, data, secrets) => {
+        await upstream.link?.ask('event.fire', { tag, data, secrets, jid: job.jid, nonce: crypto.randomUUID() });
         return upstream.link !== undefined;
       },
       askMaster: upstream.ask,
@@ -174,6 +184,8 @@ export class Minion {
   /** A failure leaves the last good pillar in place. */
   async #loadPillar(upstream: Upstream): Promise<CompiledPillar> {
     this.#pillar = await this.#compilePillar(upstream, {});
+    this.#secrets = new Secrets(this.#pillar.secrets, new SecretNames(this.#options(upstream)));
+    this.#secrets.addNamed(this.#pillar.data);
     for (const listener of this.pillarListeners) listener(this.#pillar);
     return this.#pillar;
   }

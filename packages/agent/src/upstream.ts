@@ -1,8 +1,8 @@
 import type { MinionConfig } from '@brine/config';
 import { openFileRoots } from '@brine/files';
-import { type Applied, isStateRun, type JobOrder } from '@brine/protocol';
+import type { Applied, JobOrder } from '@brine/protocol';
 import { type Logger, Refusal } from '@brine/runtime';
-import type { AskMaster, CompiledPillar, PillarRequest } from '@brine/sdk';
+import { type AskMaster, type CompiledPillar, isStateRun, type PillarRequest, traitsOf } from '@brine/sdk';
 import { Dict } from '@brine/value';
 import { isSamePillar } from './link/ahead.ts';
 import type { MasterLink } from './link/link.ts';
@@ -55,7 +55,7 @@ export function createUpstream(
     ask: link.ask.bind(link) as AskMaster,
     options: () => link.masterOptions,
     forJob(job) {
-      if (!job.calls.some(({ fun }) => fun.startsWith('state.'))) return upstream;
+      if (!job.calls.some(({ fun }) => traitsOf(fun).compilesStates)) return upstream;
       let files: JobFiles | undefined;
       let commits: string[] | undefined;
       let ahead = link.ahead.get(job) ?? {};

@@ -34,7 +34,7 @@ async function runJob(
       runningJobs: () => main.ask('runningJobs'),
       signalJob: (jid, signal) => main.ask('signalJob', jid, signal),
       lockStateRun: (queue) => main.ask('lockStateRun', queue),
-      fireEvent: (tag, data) => main.ask('fireEvent', tag, data),
+      fireEvent: (...event) => main.ask('fireEvent', ...event),
       askMaster: main.ask.bind(main, 'askMaster') as AskMaster,
       setEnvironment: (changes) => main.ask('setEnvironment', changes),
       reportProgress: async (step) => main.tellSoon('reportProgress', step),

@@ -43,3 +43,10 @@ export function keySections(keys: ListedKey[], states?: readonly KeyState[], sho
   }
   return result;
 }
+
+/** As `keySections`. A listing of every state also names the minions that wait for an approval, if there are any. */
+export function keyListing(keys: ListedKey[], states: readonly KeyState[]): Dict {
+  const sections = keySections(keys, states);
+  const waiting = states.length > 1 ? keys.filter(({ unapproved }) => unapproved).map(({ id }) => id) : [];
+  return waiting.length > 0 ? sections.set('minions_unapproved', waiting) : sections;
+}

@@ -10,6 +10,8 @@ export interface ListedKey {
   id: string;
   state: KeyState;
   key: Uint8Array;
+  /** Its pillar is withheld until its changed grains are approved. */
+  unapproved?: boolean | undefined;
 }
 
 export const sameKey = (one: Uint8Array | undefined, other: Uint8Array): boolean =>
@@ -25,10 +27,18 @@ export class KeyRing {
     this.#records = records;
   }
 
+  /** The minions whose pillar is withheld until their changed grains are approved. */
+  async unapproved(): Promise<Set<string>> {
+    const ids = new Set<string>();
+    for await (const { key } of this.#records.withheld.rows()) ids.add(key);
+    return ids;
+  }
+
   async list(): Promise<ListedKey[]> {
     const listed: ListedKey[] = [];
+    const unapproved = await this.unapproved();
     for await (const { key: id, value } of this.#records.keys.rows()) {
-      listed.push({ id, state: value.state, key: value.key });
+      listed.push({ id, state: value.state, key: value.key, ...(unapproved.has(id) && { unapproved: true }) });
       if (value.denied) listed.push({ id, state: 'denied', key: value.denied });
     }
     return listed;

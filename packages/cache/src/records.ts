@@ -43,6 +43,17 @@ export interface StoredPillar {
   secrets: string[];
 }
 
+export interface Withheld {
+  /** The environments that the minion asked for. */
+  environment: string;
+}
+
+export interface StoredTraits {
+  returnsSecret?: boolean | undefined;
+  returnsPrivate?: boolean | undefined;
+  secretArguments?: (string | number)[] | undefined;
+}
+
 export interface StoredMineEntry {
   name: string;
   value: Value;
@@ -53,6 +64,8 @@ export interface Call {
   fun: string;
   args: Value[];
   kwargs: Dict;
+  /** Secrets in the arguments that only the caller knows to be such. */
+  secrets?: string[] | undefined;
 }
 
 type TargetState = 'queued' | 'delivered' | 'running' | 'returned' | 'offline' | 'lost' | 'expired';
@@ -142,6 +155,8 @@ export interface PendingEvent {
   tag: string;
   data: Dict;
   firedBy?: string | undefined;
+  /** Those that are in it. */
+  secrets: string[];
 }
 
 /** Everything that a master keeps. Per-target keys are `jid/id`, and a result's are `jid/id/index`. */
@@ -161,6 +176,10 @@ export class Records {
   readonly grains: Table<Dict>;
   /** The grains that were seen when the key was accepted, with the changes approved since. */
   readonly approvedGrains: Table<Dict>;
+  /** The minions whose pillar waits for an approval of their grains. */
+  readonly withheld: Table<Withheld>;
+  /** What each minion's own modules declare, by function. */
+  readonly manifests: Table<Record<string, StoredTraits>>;
   readonly pillar: Table<StoredPillar>;
   readonly mine: Table<StoredMineEntry[]>;
   /** What operators keep with `cache.store`, by `bank/key`. */
@@ -197,6 +216,8 @@ export class Records {
     this.mail = new Table(store, 'mail', sealer);
     this.grains = new Table(store, 'grains', sealer);
     this.approvedGrains = new Table(store, 'approved-grains', sealer);
+    this.withheld = new Table(store, 'withheld', sealer);
+    this.manifests = new Table(store, 'manifests', sealer);
     this.pillar = new Table(store, 'pillar', sealer);
     this.mine = new Table(store, 'mine', sealer);
     this.banks = new Table(store, 'banks', sealer);
@@ -228,7 +249,9 @@ export class Records {
 
   /** The writes that remove what is known about a minion, apart from its key and its jobs. */
   forgetMinion(id: string): Write[] {
-    return [this.presence, this.grains, this.approvedGrains, this.pillar, this.mine].map((table) => table.delete(id));
+    return [this.presence, this.grains, this.approvedGrains, this.withheld, this.manifests, this.pillar, this.mine].map(
+      (table) => table.delete(id),
+    );
   }
 }
 

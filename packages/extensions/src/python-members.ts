@@ -20,7 +20,7 @@ import type { PythonJob } from './python-job.ts';
 type Role = 'positional' | 'named' | 'keyword' | 'rest' | 'keywords';
 /** `fallback` is None for a required parameter, and empty for a default that only Python can hold. */
 type Parameter = [name: string, role: Role, fallback: [Value] | [] | null];
-type Signature = [name: string, doc: string, parameters: Parameter[], outputter: string | null];
+type Signature = [name: string, doc: string, parameters: Parameter[], outputter: string | null, declared: Dict];
 type Invoke = (name: string, args: Value[], keywords: Dict, context: Context) => Promise<Value>;
 type Bound = Record<string, unknown>;
 
@@ -31,8 +31,16 @@ function paramOf([, role, fallback]: Parameter): Param<unknown> {
   return fallback.length > 0 ? required.default(fallback[0] ?? null) : required.optional();
 }
 
-const paramsOf = (parameters: Parameter[]): Params =>
-  Object.fromEntries(parameters.map((parameter) => [parameter[0], paramOf(parameter)]));
+/** `declared` is the function's entry in the module's `__declarations__`. */
+function paramsOf(parameters: Parameter[], declared: Dict): Params {
+  const secret = [declared.get('secret_arguments') ?? []].flat();
+  return Object.fromEntries(
+    parameters.map((parameter) => [
+      parameter[0],
+      secret.includes(parameter[0]) ? paramOf(parameter).secret() : paramOf(parameter),
+    ]),
+  );
+}
 
 /** Undoes the binding, for Python to bind again. */
 function unbind(parameters: Parameter[], bound: Bound): [args: Value[], keywords: Dict] {
@@ -50,10 +58,12 @@ function unbind(parameters: Parameter[], bound: Bound): [args: Value[], keywords
   return [args, keywords];
 }
 
-function functionOf([name, doc, parameters, outputter]: Signature, invoke: Invoke): ExecutionFunction {
+function functionOf([name, doc, parameters, outputter, declared]: Signature, invoke: Invoke): ExecutionFunction {
   return {
     doc,
-    params: paramsOf(parameters),
+    params: paramsOf(parameters, declared),
+    returnsSecret: truthy(declared.get('returns_secret')),
+    returnsPrivate: truthy(declared.get('returns_private')),
     ...(outputter && { outputter }),
     run: (bound, context) => invoke(name, ...unbind(parameters, bound), context),
   };
@@ -90,13 +100,18 @@ async function planOf(
   return result === null ? { ...found, kind: 'pending', apply } : { ...found, kind: result ? 'settled' : 'failed' };
 }
 
-function stateOf([name, doc, parameters]: Signature, label: string, reacts: boolean, invoke: Invoke): StateFunction {
+function stateOf(
+  [name, doc, parameters, , declared]: Signature,
+  label: string,
+  reacts: boolean,
+  invoke: Invoke,
+): StateFunction {
   // Arguments that are meant for `mod_watch` have to get as far as that.
   const collects = reacts && !parameters.some(([, role]) => role === 'keywords');
   const all: Parameter[] = collects ? [...parameters, ['**', 'keywords', null]] : parameters;
   const state: StateFunction = {
     doc,
-    params: paramsOf(all),
+    params: paramsOf(all, declared),
     plan: (bound, context) =>
       planOf(`${name} in ${label}`, bound, context, (own) => invoke(name, ...unbind(parameters, bound), own)),
   };

@@ -1,8 +1,15 @@
 import { type ExtensionHost, JobExtensions, pythonSocket } from '@brine/extensions';
 import type { FileSource } from '@brine/files';
-import { createLogger, type LogSink, namesSecret, Secrets } from '@brine/runtime';
-import type { Agent, CompiledPillar, Context, ContextOverrides } from '@brine/sdk';
-import { ArgumentError, bindArguments } from '@brine/sdk';
+import { createLogger, type LogSink, SecretNames, Secrets } from '@brine/runtime';
+import {
+  type Agent,
+  ArgumentError,
+  bindArguments,
+  type CompiledPillar,
+  type Context,
+  type ContextOverrides,
+  noteArguments,
+} from '@brine/sdk';
 import { type Dict, deepCopy, dict, isDict, str, toValue } from '@brine/value';
 import { forDevice } from './catalog/devices.ts';
 import { functions, states } from './catalog/index.ts';
@@ -14,6 +21,8 @@ export interface ContextOptions extends ProcessWatcher, Partial<ExtensionHost> {
   /** The job may change these two, so they are its own copies. */
   opts: Dict;
   grains: Dict;
+  /** Those that are known before the job has read a pillar. */
+  secrets?: readonly string[] | undefined;
   files: FileSource;
   agent: Agent;
   log: LogSink;
@@ -34,7 +43,7 @@ function registriesFor({ agent, opts }: ContextOptions): Pick<Context, 'function
 
 /** The context of one job. */
 export function createContext(options: ContextOptions): Context {
-  const secrets = new Secrets();
+  const secrets = new Secrets(options.secrets, new SecretNames(options.opts));
   const noting = (pillar: CompiledPillar): CompiledPillar => {
     secrets.add(pillar.secrets);
     secrets.addNamed(pillar.data);
@@ -46,6 +55,7 @@ export function createContext(options: ContextOptions): Context {
     currentPillar: async () => noting(await options.agent.currentPillar()),
     freshPillar: async (request) => noting(await options.agent.freshPillar(request)),
     reportProgress: (step) => options.agent.reportProgress(secrets.mask(step)),
+    fireEvent: (tag, data) => options.agent.fireEvent(tag, data, secrets.within([tag, data])),
     refreshPillar() {
       current = undefined;
       return options.agent.refreshPillar();
@@ -91,11 +101,11 @@ export function createContext(options: ContextOptions): Context {
         const named = isDict(keywords) ? keywords : dict(keywords);
         const bound = bindArguments(name, definition.params, args.map(toValue), named);
         if (bound.unknown.length > 0 && !definition.lenient) throw new ArgumentError(bound.unknown.join(' '));
-        for (const [key, given] of Object.entries(bound.args)) {
-          if (typeof given === 'string' && namesSecret(key)) secrets.add(given);
-        }
+        noteArguments(definition.params, bound.args, secrets);
         for (const warning of bound.unknown) context.log.warning(warning);
-        return toValue((await definition.run(bound.args, context)) ?? null);
+        const result = toValue((await definition.run(bound.args, context)) ?? null);
+        if (definition.returnsSecret) secrets.add(result);
+        return result;
       },
       exec: (argv, execOptions = {}) => exec(context, argv, execOptions, options),
       derive: (overrides) => build({ ...settings, job: context.job, ...overrides }),

@@ -18,6 +18,7 @@ export interface MasterTask {
   jid: string;
   opts: Dict;
   grains: Dict;
+  secrets: string[];
   work: MasterWork;
 }
 
@@ -71,7 +72,7 @@ export function runMasterTask({ work, ...job }: MasterTask, main: MasterTaskMain
         ...detachedAgent('on the master'),
         currentPillar: () => main.ask('currentPillar'),
         freshPillar: (request) => main.ask('freshPillar', request),
-        fireEvent: (tag, data) => main.ask('fireEvent', tag, data),
+        fireEvent: (...event) => main.ask('fireEvent', ...event),
         runningJobs: async () => [],
         lockStateRun: async () => {},
         askMaster: main.ask.bind(main, 'askMaster') as AskMaster,

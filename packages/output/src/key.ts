@@ -10,6 +10,7 @@ const SECTIONS = new Map<Value, { title: string; titleColor: Color; color: Color
   ['minions_denied', { title: 'Denied Keys:', titleColor: 'lightMagenta', color: 'magenta' }],
   ['minions_pre', { title: 'Unaccepted Keys:', titleColor: 'lightRed', color: 'red' }],
   ['minions_rejected', { title: 'Rejected Keys:', titleColor: 'lightBlue', color: 'blue' }],
+  ['minions_unapproved', { title: 'Changed Grains (see --approve-grains):', titleColor: 'lightRed', color: 'red' }],
 ]);
 
 /** The listings of `salt-key`: for each state of a key, a list of ids, or a dict from id to key or fingerprint. */

@@ -12,6 +12,7 @@ const listedKey = v.object({
   id: v.string(),
   state: v.picklist(['pending', 'accepted', 'rejected', 'denied']),
   key: bytes,
+  unapproved: v.optional(v.boolean()),
 });
 
 const report = v.object({

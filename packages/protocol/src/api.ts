@@ -23,7 +23,12 @@ export const bytes = v.custom<Uint8Array>((data) => data instanceof Uint8Array);
 export const count = v.pipe(v.number(), v.safeInteger(), v.minValue(0));
 export const shortText = v.pipe(v.string(), v.maxLength(4096));
 export const jid = v.pipe(v.string(), v.regex(/^\d{20}$/));
-export const call = v.object({ fun: shortText, args: v.array(value), kwargs: mapping });
+export const call = v.object({
+  fun: shortText,
+  args: v.array(value),
+  kwargs: mapping,
+  secrets: v.optional(v.array(v.string())),
+});
 
 /** The returners that a job's result also goes to. `extra` has further fields for them. */
 export const returning = v.object({

@@ -3,6 +3,7 @@ import { bytes, count, jid, mapping, method } from './api.ts';
 
 /** One connection of one minion. A request about a connection that has ended reaches no later one. */
 const connection = { id: v.string(), link: v.string() };
+const event = { tag: v.string(), data: mapping };
 
 /** What masters ask of each other, through their store. It grows by additions only, as they are upgraded in turn. */
 export const clusterApi = {
@@ -14,7 +15,8 @@ export const clusterApi = {
   'job.cancel': method({ jid }, v.object({ cancelled: count, killed: count })),
   /** All the events, and the progress of all the jobs, that the sender wants to be told of. */
   interests: method({ patterns: v.array(v.string()), jids: v.array(jid) }),
-  event: method({ tag: v.string(), data: mapping }),
+  /** The masked view, and the true one if it differs. */
+  event: method({ ...event, unmasked: v.optional(v.object(event)) }),
   progress: method({ jid, id: v.string(), step: v.optional(v.string()), output: v.optional(bytes) }),
 };
 

@@ -70,6 +70,14 @@ const pillarAsked = {
   /** The state run that asks. The master sends the same pillar ahead of the next run like it. */
   jid: v.optional(jid),
 };
+const manifest = v.record(
+  shortText,
+  v.object({
+    returnsSecret: v.optional(v.boolean()),
+    returnsPrivate: v.optional(v.boolean()),
+    secretArguments: v.optional(v.array(v.union([shortText, v.number()]))),
+  }),
+);
 const compiledPillar = v.object({ data: mapping, secrets: v.array(v.string()), commits: v.optional(commits) });
 
 /** The names of the grains that the minion left out, to stay within the limit. */
@@ -162,7 +170,16 @@ export const masterApi = {
     v.literal(true),
   ),
   /** `jid` is the job that fires it. What is sent again with the same `nonce` takes effect once. */
-  'event.fire': method({ tag: shortText, data: mapping, jid: v.optional(shortText), nonce: v.optional(nonce) }),
+  'event.fire': method({
+    tag: shortText,
+    data: mapping,
+    jid: v.optional(shortText),
+    nonce: v.optional(nonce),
+    /** The job's secrets that are in the event, to be masked for listeners. */
+    secrets: v.optional(v.array(v.string())),
+  }),
+  /** What the minion's own modules declare, so that the master masks their calls and results. */
+  'functions.declare': method({ manifest }),
   'peer.publish': method(
     { ...mineTarget, nonce, call, seconds: v.pipe(v.number(), v.minValue(0)) },
     v.object({ value }),

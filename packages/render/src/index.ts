@@ -4,7 +4,7 @@ export { PillarError, RenderError } from './errors.ts';
 export { type Fence, raiseFence, splitKeywords } from './fence.ts';
 export { mergeByStrategy } from './merge.ts';
 export { type DataSource, observer } from './observer.ts';
-export { outsideInputs, PURE_FUNCTIONS } from './outside.ts';
+export { outsideInputs } from './outside.ts';
 export { compilePillar, type GitTrees } from './pillar/compile.ts';
 export { checkSyntax, type Rendered, renderData, renderTemplate } from './pipeline.ts';
 export { SeededRandom, sampleWithSeed } from './seeded-random.ts';

@@ -12,7 +12,7 @@ export interface DataSource {
 
 /** For a job that renders in order to explain or to check. An ordinary job sets none of these. */
 export interface Observer {
-  /** Before a render uses a function, filter, renderer or external pillar that reaches beyond the tree. May throw. */
+  /** Before a render uses a filter, renderer or external pillar that could act or look at the machine. May throw. */
   outside?(what: string, path: string | undefined): void;
   /** Called in the place of decryption, which leaves the data as it is. */
   insteadOfDecrypting?(renderer: string, place: string | undefined): void;

@@ -8,7 +8,7 @@ import { maskedExcerpt } from './excerpts.ts';
 import { fenceOf } from './fence.ts';
 import type { Origin, RenderedText, TemplateRequest } from './jinja/render.ts';
 import { listOption, textOption } from './options.ts';
-import { noteOutside } from './outside.ts';
+import { noteOutside, noteReach } from './outside.ts';
 import { parseYamlCached } from './yaml-cache.ts';
 
 export interface DataRequest {
@@ -136,13 +136,14 @@ function runPython(context: Context, template: PythonTemplate): Promise<Value> {
 
 const yaml = parser('YAML', parseYamlCached);
 
-const RENDERERS = new Map<string, Renderer>([
-  ['jinja', jinja],
-  ['py', py],
-  ['yaml', yaml],
-  ['json', parser('JSON', parseJsonFile)],
-  ['gpg', decrypter('gpg')],
-  ['nacl', decrypter('nacl')],
+/** `note` is for one that depends on more than its input. */
+const RENDERERS = new Map<string, { render: Renderer; note?: typeof noteReach }>([
+  ['jinja', { render: jinja }],
+  ['py', { render: py, note: noteReach }],
+  ['yaml', { render: yaml }],
+  ['json', { render: parser('JSON', parseJsonFile) }],
+  ['gpg', { render: decrypter('gpg'), note: noteOutside }],
+  ['nacl', { render: decrypter('nacl'), note: noteOutside }],
 ]);
 
 function rendererNamed(context: Context, name: string, path: string): Renderer {
@@ -156,8 +157,8 @@ function rendererNamed(context: Context, name: string, path: string): Renderer {
   if ((allowed.length > 0 && !allowed.includes(name)) || listOption(context, 'renderer_blacklist')?.includes(name)) {
     throw new RenderError(`${path}: renderer_whitelist or renderer_blacklist forbids the renderer '${name}'`);
   }
-  if (!['jinja', 'yaml', 'json'].includes(name)) noteOutside(context, name, path);
-  return renderer;
+  renderer.note?.(context, name, path);
+  return renderer.render;
 }
 
 /** Reads `jinja | yaml -o`, and the older spelling `yaml_jinja`. */
@@ -208,7 +209,7 @@ export async function renderTemplate(
   { engine = 'jinja', ...request }: Omit<TemplateRequest, 'sls'> & { engine?: string | undefined },
 ): Promise<string> {
   if (engine === 'py') {
-    noteOutside(context, engine);
+    noteReach(context, engine);
     const { text, path = '<template>', saltenv = context.saltenv, variables = new Dict() } = request;
     const content = await runPython(context, { text, path, saltenv, variables });
     if (typeof content === 'string') return content;

@@ -1,4 +1,5 @@
-import { Dict, didYouMean, isNumber, messageOf, str, truthy, type Value } from '@brine/value';
+import { namesSecret, type Secrets } from '@brine/runtime';
+import { Dict, didYouMean, isNumber, messageOf, type Plain, str, toValue, truthy, type Value } from '@brine/value';
 import { ArgumentError } from './errors.ts';
 import type { Args, Param, Params } from './params.ts';
 
@@ -35,6 +36,7 @@ interface Layout {
   entries: [name: string, declared: Param<unknown>, spellings: string[]][];
   /** Every argument as `undefined`. Filling in a copy is much faster than adding dozens of fields one by one. */
   blank: Record<string, unknown>;
+  secret: string[];
 }
 
 const layouts = new WeakMap<Params, Layout>();
@@ -43,9 +45,19 @@ function layoutOf(params: Params): Layout {
   const layout: Layout = layouts.get(params) ?? {
     entries: Object.entries(params).map(([name, one]) => [name, one, [name, ...(one.shape.aliases ?? [])]]),
     blank: Object.fromEntries(Object.keys(params).map((name) => [name, undefined])),
+    secret: Object.keys(params).filter((name) => params[name]?.shape.secret || namesSecret(name)),
   };
   layouts.set(params, layout);
   return layout;
+}
+
+/** Adds to `secrets` the bound arguments that are declared secret, or named as credentials. */
+export function noteArguments(params: Params, args: Record<string, unknown>, secrets: Secrets): void {
+  for (const name of layoutOf(params).secret) {
+    const value = args[name];
+    if (params[name]?.shape.secret) secrets.add(toValue((value ?? null) as Plain));
+    else if (typeof value === 'string') secrets.addNamed(new Dict([[name, value]]));
+  }
 }
 
 /** Matches arguments to parameters as Python does. `owner` is the function's name, for messages. */

@@ -50,8 +50,8 @@ export interface Agent {
   signalJob(jid: string, signal: number): Promise<boolean>;
   /** Holds the machine's one state run until this job ends. Throws if another has it, unless `queue` says to wait. */
   lockStateRun(queue: boolean): Promise<void>;
-  /** False where there is no master. The caller masks secrets. */
-  fireEvent(tag: string, data: Dict): Promise<boolean>;
+  /** False where there is no master. The master masks it for listeners, and a job's context says with which `secrets`. */
+  fireEvent(tag: string, data: Dict, secrets?: string[]): Promise<boolean>;
   askMaster: AskMaster;
   /** Changes the environment of the jobs that follow. `null` removes a variable. */
   setEnvironment(changes: [name: string, value: string | null][]): Promise<void>;
@@ -74,6 +74,8 @@ export interface Job {
 }
 
 export interface ExecOptions extends Omit<ProcessOptions, 'env' | 'signal' | 'onGroup' | 'onOutput'> {
+  /** Log nothing of it, as the caller does that itself. */
+  quiet?: boolean | undefined;
   /** Added to the environment, in which messages are untranslated. `undefined` removes a variable. */
   env?: Record<string, string | undefined> | undefined;
   /** Start from an empty environment. */

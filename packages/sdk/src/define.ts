@@ -1,8 +1,9 @@
 import type { Dict, Plain, PlainRecord } from '@brine/value';
 import type { Context } from './context.ts';
 import type { Args, Params } from './params.ts';
+import type { Traits } from './traits.ts';
 
-export interface ExecutionFunction<P extends Params = Params> {
+export interface ExecutionFunction<P extends Params = Params> extends Traits {
   /** For `sys.doc` and the reference page. The first sentence stands alone. */
   doc: string;
   params: P;
@@ -80,6 +81,8 @@ export function defineState<P extends Params>(definition: StateFunction<P>): Sta
 
 export interface Module<Member> {
   doc: string;
+  /** Nothing in it acts on the machine that runs it, so a proxy minion has all of it. */
+  onDevice?: boolean;
   /** Why the module cannot work on this machine, if it cannot. It starts no process. */
   unavailable?(context: Context): string | undefined;
   /** Why this function has been taken out of `functions`, if it has. */

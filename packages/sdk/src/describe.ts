@@ -7,7 +7,12 @@ function describeParam(name: string, { shape }: Param<unknown>): string {
   if (role === 'ignored') return `${name} (no effect): ${doc}`;
   if (role !== 'named') return `${role === 'rest' ? '*' : '**'}${name}: ${doc}`;
   const usual = fallback?.value === undefined ? undefined : `default ${repr(toValue(fallback.value as Plain))}`;
-  const notes = [type, fallback ? usual : 'required', aliases && `also ${aliases.join(', ')}`];
+  const notes = [
+    type,
+    shape.secret && 'secret',
+    fallback ? usual : 'required',
+    aliases && `also ${aliases.join(', ')}`,
+  ];
   return `${name} (${notes.filter(Boolean).join('; ')}): ${doc}`;
 }
 

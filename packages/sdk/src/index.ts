@@ -1,4 +1,4 @@
-export { bindArguments } from './bind.ts';
+export { bindArguments, noteArguments } from './bind.ts';
 export { runChecked } from './commands.ts';
 export type * from './context.ts';
 export * from './define.ts';
@@ -7,7 +7,10 @@ export type * from './device.ts';
 export { ArgumentError, ExecutionError, UnknownFunctionError } from './errors.ts';
 export type * from './extensions.ts';
 export { defineFact, defineMemo } from './facts.ts';
+export { isStateRun, lookUp, type Manifest, type ManifestEntry, manifestEntry, traitsOf } from './manifest.ts';
+export { carrying, hidesResult, maskCall, maskResult, noteCall, saltForm, type TraitsOf } from './masking.ts';
 export type * from './master-calls.ts';
 export type * from './on-master.ts';
 export { type Args, Param, type Params, param } from './params.ts';
 export type * from './standing.ts';
+export { type Traits, withTraits } from './traits.ts';

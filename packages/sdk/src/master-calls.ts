@@ -1,4 +1,5 @@
 import type { Dict, Value } from '@brine/value';
+import type { Manifest } from './manifest.ts';
 import type { FunctionCall } from './on-master.ts';
 
 export interface MineTarget {
@@ -32,6 +33,8 @@ export interface MasterCalls {
   'mine.get'(query: MineQuery): Dict;
   /** What `master_tops` gives this minion: SLS names by environment. */
   'tops.get'(nothing: Record<string, never>): Dict;
+  /** What this minion's own modules declare. */
+  'functions.declare'(declared: { manifest: Manifest }): true;
   'mine.change'(change: MineChange): true;
   /** By minion: a mapping with the result under `ret`, or why there is none. A `nonce` runs once, however often it is sent. */
   'peer.publish'(request: MineTarget & { nonce: string; call: FunctionCall; seconds: number }): { value: Value };

@@ -4,6 +4,8 @@ export interface FunctionCall {
   fun: string;
   args: Value[];
   kwargs: Dict;
+  /** Secrets in the arguments that only the caller knows to be such. */
+  secrets?: string[] | undefined;
 }
 
 export interface MinionJob {

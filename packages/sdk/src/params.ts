@@ -14,6 +14,7 @@ interface ParamShape<T> {
   /** Whether None is a value like any other, rather than a way to leave the argument out. */
   takesNone?: boolean;
   aliases?: readonly string[];
+  secret?: boolean;
 }
 
 /** One argument of a function: its validation, its default and its documentation. Make one with `param`. */
@@ -31,6 +32,11 @@ export class Param<T> {
   /** The default is shared between calls, so a function must not change it. */
   default(value: T): Param<T> {
     return new Param({ ...this.shape, fallback: { value } });
+  }
+
+  /** Its value is a secret, whatever the argument is called. */
+  secret(): Param<T> {
+    return new Param({ ...this.shape, secret: true });
   }
 
   /** Other names that Salt accepts for this argument. */

@@ -3,6 +3,7 @@ import {
   ArgumentError,
   bindArguments,
   type Context,
+  noteArguments,
   type Outcome,
   type Plan,
   type StateFunction,
@@ -77,6 +78,7 @@ export async function callDirectly(context: Context, name: string, given: Value[
   const state = await context.states.resolve(name, context);
   context.secrets.addNamed(keywords);
   const { args } = bindArguments(name, state.params, given, keywords);
+  noteArguments(state.params, args, context.secrets);
   return carryOut(context, truthy(context.opts.get('test')) || args.test === true, () => state.plan(args, context));
 }
 
@@ -85,6 +87,7 @@ async function invoke(context: Context, state: StateFunction, given: Dict, call:
   const keywords = await fillSlots(context, given);
   context.secrets.addNamed(keywords);
   const { args } = bindArguments(`${chunk.module}.${chunk.fun}`, state.params, [], keywords);
+  noteArguments(state.params, args, context.secrets);
   const name = str(keywords.get('name') ?? chunk.name);
   // A state that declares `test` can be a dry run by itself.
   const dry = call.dry || args.test === true;

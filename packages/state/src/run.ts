@@ -178,15 +178,15 @@ class Run {
   }
 
   async #announce({ low, name }: Chunk, shown: Dict, number: number): Promise<void> {
-    const { agent, id, job, log, opts, secrets } = this.#context;
+    const { agent, id, job, log, opts } = this.#context;
     const asked = low.get('fire_event');
     if (!truthy(asked) && !truthy(opts.get('state_events'))) return;
-    const data = dict({ ret: secrets.maskValue(shown) });
+    const data = dict({ ret: shown });
     const tag = truthy(asked)
       ? `salt/state_result/${job.jid}/${id}/${typeof asked === 'string' ? asked : name}`
       : `salt/job/${job.jid}/prog/${id}/${number}`;
     try {
-      await agent.fireEvent(secrets.mask(tag), truthy(asked) ? data : data.set('len', this.#graph.steps.length));
+      await agent.fireEvent(tag, truthy(asked) ? data : data.set('len', this.#graph.steps.length));
     } catch (error) {
       if (!(error instanceof BrineError)) throw error;
       log.warning(`The event ${tag} was not sent: ${error.message}`);

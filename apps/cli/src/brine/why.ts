@@ -1,6 +1,7 @@
 import { readCommandLine, UsageError } from '@brine/command';
 import { terminalSafe } from '@brine/output';
 import { namesSecret } from '@brine/runtime';
+import type { CompiledPillar } from '@brine/sdk';
 import { readTop } from '@brine/state';
 import { Dict, equals, isDict, str, type Value } from '@brine/value';
 import { describeFinding, describePlace, Findings, type Place, shownPath } from '../check/findings.ts';
@@ -8,6 +9,7 @@ import { Provenance } from '../check/provenance.ts';
 import { Rehearsal } from '../check/rehearsal.ts';
 import { openSite, SITE_FLAGS, wantsJson } from '../check/site.ts';
 import { problemOf } from '../check/states.ts';
+import { secretReasons } from './why-secret.ts';
 
 const FLAGS = {
   file_root: { names: '--file-root DIR', doc: 'The state tree, in the place of file_roots.' },
@@ -26,6 +28,8 @@ interface Key {
   /** More than one where lists were joined. */
   setBy: Place[];
   overrides: Place[];
+  /** Why its value counts as a secret, if it does. */
+  secret?: string | undefined;
 }
 
 const shown = ({ file, line }: Place): Place => ({ file: file && shownPath(file), line });
@@ -48,7 +52,14 @@ function* leavesOf(value: Value, path: Value[]): Generator<[Value[], Value]> {
   else if (isDict(value)) for (const [key, item] of value) yield* leavesOf(item, [...path, key]);
 }
 
-async function keysOf(rehearsal: Rehearsal, provenance: Provenance, pillar: Dict, wanted?: string): Promise<Key[]> {
+async function keysOf(
+  rehearsal: Rehearsal,
+  provenance: Provenance,
+  compiled: CompiledPillar,
+  wanted?: string,
+): Promise<Key[]> {
+  const pillar = compiled.data;
+  const reasons = secretReasons(compiled, rehearsal.context.secrets.names);
   const keys: Key[] = [];
   for (const [path, value] of leavesOf(pillar, [])) {
     const key = path.map(str).join(':');
@@ -56,7 +67,12 @@ async function keysOf(rehearsal: Rehearsal, provenance: Provenance, pillar: Dict
     const setters = provenance.settersOf(pillar, path);
     const places = await Promise.all(setters.map(async (one) => shown(await rehearsal.placeIn(one.source, one.keys))));
     const isJoined = (isDict(value) || Array.isArray(value)) && !equals(setters[0]?.value ?? null, value);
-    keys.push({ key, setBy: isJoined ? places : places.slice(0, 1), overrides: isJoined ? [] : places.slice(1) });
+    keys.push({
+      key,
+      secret: reasons.get(key),
+      setBy: isJoined ? places : places.slice(0, 1),
+      overrides: isJoined ? [] : places.slice(1),
+    });
   }
   return keys;
 }
@@ -65,9 +81,9 @@ function describeTarget({ matched, saltenv, target, sls, ...place }: Target): st
   return `  ${matched ? 'matches ' : 'no match'}  ${describePlace(place)}  ${saltenv}: '${target}' -> ${sls.join(', ')}`;
 }
 
-function describeKey({ key, setBy, overrides }: Key): string {
+function describeKey({ key, setBy, overrides, secret }: Key): string {
   const over = overrides.length > 0 ? `, over ${overrides.map(describePlace).join(', ')}` : '';
-  return `  ${key}  ${setBy.map(describePlace).join(' and ') || "the master's options"}${over}`;
+  return `  ${key}  ${setBy.map(describePlace).join(' and ') || "the master's options"}${over}${secret ? `  [secret: ${secret}]` : ''}`;
 }
 
 /** It prints no value of the pillar, so that none can be a secret. */
@@ -100,7 +116,7 @@ export async function why(words: string[]): Promise<number> {
   await ofStates.finish();
   if (problem) await ofStates.report('error', problem);
 
-  const keys = pillar ? await keysOf(ofPillar, provenance, pillar.data, wanted) : [];
+  const keys = pillar ? await keysOf(ofPillar, provenance, pillar, wanted) : [];
   for (const entry of keys) entry.key = ofPillar.context.secrets.mask(entry.key);
   const [states, pillarTop, found] = [await targetsOf(ofStates), await targetsOf(ofPillar), findings.list()];
   const section = (title: string, rows: string[]): string =>

@@ -1,7 +1,7 @@
 import { virtualNames } from '@brine/extensions';
 import type { FileSource } from '@brine/files';
 import { createRegistry, functions, states } from '@brine/modules';
-import { decodeSource, PURE_FUNCTIONS } from '@brine/render';
+import { decodeSource } from '@brine/render';
 import type { Context, ExecutionFunction, Module, Registry, StateFunction } from '@brine/sdk';
 import { param } from '@brine/sdk';
 import { BrineError } from '@brine/value';
@@ -23,30 +23,13 @@ export function holdBack(what: string, reason: keyof typeof BECAUSE): never {
   throw new BrineError(heldBack(what, reason));
 }
 
-/** With the pure ones, all that can neither act nor see the machine. A function that is not named is held back. */
-const HARMLESS_FUNCTIONS = new RegExp(
-  `^(${[
-    String.raw`config\.\w+|log\.\w+|defaults\.get|grains\.fetch|slsutil\.(banner|path_exists|renderer)`,
-    String.raw`pillar\.(items|data|fetch|ls|obfuscate|file_exists)|cp\.(envs|list_master\w*|list_states)`,
-    String.raw`file\.(basename|dirname|join|normpath|pardir|apply_template_on_contents)`,
-    String.raw`hashutil\.(\w+_digest|digest|base64_(b64..code|..codestring)|hmac_\w+|github_signature)`,
-    String.raw`network\.(calc_net|convert_cidr|ip_in_subnet|is_loopback|is_private|reverse_ip)`,
-    String.raw`random\.(get_str|hash|rand_int|sample|seed|shuffle|str_encode)`,
-    String.raw`test\.(ping|echo|true|false|arg|exception|raise_exception|assertion|rand_str|random_hash|version)`,
-  ].join('|')})$`,
-);
-
-/** Filters, renderers and external pillars. What has a dot or a slash is a function, judged below, or an import. */
-const HARMLESS_OTHERS =
-  /^(random\w*|rand_str|lipsum|gen_mac|strftime|date_format|gpg|nacl|ext_pillar (file_tree|stack))$|^[^ ]*[./]/;
-
 export function screenOutside(what: string, path: string | undefined): void {
   if (what === 'py') holdBack(`${path}: The Python of this file`, 'own');
-  if (!HARMLESS_OTHERS.test(what)) holdBack(what, 'acts');
+  holdBack(what, 'acts');
 }
 
 function restrained(name: string, definition: ExecutionFunction): ExecutionFunction {
-  const isHarmless = PURE_FUNCTIONS.test(name) || HARMLESS_FUNCTIONS.test(name);
+  const isHarmless = definition.pure || definition.harmless;
   return {
     ...definition,
     run(args, context) {

@@ -121,7 +121,7 @@ export function adminRequests(socket: Socket, peer: Peer, principal: Principal, 
       void keep(
         services.events.subscribe(
           pattern,
-          visibleEvents(principal, services, (tag, data) => feed.event(tag, data)),
+          visibleEvents(principal, services, (event) => feed.event(event.masked())),
         ),
       ),
   });

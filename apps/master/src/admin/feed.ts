@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import type { Remote, TargetReport, WatcherApi } from '@brine/protocol/admin';
-import type { Dict } from '@brine/value';
+import type { EventView } from '../events.ts';
 import type { JobWatcher, Progress } from '../jobs/bulletin.ts';
 
 /** What may wait in the master for a command that reads slowly, such as one piped into a pager. */
@@ -32,7 +32,7 @@ export class Feed implements JobWatcher {
     if (this.#keepsUp()) this.#watcher.tell('job.progress', progress);
   }
 
-  event(tag: string, data: Dict): void {
+  event({ tag, data }: EventView): void {
     if (this.#keepsUp()) this.#watcher.tell('event', { tag, data });
   }
 

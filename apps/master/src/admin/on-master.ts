@@ -51,8 +51,7 @@ export function masterHandlers(
 
     async 'wheel.run'({ call }) {
       admit('wheel', call);
-      const recorded = /^key\.(accept|reject|delete)/.test(call.fun);
-      const { jid, value } = await runs.call('wheel', call, { ...origin(), recorded });
+      const { jid, value } = await runs.call('wheel', call, origin());
       return { jid, value };
     },
 
@@ -60,7 +59,9 @@ export function masterHandlers(
       // The tag goes into logs, and `state.event` parts it from the data with a tab.
       if (/\p{Cc}/u.test(path)) throw new Refusal('bad-request', "A hook's path may have no control characters");
       const user = principal.eauth ? principal.name : undefined;
-      events.fire(path ? `salt/netapi/hook/${path}` : 'salt/netapi/hook', () => ({ ...request, user }));
+      events.fire(path ? `salt/netapi/hook/${path}` : 'salt/netapi/hook', () => ({ ...request, user }), {
+        secrets: () => services.roster.secretsOf([]),
+      });
     },
   };
 }

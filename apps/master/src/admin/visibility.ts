@@ -52,8 +52,8 @@ export function visibleEvents(principal: Principal, services: Services, listener
   }
 
   let queue: Promise<unknown> = Promise.resolve();
-  return (tag, data) => {
-    const visible = isVisible(tag);
-    if (visible) queue = queue.then(async () => (await visible) && listener(tag, data));
+  return (event) => {
+    const visible = isVisible(event.tag);
+    if (visible) queue = queue.then(async () => (await visible) && listener(event));
   };
 }

@@ -5,6 +5,7 @@ import type { Alongside } from '../cluster/claims.ts';
 import type { Members } from '../cluster/members.ts';
 import { persist } from '../cluster/persist.ts';
 import { sweepAfterLosses } from '../cluster/sweep.ts';
+import type { BusEvent } from '../events.ts';
 
 /** An event that this master is to react to, for as long as `fence` holds. */
 export interface Pending extends PendingEvent {
@@ -50,15 +51,16 @@ export class PendingEvents {
   }
 
   /** The caller commits its `write`, and in the end calls `finish` or `release`. */
-  hold(heard: Omit<PendingEvent, 'owner'>): Pending {
+  hold({ tag, data, firedBy, secrets }: BusEvent): Pending {
     const { members } = this.#parts;
+    const heard = { tag, data, firedBy, secrets: secrets() };
     const event = { ...heard, key: `${nextJid()}-${randomUUID()}`, owner: members.id, fence: members.fence() };
     this.#held.set(event.key, event);
     return event;
   }
 
-  write({ key, owner, tag, data, firedBy }: Pending): Write {
-    return this.#parts.records.pendingEvents.put(key, { owner, tag, data, firedBy });
+  write({ key, owner, tag, data, firedBy, secrets }: Pending): Write {
+    return this.#parts.records.pendingEvents.put(key, { owner, tag, data, firedBy, secrets });
   }
 
   isHeld(event: Pending): boolean {

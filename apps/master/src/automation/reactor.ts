@@ -1,12 +1,15 @@
 import type { Write } from '@brine/cache';
 import type { Reaction } from '@brine/modules/master-task';
 import { describeFault, hashBytes, nextJid, RateLimit, Secrets, Slots, Turns, within } from '@brine/runtime';
+import { carrying } from '@brine/sdk';
 import { type Dict, str } from '@brine/value';
 import { pack } from '@brine/value/codec';
 import { matchesGlob } from '@brine/value/glob';
 import type { Alongside } from '../cluster/claims.ts';
 import { persist } from '../cluster/persist.ts';
+import type { BusEvent } from '../events.ts';
 import { submitJob } from '../runs/actions.ts';
+import type { Run } from '../runs/origin.ts';
 import type { Services } from '../services.ts';
 import { type Pending, PendingEvents } from './pending-events.ts';
 import { type Rule, readReactorFiles, readRules } from './rules.ts';
@@ -44,8 +47,8 @@ export class Reactor {
   readonly #repeats = new Map<string, number>();
   #rules: Rule[] = [];
   #dropped = 0;
-  /** The tag that `fireOnceStored` is firing, whose event the reactor has already. */
-  #firing: string | undefined;
+  /** The events that `fireOnceStored` has given the reactor already. */
+  readonly #taken = new WeakSet<BusEvent>();
   #unsubscribe = (): void => {};
 
   constructor(parts: ConstructorParameters<typeof PendingEvents>[0], services: () => Services) {
@@ -71,10 +74,9 @@ export class Reactor {
    * Fires an event if `commit` gives true. The writes that it is handed keep the event for the reactor, so no crash
    * comes between what the event tells of and the reactions to it.
    */
-  async fireOnceStored(tag: string, data: Dict, commit: (writes: Write[]) => Promise<boolean>): Promise<void> {
-    const free = this.wants(tag) ? this.#admit(tag, data) : undefined;
-    const event =
-      free && this.#pending.hold({ tag, data: data.set('_stamp', new Date().toISOString().replace('Z', '000')) });
+  async fireOnceStored(fired: BusEvent, commit: (writes: Write[]) => Promise<boolean>): Promise<void> {
+    const free = this.wants(fired.tag) ? this.#admit(fired) : undefined;
+    const event = free && this.#pending.hold(fired);
     let isStored = false;
     try {
       isStored = await commit(event ? [this.#pending.write(event)] : []);
@@ -86,12 +88,8 @@ export class Reactor {
       }
     }
     if (!isStored) return;
-    this.#firing = tag;
-    try {
-      this.#services().events.fire(tag, () => data);
-    } finally {
-      this.#firing = undefined;
-    }
+    this.#taken.add(fired);
+    this.#services().events.publish(fired);
   }
 
   async #readRules(): Promise<void> {
@@ -99,25 +97,27 @@ export class Reactor {
     this.#rules = await readRules(config.settings.reactor);
     this.#unsubscribe();
     const patterns = this.#rules.map(({ pattern }) => pattern);
-    if (patterns.length > 0) this.#unsubscribe = events.subscribeHere(patterns, (...event) => this.#hear(...event));
+    if (patterns.length > 0) this.#unsubscribe = events.subscribeHere(patterns, (event) => this.#hear(event));
   }
 
-  #hear(tag: string, data: Dict, firedBy: string | undefined): void {
+  #hear(heard: BusEvent): void {
+    const { tag, data } = heard;
     const { records, log } = this.#services();
-    if (tag === this.#firing) return;
+    if (this.#taken.has(heard)) return;
     // As in Salt, the reactor does not hear of its own runners.
     if (/^salt\/(run|wheel)\//.test(tag) && chainOf(str(data.get('user') ?? '')) > 0) return;
-    const free = this.#admit(tag, data);
+    const free = this.#admit(heard);
     if (!free) return;
-    const event = this.#pending.hold({ tag, data, firedBy });
+    const event = this.#pending.hold(heard);
     const stored = persist(log, 'Reactions are', () => records.store.commit([this.#pending.write(event)])).catch(
-      (error) => log.error(`The reactions to ${tag} will not outlast this master: ${describeFault(error)}`),
+      (error) =>
+        log.error(`The reactions to ${heard.masked().tag} will not outlast this master: ${describeFault(error)}`),
     );
     this.#enqueue(event, free, stored);
   }
 
   /** Takes room in the queue for the event, if there is any. Gives the call that frees it. */
-  #admit(tag: string, data: Dict): (() => void) | undefined {
+  #admit({ tag, data, masked }: BusEvent): (() => void) | undefined {
     const { config, log } = this.#services();
     const bytes = pack(data).length;
     const fits = ({ count, bytes: held }: Load, share: number): boolean =>
@@ -128,7 +128,7 @@ export class Reactor {
     this.#dropped++;
     if (this.#complaints.allows())
       log.error(
-        `The reactor's queue is full (reactor_worker_hwm). ${this.#dropped} events were dropped so far, the latest ${tag}.`,
+        `The reactor's queue is full (reactor_worker_hwm). ${this.#dropped} events were dropped so far, the latest ${masked().tag}.`,
       );
     return undefined;
   }
@@ -150,7 +150,9 @@ export class Reactor {
 
   #enqueue(event: Pending, free: () => void, stored?: Promise<unknown>): void {
     const complain = (error: unknown): void =>
-      this.#services().log.error(`There is no reaction to ${event.tag}: ${describeFault(error)}`);
+      new Secrets(event.secrets)
+        .logTo(this.#services().log)
+        .error(`There is no reaction to ${event.tag}: ${describeFault(error)}`);
     this.#turns
       .take(senderOf(event.tag, event.data), async () => {
         await stored;
@@ -163,7 +165,9 @@ export class Reactor {
   }
 
   async #react(event: Pending): Promise<void> {
-    const { plans, files, log } = this.#services();
+    const { plans, files, roster } = this.#services();
+    const secrets = roster.secretsOf([], event.secrets);
+    const log = secrets.logTo(this.#services().log);
     const { tag, data, firedBy } = event;
     const jid = data.get('jid');
     const job =
@@ -178,7 +182,7 @@ export class Reactor {
         return [];
       };
       for (const file of await readReactorFiles(name, files).catch(complain)) {
-        const reactions = await this.#render({ ...file, tag, data }, chain).catch(complain);
+        const reactions = await this.#render({ ...file, tag, data }, chain, secrets).catch(complain);
         if (reactions.length === 0) continue;
         if (chain > MAX_CHAIN) {
           log.error(
@@ -186,7 +190,7 @@ export class Reactor {
           );
           continue;
         }
-        this.#noteRepeat(name, tag, data);
+        this.#noteRepeat(name, secrets.mask(tag), data);
         for (const reaction of reactions) {
           // An ID may hold the event's data, which no key in the store may show. Two rules may name one file.
           const mark = hashBytes(pack([file.path, reaction.id]));
@@ -194,16 +198,20 @@ export class Reactor {
           seen.set(mark, count);
           await persist(log, 'Reactions are', async () => {
             const once = await this.#pending.once(event, `${mark}-${count}`);
-            if (once) await this.#begin(reaction, userAt(chain), tag, once);
+            if (once) await this.#begin(reaction, { user: userAt(chain), secrets }, tag, once);
           }).catch(complain);
         }
       }
     }
   }
 
-  async #render(react: { path: string; text: string; tag: string; data: Dict }, chain: number): Promise<Reaction[]> {
+  async #render(
+    react: { path: string; text: string; tag: string; data: Dict },
+    chain: number,
+    secrets: Secrets,
+  ): Promise<Reaction[]> {
     const { signal } = new AbortController();
-    const run = { jid: nextJid(), user: userAt(chain), signal, secrets: new Secrets(), fenced: true, depth: 0 };
+    const run = { jid: nextJid(), user: userAt(chain), signal, secrets, fenced: true, depth: 0 };
     await this.#renders.take();
     const rendered = this.#services().workshop.run({ react }, run);
     await within(SLOW_RENDER_MS, rendered).finally(() => this.#renders.give());
@@ -218,17 +226,24 @@ export class Reactor {
     if (count === REPEATS.count) this.#services().log.warning(`${key} ${count} times within a minute. Is it a loop?`);
   }
 
-  async #begin(reaction: Reaction, user: string, tag: string, alongside: Alongside): Promise<void> {
+  async #begin(
+    reaction: Reaction,
+    { user, secrets }: Pick<Run, 'user' | 'secrets'>,
+    tag: string,
+    alongside: Alongside,
+  ): Promise<void> {
     const services = this.#services();
-    const { roster, runs, log } = services;
+    const { roster, runs } = services;
+    const log = secrets.logTo(services.log);
     const started = (jid: string): void => log.info(`The reaction '${reaction.id}' to ${tag} is job ${jid}`);
     if (reaction.client === 'local') {
       const { matched } = roster.resolve(reaction.job);
       if (matched.length === 0)
         return log.warning(`No minion matches the target of the reaction '${reaction.id}' to ${tag}`);
-      return started(await submitJob(reaction.job, matched, user, services, alongside));
+      return started(await submitJob(reaction.job, matched, { user, secrets }, services, alongside));
     }
-    const { client, call } = reaction;
+    const { client } = reaction;
+    const call = carrying(reaction.call, secrets);
     const origin = { user, fenced: true, alongside };
     const { jid, ended } = await (client === 'caller'
       ? runs.launch('runner', { ...call, fun: 'salt.cmd', args: [call.fun, ...call.args] }, origin)

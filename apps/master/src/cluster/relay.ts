@@ -1,9 +1,16 @@
 import type { Handlers } from '@brine/protocol';
 import type { ClusterApi } from '@brine/protocol/cluster';
+import { equals } from '@brine/value';
+import type { BusEvent, EventView } from '../events.ts';
 import type { Services } from '../services.ts';
 import type { Mail } from './mail.ts';
 
 type RelayServices = Pick<Services, 'members' | 'events' | 'bulletin' | 'log'>;
+
+function bothViews({ tag, data, masked }: BusEvent): EventView & { unmasked?: EventView } {
+  const shown = masked();
+  return shown.tag === tag && equals(shown.data, data) ? shown : { ...shown, unmasked: { tag, data } };
+}
 
 /** Passes events and the progress of jobs, neither of which is stored, to the masters that have a listener for them. */
 export function startRelay(
@@ -43,15 +50,12 @@ export function startRelay(
       );
       if (patterns.length > 0) {
         ends.push(
-          events.subscribeHere(
-            patterns,
-            (tag, data) => hasRoom(master) && mail.to(master).tell('event', { tag, data }),
-          ),
+          events.subscribeHere(patterns, (event) => hasRoom(master) && mail.to(master).tell('event', bothViews(event))),
         );
       }
       subscriptions.set(master, ends);
     },
-    event: ({ tag, data }) => events.relayed(tag, data),
+    event: ({ unmasked, ...masked }) => events.relayed(masked, unmasked),
     progress: ({ jid, ...progress }) => bulletin.relayed(jid, progress),
   });
 }

@@ -65,7 +65,7 @@ async function dryRun(ids: string[], request: DriftRequest, context: ActingConte
   const { run, limits } = context;
   const call = { fun: 'state.apply', args: [], kwargs: dict({ test: true, queue: true }) };
   limits?.checkJob?.([call], ids);
-  const jid = await submitJob({ ...request.target, call }, ids, run.user, context);
+  const jid = await submitJob({ ...request.target, call }, ids, run, context);
   const done = new AbortController();
   const atRest = awaitJob(jid, context, AbortSignal.any([done.signal, run.signal]));
   await within(request.timeoutSeconds * 1000, atRest).finally(() => done.abort());

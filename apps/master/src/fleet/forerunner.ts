@@ -1,15 +1,7 @@
 import type { Answer, Backends, Reading } from '@brine/files';
-import {
-  isStateRun,
-  type JobOrder,
-  type MasterApi,
-  type MinionApi,
-  type Params,
-  type Remote,
-  revisionOf,
-} from '@brine/protocol';
+import { type JobOrder, type MasterApi, type MinionApi, type Params, type Remote, revisionOf } from '@brine/protocol';
 import { Refusal, Shared } from '@brine/runtime';
-import type { CompiledPillar } from '@brine/sdk';
+import { type CompiledPillar, isStateRun } from '@brine/sdk';
 import { messageOf } from '@brine/value';
 import { changedAnswers } from './file-server.ts';
 

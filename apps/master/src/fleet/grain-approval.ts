@@ -1,4 +1,4 @@
-import type { Call, Records } from '@brine/cache';
+import type { Call, Records, Withheld } from '@brine/cache';
 import { Dict, equals, type Value } from '@brine/value';
 
 /** The grains that an operator stands behind: those seen when a key was accepted, and the changes approved since. */
@@ -22,9 +22,22 @@ export class GrainApproval {
     return { approved, changed };
   }
 
+  withheld(id: string): Promise<Withheld | undefined> {
+    return this.#records.withheld.get(id);
+  }
+
+  /** Lists the minion as waiting for an approval. */
+  async withhold(id: string, withheld: Withheld): Promise<void> {
+    await this.#records.store.commit([this.#records.withheld.put(id, withheld)]);
+  }
+
+  async release(id: string): Promise<void> {
+    await this.#records.store.commit([this.#records.withheld.delete(id)]);
+  }
+
   /** Approves exactly the changes that the operator was shown: each name with `new`, or without if it is gone. */
-  approve(id: string, changes: Dict): Promise<void> {
-    return this.#update(id, (approved) => {
+  async approve(id: string, changes: Dict): Promise<void> {
+    await this.#update(id, (approved) => {
       for (const [name, change] of changes) {
         const value = change instanceof Dict ? change.get('new') : undefined;
         if (value === undefined) approved.delete(name);
@@ -32,6 +45,7 @@ export class GrainApproval {
       }
       return approved;
     });
+    await this.release(id);
   }
 
   /** An operator's `grains.*` job approves what its own arguments show, whatever the minion then reports. */

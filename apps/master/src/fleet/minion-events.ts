@@ -3,7 +3,7 @@ import type { MasterApi, Params } from '@brine/protocol';
 import { Refusal } from '@brine/runtime';
 import { Dict, dict } from '@brine/value';
 import { CLAIM_SECONDS, claim } from '../cluster/claims.ts';
-import { type EventBus, mayFire } from '../events.ts';
+import { busEvent, type EventBus, mayFire } from '../events.ts';
 import type { Services } from '../services.ts';
 
 /** Salt's payload for an event from a minion. `jid` is the job that fired it. */
@@ -19,16 +19,16 @@ function askAgain(cause: unknown): never {
 
 export async function fireFromMinion(
   id: string,
-  { tag, data, jid, nonce }: Params<MasterApi, 'event.fire'>,
+  { tag, data, jid, nonce, secrets }: Params<MasterApi, 'event.fire'>,
   { events, roster, records, reactor }: Services,
 ): Promise<void> {
   if (!mayFire(id, tag)) throw new Refusal('reserved-tag', `The tag ${JSON.stringify(tag)} is reserved for the master`);
-  const describe = (): Dict => minionEvent(id, tag, roster.secretsOf([id]).maskValue(data) as Dict, jid);
-  if (!reactor.wants(tag)) return events.fire(tag, describe);
+  const event = busEvent(tag, minionEvent(id, tag, data, jid), { secrets: () => roster.secretsOf([id], secrets) });
+  if (!reactor.wants(tag)) return events.publish(event);
   // A request is sent again if the link breaks. A listener can bear that, but a reaction must not happen twice.
   const commit = (writes: Write[]): Promise<boolean> =>
     nonce ? claim(records, `event/${id}/${nonce}`, CLAIM_SECONDS, writes) : records.store.commit(writes);
-  await reactor.fireOnceStored(tag, describe(), commit).catch(askAgain);
+  await reactor.fireOnceStored(event, commit).catch(askAgain);
 }
 
 export function announceStart(events: EventBus, id: string, { grains, legacy }: Params<MasterApi, 'ready'>): void {

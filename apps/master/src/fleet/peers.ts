@@ -63,7 +63,7 @@ export function peerRequests(
       }
       if (matched.length === 0) return { value: new Dict() };
       const jid = await startOnce(services, `peer/${id}/${nonce}`, () =>
-        submitJob({ ...target, call }, matched, user, services),
+        submitJob({ ...target, call }, matched, { user, secrets: roster.secretsOf([id]) }, services),
       );
       const late = AbortSignal.timeout(Math.ceil(Math.min(seconds, MAX_WAIT_SECONDS) * 1000));
       const answers = await new ResultReader(history, MAX_ANSWER_BYTES).answers(

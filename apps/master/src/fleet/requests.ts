@@ -1,6 +1,7 @@
+import { functions } from '@brine/modules';
 import type { Handlers, MasterApi } from '@brine/protocol';
 import { Slots } from '@brine/runtime';
-import type { CompiledPillar } from '@brine/sdk';
+import type { CompiledPillar, Manifest } from '@brine/sdk';
 import type { Services } from '../services.ts';
 import { fileServer } from './file-server.ts';
 import { Forerunner, type PillarAsked, ReadSets } from './forerunner.ts';
@@ -11,6 +12,12 @@ import type { Visitor } from './sessions.ts';
 import { Uploads } from './uploads.ts';
 
 const EXT_NODES_AT_ONCE = 16;
+
+/** A minion has no say about the built-in modules, or it could blank out the history of `cmd.run`. */
+function ofOwnModules(manifest: Manifest): Manifest {
+  const builtIn = functions.moduleNames();
+  return Object.fromEntries(Object.entries(manifest).filter(([fun]) => !builtIn.includes(fun.split('.')[0] ?? '')));
+}
 
 /** What an accepted minion may ask. Every answer is about the session's own id. */
 export function minionRequests(services: Services): (visitor: Visitor) => Omit<Handlers<MasterApi>, 'ready'> {
@@ -60,6 +67,7 @@ export function minionRequests(services: Services): (visitor: Visitor) => Omit<H
           const { askExtNodes } = await import('@brine/modules/ext-nodes');
           return askExtNodes(services.config.settings.master_tops, id, (message) => services.log.error(message));
         }),
+      'functions.declare': ({ manifest }) => roster.setManifest(id, ofOwnModules(manifest)),
       'mine.get': (query) => mine.get(query, visitor),
       'mine.change': (change) => mine.change(id, change),
       'event.fire': (event) => fireFromMinion(id, event, services),

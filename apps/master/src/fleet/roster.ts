@@ -1,5 +1,6 @@
 import { type Records, type StoredPillar, sameKey } from '@brine/cache';
-import { cutOffAfter, Refusal, Secrets } from '@brine/runtime';
+import { cutOffAfter, Refusal, type SecretNames, Secrets } from '@brine/runtime';
+import { lookUp, type Manifest, type TraitsOf, traitsOf } from '@brine/sdk';
 import { compileTarget, isTargetType, TARGET_TYPES } from '@brine/targeting';
 import { compareText, type Dict, equals, str, type Value } from '@brine/value';
 import { shareTexts } from './shared-text.ts';
@@ -15,6 +16,8 @@ export interface Member {
   pillar?: Dict | undefined;
   /** The secrets in `pillar`. */
   secrets: readonly string[];
+  /** What its own modules declare. */
+  manifest?: Manifest | undefined;
 }
 
 export interface TargetSpec {
@@ -25,12 +28,6 @@ export interface TargetSpec {
 
 const keyText = (key: Uint8Array): string => Buffer.from(key).toString('base64');
 
-function secretsOf(pillar: StoredPillar | undefined): string[] {
-  const secrets = new Secrets(pillar?.secrets);
-  secrets.addNamed(pillar?.data ?? null);
-  return secrets.list();
-}
-
 /** The accepted minions, in memory, so that a target costs no trip to the store. */
 export class Roster {
   /** The key that the id had is no longer accepted. */
@@ -38,13 +35,15 @@ export class Roster {
 
   readonly #records: Records;
   readonly #nodegroups: Dict;
+  readonly #names: SecretNames;
   readonly #members = new Map<string, Member>();
   /** How many members have each key. */
   readonly #keyCounts = new Map<string, number>();
   #inOrder: Member[] | undefined;
   #loading: Promise<void> | undefined;
 
-  constructor(records: Records, nodegroups: Dict) {
+  constructor(records: Records, nodegroups: Dict, names: SecretNames) {
+    this.#names = names;
     this.#records = records;
     this.#nodegroups = nodegroups;
   }
@@ -63,8 +62,10 @@ export class Roster {
     for await (const { key: id, value } of this.#records.grains.rows())
       Object.assign(loaded.get(id) ?? {}, { grains: value });
     for await (const { key: id, value } of this.#records.pillar.rows()) {
-      Object.assign(loaded.get(id) ?? {}, { pillar: value.data, secrets: secretsOf(value) });
+      Object.assign(loaded.get(id) ?? {}, { pillar: value.data, secrets: this.#secretsIn(value) });
     }
+    for await (const { key: id, value } of this.#records.manifests.rows())
+      Object.assign(loaded.get(id) ?? {}, { manifest: value });
     for (const id of new Set([...this.#members.keys(), ...loaded.keys()])) this.#replace(id, loaded.get(id));
   }
 
@@ -93,9 +94,14 @@ export class Roster {
   /** Reads one id again, after it has changed in the store. */
   async reload(id: string): Promise<void> {
     await this.#loading;
-    const { keys, grains, pillar } = this.#records;
-    const [record, known, stored] = await Promise.all([keys.get(id), grains.get(id), pillar.get(id)]);
-    const facts = { grains: known, pillar: stored?.data, secrets: secretsOf(stored) };
+    const { keys, grains, pillar, manifests } = this.#records;
+    const [record, known, stored, manifest] = await Promise.all([
+      keys.get(id),
+      grains.get(id),
+      pillar.get(id),
+      manifests.get(id),
+    ]);
+    const facts = { manifest, grains: known, pillar: stored?.data, secrets: this.#secretsIn(stored) };
     this.#replace(id, record?.state === 'accepted' ? { id, key: record.key, ...facts } : undefined);
   }
 
@@ -136,8 +142,40 @@ export class Roster {
     return { matched, unknown: compiled.listed.filter((id) => !this.#members.has(id)) };
   }
 
-  secretsOf(ids: readonly string[]): Secrets {
-    return new Secrets(new Set(ids.flatMap((id) => this.#members.get(id)?.secrets ?? [])));
+  /** Those of the minions' pillars, and `more`. */
+  secretsOf(ids: readonly string[], more: readonly string[] = []): Secrets {
+    return new Secrets([...ids.flatMap((id) => this.#members.get(id)?.secrets ?? []), ...more], this.#names);
+  }
+
+  /** What a function declares on any of these minions. One of them can add to what is hidden, and take nothing away. */
+  traitsOn(ids: readonly string[]): TraitsOf {
+    return (fun) => {
+      const all = [
+        traitsOf(fun),
+        ...ids.flatMap((id) => {
+          const manifest = this.#members.get(id)?.manifest;
+          return manifest ? lookUp(manifest, fun) : [];
+        }),
+      ];
+      return {
+        returnsSecret: all.some((one) => one.returnsSecret),
+        returnsPrivate: all.some((one) => one.returnsPrivate),
+        secretArguments: [...new Set(all.flatMap((one) => one.secretArguments ?? []))],
+      };
+    };
+  }
+
+  #secretsIn(pillar: StoredPillar | undefined): string[] {
+    const secrets = new Secrets(pillar?.secrets, this.#names);
+    secrets.addNamed(pillar?.data ?? null);
+    return secrets.list();
+  }
+
+  async setManifest(id: string, manifest: Manifest): Promise<void> {
+    const member = this.#members.get(id);
+    if (!member || JSON.stringify(member.manifest ?? {}) === JSON.stringify(manifest)) return;
+    await this.#records.store.commit([this.#records.manifests.put(id, manifest)]);
+    member.manifest = manifest;
   }
 
   async setGrains(id: string, grains: Dict): Promise<void> {
@@ -153,6 +191,6 @@ export class Roster {
     const member = this.#members.get(id);
     if (!member || (member.pillar && pillar.data && equals(member.pillar, pillar.data))) return;
     await this.#records.store.commit([this.#records.pillar.put(id, pillar)]);
-    Object.assign(member, { pillar: pillar.data && shareTexts(pillar.data), secrets: secretsOf(pillar) });
+    Object.assign(member, { pillar: pillar.data && shareTexts(pillar.data), secrets: this.#secretsIn(pillar) });
   }
 }

@@ -76,7 +76,7 @@ export class Sessions implements Follower {
   constructor(options: SessionsOptions) {
     const { records, presence } = options;
     this.#options = options;
-    this.tables = [records.keys, records.grains, records.pillar];
+    this.tables = [records.keys, records.grains, records.pillar, records.manifests];
     presence.on('stranded', (id) => {
       for (const { minion, instance } of this.#seats.get(id) ?? []) if (instance) minion.tell('master.gone', {});
     });

@@ -8,6 +8,7 @@ import {
   type Write,
 } from '@brine/cache';
 import { ClosedError, describeFault, isRefusal, type Logger } from '@brine/runtime';
+import { traitsOf } from '@brine/sdk';
 import { messageOf } from '@brine/value';
 import { pack } from '@brine/value/codec';
 import type { StoreClock } from '../cluster/clock.ts';
@@ -179,7 +180,7 @@ export class JobDriver {
     const dueBy = Math.max(holdUntil ?? 0, (this.#unsent.get(id) ?? 0) + COMMIT_MS) + graceSeconds * 1000;
     const isLate = !batch && holdUntil !== undefined && clock.now() > dueBy;
     try {
-      if (calls.some(({ fun }) => fun.startsWith('grains.'))) await approval.noteJob(id, calls);
+      if (calls.some(({ fun }) => traitsOf(fun).editsGrains)) await approval.noteJob(id, calls);
       this.#unsent.delete(id);
       const now = this.rollout.sent(id);
       if (now !== fate && !now?.inDoubt) return;

@@ -1,8 +1,8 @@
 import { randomInt } from 'node:crypto';
 import type { Batch, Condition, Fate, JobPlan, JobSummary, OpenJob, Outcome } from '@brine/cache';
-import { maskCall, saltForm } from '@brine/modules/masking';
 import type { Submission } from '@brine/protocol/admin';
 import { ClosedError, isRefusal, nextJid, pause, Refusal } from '@brine/runtime';
+import { maskCall, saltForm } from '@brine/sdk';
 import type { Alongside } from '../cluster/claims.ts';
 import { timeOfJid } from '../cluster/clock.ts';
 import type { Mail } from '../cluster/mail.ts';
@@ -123,7 +123,7 @@ export class Jobs {
     if (latest) nextJid(timeOfJid(latest) + 1);
 
     const secrets = roster.secretsOf(targets);
-    const masked = await Promise.all(calls.map((call) => maskCall(call, secrets)));
+    const masked = calls.map((call) => maskCall(call, secrets, roster.traitsOn(targets)));
     const summary: JobSummary = { at: Date.now(), user, calls: masked, target: secrets.maskValue(target), targetType };
     const plan: JobPlan = {
       calls,
@@ -135,15 +135,11 @@ export class Jobs {
       batch: batchOf(submission, targets.length),
     };
     const jid = await this.#begin({ summary, plan }, onJid, alongside);
-    events.fire(`salt/job/${jid}/new`, () => ({
-      jid,
-      user,
-      tgt: summary.target,
-      tgt_type: targetType,
-      minions: targets,
-      missing: [],
-      ...saltForm(masked),
-    }));
+    events.fire(
+      `salt/job/${jid}/new`,
+      () => ({ jid, user, tgt: target, tgt_type: targetType, minions: targets, missing: [], ...saltForm(calls) }),
+      { secrets: () => secrets, fields: () => ({ tgt: summary.target, ...saltForm(masked) }) },
+    );
     return { jid, targets };
   }
 

@@ -1,9 +1,10 @@
 import type { Call, Fate, JobPlan, Outcome, Write } from '@brine/cache';
-import { maskCall, maskResult, saltForm } from '@brine/modules/masking';
 import { type Applied, CHUNK_BYTES } from '@brine/protocol';
-import { nextJid, ProtocolError, RateLimit, Refusal } from '@brine/runtime';
-import { dict, type Value } from '@brine/value';
+import { nextJid, ProtocolError, RateLimit, Refusal, type Secrets } from '@brine/runtime';
+import { maskCall, maskResult, saltForm } from '@brine/sdk';
+import type { PlainRecord, Value } from '@brine/value';
 import { CodecError, pack, unpackValue } from '@brine/value/codec';
+import { busEvent } from '../events.ts';
 import type { Services } from '../services.ts';
 import type { Progress } from './bulletin.ts';
 import { targetKey, toReport } from './history.ts';
@@ -49,7 +50,7 @@ export class Returns {
     if (!rate.allows())
       throw new Refusal('busy', `A minion may report ${ANNOUNCEMENTS.perSecond} jobs of its own a second`);
     const secrets = roster.secretsOf([id]);
-    const masked = await Promise.all(calls.map((call) => maskCall(call, secrets)));
+    const masked = calls.map((call) => maskCall(call, secrets, roster.traitsOn([id])));
     for (;;) {
       const jid = nextJid();
       const writes = [
@@ -91,11 +92,16 @@ export class Returns {
       this.#pieces.admit(jid, id, index, data, (piece) => this.#settle(jid, id, outcome, [piece, ...writes], whole));
     const tag = `salt/job/${jid}/ret/${id}`;
     if (!events.isHeard(tag)) return void (await settle([]));
-    const secrets = roster.secretsOf([id]);
-    secrets.add(reported);
-    const { fun, arg } = saltForm(await Promise.all(plan.calls.map((call) => maskCall(call, secrets))));
-    const shown = maskResult(plan.calls, forEvent(whole), secrets);
-    const event = dict({
+    const { calls } = plan;
+    const { fun, arg } = saltForm(calls);
+    const value = forEvent(whole);
+    const fields = (secrets: Secrets): PlainRecord => {
+      const declared = roster.traitsOn([id]);
+      const masked = calls.map((call) => maskCall(call, secrets, declared));
+      if (calls.some((call) => declared(call.fun).returnsSecret)) secrets.add(value);
+      return { fun_args: saltForm(masked).arg, return: maskResult(calls, value, secrets, declared) };
+    };
+    const event = {
       cmd: '_return',
       id,
       jid,
@@ -104,9 +110,12 @@ export class Returns {
       retcode,
       success: retcode === 0,
       out: outputter,
-      return: shown,
-    });
-    await reactor.fireOnceStored(tag, event, settle);
+      return: value,
+    };
+    await reactor.fireOnceStored(
+      busEvent(tag, event, { secrets: () => roster.secretsOf([id], reported), fields }),
+      settle,
+    );
   }
 
   async lost(jid: string, id: string, detail: string): Promise<void> {

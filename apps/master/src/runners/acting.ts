@@ -88,6 +88,7 @@ export const actingRunners = {
       with_pillar: param.flag("Give it the pillar of the master's id.").default(false),
       kwargs: param.keywords('Its keyword arguments.'),
     },
+    forwards: (call) => call,
     run: ({ with_pillar, ...call }, context) => callHere(call, context, with_pillar),
   }),
   'salt.execute': defineActingRunner({
@@ -100,6 +101,7 @@ export const actingRunners = {
       tgt_type: param.text('The kind of target.').default('glob'),
       kwarg: param.dict('Its keyword arguments.').default(new Dict()),
     },
+    forwards: ({ fun, arg, kwarg }) => ({ fun, args: arg, kwargs: kwarg }),
     async run({ tgt, tgt_type, fun, arg, kwarg, timeout }, context) {
       const job = { target: tgt, targetType: tgt_type, call: { fun, args: arg, kwargs: kwarg }, graceSeconds: timeout };
       const { answers } = await runJob(job, context.run, context);
@@ -114,7 +116,7 @@ export const actingRunners = {
     doc: "Fires an event on the master's bus.",
     params: { tag: param.text('Its tag.'), data: param.dict('Its data.').default(new Dict()) },
     run({ tag, data }, { events, run }) {
-      events.fire(tag, () => run.secrets.maskValue(data) as Dict, run.user);
+      events.fire(tag, () => data.copy(), { secrets: () => run.secrets }, run.user);
       return true;
     },
   }),

@@ -42,6 +42,7 @@ export const bankRunners = {
   }),
   'cache.fetch': defineRunner({
     doc: 'A value of a bank, or an empty mapping. `minions/ID` has `data` and `mine`.',
+    returnsPrivate: true,
     params: { bank, key, cachedir },
     async run(args, context) {
       const found = isView(args.bank)

@@ -12,12 +12,14 @@ export const inspectionRunners = {
   }),
   'cache.pillar': defineRunner({
     doc: 'The pillar that the master targets by.',
+    returnsPrivate: true,
     params: targetParams,
     run: (args, context) =>
       new Dict(resolve(args, context).map((id) => [id, context.roster.get(id)?.pillar ?? new Dict()])),
   }),
   'pillar.show_pillar': defineRunner({
     doc: "Renders a minion's pillar.",
+    returnsPrivate: true,
     params: {
       minion: param.text('Its id.').default('*'),
       saltenv: param.text('The state environment.').optional(),

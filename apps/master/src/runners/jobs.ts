@@ -1,7 +1,6 @@
 import type { Fate, JobSummary, Outcome } from '@brine/cache';
-import { saltForm } from '@brine/modules/masking';
 import { Refusal } from '@brine/runtime';
-import { type Args, ArgumentError, param } from '@brine/sdk';
+import { type Args, ArgumentError, param, saltForm } from '@brine/sdk';
 import { Dict, dict, type PlainRecord, str, type Value } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
 import { noSuchJob } from '../jobs/plans.ts';

@@ -1,3 +1,4 @@
+import { KeyRing } from '@brine/cache';
 import { isSaltKey } from '@brine/crypto';
 import { BRINE_VERSION } from '@brine/runtime';
 import { type Args, param } from '@brine/sdk';
@@ -42,9 +43,14 @@ function presence(side: 'up' | 'down'): Runner {
 
 export const manageRunners = {
   'manage.status': defineRunner({
-    doc: 'Which minions are up and which are down.',
+    doc: 'Which minions are up and which are down. Any that wait for an approval of their grains are under `unapproved` too.',
     params: { output: param.ignored('The result is always printed.'), ...params },
-    run: (args, context) => status(resolve(args, context), context),
+    async run(args, context) {
+      const ids = resolve(args, context);
+      const waiting = await new KeyRing(context.records).unapproved();
+      const unapproved = ids.filter((id) => waiting.has(id));
+      return { ...(await status(ids, context)), ...(unapproved.length > 0 && { unapproved }) };
+    },
   }),
   'manage.up': defineRunner({
     doc: 'The minions that are up.',

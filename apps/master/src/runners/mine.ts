@@ -29,7 +29,7 @@ export const mineRunners = {
       const ids = resolve({ tgt, tgt_type }, context);
       if (ids.length === 0) return new Dict();
       const call = { fun: 'mine.update', args: [], kwargs: dict(keywords) };
-      const jid = await submitJob({ target: tgt, targetType: tgt_type, call }, ids, context.run.user, context);
+      const jid = await submitJob({ target: tgt, targetType: tgt_type, call }, ids, context.run, context);
       const reports = await awaitJob(jid, context, context.run.signal);
       const answerOf = (report: TargetReport): Value =>
         report.state === 'returned'

@@ -1,14 +1,13 @@
 import type { Call } from '@brine/cache';
 import type { AdminApi, Result } from '@brine/protocol/admin';
 import { Refusal } from '@brine/runtime';
-import { ArgumentError, bindArguments, describe, param } from '@brine/sdk';
+import { ArgumentError, bindArguments, describe, manifestEntry, param } from '@brine/sdk';
 import { Dict, didYouMean, isDict, type Plain, str, toValue, type Value } from '@brine/value';
-import type { Run } from '../runs/origin.ts';
 import type { Services } from '../services.ts';
 import { actingRunners } from './acting.ts';
 import { bankRunners } from './banks.ts';
 import { cacheRunners } from './cache.ts';
-import { type ActingContext, type ActingRunner, defineActingRunner, StoredResult } from './define.ts';
+import { type ActingContext, type ActingRunner, defineActingRunner, type Prepared, StoredResult } from './define.ts';
 import { driftRunners } from './drift.ts';
 import { fileserverRunners } from './fileserver.ts';
 import { inspectionRunners } from './inspect.ts';
@@ -72,17 +71,15 @@ function bindBuiltIn(
 }
 
 /** Throws at once if there is no such runner or the arguments do not fit. `saltenv` is for one that is given none. */
-export function prepareRunner(
-  call: Call,
-  services: Services,
-  saltenv?: string,
-): { acts: boolean; run(run: Run): Promise<Answer> } {
+export function prepareRunner(call: Call, services: Services, saltenv?: string): Prepared {
   const builtIn = RUNNERS.get(call.fun);
   const perform = mayBeOwn(call.fun, services)
     ? (context: ActingContext) => runOwn(call, context, builtIn && (() => bindBuiltIn(call, saltenv)(context)))
     : bindBuiltIn(call, saltenv);
   return {
     acts: !builtIn || builtIn.acts === true,
+    declared: (builtIn && manifestEntry(builtIn)) ?? {},
+    forwarded: builtIn?.forwards?.(bindArguments(call.fun, builtIn.params, call.args, call.kwargs).args),
     async run(run) {
       const reply = { retcode: 0 };
       const value = toValue(await perform({ ...services, reply, run }));

@@ -1,6 +1,13 @@
-import { maskCall, returnsSecrets } from '@brine/modules/masking';
-import { nextJid, pause, Refusal, Secrets } from '@brine/runtime';
-import type { MasterActionHandlers, MinionAnswer, MinionJob, OnMaster } from '@brine/sdk';
+import { nextJid, pause, Refusal } from '@brine/runtime';
+import {
+  carrying,
+  hidesResult,
+  type MasterActionHandlers,
+  type MinionAnswer,
+  type MinionJob,
+  noteCall,
+  type OnMaster,
+} from '@brine/sdk';
 import { Dict, equals, isDict, messageOf, type Value } from '@brine/value';
 import type { Alongside } from '../cluster/claims.ts';
 import type { Roster, TargetSpec } from '../fleet/roster.ts';
@@ -16,11 +23,12 @@ export const resolveFor = (target: TargetSpec, { roster, limits }: Services): Re
 export async function submitJob(
   { call, graceSeconds, ...job }: MinionJob,
   matched: string[],
-  user: string,
+  { user, secrets }: Pick<Run, 'user' | 'secrets'>,
   { jobs, config }: Services,
   alongside?: Alongside,
 ): Promise<string> {
-  const submission = { ...job, calls: [call], graceSeconds: graceSeconds ?? config.settings.timeout, watch: false };
+  const calls = [carrying(call, secrets)];
+  const submission = { ...job, calls, graceSeconds: graceSeconds ?? config.settings.timeout, watch: false };
   return (await jobs.submit(submission, matched, user, undefined, alongside)).jid;
 }
 
@@ -31,7 +39,7 @@ export async function runJob(job: MinionJob, run: Run, services: Services): Retu
   const value = 'Minion did not return. [No such key]';
   const keyless = unknown.map((id): MinionAnswer => ({ id, state: 'absent', value, retcode: 1 }));
   if (matched.length === 0) return { answers: keyless };
-  const jid = await submitJob(job, matched, run.user, services);
+  const jid = await submitJob(job, matched, run, services);
   const reports = await awaitJob(jid, services, run.signal);
   if (run.signal.aborted) {
     await jobs.kill(jid).catch((error) => log.error(`Job ${jid} could not be killed: ${messageOf(error)}`));
@@ -39,8 +47,9 @@ export async function runJob(job: MinionJob, run: Run, services: Services): Retu
   }
   const answers = await new ResultReader(history).answers(jid, reports);
   run.secrets.add(roster.secretsOf(matched).list());
-  await maskCall(job.call, run.secrets);
-  if (returnsSecrets(job.call.fun)) run.secrets.add(answers.map((answer) => answer.value));
+  const declared = roster.traitsOn(matched);
+  noteCall(job.call, run.secrets, declared);
+  if (hidesResult(declared(job.call.fun))) run.secrets.add(answers.map((answer) => answer.value));
   return { jid, answers: [...answers, ...keyless] };
 }
 
@@ -58,7 +67,7 @@ export function actionsFor(run: Run, services: Services, recorded?: boolean): On
       const seen: Value[] = [];
       const done = new AbortController();
       let missing = ids;
-      const end = services.events.subscribe(pattern, (_, data) => {
+      const end = services.events.subscribe(pattern, ({ data }) => {
         const inner = data.get('data') ?? null;
         const named = [data.get(key) ?? (isDict(inner) ? inner : new Dict()).get(key) ?? []].flat();
         const isNamed = (id: Value): boolean => named.some((one) => equals(one, id));
@@ -80,6 +89,13 @@ export function actionsFor(run: Run, services: Services, recorded?: boolean): On
 /** A fleet's pillars would fill the history, so the runners that they call stay out of it. */
 export function actionsForPillar(id: string, signal: AbortSignal, services: Services): OnMaster {
   // An orchestration waits for its pillar, so the two must not wait for the same workers.
-  const run = { jid: nextJid(), user: `${id}:pillar`, signal, secrets: new Secrets(), fenced: true, depth: 1 };
+  const run = {
+    jid: nextJid(),
+    user: `${id}:pillar`,
+    signal,
+    secrets: services.roster.secretsOf([]),
+    fenced: true,
+    depth: 1,
+  };
   return actionsFor(run, services, false);
 }

@@ -1,18 +1,17 @@
 import type { Call } from '@brine/cache';
-import { maskCall, returnsSecrets } from '@brine/modules/masking';
 import type { AdminApi, Result } from '@brine/protocol/admin';
-import { describeFault, nextJid, Refusal, Secrets } from '@brine/runtime';
+import { describeFault, nextJid, Refusal, type Secrets } from '@brine/runtime';
 import { BrineError, type Dict, dict, isDict, messageOf, str, traverse, type Value } from '@brine/value';
 import { ResultReader } from '../jobs/gather.ts';
 import { prepareRunner } from '../runners/run.ts';
 import type { Services } from '../services.ts';
-import { runWheel } from '../wheel/run.ts';
+import { prepareWheel } from '../wheel/run.ts';
 import { Ledger } from './ledger.ts';
+import { maskRun } from './masking.ts';
 import type { Origin, Run } from './origin.ts';
 
 const MAX_OPEN_RUNS = 10_000;
 const MAX_DEPTH = 8;
-const RETURNS_SECRETS = /^(pillar\.show|cache\.(pillar|fetch)|key\.gen)/;
 
 type Client = 'runner' | 'wheel';
 type Answer = Result<AdminApi, 'runner.run'>;
@@ -23,14 +22,6 @@ interface Ended {
   record: Dict;
   /** What the function threw. The answer then has its message. */
   error?: unknown;
-}
-
-/** `salt.cmd` and `salt.execute` are as secret as the function that they call. */
-function innerCall(call: Call): { own: Value[]; inner: Call } {
-  const count = call.fun === 'salt.cmd' ? 1 : call.fun === 'salt.execute' ? 2 : 0;
-  if (count === 0) return { own: [], inner: call };
-  const fun = str(call.args[count - 1] ?? call.kwargs.get('fun') ?? '');
-  return { own: call.args.slice(0, count), inner: { ...call, fun, args: call.args.slice(count) } };
 }
 
 const argumentsOf = ({ args, kwargs }: Call): Value[] => (kwargs.size > 0 ? [...args, kwargs] : args);
@@ -62,18 +53,10 @@ export class Runs {
     if (depth > MAX_DEPTH)
       throw new Refusal('too-deep', `Runners are nested over ${MAX_DEPTH} deep. Does one call itself?`);
     if (this.#open.size >= MAX_OPEN_RUNS) throw new Refusal('queue-full', `${MAX_OPEN_RUNS} runners are open already`);
-    const prepared =
-      client === 'runner'
-        ? prepareRunner(call, services, origin.saltenv)
-        : {
-            acts: false,
-            run: async (): Promise<Answer> => ({ value: await runWheel(call, services), retcode: 0, stored: [] }),
-          };
-
-    const secrets = parent?.secrets ?? new Secrets();
-    const { own, inner } = innerCall(call);
-    const hidden = await maskCall(inner, secrets);
-    const masked = { ...hidden, fun: `${client}.${call.fun}`, args: [...own, ...hidden.args] };
+    const prepared = client === 'runner' ? prepareRunner(call, services, origin.saltenv) : prepareWheel(call, services);
+    const secrets = parent?.secrets ?? services.roster.secretsOf([]);
+    const fun = `${client}.${call.fun}`;
+    const { masked, hidden } = maskRun({ ...call, fun }, prepared, secrets, services.roster);
     const recorded = origin.recorded ?? prepared.acts;
     const jid = recorded ? await this.ledger.open(masked, user, origin.alongside) : nextJid();
     const stop = new AbortController();
@@ -83,7 +66,8 @@ export class Runs {
     ]);
     const run: Run = { jid, user, signal, secrets, depth, fenced: origin.fenced ?? parent?.fenced ?? false };
     const tag = `salt/${client === 'runner' ? 'run' : 'wheel'}/${jid}`;
-    const head = { fun: masked.fun, jid, user, fun_args: argumentsOf(masked) };
+    const head = { fun, jid, user, fun_args: argumentsOf(masked) };
+    const trueHead = { ...head, fun_args: argumentsOf(call) };
 
     const finish = async (): Promise<Ended> => {
       const { answer, error } = await this.#attempt(
@@ -96,16 +80,16 @@ export class Runs {
       const record = dict({ ...head, return: value, ...tail });
       if (recorded) await this.ledger.close(jid, record, retcode, outputter);
       this.#open.delete(jid);
-      const isSecret = !error && (returnsSecrets(inner.fun) || RETURNS_SECRETS.test(inner.fun));
+      const isSecret = hidden && !error;
       if (isSecret && parent) secrets.add(value);
-      services.events.fire(`${tag}/ret`, () => {
-        secrets.add(services.roster.secretsOf(isDict(value) ? Array.from(value.keys(), str) : []).list());
-        return { ...head, return: secrets.maskValue(value, isSecret), ...tail };
+      services.events.fire(`${tag}/ret`, () => ({ ...trueHead, return: value, ...tail }), {
+        secrets: () => services.roster.secretsOf(isDict(value) ? Array.from(value.keys(), str) : [], secrets.list()),
+        fields: (known) => ({ fun_args: known.maskValue(head.fun_args), return: known.maskValue(value, isSecret) }),
       });
       return { answer, record, error };
     };
     this.#open.set(jid, stop);
-    services.events.fire(`${tag}/new`, () => head);
+    services.events.fire(`${tag}/new`, () => trueHead, { secrets: () => secrets, fields: () => head });
     return { jid, ended: finish() };
   }
 

@@ -8,7 +8,7 @@ import {
 import { describeFault, type LogSink, Refusal } from '@brine/runtime';
 import { WorkerPool } from '@brine/runtime/workers';
 import type { AskMaster, MasterCalls, MineQuery } from '@brine/sdk';
-import { Dict, str } from '@brine/value';
+import { Dict, str, type Value } from '@brine/value';
 import { minionEvent } from '../fleet/minion-events.ts';
 import type { Services } from '../services.ts';
 import { actionsFor } from './actions.ts';
@@ -17,6 +17,13 @@ import type { Run } from './origin.ts';
 /** An orchestration mostly waits for minions, so there are more of these than cores. */
 const WORKERS_PER_DEPTH = 32;
 const RENDER_LIMIT_SECONDS = 60;
+
+/** What the work brings along from its caller. */
+function carried(work: MasterWork): Value {
+  if ('react' in work) return [work.react.tag, work.react.data];
+  const call = 'call' in work ? work.call : work.ownRunner;
+  return call === 'describe' ? null : [call.args, call.kwargs];
+}
 
 /** The workers in which the master runs functions, states and reactor files as a minion would. */
 export class Workshop {
@@ -53,8 +60,9 @@ export class Workshop {
       localPath: (environment, path) => files.localPath(environment, path),
       currentPillar: async () => (withPillar ? pillar.render(id, grains, {}) : { data: new Dict(), secrets: [] }),
       freshPillar: (request) => pillar.render(id, grains, request),
-      async fireEvent(tag, data) {
-        events.fire(tag, () => minionEvent(id, tag, data, run.jid), run.user);
+      async fireEvent(tag, data, secrets = []) {
+        run.secrets.add(secrets);
+        events.fire(tag, () => minionEvent(id, tag, data, run.jid), { secrets: () => run.secrets }, run.user);
         return true;
       },
       log: this.#sink,
@@ -65,7 +73,7 @@ export class Workshop {
     const error = new Refusal('too-slow', `It was not rendered in ${RENDER_LIMIT_SECONDS} s`);
     const limit = 'react' in work ? { ms: RENDER_LIMIT_SECONDS * 1000, error } : undefined;
     try {
-      const task = { jid: run.jid, opts: config.opts, grains, work };
+      const task = { jid: run.jid, opts: config.opts, grains, work, secrets: run.secrets.within(carried(work)) };
       return await runTaskIn(this.#pool('react' in work ? 'react' : run.depth), task, offered, {
         signal: run.signal,
         limit,

@@ -1,4 +1,4 @@
-import { BrineError, Dict, dict, isDict, type Plain, truthy, type Value } from '@brine/value';
+import { BrineError, Dict, dict, isDict, type Plain, truthy } from '@brine/value';
 import { mayFire } from '../events.ts';
 import { minionEvent } from '../fleet/minion-events.ts';
 import { minionRequests } from '../fleet/requests.ts';
@@ -51,14 +51,14 @@ function fireEvents(load: Load, id: string, { events, roster }: Services): true 
   const batch = load.value('events');
   for (const event of Array.isArray(batch) ? batch.map((item) => new Load(item)) : [load]) {
     const [tag, data] = [event.text('tag'), event.value('data')];
-    const masked = (): Value => roster.secretsOf([id]).maskValue(data);
+    const masking = { secrets: () => roster.secretsOf([id]) };
     if (tag === 'minion_start' || tag === `salt/minion/${id}/start`) {
       const grains = load.fields.get('grains');
-      events.fire(tag, () => ({ id, tag, data: masked(), cmd: '_minion_event', pretag: null, grains }));
+      events.fire(tag, () => ({ id, tag, data, cmd: '_minion_event', pretag: null, grains }), masking);
     } else if (mayFire(id, tag)) {
       const cause = load.fields.get('jid') ?? (isDict(data) ? data.get('__pub_jid') : undefined);
       const jid = typeof cause === 'string' ? cause : undefined;
-      events.fire(tag, () => minionEvent(id, tag, isDict(data) ? (masked() as Dict) : dict({ data: masked() }), jid));
+      events.fire(tag, () => minionEvent(id, tag, isDict(data) ? data : dict({ data }), jid), masking);
     }
     // Any other is dropped without a word, as Salt's minion fires reserved tags as a matter of course.
   }

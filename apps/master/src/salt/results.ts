@@ -1,19 +1,17 @@
 import type { Call } from '@brine/cache';
-import { maskCall } from '@brine/modules/masking';
 import { CHUNK_BYTES } from '@brine/protocol';
-import { isRefusal, type Secrets } from '@brine/runtime';
+import { isRefusal, maskDiff, type Secrets } from '@brine/runtime';
+import { noteCall, traitsOf } from '@brine/sdk';
 import { Dict, isDict, str, type Value } from '@brine/value';
 import { pack } from '@brine/value/codec';
 import type { Services } from '../services.ts';
 import type { Load } from './wire.ts';
 
-const HOLDS_SECRET = '<not shown: the file holds a secret>';
-
-function withoutSecretDiffs(changes: Value, secrets: Secrets): void {
+function maskDiffs(changes: Value, secrets: Secrets): void {
   if (!isDict(changes)) return;
   for (const [key, item] of changes) {
-    if (key === 'diff' && typeof item === 'string' && secrets.foundIn(item)) changes.set(key, HOLDS_SECRET);
-    else withoutSecretDiffs(item, secrets);
+    if (key === 'diff' && typeof item === 'string') changes.set(key, maskDiff(item, secrets));
+    else maskDiffs(item, secrets);
   }
 }
 
@@ -25,7 +23,7 @@ function maskStates(result: Value, secrets: Secrets): Value {
     if (!isDict(state) || !state.has('__run_num__')) continue;
     for (const field of ['comment', 'warnings'])
       if (state.has(field)) state.set(field, secrets.maskValue(state.get(field) ?? null));
-    withoutSecretDiffs(state.get('changes') ?? null, secrets);
+    maskDiffs(state.get('changes') ?? null, secrets);
   }
   return result;
 }
@@ -55,9 +53,9 @@ function retcodeOf(load: Load): number {
 export async function storeResult(id: string, load: Load, { returns, roster }: Services): Promise<void> {
   const calls = callsOf(load);
   const secrets = roster.secretsOf([id]);
-  for (const call of calls) await maskCall(call, secrets);
+  for (const call of calls) noteCall(call, secrets);
   const result = load.value('return');
-  for (const { fun } of calls.filter((call) => call.fun.startsWith('state.'))) {
+  for (const { fun } of calls.filter((call) => traitsOf(call.fun).compilesStates)) {
     if (calls.length === 1) load.fields.set('return', maskStates(result, secrets));
     else if (isDict(result)) result.set(fun, maskStates(result.get(fun) ?? null, secrets));
   }

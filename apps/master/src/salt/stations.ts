@@ -1,5 +1,5 @@
-import { saltForm } from '@brine/modules/masking';
 import { ClosedError, type Logger } from '@brine/runtime';
+import { saltForm } from '@brine/sdk';
 import { messageOf, truthy } from '@brine/value';
 import type { MinionLink } from '../fleet/links.ts';
 import type { Presence } from '../fleet/presence.ts';

@@ -1,8 +1,5 @@
-import { MASK, Secrets } from '@brine/runtime';
+import { MASK, SecretNames, Secrets } from '@brine/runtime';
 import { Dict, isDict, type Value } from '@brine/value';
-
-/** These name a token and hold none. */
-const NOT_SECRET: Value[] = ['token_expire', 'token_expire_user_override'];
 
 /** A git remote's credentials may be part of its address, and its address may be a key. */
 function withoutCredentials(value: Value): Value {
@@ -13,8 +10,7 @@ function withoutCredentials(value: Value): Value {
 }
 
 export function maskOptions(opts: Dict): Value {
-  const masked = withoutCredentials(new Secrets().maskValue(opts));
-  if (isDict(masked)) for (const [name, value] of opts) if (NOT_SECRET.includes(name)) masked.set(name, value);
+  const masked = withoutCredentials(new Secrets([], new SecretNames(opts)).maskValue(opts));
   const nacl = isDict(masked) ? (masked.get('nacl.config') ?? null) : null;
   if (isDict(nacl) && nacl.has('sk')) nacl.set('sk', MASK);
   return masked;

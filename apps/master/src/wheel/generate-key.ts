@@ -5,6 +5,7 @@ import { defineRunner } from '../runners/define.ts';
 
 export const generateAndAccept = defineRunner({
   doc: "Makes a key for a new minion and accepts it. `priv` is the text of the minion's brine_identity.key.",
+  returnsPrivate: true,
   params: {
     id_: param.text("The minion's id."),
     keysize: param.ignored('Keys have one size.'),

@@ -1,5 +1,12 @@
 import { type KeyAction, KeyRing, type KeyState, type ListedKey } from '@brine/cache';
-import { KEY_SECTIONS, KEY_STATES, keySections, keyStatesNamed, selectKeys } from '@brine/cache/key-listing';
+import {
+  KEY_SECTIONS,
+  KEY_STATES,
+  keyListing,
+  keySections,
+  keyStatesNamed,
+  selectKeys,
+} from '@brine/cache/key-listing';
 import { fingerprint, formatPublicKey, KeyFolder } from '@brine/crypto';
 import { ArgumentError, type Param, param } from '@brine/sdk';
 import { Dict, dict, isDict, str } from '@brine/value';
@@ -35,7 +42,7 @@ async function local(show: (key: Uint8Array) => string, { config }: Services): P
 }
 
 const listAll = async (services: Services): Promise<Dict> =>
-  keySections(await listKeys(services), KEY_STATES).set('local', [MASTER_KEY]);
+  keyListing(await listKeys(services), KEY_STATES).set('local', [MASTER_KEY]);
 
 /** Gives the sections that the selected ids are in afterwards. */
 async function change(
@@ -55,18 +62,21 @@ async function change(
 const changes = (suffix: string, selector: Param<Selector>): Record<string, Runner> => ({
   [`key.accept${suffix}`]: defineRunner({
     doc: 'Accepts pending keys.',
+    acts: true,
     params: { match: selector, include_rejected: include('rejected'), include_denied: include('denied') },
     run: ({ match, include_rejected: rejected, include_denied: denied }, services) =>
       change('accept', match, { pending: true, rejected, denied }, services),
   }),
   [`key.reject${suffix}`]: defineRunner({
     doc: 'Rejects pending keys.',
+    acts: true,
     params: { match: selector, include_accepted: include('accepted'), include_denied: include('denied') },
     run: ({ match, include_accepted: accepted, include_denied: denied }, services) =>
       change('reject', match, { pending: true, accepted, denied }, services),
   }),
   [`key.delete${suffix}`]: defineRunner({
     doc: 'Deletes keys. Their minions are cut off at once.',
+    acts: true,
     params: { match: selector },
     run: ({ match }, services) => change('delete', match, 'any', services),
   }),

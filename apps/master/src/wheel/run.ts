@@ -1,8 +1,8 @@
 import type { Call } from '@brine/cache';
 import { Refusal } from '@brine/runtime';
-import { ArgumentError, bindArguments } from '@brine/sdk';
-import { didYouMean, toValue, type Value } from '@brine/value';
-import { defineRunner, type Runner } from '../runners/define.ts';
+import { ArgumentError, bindArguments, manifestEntry } from '@brine/sdk';
+import { didYouMean, toValue } from '@brine/value';
+import { defineRunner, type Prepared, type Runner } from '../runners/define.ts';
 import type { Services } from '../services.ts';
 import { maskOptions } from './config.ts';
 import { keyFunctions } from './keys.ts';
@@ -23,11 +23,21 @@ const WHEEL: Map<string, Runner> = new Map(
   }),
 );
 
-/** Runs one of Salt's wheel functions, which administer the master itself, and gives what it returns. */
-export async function runWheel({ fun, args, kwargs }: Call, services: Services): Promise<Value> {
+/** Salt's wheel functions administer the master itself. One that is missing, or is called wrongly, fails when it is run. */
+export function prepareWheel({ fun, args, kwargs }: Call, services: Services): Prepared {
   const wheel = WHEEL.get(fun);
-  if (!wheel) throw new Refusal('unknown-function', `'${fun}' is not available.${didYouMean(fun, WHEEL.keys())}`);
-  const bound = bindArguments(fun, wheel.params, args, kwargs);
-  if (bound.unknown.length > 0) throw new ArgumentError(bound.unknown.join(' '));
-  return toValue(await wheel.run(bound.args, { ...services, reply: { retcode: 0 } }));
+  return {
+    acts: wheel?.acts === true,
+    declared: (wheel && manifestEntry(wheel)) ?? {},
+    async run() {
+      if (!wheel) throw new Refusal('unknown-function', `'${fun}' is not available.${didYouMean(fun, WHEEL.keys())}`);
+      const bound = bindArguments(fun, wheel.params, args, kwargs);
+      if (bound.unknown.length > 0) throw new ArgumentError(bound.unknown.join(' '));
+      return {
+        value: toValue(await wheel.run(bound.args, { ...services, reply: { retcode: 0 } })),
+        retcode: 0,
+        stored: [],
+      };
+    },
+  };
 }

@@ -1,6 +1,6 @@
 import type { Applied, Call } from '@brine/protocol';
 import { describeFault } from '@brine/runtime';
-import { type Context, UnknownFunctionError } from '@brine/sdk';
+import { type Context, noteCall, UnknownFunctionError } from '@brine/sdk';
 import { BrineError, Dict, isDict, messageOf, truthy, type Value } from '@brine/value';
 
 /** Salt's return code for a function that does not exist. */
@@ -15,6 +15,8 @@ export interface JobResult {
   threw?: boolean;
   /** All that the job came to know of. */
   secrets?: string[];
+  /** Those of them that are in its arguments. */
+  secretArguments?: string[];
 }
 
 export function failure(error: unknown): JobResult {
@@ -26,9 +28,10 @@ function reportsFailure(value: Value): boolean {
   return isDict(value) && ['result', 'success'].some((key) => value.has(key) && !truthy(value.get(key)));
 }
 
-async function executeOne(parent: Context, { fun, args, kwargs }: Call): Promise<JobResult> {
+async function executeOne(parent: Context, call: Call): Promise<JobResult> {
+  const { fun, args, kwargs } = call;
   const context = parent.derive({ job: { jid: parent.job.jid, retcode: 0 } });
-  context.secrets.addNamed([...args, kwargs]);
+  noteCall(call, context.secrets);
   try {
     const { outputter } = await context.functions.resolve(fun, context);
     const value = await context.call(fun, args, kwargs);
@@ -58,5 +61,6 @@ async function executeAll(context: Context, calls: readonly Call[]): Promise<Job
 /** Runs a job's functions in order. Several give one mapping, by the function's name. */
 export async function execute(context: Context, calls: readonly Call[]): Promise<JobResult> {
   const result = await executeAll(context, calls).finally(() => context.extensions.close());
-  return { ...result, secrets: context.secrets.list() };
+  const secretArguments = context.secrets.within(calls.map(({ args, kwargs }) => [args, kwargs]));
+  return { ...result, secrets: context.secrets.list(), secretArguments };
 }

@@ -1,11 +1,10 @@
 import { constants } from 'node:os';
 import { extensionNames, pythonSocket } from '@brine/extensions';
 import { createContext, functions } from '@brine/modules';
-import { maskCall, saltForm } from '@brine/modules/masking';
 import type { Call, JobOrder } from '@brine/protocol';
-import { type LogSink, pause, Refusal, Secrets, signalGroup } from '@brine/runtime';
+import { type LogSink, pause, Refusal, type Secrets, signalGroup } from '@brine/runtime';
 import type { WorkerPool } from '@brine/runtime/workers';
-import { type AskDevice, ExecutionError, type RunningJob } from '@brine/sdk';
+import { type AskDevice, ExecutionError, maskCall, type RunningJob, saltForm, traitsOf } from '@brine/sdk';
 import type { Dict } from '@brine/value';
 import type { Minion } from '../minion.ts';
 import type { Upstream } from '../upstream.ts';
@@ -35,9 +34,8 @@ async function runsInline({ fun, kwargs }: Call, opts: Dict): Promise<boolean> {
   return !definition || (definition.inline === true && !kwargs.get('template'));
 }
 
-async function listed({ jid, calls, target, targetType, user }: JobOrder): Promise<RunningJob> {
-  const secrets = new Secrets();
-  const masked = await Promise.all(calls.map((call) => maskCall(call, secrets)));
+function listed({ jid, calls, target, targetType, user }: JobOrder, secrets: Secrets): RunningJob {
+  const masked = calls.map((call) => maskCall(call, secrets));
   const arg = masked.flatMap((call) => saltForm([call]).arg);
   const fun = calls.map((call) => call.fun).join(',');
   return { jid, fun, arg, tgt: target, tgt_type: targetType, user, pid: process.pid };
@@ -58,7 +56,7 @@ export class JobRunner {
 
   /** The jobs that look at or stop other jobs are always let in. */
   checkRoom(calls: readonly Call[]): void {
-    if (this.#running.size < MAX_RUNNING_JOBS || calls.every(({ fun }) => fun.startsWith('saltutil.'))) return;
+    if (this.#running.size < MAX_RUNNING_JOBS || calls.every(({ fun }) => traitsOf(fun).controlsDaemon)) return;
     throw new Refusal('too-many-jobs', `The minion is already running ${MAX_RUNNING_JOBS} jobs`);
   }
 
@@ -74,8 +72,9 @@ export class JobRunner {
     return result;
   }
 
-  list(): Promise<RunningJob[]> {
-    return Promise.all(Array.from(this.#running, ({ order }) => listed(order)));
+  async list(): Promise<RunningJob[]> {
+    const secrets = this.#minion.secrets();
+    return Array.from(this.#running, ({ order }) => listed(order, secrets));
   }
 
   /** TERM, INT and KILL end the job. Any other signal only reaches the programs that it has started. */

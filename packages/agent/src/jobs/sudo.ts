@@ -1,18 +1,15 @@
 import type { Call } from '@brine/protocol';
 import { type ProcessOptions, runProcess } from '@brine/runtime';
-import { ExecutionError } from '@brine/sdk';
+import { ExecutionError, traitsOf } from '@brine/sdk';
 import { pack, unpack } from '@brine/value/codec';
 import type { PackedResult } from './upload.ts';
-
-/** These act on the daemon itself, so another process cannot run them. */
-const DAEMONS_OWN = /^saltutil\.(running|is_running|find_job|\w+_jobs?|refresh_\w+)$/;
 
 export interface Delegation {
   jid: string;
   calls: Call[];
 }
 
-export const needsSudo = (calls: readonly Call[]): boolean => !calls.every(({ fun }) => DAEMONS_OWN.test(fun));
+export const needsSudo = (calls: readonly Call[]): boolean => !calls.every(({ fun }) => traitsOf(fun).controlsDaemon);
 
 /** `sudo_user`: runs the job in `salt-call` as that user. The job goes in on standard input, where `ps` cannot see it. */
 export async function runThroughSudo(

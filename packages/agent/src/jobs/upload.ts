@@ -1,5 +1,6 @@
 import { type Applied, CHUNK_BYTES, MAX_RESULT_CHUNKS, type MasterApi, type Remote } from '@brine/protocol';
-import { BrineError, messageOf } from '@brine/value';
+import { Secrets } from '@brine/runtime';
+import { BrineError, messageOf, type Value } from '@brine/value';
 import { pack } from '@brine/value/codec';
 import { failure, type JobResult } from './execute.ts';
 
@@ -27,14 +28,19 @@ export interface PackedResult extends SpooledResult {
 }
 
 /** Only a result of one piece is shown in an event. */
-function secretsIn(bytes: Uint8Array, secrets: string[]): string[] {
-  if (bytes.length > CHUNK_BYTES) return [];
-  const packed = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-  return secrets.filter((secret) => packed.includes(secret));
+function secretsIn(value: Value, size: number, secrets: string[]): string[] {
+  return size > CHUNK_BYTES ? [] : new Secrets(secrets).within(value);
 }
 
 /** A result that cannot travel becomes an error that says so. */
-export function packResult({ value, retcode, outputter, applied, secrets = [] }: JobResult): PackedResult {
+export function packResult({
+  value,
+  retcode,
+  outputter,
+  applied,
+  secrets = [],
+  secretArguments = [],
+}: JobResult): PackedResult {
   try {
     const bytes = pack(value);
     if (bytes.length <= MAX_RESULT_BYTES)
@@ -44,7 +50,7 @@ export function packResult({ value, retcode, outputter, applied, secrets = [] }:
         outputter,
         applied,
         size: bytes.length,
-        secrets: secretsIn(bytes, secrets),
+        secrets: [...secretArguments, ...secretsIn(value, bytes.length, secrets)],
         knownSecrets: secrets,
       };
     throw new ResultError(`it is ${bytes.length} bytes long, and the limit is ${MAX_RESULT_BYTES}`);

@@ -1,4 +1,4 @@
-import { Backoff, ClosedError, isRefusal } from '@brine/runtime';
+import { Backoff, ClosedError, isRefusal, Secrets } from '@brine/runtime';
 import { type Dict, messageOf, str } from '@brine/value';
 import type { Duties } from './duties.ts';
 
@@ -7,17 +7,18 @@ const MAX_WAITING = 10_000;
 /** Takes beacons' events to a master in order. They wait in memory while none is in reach. */
 export class BeaconEvents {
   readonly #duties: Duties;
-  readonly #waiting: { tag: string; data: Dict; nonce: string }[] = [];
+  readonly #waiting: { tag: string; data: Dict; secrets: string[]; nonce: string }[] = [];
   #dropped = 0;
 
   constructor(duties: Duties) {
     this.#duties = duties;
   }
 
-  add(tag: string, data: Dict): void {
+  add(tag: string, data: Dict, known: Secrets): void {
     const { log, links } = this.#duties.minion;
-    if (links.length === 0) log.info(`Beacon event ${tag}: ${str(data)}`);
-    else if (this.#waiting.push({ tag, data, nonce: crypto.randomUUID() }) === 1) void this.#send();
+    const secrets = known.within([tag, data]);
+    if (links.length === 0) log.info(`Beacon event ${known.mask(tag)}: ${str(known.maskValue(data))}`);
+    else if (this.#waiting.push({ tag, data, secrets, nonce: crypto.randomUUID() }) === 1) void this.#send();
     if (this.#waiting.length <= MAX_WAITING) return;
     // The first is on its way.
     this.#waiting.splice(1, 1);
@@ -39,7 +40,7 @@ export class BeaconEvents {
           await backoff.wait(signal);
           continue;
         }
-        minion.log.error(`The event ${event.tag} was not sent: ${messageOf(error)}`);
+        minion.log.error(`The event ${new Secrets(event.secrets).mask(event.tag)} was not sent: ${messageOf(error)}`);
       }
       this.#waiting.shift();
     }

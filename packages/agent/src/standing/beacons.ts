@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { createContext } from '@brine/modules';
 import { type OpenBeacon, openBeacon, settingsOf } from '@brine/modules/beacons';
-import { nextJid, pause, Secrets, Turns } from '@brine/runtime';
+import { nextJid, pause, Turns } from '@brine/runtime';
 import type { CompiledPillar, Context } from '@brine/sdk';
 import { Dict, dict, equals, isDict, messageOf, str, truthy, type Value } from '@brine/value';
 import { BeaconEvents } from './beacon-events.ts';
@@ -25,7 +25,6 @@ export class Beacons implements Keeper {
   readonly #kept = new Map<string, Kept>();
   readonly #looks = new Turns();
   readonly #stateRuns = new Set<number>();
-  #secrets: string[] = [];
   #pillar = new Dict();
 
   constructor(duties: Duties) {
@@ -35,9 +34,6 @@ export class Beacons implements Keeper {
   }
 
   async update(entries: Dict, pillar?: CompiledPillar): Promise<void> {
-    const secrets = new Secrets(pillar?.secrets);
-    secrets.addNamed(pillar?.data ?? null);
-    this.#secrets = secrets.list();
     this.#pillar = pillar?.data ?? this.#pillar;
     const wanted = truthy(entries.get('enabled') ?? true) && !this.#duties.signal.aborted ? entries : new Dict();
     for (const { name, declared, stop } of this.#kept.values()) {
@@ -128,7 +124,7 @@ export class Beacons implements Keeper {
       // A tag has no control characters, and a file's name may.
       const tag = `salt/beacon/${id}/${kept.name}/${str(event.get('tag') ?? '')}`.replace(/\p{Cc}/gu, '?');
       const data = new Dict([...event].filter(([key]) => key !== 'tag')).set('id', id);
-      this.#events.add(secrets.mask(tag), secrets.maskValue(data) as Dict);
+      this.#events.add(tag, data, secrets);
     }
     kept.errors = errors;
   }
@@ -151,7 +147,6 @@ export class Beacons implements Keeper {
       builtInOnly: true,
       ...minion.snapshot(upstream),
     });
-    context.secrets.add(this.#secrets);
     return work(context).finally(finish);
   }
 }

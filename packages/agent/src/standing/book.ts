@@ -1,8 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { KeyFolder } from '@brine/crypto';
-import { makeFoldersAbove, Secrets, unlessMissing, writeDurably } from '@brine/runtime';
+import { makeFoldersAbove, unlessMissing, writeDurably } from '@brine/runtime';
 import { ExecutionError, type StandingOrders, type StandingRequest, type StandingSection } from '@brine/sdk';
-import { Dict, dict, equals, isDict, messageOf, str, type Value } from '@brine/value';
+import { Dict, dict, isDict, messageOf, str, type Value } from '@brine/value';
 import { pack, unpack } from '@brine/value/codec';
 import { dumpYaml, parseYaml } from '@brine/value/yaml';
 import type { Minion } from '../minion.ts';
@@ -60,8 +60,9 @@ export class Book {
   async edit({ changes = new Dict(), save, secrets, reload }: StandingRequest): Promise<void> {
     if (reload || save) await this.read();
     if (reload) this.#unsaved.clear();
-    const known = new Secrets(secrets);
-    for (const [name, entry] of changes) if (!equals(known.maskValue(entry), entry)) this.#secret.add(name);
+    const known = this.#minion.secrets();
+    known.add(secrets ?? []);
+    for (const [name, entry] of changes) if (known.isIn(entry)) this.#secret.add(name);
     const unsaved = new Dict([...this.#unsaved, ...changes]);
     if (save) {
       const saving = save === 'all' ? unsaved.copy() : changes;

@@ -69,6 +69,8 @@ export const PILLAR_OPTIONS = {
   decrypt_pillar_delimiter: option(textLike('text', /./), ':', 'What separates the parts of those keys.'),
   decrypt_pillar_default: option(text, 'gpg', 'The renderer that decrypts them.'),
   decrypt_pillar_renderers: option(names, ['gpg'], 'The renderers that may be used for that.'),
+  secret_keys: unlisted(option(names, [], 'Globs for further keys that hold secrets, such as `dsn` or `app:license`.')),
+  not_secret_keys: unlisted(option(names, [], 'Globs for keys that hold no secret, whatever they are called.')),
   gpg_keydir: optional(path, "GnuPG's home for the gpg renderer. Otherwise `gpgkeys` beside the configuration."),
 };
 

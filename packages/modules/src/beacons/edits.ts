@@ -1,6 +1,6 @@
 import { ArgumentError, type Context, ExecutionError, type StandingOrders } from '@brine/sdk';
 import { BrineError, Dict, equals, type PlainRecord, str, truthy, type Value } from '@brine/value';
-import { unifiedDiff, unlessSecret } from '../file/diff.ts';
+import { maskedDiff } from '../file/diff.ts';
 import { allOf, askStanding, only, refuseIfFromPillar, type StandingEdit } from '../host/standing.ts';
 import { openBeacon, settingsOf } from './index.ts';
 
@@ -50,7 +50,7 @@ export async function put(
   const lines = (declared: Value): string =>
     Array.from(settingsOf(declared), ([key, value]) => `${str(key)}:${str(value)}\n`).join('');
   const [before, after] = [lines(old), lines(data)];
-  const diff = await unlessSecret(context, [before, after], await unifiedDiff(before, after, {}));
+  const diff = await maskedDiff(context, before, after);
   return set([`Beacon: ${name} would be modified.`, `Modified beacon: ${name}.`], { diff });
 }
 

@@ -96,6 +96,7 @@ export async function runCommand(context: Context, command: Command, given: RunS
     cwd,
     env,
     cleanEnv: settings.clean_env,
+    quiet: true,
     user: settings.runas,
     group: settings.group || undefined,
     umask: settings.umask,

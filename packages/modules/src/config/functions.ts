@@ -1,5 +1,12 @@
 import { mergeByStrategy } from '@brine/render';
-import { type Context, defineFunction, type ExecutionModule, param } from '@brine/sdk';
+import {
+  type Context,
+  defineFunction,
+  type ExecutionFunction,
+  type ExecutionModule,
+  param,
+  withTraits,
+} from '@brine/sdk';
 import { Dict, dict, isDict, str, traverse, truthy, type Value } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
 import { resolveSdb } from '../sdb/stores.ts';
@@ -82,82 +89,86 @@ const get = defineFunction({
 
 export const configFunctions: ExecutionModule = {
   doc: 'Reads settings, wherever they are made: in the options, the grains or the pillar.',
-  functions: {
-    get,
-    option: defineFunction({
-      doc: 'Gives a top-level key from the first of the options, the grains and the pillar that has it.',
-      params: {
-        value: param.value('The key, taken whole even if it has colons.'),
-        default: param.value('What a missing key gives.').default(null),
-        omit_opts,
-        omit_grains,
-        omit_pillar,
-        omit_master,
-        omit_all: omit('any of them, which leaves the built-in defaults'),
-        wildcard: param.flag('The key is a glob: give a mapping of all that it matches.').default(false),
-      },
-      async run(args, context) {
-        if (args.wildcard) {
-          const sources = await weakestFirst(layers(context, args));
-          const all = await matching(context, sources, (key) => matchesGlob(key, str(args.value)));
-          return all.size > 0 ? all : (args.default ?? all);
-        }
-        const found = await option(context, args.value, args);
-        return found === undefined ? (args.default ?? '') : found;
-      },
-    }),
-    merge: defineFunction({
-      doc: 'Gives a top-level key, joining the lists or mappings that the options and the pillar have for it.',
-      inline: true,
-      params: {
-        value: param.value('The key.'),
-        default: param.value('What a missing key gives.').default(''),
-        omit_opts,
-        omit_master,
-        omit_pillar,
-      },
-      async run(args, context) {
-        let merged: Value = null;
-        for await (const layer of layers(context, args, ['opts', 'master', 'pillar'])) {
-          const weaker = layer.get(args.value) ?? null;
-          if (isDict(merged) && isDict(weaker)) merged = new Dict([...weaker, ...merged]);
-          else if (Array.isArray(merged) && Array.isArray(weaker)) merged = [...merged, ...weaker];
-          else merged ??= weaker;
-        }
-        return merged ?? args.default;
-      },
-    }),
-    dot_vals: defineFunction({
-      doc: 'Gives the options whose names start with a prefix and a dot.',
-      params: { value: param.text('The prefix, such as `mysql`.') },
-      async run({ value }, context) {
-        const sources = [await readLayer(context, 'master'), context.opts];
-        return matching(context, sources, (key) => key.startsWith(`${value}.`));
-      },
-    }),
-    items: defineFunction({
-      doc: 'Gives all the options.',
-      inline: true,
-      params: {},
-      run: (_, { opts }) => opts,
-    }),
-    backup_mode: defineFunction({
-      doc: 'Gives the backup mode that a file state would use.',
-      inline: true,
-      params: { backup: param.text('A mode that takes the place of the backup_mode option.').default('') },
-      run: async ({ backup }, context) => backup || ((await option(context, 'backup_mode', {})) ?? ''),
-    }),
-    manage_mode: defineFunction({
-      doc: 'Writes a file mode with four digits.',
-      inline: true,
-      params: { mode: param.text('Such as `644`.').optional() },
-      run: ({ mode }) => mode?.replace(/^["']*(0o)?0*|["']+$/g, '').padStart(4, '0') ?? null,
-    }),
-    valid_fileproto: defineFunction({
-      doc: "Tells whether a URL has one of the schemes that Salt's file states know.",
-      inline: true,
-      params: { uri: param.text('The URL.') },
-      run: ({ uri }) => FILE_SCHEMES.test(uri),
-    }),
-  },
+  onDevice: true,
+  functions: withTraits<ExecutionFunction>(
+    { harmless: true, returnsPrivate: true },
+    {
+      get,
+      option: defineFunction({
+        doc: 'Gives a top-level key from the first of the options, the grains and the pillar that has it.',
+        params: {
+          value: param.value('The key, taken whole even if it has colons.'),
+          default: param.value('What a missing key gives.').default(null),
+          omit_opts,
+          omit_grains,
+          omit_pillar,
+          omit_master,
+          omit_all: omit('any of them, which leaves the built-in defaults'),
+          wildcard: param.flag('The key is a glob: give a mapping of all that it matches.').default(false),
+        },
+        async run(args, context) {
+          if (args.wildcard) {
+            const sources = await weakestFirst(layers(context, args));
+            const all = await matching(context, sources, (key) => matchesGlob(key, str(args.value)));
+            return all.size > 0 ? all : (args.default ?? all);
+          }
+          const found = await option(context, args.value, args);
+          return found === undefined ? (args.default ?? '') : found;
+        },
+      }),
+      merge: defineFunction({
+        doc: 'Gives a top-level key, joining the lists or mappings that the options and the pillar have for it.',
+        inline: true,
+        params: {
+          value: param.value('The key.'),
+          default: param.value('What a missing key gives.').default(''),
+          omit_opts,
+          omit_master,
+          omit_pillar,
+        },
+        async run(args, context) {
+          let merged: Value = null;
+          for await (const layer of layers(context, args, ['opts', 'master', 'pillar'])) {
+            const weaker = layer.get(args.value) ?? null;
+            if (isDict(merged) && isDict(weaker)) merged = new Dict([...weaker, ...merged]);
+            else if (Array.isArray(merged) && Array.isArray(weaker)) merged = [...merged, ...weaker];
+            else merged ??= weaker;
+          }
+          return merged ?? args.default;
+        },
+      }),
+      dot_vals: defineFunction({
+        doc: 'Gives the options whose names start with a prefix and a dot.',
+        params: { value: param.text('The prefix, such as `mysql`.') },
+        async run({ value }, context) {
+          const sources = [await readLayer(context, 'master'), context.opts];
+          return matching(context, sources, (key) => key.startsWith(`${value}.`));
+        },
+      }),
+      items: defineFunction({
+        doc: 'Gives all the options.',
+        inline: true,
+        params: {},
+        run: (_, { opts }) => opts,
+      }),
+      backup_mode: defineFunction({
+        doc: 'Gives the backup mode that a file state would use.',
+        inline: true,
+        params: { backup: param.text('A mode that takes the place of the backup_mode option.').default('') },
+        run: async ({ backup }, context) => backup || ((await option(context, 'backup_mode', {})) ?? ''),
+      }),
+      manage_mode: defineFunction({
+        doc: 'Writes a file mode with four digits.',
+        inline: true,
+        params: { mode: param.text('Such as `644`.').optional() },
+        run: ({ mode }) => mode?.replace(/^["']*(0o)?0*|["']+$/g, '').padStart(4, '0') ?? null,
+      }),
+      valid_fileproto: defineFunction({
+        doc: "Tells whether a URL has one of the schemes that Salt's file states know.",
+        inline: true,
+        params: { uri: param.text('The URL.') },
+        run: ({ uri }) => FILE_SCHEMES.test(uri),
+      }),
+    },
+  ),
 };

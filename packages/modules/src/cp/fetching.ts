@@ -145,6 +145,7 @@ export const fetchingFunctions = {
   }),
   get_file_str: defineFunction({
     doc: 'Gives the content of a file, or False if there is no such file.',
+    onDevice: true,
     params: { path: urlParam, saltenv: saltenvParam },
     run: ({ path: url, saltenv }, context) =>
       orIfMissing(url, fetchSource(context, url, optionsFor(saltenv)).then(readAsText), false),
@@ -173,6 +174,7 @@ export const fetchingFunctions = {
   }),
   cache_file: defineFunction({
     doc: "Copies a URL into the minion's cache, and gives its path there, or False if there is no such file.",
+    onDevice: true,
     params: {
       path: urlParam,
       saltenv: saltenvParam,
@@ -190,6 +192,7 @@ export const fetchingFunctions = {
   }),
   cache_files: defineFunction({
     doc: 'As `cp.cache_file`, for several URLs.',
+    onDevice: true,
     params: { paths: param.commaList('The URLs.'), saltenv: saltenvParam },
     async run({ paths, saltenv }, context) {
       const cached: (string | false)[] = [];
@@ -200,6 +203,7 @@ export const fetchingFunctions = {
   }),
   cache_dir: defineFunction({
     doc: "Copies a directory of the file server into the minion's cache, and lists the paths there.",
+    onDevice: true,
     params: {
       path: urlParam,
       saltenv: saltenvParam,

@@ -20,6 +20,7 @@ const urlParams = { path: urlParam, saltenv: saltenvParam };
 function listing(doc: string, pick: (all: Listing, wanted: (path: string) => boolean) => Plain): ExecutionFunction {
   return defineFunction({
     doc,
+    harmless: true,
     params: { saltenv: saltenvParam, prefix: param.text('Only paths that start with this.').default('') },
     async run({ saltenv, prefix }, context) {
       const start = prefix.replace(/^\/+|\/+$/g, '');
@@ -44,6 +45,7 @@ export const cpFunctions: ExecutionModule = {
     ...receivingFunctions,
     envs: defineFunction({
       doc: 'Lists the environments of the file server.',
+      harmless: true,
       params: {},
       run: (_, context) => context.files.environments(),
     }),
@@ -57,6 +59,7 @@ export const cpFunctions: ExecutionModule = {
     ),
     list_states: defineFunction({
       doc: 'Lists the SLS names of an environment.',
+      harmless: true,
       params: { saltenv: saltenvParam },
       run: async ({ saltenv }, context) =>
         (await import('@brine/render')).listSls(context.files, saltenv ?? context.saltenv),
@@ -76,6 +79,7 @@ export const cpFunctions: ExecutionModule = {
     }),
     is_cached: defineFunction({
       doc: "Gives the path of a URL in the minion's cache, or an empty text if it is not there.",
+      onDevice: true,
       params: urlParams,
       run({ path: url, saltenv }, context) {
         const path = cachePath(context, url, saltenv);
@@ -84,11 +88,13 @@ export const cpFunctions: ExecutionModule = {
     }),
     hash_file: defineFunction({
       doc: 'Gives the digest of a file on the file server or the minion, or an empty text if there is no such file.',
+      onDevice: true,
       params: urlParams,
       run: ({ path, saltenv }, context) => orIfMissing(path, hashOf(context, path, saltenv), ''),
     }),
     stat_file: defineFunction({
       doc: 'Gives the permissions of a file on the file server or the minion.',
+      onDevice: true,
       params: { ...urlParams, octal: param.flag('With False, give `st_mode` as a number.').default(true) },
       async run({ path, saltenv, octal }, context) {
         const mode = await modeOfSource(context, path, saltenv);

@@ -16,6 +16,7 @@ const items = view('Gives all keys with their values.', (data) => data);
 
 export const dataFunctions: ExecutionModule = {
   doc: 'Values that the minion keeps between jobs, unencrypted, in the file `datastore` of its `cachedir`.',
+  onDevice: true,
   functions: {
     items,
     load: items,

@@ -43,9 +43,11 @@ async function readDefaults({ files, saltenv }: Context, formula: string): Promi
 
 export const defaultsFunctions: ExecutionModule = {
   doc: "Reads and merges a formula's default settings.",
+  onDevice: true,
   functions: {
     get: defineFunction({
       doc: "Reads a value from a formula's defaults.yaml or defaults.json, which is not rendered as a template.",
+      harmless: true,
       params: {
         key: param.text("The formula's folder, then the path of the value: `nginx:server:port`."),
         default: param.value('What a missing key gives.').default(''),
@@ -59,6 +61,7 @@ export const defaultsFunctions: ExecutionModule = {
     merge: defineFunction({
       doc: 'Merges one mapping into another, at every depth.',
       inline: true,
+      pure: true,
       params: {
         dest: param.value('The mapping to merge into.'),
         src: param.value('The mapping whose values win.'),
@@ -72,6 +75,7 @@ export const defaultsFunctions: ExecutionModule = {
     update: defineFunction({
       doc: 'Merges each value of a mapping over the same defaults.',
       inline: true,
+      pure: true,
       params: {
         dest: param.value('A mapping of names to mappings.'),
         defaults: param.value('What each of those mappings starts from.'),
@@ -92,6 +96,7 @@ export const defaultsFunctions: ExecutionModule = {
     deepcopy: defineFunction({
       doc: 'Copies a value with all its lists and mappings.',
       inline: true,
+      pure: true,
       params: { source: param.value('The value.') },
       run: ({ source }) => deepCopy(source),
     }),

@@ -1,5 +1,5 @@
-import { type Context, defineFunction, type ExecutionModule, param } from '@brine/sdk';
-import { Dict, isDict, str, truthy, type Value } from '@brine/value';
+import { defineFunction, type ExecutionModule, param } from '@brine/sdk';
+import { Dict, str, truthy, type Value } from '@brine/value';
 
 const tag = param.text("The event's tag. Those that the master fires itself are refused.");
 const data = param.dict('Its data.').default(new Dict());
@@ -7,13 +7,9 @@ const preload = param.unsupported('the master alone says where an event came fro
 const part = (what: string): ReturnType<typeof param.value> =>
   param.value(`Add ${what}: True for all, or a list of keys.`).default(false);
 
-async function fire(context: Context, name: string, payload: Dict): Promise<boolean> {
-  const masked = context.secrets.maskValue(payload);
-  return context.agent.fireEvent(name, isDict(masked) ? masked : new Dict());
-}
-
 export const eventFunctions: ExecutionModule = {
-  doc: "Events for the master's bus. Secrets in them are masked.",
+  doc: "Events for the master's bus. Reactors get their true values, and listeners a masked view.",
+  onDevice: true,
   functions: {
     send: defineFunction({
       doc: 'Sends an event to the master. False where there is none.',
@@ -42,14 +38,14 @@ export const eventFunctions: ExecutionModule = {
         if (truthy(args.with_pillar)) add('pillar', args.with_pillar, await context.pillar());
         if (args.with_env_opts)
           payload.set('saltenv', context.saltenv).set('pillarenv', context.opts.get('pillarenv') ?? null);
-        return fire(context, args.tag, new Dict([...payload, ...args.kwargs, ...args.data]));
+        return context.agent.fireEvent(args.tag, new Dict([...payload, ...args.kwargs, ...args.data]));
       },
     }),
     fire_master: defineFunction({
       doc: 'As `send`, with the data first.',
       params: { data, tag, preload },
       inline: true,
-      run: (args, context) => fire(context, args.tag, args.data),
+      run: (args, context) => context.agent.fireEvent(args.tag, args.data),
     }),
   },
 };

@@ -23,6 +23,7 @@ const send = defineState({
 
 export const eventStates: StateModule = {
   doc: "Events for the master's bus.",
+  onDevice: true,
   functions: {
     send: { ...send, onWatch: send.plan },
     fire_master: { ...send, doc: 'As `send`.', onWatch: send.plan },

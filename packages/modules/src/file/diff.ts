@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import { maskDiff } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
 import { BrineError } from '@brine/value';
 import type { StructuredPatchHunk } from 'diff';
@@ -6,15 +7,15 @@ import { decodeText } from './text.ts';
 
 export const MAX_DIFF_BYTES = 8 * 1024 * 1024;
 const TOO_LARGE = 'Replace large file';
+const NO_PILLAR = '<not shown: without the pillar, there is no telling what is secret>';
 export const NOT_SHOWN = '<show_changes=False>';
-const HOLDS_SECRET = '<not shown: the file holds a secret>';
 
 /** The search for the shortest diff is quadratic in its length. Past this, every line counts as changed. */
 const MAX_CHANGED_LINES = 1000;
 const NO_NEWLINE = '\\ No newline at end of file';
 
 export interface DiffOptions {
-  /** The content is secret whether or not a known secret can be found in it. */
+  /** The whole content is a secret. */
   secret?: boolean | undefined;
   labels?: [string, string] | undefined;
   /** The layout of `file.append`: an empty line follows each heading, and the last line has no end. */
@@ -46,6 +47,7 @@ export async function unifiedDiff(
   before: string,
   after: string,
   { labels = ['', ''], spaced }: DiffOptions,
+  mask = (diff: string): string => diff,
 ): Promise<string> {
   const { structuredPatch } = await import('diff');
   const ended = (text: string): string => (spaced && text ? text.replaceAll('\r\n', '\n').replace(/\n?$/, '\n') : text);
@@ -54,23 +56,45 @@ export async function unifiedDiff(
   const end = spaced ? '\n\n' : '\n';
   const hunks = (patch?.hunks ?? [everythingChanged(from, to)]).map(
     (hunk) =>
-      `@@ -${range(hunk.oldStart, hunk.oldLines)} +${range(hunk.newStart, hunk.newLines)} @@${end}` +
-      `${hunk.lines.join('\n')}\n`.replaceAll(`\n${NO_NEWLINE}\n`, ''),
+      `@@ -${range(hunk.oldStart, hunk.oldLines)} +${range(hunk.newStart, hunk.newLines)} @@${end}${hunk.lines.join('\n')}\n`,
   );
-  const diff = `--- ${labels[0]}${end}+++ ${labels[1]}${end}${hunks.join('')}`;
+  const diff = mask(`--- ${labels[0]}${end}+++ ${labels[1]}${end}${hunks.join('')}`).replaceAll(
+    `\n${NO_NEWLINE}\n`,
+    '',
+  );
   return spaced ? diff.slice(0, -1) : diff;
 }
 
-/** `diff`, unless one of `contents` holds a secret: a diff would show the old secret, which nothing could mask. */
-export async function unlessSecret(context: Context, contents: readonly string[], diff: string): Promise<string> {
+/** False if the pillar fails. A job learns the pillar's secrets when it first reads the pillar. */
+async function learnSecrets(context: Context, contents: readonly string[]): Promise<boolean> {
   try {
-    // A job learns the pillar's secrets when it first reads the pillar.
     await context.pillar();
   } catch (error) {
     if (!(error instanceof BrineError)) throw error;
-    return '<not shown: without the pillar, there is no telling whether the file holds a secret>';
+    return false;
   }
-  return contents.some((text) => context.secrets.foundIn(text)) ? HOLDS_SECRET : Buffer.from(diff).toString();
+  // A diff may show the middle of a private key, which has no shape by itself.
+  context.secrets.addNamed([...contents]);
+  return true;
+}
+
+/** A diff between `contents` that was made elsewhere, as a result may show it. */
+export async function showDiff(context: Context, contents: readonly string[], diff: string): Promise<string> {
+  if (!(await learnSecrets(context, contents))) return NO_PILLAR;
+  return maskDiff(Buffer.from(diff).toString(), context.secrets);
+}
+
+/** The diff of two texts, as a result may show it. */
+export async function maskedDiff(
+  context: Context,
+  before: string,
+  after: string,
+  options: DiffOptions = {},
+): Promise<string> {
+  if (!(await learnSecrets(context, [before, after]))) return NO_PILLAR;
+  return unifiedDiff(before, after, options, (diff) =>
+    maskDiff(Buffer.from(diff).toString(), context.secrets, options.secret),
+  );
 }
 
 /** What a result says about two contents that differ. */
@@ -83,8 +107,6 @@ export async function describeChange(
   const [wasText, isText] = [looksLikeText(before), looksLikeText(after)];
   if (!wasText) return isText ? 'Replace binary file with text file' : 'Replace binary file';
   if (!isText) return 'Replace text file with binary file';
-  if (options.secret) return HOLDS_SECRET;
   if (Math.max(before.length, after.length) > MAX_DIFF_BYTES) return TOO_LARGE;
-  const [from, to] = [decodeText(before), decodeText(after)];
-  return unlessSecret(context, [to, from], await unifiedDiff(from, to, options));
+  return maskedDiff(context, decodeText(before), decodeText(after), options);
 }

@@ -169,7 +169,9 @@ describe('a diff', () => {
 
   test('of a function is hidden although nothing has read the pillar yet', async () => {
     const { context, out } = scratch({ pillar, files: { 'out/f': 'old-hunter1\n' } });
-    expect(await context.call('file.replace', [out('f'), '.+', 'new-hunter2'])).toMatch(/holds a secret/);
+    expect(await context.call('file.replace', [out('f'), '.+', 'new-hunter2'])).toBe(
+      '--- \n+++ \n@@ -1 +1 @@\n-**********\n+**********\n',
+    );
   });
 
   test.each([

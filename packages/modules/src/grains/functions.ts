@@ -31,6 +31,7 @@ const sanitize = param.flag("Hide the machine's names and part of its serial num
 
 const get = defineFunction({
   doc: 'Returns one grain, at any depth.',
+  pure: true,
   params: {
     key,
     default: fallback,
@@ -47,6 +48,7 @@ const get = defineFunction({
 function writerFunction(writer: Writer): ExecutionFunction {
   return {
     doc: writer.doc,
+    editsGrains: true,
     params: writer.params,
     async run(args, context) {
       const { saveGrains } = await import('./store.ts');
@@ -57,17 +59,20 @@ function writerFunction(writer: Writer): ExecutionFunction {
 
 export const grainsFunctions: ExecutionModule = {
   doc: 'Reads the facts about this minion, and sets those that an operator gives it.',
+  onDevice: true,
   functions: {
     get,
     fetch: { ...get, doc: 'Another name for `grains.get`.' },
     items: defineFunction({
       doc: 'Returns every grain.',
+      pure: true,
       params: { sanitize },
       inline: true,
       run: (args, { grains }) => (args.sanitize ? sanitized(grains) : grains.copy()),
     }),
     item: defineFunction({
       doc: 'Returns the named grains, each under its name.',
+      pure: true,
       params: { keys: param.rest('Grains, or paths into them.'), default: fallback, delimiter, sanitize },
       inline: true,
       lenient: true,
@@ -80,24 +85,28 @@ export const grainsFunctions: ExecutionModule = {
     }),
     ls: defineFunction({
       doc: 'Returns the names of the grains, sorted.',
+      pure: true,
       params: {},
       inline: true,
       run: (_, { grains }) => [...grains.keys()].sort((a, b) => compare(str(a), str(b))),
     }),
     has_value: defineFunction({
       doc: 'Tells whether a grain exists, whatever its value.',
+      pure: true,
       params: { key },
       inline: true,
       run: (args, { grains }) => traverse(grains, args.key) !== undefined,
     }),
     equals: defineFunction({
       doc: 'Tells whether a grain, as text, equals a value.',
+      pure: true,
       params: { key, value: param.value('What to compare it with.') },
       inline: true,
       run: (args, { grains }) => str(orElse(traverse(grains, args.key), '')) === str(args.value),
     }),
     filter_by: defineFunction({
       doc: 'Picks the entry of a table that suits a grain, as `map.jinja` files do for each operating system.',
+      pure: true,
       params: {
         lookup_dict: param.dict('The table. Its keys may be globs.'),
         grain: param
@@ -111,6 +120,7 @@ export const grainsFunctions: ExecutionModule = {
     }),
     get_or_set_hash: defineFunction({
       doc: 'Returns a grain, first setting it to random text if there is none. Grains are not secret.',
+      returnsSecret: true,
       params: {
         name: param.text('The grain, or a path.'),
         length: param.int('How many characters to draw.').default(8),

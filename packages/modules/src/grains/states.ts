@@ -52,6 +52,7 @@ function planEdit(
 
 export const grainsStates: StateModule = {
   doc: 'Keeps grains in the grains file.',
+  onDevice: true,
   functions: {
     exists: defineState({
       doc: 'Fails unless a grain exists.',

@@ -14,7 +14,7 @@ const signed = { string: bytesParam('The message.'), shared_secret: bytesParam('
 const base64Lines = (content: Buffer): string => content.toString('base64').replace(/.{1,76}/g, '$&\n');
 
 function transform(doc: string, change: (input: Buffer) => string | Uint8Array): ExecutionFunction {
-  return defineFunction({ doc, inline: true, params: { instr }, run: (args) => change(args.instr) });
+  return defineFunction({ doc, inline: true, harmless: true, params: { instr }, run: (args) => change(args.instr) });
 }
 
 const digestBy = (algorithm: string): ExecutionFunction =>
@@ -30,6 +30,7 @@ export const hashutilFunctions: ExecutionModule = {
     digest: defineFunction({
       doc: 'Gives the digest of a text, in hex.',
       inline: true,
+      harmless: true,
       params: { instr, checksum },
       run: (args) => digest(args.instr, args.checksum),
     }),
@@ -58,18 +59,21 @@ export const hashutilFunctions: ExecutionModule = {
     hmac_compute: defineFunction({
       doc: 'Gives the HMAC-SHA256 of a message, in hex.',
       inline: true,
+      harmless: true,
       params: signed,
       run: (args) => hmacHex(args.string, args.shared_secret),
     }),
     hmac_signature: defineFunction({
       doc: 'Tells whether a signature is the HMAC-SHA256 of a message.',
       inline: true,
+      harmless: true,
       params: { ...signed, challenge_hmac: param.text('The signature, in base64.') },
       run: (args) => hmacMatches(args.string, args.shared_secret, args.challenge_hmac),
     }),
     github_signature: defineFunction({
       doc: "Checks the signature of one of GitHub's webhooks.",
       inline: true,
+      harmless: true,
       params: { ...signed, challenge_hmac: param.text('The signature, such as `sha256=HEX`.') },
       run(args) {
         const [, algorithm, claimed] = /^(\w+)=(.*)$/s.exec(args.challenge_hmac) ?? [];

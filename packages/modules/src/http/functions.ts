@@ -11,6 +11,7 @@ function shown(answer: Answer, wantsStatus: boolean): Answer {
 
 export const httpFunctions: ExecutionModule = {
   doc: 'Sends HTTP requests from the minion.',
+  onDevice: true,
   functions: {
     query: defineFunction({
       doc: 'Sends a request, and gives the `body` of the answer, or an `error`.',

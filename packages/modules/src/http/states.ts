@@ -66,6 +66,7 @@ function queryState(doc: string, seconds: number): StateFunction {
 
 export const httpStates: StateModule = {
   doc: 'Checks of what an HTTP server answers.',
+  onDevice: true,
   functions: {
     query: queryState('Sends a request, and fails unless the answer is as expected.', 0),
     wait_for_successful_query: queryState(

@@ -13,6 +13,6 @@ export function parseHttpUrl(context: Context, address: string): URL {
     throw new ArgumentError(`'${redactUrl(address)}' is not a valid http:// or https:// URL`);
   }
   const url = new URL(address);
-  if (url.username || url.password) context.secrets.add(`${url.username}${url.password && `:${url.password}`}@`);
+  if (url.username) context.secrets.add(url.password || `${url.username}@`);
   return url;
 }

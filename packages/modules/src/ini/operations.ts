@@ -1,4 +1,4 @@
-import { MASK, namesSecret } from '@brine/runtime';
+import { MASK } from '@brine/runtime';
 import { type Context, param } from '@brine/sdk';
 import { Dict, dict, isDict, str, type Value } from '@brine/value';
 import { type Edit, prepareEdit } from '../file/edits/edit.ts';
@@ -29,7 +29,7 @@ export async function prepareIni<T>(
 
 /** An old value is not among the known secrets, so it is masked here if its key or its successor says that it is one. */
 export function reportValue(context: Context, key: string, value: string, successor = ''): string {
-  return namesSecret(key) || context.secrets.foundIn(value) || context.secrets.foundIn(successor) ? MASK : value;
+  return context.secrets.isIn(new Dict([[key, [value, successor]]])) ? MASK : value;
 }
 
 export function reportOptions(context: Context, options: Map<string, string>): Dict {

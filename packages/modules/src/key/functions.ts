@@ -7,6 +7,7 @@ const keysOf = ({ opts }: Context): KeyFolder => new KeyFolder(str(opts.get('pki
 
 export const keyFunctions: ExecutionModule = {
   doc: "The minion's keys, to compare with what `salt-key -F` shows.",
+  onDevice: true,
   functions: {
     finger: defineFunction({
       doc: "The fingerprint of this minion's key.",

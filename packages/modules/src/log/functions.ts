@@ -6,6 +6,7 @@ function logAt(level: LogLevel): ExecutionFunction {
   return defineFunction({
     doc: `Writes a message to the log at the level ${level}.`,
     inline: true,
+    harmless: true,
     params: { message: param.value('What to write. Known secrets are masked.') },
     run({ message }, { log }) {
       log[level](str(message));
@@ -16,6 +17,7 @@ function logAt(level: LogLevel): ExecutionFunction {
 
 export const logFunctions: ExecutionModule = {
   doc: 'Writes to the log, mostly from templates.',
+  onDevice: true,
   functions: {
     debug: logAt('debug'),
     info: logAt('info'),

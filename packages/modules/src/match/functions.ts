@@ -43,6 +43,7 @@ const merging = {
 function byId(type: TargetType, doc: string): ExecutionFunction {
   return defineFunction({
     doc,
+    pure: true,
     params: { tgt, minion_id },
     run: (args, context) => matches(context, args.tgt, { ...args, tgt_type: type }),
   });
@@ -51,6 +52,7 @@ function byId(type: TargetType, doc: string): ExecutionFunction {
 function byData(type: TargetType, doc: string): ExecutionFunction {
   return defineFunction({
     doc,
+    pure: true,
     params: { tgt, delimiter: param.text('What separates the keys and the value.').default(':') },
     run: (args, context) => matches(context, args.tgt, { ...args, tgt_type: type }),
   });
@@ -65,6 +67,7 @@ function merged(chosen: Value, { merge, merge_lists }: { merge: Dict | undefined
 
 export const matchFunctions: ExecutionModule = {
   doc: 'Whether this minion matches a target. A malformed target is logged, and matches nothing.',
+  onDevice: true,
   functions: {
     glob: byId('glob', 'Whether the id matches a glob.'),
     list: byId('list', 'Whether the id is in a list, or in comma-separated text.'),
@@ -84,11 +87,13 @@ export const matchFunctions: ExecutionModule = {
     }),
     ipcidr: defineFunction({
       doc: 'Whether the minion has an address, or one in a network.',
+      pure: true,
       params: { tgt },
       run: (args, context) => matches(context, args.tgt, { tgt_type: 'ipcidr' }),
     }),
     filter_by: defineFunction({
       doc: 'The value of the first key of a mapping that, as a target, matches.',
+      pure: true,
       params: {
         lookup: param.dict('Targets, each with its value.'),
         tgt_type,
@@ -105,6 +110,7 @@ export const matchFunctions: ExecutionModule = {
     }),
     search_by: defineFunction({
       doc: 'The keys of a mapping whose lists hold a matching target, once for each, or None.',
+      pure: true,
       params: { lookup: param.dict('Names, each with a list of targets.'), tgt_type, minion_id },
       async run(args, context) {
         const found: Value[] = [];
@@ -116,6 +122,7 @@ export const matchFunctions: ExecutionModule = {
     }),
     ifelse: defineFunction({
       doc: 'The value after the first condition that holds, or else the last argument.',
+      pure: true,
       params: {
         args: param.rest('Pairs of a condition (a target or a boolean) and a value, then the fallback.'),
         tgt_type,

@@ -32,6 +32,7 @@ async function resolveAlias(context: Context, given: Declaration): Promise<Decla
 
 export const mineFunctions: ExecutionModule = {
   doc: 'Results that minions publish for each other.',
+  onDevice: true,
   functions: {
     get: defineFunction({
       doc: 'What the minions that match have published under a name. Fails if that cannot be found out.',

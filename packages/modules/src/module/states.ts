@@ -1,5 +1,19 @@
-import type { Args, Context, ExecutionFunction, Outcome, Plan, StateFunction, StateModule } from '@brine/sdk';
-import { ArgumentError, bindArguments, defineState, param, pending, settled } from '@brine/sdk';
+import {
+  type Args,
+  ArgumentError,
+  bindArguments,
+  type Context,
+  defineState,
+  type ExecutionFunction,
+  type Outcome,
+  type Plan,
+  param,
+  pending,
+  type StateFunction,
+  type StateModule,
+  settled,
+  traitsOf,
+} from '@brine/sdk';
 import { BrineError, Dict, isDict, str, type Value } from '@brine/value';
 
 const params = {
@@ -36,7 +50,7 @@ function holdsFailedResult(returned: Value): boolean {
 
 /** `state.apply` and its kin report failure through the job alone when nothing could run. */
 const failedToCompile = (context: Context, { fun }: Invocation): boolean =>
-  fun.startsWith('state.') && context.job.retcode !== 0;
+  traitsOf(fun).compilesStates === true && context.job.retcode !== 0;
 
 function modernCall(key: string, given: Value): Invocation {
   const items = [given ?? []].flat();
@@ -132,6 +146,7 @@ const wait: StateFunction = defineState({
 
 export const moduleStates: StateModule = {
   doc: 'Call execution functions from a state.',
+  onDevice: true,
   functions: {
     run: defineState({ doc: 'Call execution functions. Both of the syntaxes work.', params, plan, onWatch: plan }),
     wait,

@@ -19,11 +19,11 @@ import { bytesParam } from '../hashutil/params.ts';
 
 const keyParams = {
   box_type: param.choice(['sealedbox', 'secretbox'], 'Default: as under nacl.config, else sealedbox.').optional(),
-  sk: param.text('The secret key, in base64.').optional(),
+  sk: param.text('The secret key, in base64.').secret().optional(),
   sk_file: param.text('A file that holds the secret key. Default: PKI_DIR/master/nacl.').optional(),
   pk: param.text('The public key, in base64.').optional(),
   pk_file: param.text('A file that holds the public key. Default: PKI_DIR/master/nacl.pub.').optional(),
-  key: param.text('As sk, and selects secretbox.').optional(),
+  key: param.text('As sk, and selects secretbox.').secret().optional(),
   keyfile: param.text('As sk_file, and selects secretbox.').optional(),
 };
 
@@ -50,7 +50,9 @@ function create(path: string, content: string | Uint8Array, mode: number): Promi
 function onValue(doc: string, operation: Operation, boxType?: string): ExecutionFunction {
   return defineFunction({
     doc,
-    params: { data: bytesParam('The value.').optional(), ...keyParams },
+    onDevice: true,
+    returnsSecret: operation !== encrypt,
+    params: { data: bytesParam('The value.').secret().optional(), ...keyParams },
     run(args, context) {
       if (args.data) return operation(context, args.data, settingsOf(args, boxType));
       if (operation === encrypt) throw new ArgumentError("There is nothing to encrypt: give the argument 'data'");
@@ -62,6 +64,7 @@ function onValue(doc: string, operation: Operation, boxType?: string): Execution
 function onFile(doc: string, operation: Operation): ExecutionFunction {
   return defineFunction({
     doc,
+    returnsPrivate: operation !== encrypt,
     params: {
       name: param.text('A path or a `salt://` URL.'),
       out: param.text('Write the result to this new file, which only its owner can read.').optional(),
@@ -79,6 +82,7 @@ function onFile(doc: string, operation: Operation): ExecutionFunction {
 
 const keygen = defineFunction({
   doc: 'Makes a key pair, and gives it or saves it. Where the secret key is saved already, saves its public key.',
+  returnsSecret: true,
   params: {
     sk_file: param.text('Where to save the secret key.').alias('keyfile').optional(),
     pk_file: param.text('Where to save the public key. Default: sk_file with `.pub` added.').optional(),

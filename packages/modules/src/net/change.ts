@@ -9,7 +9,7 @@ import {
 } from '@brine/sdk';
 import { Dict, type PlainRecord } from '@brine/value';
 import { readSource, render } from '../file/content.ts';
-import { unlessSecret } from '../file/diff.ts';
+import { showDiff } from '../file/diff.ts';
 import { hashParams, saltenvParam, skipVerifyParam } from '../file/params.ts';
 import { deviceOf } from './device.ts';
 import { delayParam, momentParam } from './times.ts';
@@ -105,7 +105,7 @@ function commentOn({ diff, failure, applied, commitId }: ChangeReport, request: 
 }
 
 export async function show(context: Context, report: ChangeReport, request: ChangeRequest): Promise<Shown> {
-  const diff = report.diff && (await unlessSecret(context, [report.diff], report.diff));
+  const diff = report.diff && (await showDiff(context, [report.diff], report.diff));
   const mask = (text: string): string => context.secrets.mask(text);
   const applied = report.failure && report.applied?.length ? report.applied.map(mask) : undefined;
   return {

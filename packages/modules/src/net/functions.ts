@@ -70,6 +70,7 @@ const commitId = { jid: param.text("The commit's id.") };
 export const netFunctions: ExecutionModule = {
   doc: 'Read and change the network device that a proxy minion stands for.',
   unavailable: withoutDevice,
+  onDevice: true,
   functions: {
     connected: asking(
       'Whether the device answers. If not, the comment says why.',

@@ -20,6 +20,7 @@ function conclude(context: Context, name: string, operation: 'confirm' | 'cancel
 export const netconfigStates: StateModule = {
   doc: "Manage a network device's configuration.",
   unavailable: withoutDevice,
+  onDevice: true,
   functions: {
     managed: defineState({
       doc: 'The device has the configuration that a template gives.',

@@ -27,12 +27,14 @@ const oneAddress = { ip_addr: addressParam('An IPv4 or IPv6 address.') };
 export const arithmeticFunctions = {
   ip_in_subnet: defineFunction({
     doc: 'Whether an address is in a network.',
+    harmless: true,
     params: { ip_addr: param.texts('An address, or a list of which any may be.'), cidr: cidrParam },
     inline: true,
     run: ({ ip_addr, cidr }, context) => ip_addr.map(addressOf).some(membership(context, cidr)),
   }),
   calc_net: defineFunction({
     doc: 'The network that an address is in, in CIDR form.',
+    harmless: true,
     params: {
       ip_addr: param.text('An address, with or without `/prefix`.'),
       netmask: param.text('A netmask or a prefix length.').optional(),
@@ -42,6 +44,7 @@ export const arithmeticFunctions = {
   }),
   convert_cidr: defineFunction({
     doc: 'The first address, the netmask and the broadcast address of a network.',
+    harmless: true,
     params: { cidr: cidrParam },
     inline: true,
     run({ cidr }) {
@@ -51,18 +54,21 @@ export const arithmeticFunctions = {
   }),
   is_private: defineFunction({
     doc: 'Whether an address is in a block that is not reachable from the Internet.',
+    harmless: true,
     params: oneAddress,
     inline: true,
     run: ({ ip_addr }) => ip_addr.isPrivate,
   }),
   is_loopback: defineFunction({
     doc: 'Whether an address is a loopback address.',
+    harmless: true,
     params: oneAddress,
     inline: true,
     run: ({ ip_addr }) => ip_addr.isLoopback,
   }),
   reverse_ip: defineFunction({
     doc: "The name of an address's PTR record.",
+    harmless: true,
     params: oneAddress,
     inline: true,
     run: ({ ip_addr }) => ip_addr.reversePointer,

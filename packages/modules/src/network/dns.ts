@@ -114,11 +114,13 @@ const PTR = defineFunction({
 
 export const digFunctions: ExecutionModule = {
   doc: 'DNS queries. The dig program is not needed.',
+  onDevice: true,
   functions: { A, a: A, AAAA, aaaa: AAAA, MX, mx: MX, NS, ns: NS, PTR, ptr: PTR, TXT },
 };
 
 export const dnsutilFunctions: ExecutionModule = {
   doc: 'Name look-ups, and serial numbers for zone files.',
+  onDevice: true,
   functions: {
     A: addressLookup(4, 'system'),
     AAAA: addressLookup(6, 'system'),

@@ -1,5 +1,5 @@
 import { type Fence, RenderError, raiseFence, renderData, splitKeywords } from '@brine/render';
-import { bindArguments, type Context, type FunctionCall, type MinionJob } from '@brine/sdk';
+import { bindArguments, type Context, type FunctionCall, type MinionJob, traitsOf } from '@brine/sdk';
 import { Dict, dict, isDict, isNumber, str, toNumber, truthy, type Value } from '@brine/value';
 import { jobFor, targetParams } from './targets.ts';
 
@@ -16,8 +16,6 @@ export type Reaction = { id: string } & (
 );
 
 const FORM = /^(local|cmd|runner|wheel|caller)\.(\w+\.[\w.]+)$/;
-/** Functions that render their arguments. Any other does so if it is given `template`. */
-const RENDERS = /^(state\.template_str|slsutil\.renderer|file\.apply_template_on_contents)$/;
 
 interface Declaration {
   id: string;
@@ -77,7 +75,7 @@ function reactionOf(declaration: Declaration, sender: Value | undefined, context
     throw new RenderError(`'${id}' has '${name}'. Write local, runner, wheel or caller, and then a function.`);
   const call = { fun, ...takeArguments(declaration, client, context, fence) };
   if (
-    (RENDERS.test(fun) || truthy(call.kwargs.get('template'))) &&
+    (traitsOf(fun).rendersArguments || truthy(call.kwargs.get('template'))) &&
     fence.printedMatch([call.args, call.kwargs], /\{[{%#]/)
   ) {
     throw new RenderError(`'${id}' would have ${fun} render a printed value as a template`);

@@ -76,6 +76,8 @@ function mergedOver(fallback: Value, found: Value | undefined, mergeLists: boole
 const get = defineFunction({
   doc: 'Gives the value at a path such as `app:db:port`, from the pillar of the last refresh.',
   inline: true,
+  pure: true,
+  returnsPrivate: true,
   params: {
     key: param.value('The path.'),
     default: param
@@ -104,12 +106,15 @@ const get = defineFunction({
 
 const items = defineFunction({
   doc: 'Renders the pillar anew and gives all of it. The pillar that other functions see is left as it is.',
+  harmless: true,
+  returnsPrivate: true,
   params: selection,
   run: select,
 });
 
 export const pillarFunctions: ExecutionModule = {
   doc: "Reads the minion's pillar.",
+  onDevice: true,
   functions: {
     get,
     fetch: get,
@@ -117,6 +122,7 @@ export const pillarFunctions: ExecutionModule = {
     data: items,
     ext: defineFunction({
       doc: 'Renders the pillar anew with a further external pillar, of a kind that `on_demand_ext_pillar` allows.',
+      returnsPrivate: true,
       params: {
         external: param.value('An entry as in `ext_pillar`, as a mapping or as YAML text.'),
         pillar: selection.pillar,
@@ -131,6 +137,8 @@ export const pillarFunctions: ExecutionModule = {
     item: defineFunction({
       doc: 'Gives a mapping of each path to its value.',
       inline: true,
+      pure: true,
+      returnsPrivate: true,
       params: {
         keys: param.rest('The paths.'),
         default: param.value('What a missing key gives.').default(''),
@@ -141,17 +149,21 @@ export const pillarFunctions: ExecutionModule = {
     }),
     ls: defineFunction({
       doc: 'Lists the top-level keys of a pillar that is rendered anew.',
+      harmless: true,
       params: selection,
       run: async (args, context) => [...(await select(args, context)).keys()],
     }),
     obfuscate: defineFunction({
       doc: 'As `pillar.items`, with the name of its type in place of each value.',
+      harmless: true,
       params: selection,
       run: async (args, context) => obfuscated(await select(args, context)),
     }),
     raw: defineFunction({
       doc: 'Gives the pillar of the last refresh, or one of its top-level keys.',
       inline: true,
+      pure: true,
+      returnsPrivate: true,
       params: { key: param.value('A top-level key. A missing one gives an empty mapping.').default(null) },
       async run({ key }, context) {
         const pillar = await context.pillar();
@@ -162,6 +174,7 @@ export const pillarFunctions: ExecutionModule = {
     keys: defineFunction({
       doc: 'Lists the keys of the mapping at a path.',
       inline: true,
+      pure: true,
       params: { key: param.value('The path.'), delimiter },
       async run(args, context) {
         const found = traverse(await context.pillar(), args.key, args.delimiter);
@@ -172,6 +185,8 @@ export const pillarFunctions: ExecutionModule = {
     }),
     filter_by: defineFunction({
       doc: 'Picks an entry of a table by a pillar value, as `grains.filter_by` does by a grain.',
+      pure: true,
+      returnsPrivate: true,
       params: {
         lookup_dict: param.dict('The table. Its keys may be globs.'),
         pillar: param.value('The path of the value to look up.'),
@@ -183,6 +198,7 @@ export const pillarFunctions: ExecutionModule = {
     }),
     file_exists: defineFunction({
       doc: 'Tells whether a file is in the pillar_roots of the machine that runs this: for use in pillar files.',
+      harmless: true,
       params: {
         path: param.text('The path within a root.'),
         saltenv: param.text('Look in this environment alone.').optional(),

@@ -62,6 +62,7 @@ async function publish(args: Args<typeof params>, context: Context): Promise<Dic
 
 export const publishFunctions: ExecutionModule = {
   doc: "Jobs for other minions and runners, as far as the master's `peer` and `peer_run` allow.",
+  onDevice: true,
   functions: {
     publish: defineFunction({
       doc: 'Runs a function on other minions, and gives the result of each that answered.',

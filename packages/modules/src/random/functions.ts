@@ -16,9 +16,11 @@ const include = (what: string, standard: boolean) => param.flag(`Use ${what}.`).
 
 export const randomFunctions: ExecutionModule = {
   doc: 'Random values, and values that a seed such as the minion id fixes.',
+  onDevice: true,
   functions: {
     get_str: defineFunction({
       doc: 'Gives a random text that is fit for a password.',
+      harmless: true,
       params: {
         length: param.int('How many characters.').default(20),
         chars: param.text('Choose from these characters alone.').default(''),
@@ -38,12 +40,14 @@ export const randomFunctions: ExecutionModule = {
     rand_int: defineFunction({
       doc: 'Gives a whole number between two bounds, both included.',
       inline: true,
+      harmless: true,
       params: { start: param.int('The least.').default(1), end: param.int('The greatest.').default(10), seed },
       run: (args) => args.start + new SeededRandom(args.seed).below(args.end - args.start + 1),
     }),
     seed: defineFunction({
       doc: 'Gives a whole number below a bound, which is always the same on one minion.',
       inline: true,
+      harmless: true,
       params: {
         range: param.int('The bound.').default(10),
         hash: param.value("The seed. Default: the minion's id.").default(null),
@@ -53,24 +57,28 @@ export const randomFunctions: ExecutionModule = {
     sample: defineFunction({
       doc: 'Picks some items of a list.',
       inline: true,
+      harmless: true,
       params: { value: param.list('The list.'), size: param.int('How many.'), seed },
       run: (args) => sampleWithSeed(args.value, args.size, args.seed),
     }),
     shuffle: defineFunction({
       doc: 'Gives the items of a list in another order.',
       inline: true,
+      harmless: true,
       params: { value: param.list('The list.'), seed },
       run: (args) => sampleWithSeed(args.value, args.value.length, args.seed),
     }),
     hash: defineFunction({
       doc: 'Gives the digest of a text, in hex.',
       inline: true,
+      harmless: true,
       params: { value: bytesParam('The text.'), algorithm: param.text('Such as `sha256`.').default('sha512') },
       run: (args) => digest(args.value, args.algorithm),
     }),
     str_encode: defineFunction({
       doc: 'Encodes a text.',
       inline: true,
+      harmless: true,
       params: {
         value: bytesParam('The text.'),
         encoder: param.choice(['base64', 'hex'], 'The encoding.').default('base64'),

@@ -28,7 +28,7 @@ async function configured(context: Context, prefix: string, options: Params): Pr
   return [...found, ...own].filter(([, value]) => value !== '' && value !== null);
 }
 
-/** Sends a result to one returner, without the secrets of the context and its pillar. */
+/** Sends a result to one returner. It comes masked, but for the returner's own credentials. */
 export async function deliver(context: Context, { name, config, kwargs, result }: Delivery): Promise<void> {
   const returner = Object.hasOwn(RETURNERS, name) ? await RETURNERS[name]?.() : undefined;
   if (!returner) throw new ArgumentError(`There is no such returner.${didYouMean(name, Object.keys(RETURNERS))}`);

@@ -32,6 +32,7 @@ function stopper(signal: number, name: string): ExecutionFunction {
     doc: `Stops a job, with ${name} to the process groups that it started.`,
     params: { jid },
     inline: true,
+    controlsDaemon: true,
     run: (args, context) => signalJob(context, args.jid, signal),
   });
 }
@@ -41,6 +42,7 @@ function allStopper(signal: number, name: string): ExecutionFunction {
     doc: `Stops every job, with ${name}.`,
     params: {},
     inline: true,
+    controlsDaemon: true,
     run: async (_, context) =>
       Promise.all((await context.agent.runningJobs()).map((job) => signalJob(context, job.jid, signal))),
   });
@@ -48,16 +50,19 @@ function allStopper(signal: number, name: string): ExecutionFunction {
 
 export const saltutilFunctions: ExecutionModule = {
   doc: "The minion's jobs, and its view of its grains and pillar.",
+  onDevice: true,
   functions: {
     ...masterFunctions,
     running: defineFunction({
       doc: "The jobs that the minion's daemon is running.",
+      controlsDaemon: true,
       params: {},
       inline: true,
       run: async (_, { agent }) => (await agent.runningJobs()).map(shown),
     }),
     is_running: defineFunction({
       doc: 'The running jobs of a function.',
+      controlsDaemon: true,
       params: { fun: param.text('Its name, or a glob.') },
       inline: true,
       run: async ({ fun }, { agent }) =>
@@ -65,6 +70,7 @@ export const saltutilFunctions: ExecutionModule = {
     }),
     find_job: defineFunction({
       doc: 'A running job, or an empty mapping.',
+      controlsDaemon: true,
       params: { jid },
       inline: true,
       run: async (args, { agent }) =>
@@ -72,6 +78,7 @@ export const saltutilFunctions: ExecutionModule = {
     }),
     signal_job: defineFunction({
       doc: 'Sends a signal to the programs that a job has started. TERM, INT and KILL also stop the job.',
+      controlsDaemon: true,
       params: { jid, sig: param.int("The signal's number.") },
       inline: true,
       run: (args, context) => signalJob(context, args.jid, args.sig),
@@ -83,6 +90,7 @@ export const saltutilFunctions: ExecutionModule = {
 
     refresh_pillar: defineFunction({
       doc: 'Renders the pillar anew. If that fails, so does the call, and the last good pillar stays.',
+      controlsDaemon: true,
       params: {
         wait: param.ignored('It always waits.'),
         timeout: param.ignored('Rendering has its own limit.'),
@@ -93,6 +101,7 @@ export const saltutilFunctions: ExecutionModule = {
     }),
     refresh_grains: defineFunction({
       doc: 'Collects the grains anew.',
+      controlsDaemon: true,
       params: {
         refresh_pillar: param.flag('Then refresh the pillar.').default(true),
         clean_pillar_cache: syncParams.clean_pillar_cache,
@@ -102,12 +111,14 @@ export const saltutilFunctions: ExecutionModule = {
     }),
     refresh_beacons: defineFunction({
       doc: 'Renders the pillar anew, and with it starts the beacons that are new, have changed or could not start.',
+      controlsDaemon: true,
       params: {},
       inline: true,
       run: (_, { agent }) => agent.refreshPillar().then(() => true),
     }),
     refresh_modules: defineFunction({
       doc: 'Does nothing: whether a module can run is decided at each call.',
+      controlsDaemon: true,
       params: { async: param.ignored('There is nothing to wait for.') },
       inline: true,
       run: () => true,

@@ -22,5 +22,6 @@ function syncer(kind: string): [string, StateFunction] {
 
 export const saltutilStates: StateModule = {
   doc: "Syncs the tree's extensions in the middle of a run.",
+  onDevice: true,
   functions: Object.fromEntries(['all', ...MINION_KINDS].map(syncer)),
 };

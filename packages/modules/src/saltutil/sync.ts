@@ -1,6 +1,7 @@
 import { offered, type SyncRequest, syncKind } from '@brine/extensions/sync';
 import { type Args, type Context, defineFunction, ExecutionError, type ExecutionFunction, param } from '@brine/sdk';
 import { BrineError, Dict } from '@brine/value';
+import { declareOwnFunctions } from './declare.ts';
 
 /** The kinds that a minion loads. `pillar` is of use only to one that renders its own. */
 const LOADED = ['modules', 'states', 'grains', 'utils', 'beacons', 'proxymodules', 'pillar'];
@@ -53,6 +54,7 @@ export async function syncForRun(context: Context, request: SyncRequest): Promis
     return undefined;
   const kinds = kindsFor(context).filter((kind) => LOADED.includes(kind));
   const { changed } = await syncKinds(context, kinds, LOADED, request);
+  if (changed.includes('modules')) await declareOwnFunctions(context);
   const grains = changed.includes('grains') ? await context.agent.refreshGrains(false) : undefined;
   // A refresh starts the beacons that were waiting for their file.
   if (changed.includes('beacons')) await context.agent.refreshPillar();
@@ -79,6 +81,7 @@ async function sync(context: Context, kinds: string[], args: Args<typeof syncPar
     whitelist: args.extmod_whitelist,
     blacklist: args.extmod_blacklist,
   });
+  if (kinds.includes('modules')) await declareOwnFunctions(context);
   if (args.refresh && kinds.includes('grains')) await context.agent.refreshGrains();
   else if (args.refresh && (kinds.includes('pillar') || kinds.includes('beacons'))) await context.agent.refreshPillar();
   return copied;

@@ -72,7 +72,7 @@ export async function put(
   if (equals(old, entry)) return { expected: `Job ${name} in correct state`, changes: {} };
   refuseIfFromPillar(orders, name);
   // The old entry may hold a secret that the pillar no longer has.
-  const hidesOld = !equals(context.secrets.maskValue(entry), entry);
+  const hidesOld = context.secrets.isIn(entry);
   const shownOld = hidesOld ? new Dict([...old].filter(([key]) => !/args$/.test(str(key)))) : old;
   return set([`Job: ${name} would be modified in schedule.`, `Modified job: ${name} in schedule.`], {
     [name]: { old: context.secrets.maskValue(shownOld), new: context.secrets.maskValue(entry) },

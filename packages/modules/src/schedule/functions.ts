@@ -113,6 +113,7 @@ async function statusOf(context: Context, job: string): Promise<Dict | undefined
 
 export const scheduleFunctions: ExecutionModule = {
   doc: "Reads and changes the minion's schedule.",
+  onDevice: true,
   functions: {
     list,
     purge,

@@ -24,6 +24,7 @@ function ifPresent(
 
 export const scheduleStates: StateModule = {
   doc: "Keep entries in the minion's schedule.",
+  onDevice: true,
   functions: {
     present: editingState(
       'The schedule has this entry.',

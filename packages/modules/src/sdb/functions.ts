@@ -7,9 +7,11 @@ const uri = param.text('An address of the form `sdb://PROFILE/KEY`.');
 
 export const sdbFunctions: ExecutionModule = {
   doc: 'Reads values by `sdb://` address, from the environment (driver `env`) or from YAML files (driver `yaml`).',
+  onDevice: true,
   functions: {
     get: defineFunction({
       doc: 'Gives the value at an address, or None. What is no `sdb://` address comes back as it is.',
+      returnsPrivate: true,
       params: {
         uri: param.value('An address of the form `sdb://PROFILE/KEY`.'),
         strict: param.flag('Fail on what is no address.').default(false),
@@ -21,7 +23,8 @@ export const sdbFunctions: ExecutionModule = {
     }),
     set: defineFunction({
       doc: 'Stores a value at an address. The env driver does so for this job, and only if the variable is not set.',
-      params: { uri, value: param.value('The value.') },
+      returnsPrivate: true,
+      params: { uri, value: param.value('The value.').secret() },
       run: async (args, context) => (await sdbEntry(context, args.uri)).set(args.value),
     }),
     delete: defineFunction({
@@ -31,6 +34,7 @@ export const sdbFunctions: ExecutionModule = {
     }),
     get_or_set_hash: defineFunction({
       doc: 'Gives the value at an address, after storing a random one if there is none.',
+      returnsSecret: true,
       params: {
         uri,
         length: param.int('The length of a new value.').default(8),

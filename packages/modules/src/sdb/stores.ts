@@ -71,7 +71,11 @@ export async function sdbEntry(context: Context, address: string): Promise<SdbEn
     throw new ExecutionError(`The sdb driver '${driverName}' can only read`);
   };
   return {
-    get: () => driver.get(context, key, profile),
+    async get() {
+      const value = await driver.get(context, key, profile);
+      context.secrets.add(value);
+      return value;
+    },
     set: (value) => (driver.set ?? readOnly)(context, key, value),
     delete: () => (driver.delete ?? readOnly)(context, key),
   };

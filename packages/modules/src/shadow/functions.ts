@@ -48,6 +48,7 @@ export const shadowFunctions: ExecutionModule = {
   functions: {
     info: defineFunction({
       doc: "Returns a user's entry in the shadow file. Every field is empty if there is none.",
+      returnsPrivate: true,
       params: { name, root },
       run: async (args, context) => (await findShadow(context, args)) ?? NO_ENTRY,
     }),
@@ -65,6 +66,7 @@ export const shadowFunctions: ExecutionModule = {
     }),
     gen_password: defineFunction({
       doc: 'Hashes a password for the shadow file.',
+      returnsSecret: true,
       params: {
         password: param.text('The password.'),
         crypt_salt: param.text('The salt. Default: a random one.').optional(),

@@ -17,6 +17,7 @@ function centered(line: string, width: number): string {
 
 export const banner = defineFunction({
   doc: 'Makes a comment box that warns against editing a managed file.',
+  harmless: true,
   params: {
     width: param.int('The width of the box.').default(72),
     commentchar: param.text('What starts and ends each line.').default('#'),

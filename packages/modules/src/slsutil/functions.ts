@@ -20,6 +20,8 @@ const merging = {
 
 const renderer = defineFunction({
   doc: 'Runs a file or a text through the renderers, and gives the data or text that comes out.',
+  harmless: true,
+  rendersArguments: true,
   params: {
     path: param.text('A path or a URL.').optional(),
     string: param.text('The text to render, in place of a file.').optional(),
@@ -50,6 +52,7 @@ const renderer = defineFunction({
 
 export const slsutilFunctions: ExecutionModule = {
   doc: 'Helpers for writing SLS files and templates.',
+  onDevice: true,
   functions: {
     ...treeFunctions,
     banner,
@@ -57,6 +60,7 @@ export const slsutilFunctions: ExecutionModule = {
     update: defineFunction({
       doc: 'Merges one mapping into another, which it changes and gives back.',
       inline: true,
+      pure: true,
       params: {
         dest: param.dict('The mapping to change.'),
         upd: param.dict('The mapping whose values win.'),
@@ -72,12 +76,14 @@ export const slsutilFunctions: ExecutionModule = {
     merge: defineFunction({
       doc: 'Gives one mapping merged over another, and changes neither.',
       inline: true,
+      pure: true,
       params: { obj_a: param.dict('The first mapping.'), obj_b: param.dict('The one whose values win.'), ...merging },
       run: (args) => mergeByStrategy(args.obj_a, args.obj_b, args.strategy, { mergeLists: args.merge_lists }),
     }),
     merge_all: defineFunction({
       doc: 'Merges a list of mappings, each over those before it.',
       inline: true,
+      pure: true,
       params: { lst: param.list('The mappings.'), ...merging },
       run: ({ lst, strategy, merge_lists }) =>
         lst.reduce<Dict>((merged, next) => {
@@ -87,6 +93,7 @@ export const slsutilFunctions: ExecutionModule = {
     }),
     serialize: defineFunction({
       doc: 'Writes a value in a format.',
+      pure: true,
       params: {
         serializer,
         obj: param.value('The value.'),
@@ -96,12 +103,14 @@ export const slsutilFunctions: ExecutionModule = {
     }),
     deserialize: defineFunction({
       doc: 'Reads a value from text in a format.',
+      pure: true,
       params: { serializer, stream_or_string: bytesParam('The text.') },
       run: async (args) => asTransmitted((await serializerNamed(args.serializer)).deserialize(args.stream_or_string)),
     }),
     boolstr: defineFunction({
       doc: 'Gives one of two texts, by whether a value is true.',
       inline: true,
+      pure: true,
       params: {
         value: param.value('The value.'),
         true: param.value('What a true value gives.').default('true'),

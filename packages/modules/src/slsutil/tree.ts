@@ -13,6 +13,7 @@ const isEither: Check = async (...where) => (await isFile(...where)) || isFolder
 function checking(what: string, check: Check): ExecutionFunction {
   return defineFunction({
     doc: `Tells whether the state tree has ${what} at a path.`,
+    pure: true,
     params: { path: param.text('The path within the tree.'), saltenv },
     run: (args, context) => check(context, args.saltenv, args.path),
   });
@@ -24,6 +25,7 @@ export const treeFunctions = {
   path_exists: checking('a file or a folder', isEither),
   findup: defineFunction({
     doc: 'Finds the nearest file or folder of some name, in a folder of the state tree or one above it.',
+    pure: true,
     params: {
       startpath: param.text('The folder to start in, such as `tpldir`.').default(''),
       filenames: param.texts('The names to look for, in order.'),

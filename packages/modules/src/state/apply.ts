@@ -84,24 +84,28 @@ export const applyFunctions: Record<string, ExecutionFunction> = {
   apply: defineFunction({
     ...runner,
     doc: 'Run the given SLS files or, if none is given, all that the top file gives this minion.',
+    readsTree: true,
     params: applyParams,
     run: apply,
   }),
   test: defineFunction({
     ...runner,
     doc: 'As `state.apply`, but only report what would change.',
+    readsTree: true,
     params: applyParams,
     run: (args, context) => apply({ ...args, test: true }, context),
   }),
   highstate: defineFunction({
     ...runner,
     doc: 'Run all that the top file gives this minion.',
+    readsTree: true,
     params: { test, queue, exclude, whitelist, ...runParams },
     run: apply,
   }),
   sls: defineFunction({
     ...runner,
     doc: 'Run the given SLS files.',
+    readsTree: true,
     params: { mods, test, exclude, queue, ...runParams },
     run(args, context) {
       if (args.mods.length === 0) throw new ArgumentError('state.sls needs the name of at least one SLS');
@@ -111,6 +115,7 @@ export const applyFunctions: Record<string, ExecutionFunction> = {
   top: defineFunction({
     ...runner,
     doc: 'Run all that another top file gives this minion.',
+    readsTree: true,
     params: { topfn: param.text("The top file's path on the file server."), test, queue, exclude, ...runParams },
     run: (args, caller) =>
       inSession(caller, args, RUNS, (session) => {
@@ -121,6 +126,7 @@ export const applyFunctions: Record<string, ExecutionFunction> = {
   sls_id: defineFunction({
     ...runner,
     doc: 'Run one ID of the given SLS files, and what it requires.',
+    readsTree: true,
     params: { id_: param.text('The ID.'), mods, test, queue, ...runParams },
     run: (args, caller) =>
       inSession(caller, args, RUNS, async ({ context, run }) => {
@@ -179,6 +185,7 @@ export const applyFunctions: Record<string, ExecutionFunction> = {
   template_str: defineFunction({
     ...runner,
     doc: 'Run SLS text.',
+    rendersArguments: true,
     params: { tem: param.text('The text.'), queue, test, ...runParams },
     run: (args, caller) =>
       inSession(caller, args, RUNS, async ({ context, run }) => {

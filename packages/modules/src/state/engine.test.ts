@@ -1,4 +1,4 @@
-import { dict, repr, toJs } from '@brine/value';
+import { dict, toJs } from '@brine/value';
 import { describe, expect, it, vi } from 'vitest';
 import { minionWith, outline, states } from './testing/tree.ts';
 
@@ -197,16 +197,18 @@ describe('a run', () => {
     expect(Object.values((await call('state.test', ['a'])) as object)).toMatchObject([{ result: null }]);
   });
 
-  it('masks secrets in comments, events, progress and the log, but not in changes', async () => {
+  it('masks secrets in comments, progress and the log, and names those of an event to the master', async () => {
     const seen: unknown[] = [];
+    const fired: unknown[] = [];
     const note = async (...data: unknown[]) => void seen.push(data);
     const { apply, logged } = minionWith('echo {{ pillar.password }}; false:\n  cmd.run: [fire_event: true]', {
       pillar: { password: 'swordfish' },
-      agent: { reportProgress: note, fireEvent: (tag, data) => note(tag, repr(data)).then(() => true) },
+      agent: { reportProgress: note, fireEvent: async (tag, _, secrets) => fired.push([tag, secrets]) > 0 },
     });
     const [state] = await apply();
     expect(state?.changes.stdout).toBe('swordfish');
-    expect(seen).toHaveLength(2);
+    expect(seen).toHaveLength(1);
+    expect(fired).toEqual([[expect.stringContaining('echo swordfish'), ['swordfish']]]);
     expect(JSON.stringify([seen, logged, state?.comment])).not.toContain('swordfish');
   });
 

@@ -1,4 +1,4 @@
-import { defineFunction, type ExecutionFunction, type ExecutionModule, param } from '@brine/sdk';
+import { defineFunction, type ExecutionFunction, type ExecutionModule, param, traitsOf, withTraits } from '@brine/sdk';
 import { disabledStates } from '@brine/state';
 import { inSaltsOrder } from '../host/positions.ts';
 import { applyFunctions } from './apply.ts';
@@ -28,16 +28,16 @@ function switchFunction(doc: string, verb: 'disabled' | 'enabled'): ExecutionFun
 
 export const stateFunctions: ExecutionModule = {
   doc: 'Run states, or show what they compile to.',
+  onDevice: true,
   functions: {
-    ...inSaltsOrder(ORDERS, applyFunctions),
-    ...showFunctions,
+    ...withTraits({ compilesStates: true }, { ...inSaltsOrder(ORDERS, applyFunctions), ...showFunctions }),
     running: defineFunction({
       doc: 'A sentence for each other job that is running a `state` function.',
       params: { concurrent: param.flag('Report none.').default(false) },
       async run({ concurrent }, { agent }) {
         const jobs = concurrent ? [] : await agent.runningJobs();
         return jobs
-          .filter(({ fun }) => fun.startsWith('state.'))
+          .filter(({ fun }) => fun.split(',').some((one) => traitsOf(one).compilesStates))
           .map(({ fun, pid, jid }) => `The function "${fun}" is running as PID ${pid} with jid ${jid}`);
       },
     }),

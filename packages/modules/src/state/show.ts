@@ -25,6 +25,7 @@ function ofTop(doc: string, show: (context: Context) => Promise<Value>): Executi
     doc,
     params: { queue, test, ...sourceParams },
     lenient: true,
+    readsTree: true,
     run: (args, caller) => inSession(caller, args, READS, ({ context }) => show(context)),
   });
 }
@@ -34,6 +35,7 @@ function ofSls(doc: string, show: (context: Context, names: string[]) => Promise
     doc,
     params: { mods, test, queue, ...sourceParams },
     lenient: true,
+    readsTree: true,
     run: (args, caller) => inSession(caller, args, READS, ({ context }) => show(context, args.mods)),
   });
 }

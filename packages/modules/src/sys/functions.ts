@@ -71,6 +71,7 @@ const modules = (found: [string, Declared][]): string[] => [
 
 export const sysFunctions: ExecutionModule = {
   doc: 'What this minion can run.',
+  onDevice: true,
   functions: {
     doc: reader('The documentation of execution functions.', functions, docs),
     argspec: reader('The arguments of execution functions.', functions, argspecs),

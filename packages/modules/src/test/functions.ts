@@ -14,6 +14,8 @@ function quick<P extends Params>(
   return { doc, params, run, inline: true };
 }
 
+const harmless: typeof quick = (...declared) => ({ ...quick(...declared), harmless: true });
+
 const anything = { args: param.rest('Any arguments.'), kwargs: param.keywords('Any keywords.') };
 const classOf = (value: Value): string => `<class '${typeName(value)}'>`;
 
@@ -58,7 +60,7 @@ async function modulesThatAre(available: boolean, context: Context): Promise<str
   return names;
 }
 
-const randomHash = quick(
+const randomHash = harmless(
   'The hash of a random number.',
   {
     size: param.int('The largest number to draw.').default(9_999_999_999),
@@ -68,19 +70,20 @@ const randomHash = quick(
     hashBytes(String(randomInt(size + 1)), hash_type ?? str(opts.get('hash_type') ?? 'sha256')),
 );
 
-const echoArguments = quick('Give back the arguments and keywords.', anything, (given) => given);
+const echoArguments = harmless('Give back the arguments and keywords.', anything, (given) => given);
 
 export const testFunctions: ExecutionModule = {
   doc: 'Check that a minion answers, and see how arguments and results travel.',
+  onDevice: true,
   functions: {
-    ping: quick(
+    ping: harmless(
       'True, if the minion is there to answer. A proxy minion asks its device.',
       {},
       (_, { agent }) => agent.askDevice?.('ping') ?? true,
     ),
-    true: quick('Always True.', {}, () => true),
-    false: quick('Always False.', {}, () => false),
-    echo: quick('Give back the argument.', { text: param.value('Anything.') }, ({ text }) => text),
+    true: harmless('Always True.', {}, () => true),
+    false: harmless('Always False.', {}, () => false),
+    echo: harmless('Give back the argument.', { text: param.value('Anything.') }, ({ text }) => text),
     outputter: quick('Give back the argument, to try an outputter.', { data: param.value('Anything.') }, (a) => a.data),
     arg: echoArguments,
     arg_clean: echoArguments,
@@ -109,7 +112,7 @@ export const testFunctions: ExecutionModule = {
         return true;
       },
     ),
-    version: quick('The Salt release whose behaviour this minion follows.', {}, () => SALT_VERSION),
+    version: harmless('The Salt release whose behaviour this minion follows.', {}, () => SALT_VERSION),
     versions_information: quick('The versions of Brine, Node and the system.', {}, (_, context) => versions(context)),
     versions_report: quick('The versions of Brine, Node and the system, as text.', {}, (_, context) =>
       Object.entries(versions(context))
@@ -123,20 +126,28 @@ export const testFunctions: ExecutionModule = {
     ),
     random_hash: randomHash,
     rand_str: randomHash,
-    exception: quick('Fail with a message.', { message: param.text('The message.').default('Test Exception') }, (a) => {
-      throw new ExecutionError(a.message);
-    }),
-    raise_exception: quick(
+    exception: harmless(
+      'Fail with a message.',
+      { message: param.text('The message.').default('Test Exception') },
+      (a) => {
+        throw new ExecutionError(a.message);
+      },
+    ),
+    raise_exception: harmless(
       'Fail as if with a Python exception.',
       { name: param.text('The name of the exception.'), ...anything },
       ({ name, args }) => {
         throw new ExecutionError(`${name}: ${args.map(str).join(', ')}`);
       },
     ),
-    assertion: quick('Fail unless the argument is true.', { assertion: param.value('Anything.') }, ({ assertion }) => {
-      if (!truthy(assertion)) throw new ExecutionError('AssertionError');
-      return null;
-    }),
+    assertion: harmless(
+      'Fail unless the argument is true.',
+      { assertion: param.value('Anything.') },
+      ({ assertion }) => {
+        if (!truthy(assertion)) throw new ExecutionError('AssertionError');
+        return null;
+      },
+    ),
     stack: quick('The call stack.', {}, () => new Error('test.stack').stack ?? ''),
     deprecation_warning: quick('Log a warning, and give True.', {}, (_, { log }) => {
       log.warning('This warning stands in for that of a deprecated function.');

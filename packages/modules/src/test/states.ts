@@ -74,6 +74,7 @@ const checkPillar = defineState({
 
 export const testStates: StateModule = {
   doc: 'States that change nothing, for structuring and trying out a tree.',
+  onDevice: true,
   functions: {
     nop: defineState({
       doc: 'Do nothing, whatever the arguments.',

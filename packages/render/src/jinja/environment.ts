@@ -7,26 +7,27 @@ import { combinatoricFilters } from './filters/combinatorics.ts';
 import { dictFilters } from './filters/dicts.ts';
 import { encodingFilters } from './filters/encoding.ts';
 import { machineFilters } from './filters/machine.ts';
-import { networkFilters } from './filters/network.ts';
+import { networkFilters, resolverFilters } from './filters/network.ts';
 import { serializerFilters } from './filters/serializers.ts';
 import { textFilters } from './filters/text.ts';
 import { functions as saltFunctions, tests as saltTests } from './globals.ts';
 import type { Host } from './host.ts';
 import { loader } from './loader.ts';
-import { notingOutside } from './repeatable.ts';
+import { harmless, notingOutside } from './repeatable.ts';
 
 const filters = notingOutside({
-  random: builtinFilter('random'),
+  ...harmless({ random: builtinFilter('random') }),
   ...collectionFilters,
   ...combinatoricFilters,
   ...dictFilters,
   ...encodingFilters,
   ...machineFilters,
   ...networkFilters,
+  ...resolverFilters,
   ...serializerFilters,
   ...textFilters,
 });
-const functions = notingOutside({ ...saltFunctions, lipsum });
+const functions = notingOutside({ ...saltFunctions, ...harmless({ lipsum }) });
 const tests = notingOutside(saltTests);
 
 const tags: Record<string, Tag> = { profile: { form: 'section', end: 'endprofile' } };

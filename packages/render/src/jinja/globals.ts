@@ -2,6 +2,7 @@ import { asText, define, defineWithContext, toList, toText } from '@brine/jinja'
 import { Dict, HostObject, isDict, isList, type Value, ValueError } from '@brine/value';
 import { regexOf } from './filters/text.ts';
 import type { Callables } from './host.ts';
+import { repeatable } from './repeatable.ts';
 import { callFromTemplate } from './salt-object.ts';
 
 /** What `dict(source)` would hold: the items of a mapping, or a sequence of pairs. */
@@ -15,7 +16,7 @@ export function pairsOf(source: Value): [Value, Value][] {
   });
 }
 
-export const functions: Callables = {
+export const functions: Callables = repeatable({
   raise: define('msg', (message) => {
     throw new ValueError(toText(message));
   }),
@@ -25,12 +26,12 @@ export const functions: Callables = {
     const shown = (value: Value): Value => (value instanceof HostObject ? value.repr() : value);
     return new Dict(Array.from(call.variables(), ([name, value]) => [name, shown(value)]));
   }),
-};
+});
 
-export const tests: Callables = {
+export const tests: Callables = repeatable({
   list: define('value', (value) => isList(value)),
   match: define(
     'txt, rgx, ignorecase?, multiline?',
     (text, pattern, ignoreCase, multiline) => regexOf(pattern, ignoreCase, multiline).match(asText(text)) !== undefined,
   ),
-};
+});

@@ -3,7 +3,7 @@ import { type Environment, type Shield, TemplateError, type TemplateLocation } f
 import type { Context } from '@brine/sdk';
 import { Dict, dict, truthy } from '@brine/value';
 import { RenderError } from '../errors.ts';
-import { maskLines } from '../excerpts.ts';
+import { maskFrame } from '../excerpts.ts';
 import { flagOption } from '../options.ts';
 import type { SourceFile } from '../sls.ts';
 import { configuredSyntax, saltEnvironment } from './environment.ts';
@@ -36,7 +36,7 @@ function renderFailure({ secrets }: Context, cause: TemplateError): RenderError 
   const problem = cause.cause instanceof RenderError ? cause.cause.summary : cause.problem;
   const inner = cause.cause instanceof RenderError ? cause.cause.message.slice(problem.length + 1) : '';
   const own = cause.message.slice(place.length + cause.problem.length + 1);
-  const details = inner ? `${inner}\nIn ${cause.file}:\n${maskLines(own, secrets)}` : maskLines(own, secrets);
+  const details = inner ? `${inner}\nIn ${cause.file}:\n${maskFrame(own, secrets)}` : maskFrame(own, secrets);
   return new RenderError(secrets.mask(place + problem), { cause, details });
 }
 

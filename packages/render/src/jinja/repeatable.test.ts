@@ -2,11 +2,11 @@ import { Dict } from '@brine/value';
 import { expect, test } from 'vitest';
 import { outsideInputs, renderData } from '../index.ts';
 import { testContext } from '../testing/setup.ts';
-import { notingOutside } from './repeatable.ts';
+import { notingOutside, repeatable } from './repeatable.ts';
 
 test('a filter that nobody has declared repeatable is taken to call out', () => {
   const { context } = testContext();
-  const filters = notingOutside({ brand_new: () => 1, md5: () => 2 });
+  const filters = notingOutside({ brand_new: () => 1, ...repeatable({ md5: () => 2 }) });
   expect(Object.values(filters).map((filter) => filter([], new Dict(), { host: { context } }))).toEqual([1, 2]);
   expect([...outsideInputs.get(context)]).toEqual(['brand_new']);
 });

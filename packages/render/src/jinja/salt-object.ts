@@ -2,7 +2,7 @@ import { define, isUndefined, TemplateFunction, TemplateObject, toData, Undefine
 import { type Context, UnknownFunctionError } from '@brine/sdk';
 import { Dict, isDict, isList, isTuple, str, tuple, type Value } from '@brine/value';
 import { flagOption } from '../options.ts';
-import { noteCall } from '../outside.ts';
+import { noteOutside } from '../outside.ts';
 
 /**
  * Turns a template's own kinds of value into plain data. Lists and dicts keep their identity, since functions such as
@@ -19,8 +19,8 @@ function asArgument(value: Value, seen = new Set<Value>()): Value {
 }
 
 /** Calls an execution function for a template, where its failure status is not the job's. */
-export function callFromTemplate(context: Context, name: string, args: Value[], kwargs: Dict): Promise<Value> {
-  noteCall(context, name);
+export async function callFromTemplate(context: Context, name: string, args: Value[], kwargs: Dict): Promise<Value> {
+  if (!(await context.functions.resolve(name, context)).pure) noteOutside(context, name);
   const caller = context.derive({ inTemplate: true, job: { ...context.job } });
   const keywords = new Dict(Array.from(kwargs, ([key, value]) => [key, asArgument(value)]));
   return caller.call(

@@ -176,6 +176,7 @@ def load(label: str, kind: str, path: str, stem: str, file: str) -> object:
             inspect.getdoc(function) or "",
             [describe(parameter) for parameter in inspect.signature(function).parameters.values()],
             own.get("__outputter__", {}).get(member),
+            own.get("__declarations__", {}).get(member, {}),
         ]
         for member, function in found.items()
     ]

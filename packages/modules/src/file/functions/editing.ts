@@ -1,7 +1,7 @@
 import { type Args, ArgumentError, type Context, type ExecutionFunction, param } from '@brine/sdk';
 import { str, truthy, type Value } from '@brine/value';
 import { splitWords } from '../../cmd/words.ts';
-import { unifiedDiff, unlessSecret } from '../diff.ts';
+import { showDiff, unifiedDiff } from '../diff.ts';
 import { appendToFile } from '../edits/append.ts';
 import { insertionParams, markerParams, replacingBlock } from '../edits/block.ts';
 import { commentParams, togglingComment } from '../edits/comment.ts';
@@ -47,7 +47,7 @@ async function toggleComment(
   const [before, after] = [decodeText(prepared.before), decodeText(prepared.after)];
   const [from, to] = [linesOf(before), linesOf(after)];
   const changed = (lines: string[]): string => lines.filter((_, at) => from[at] !== to[at]).join('');
-  const diff = await unlessSecret(context, [before, after], await unifiedDiff(changed(from), changed(to), {}));
+  const diff = await showDiff(context, [before, after], await unifiedDiff(changed(from), changed(to), {}));
   await saveEdit(context, prepared, backup);
   return diff;
 }

@@ -8,12 +8,14 @@ const params = { path: param.text('The path. It need not exist.') };
 export const nameFunctions = {
   basename: defineFunction({
     doc: 'Gives what follows the last slash of a path.',
+    harmless: true,
     params,
     inline: true,
     run: ({ path }) => path.slice(path.lastIndexOf('/') + 1),
   }),
   dirname: defineFunction({
     doc: 'Gives what comes before the last slash of a path.',
+    harmless: true,
     params,
     inline: true,
     run({ path }) {
@@ -23,12 +25,14 @@ export const nameFunctions = {
   }),
   normpath: defineFunction({
     doc: 'Takes `.`, `..` and doubled slashes out of a path.',
+    harmless: true,
     params,
     inline: true,
     run: ({ path }) => (/^\/\/(?!\/)/.test(path) ? '/' : '') + normalize(path).replace(/(?<=.)\/$/, ''),
   }),
   join: defineFunction({
     doc: 'Joins the parts of a path. An absolute part drops those before it.',
+    harmless: true,
     params: { parts: param.rest('The parts.') },
     inline: true,
     run: ({ parts }) =>
@@ -39,6 +43,7 @@ export const nameFunctions = {
   }),
   pardir: defineFunction({
     doc: 'Gives the name of a parent directory: `..`.',
+    harmless: true,
     params: {},
     inline: true,
     run: () => '..',

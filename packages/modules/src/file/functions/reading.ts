@@ -193,6 +193,8 @@ export const readingFunctions = {
   }),
   apply_template_on_contents: defineFunction({
     doc: 'Renders some text as a template.',
+    harmless: true,
+    rendersArguments: true,
     params: { contents: param.text('The text.'), ...templateParams, saltenv: saltenvParam },
     run({ contents, saltenv, ...args }, context) {
       const template = templateOf(args);

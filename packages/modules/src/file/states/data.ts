@@ -92,12 +92,11 @@ export const serialize = defineState({
       typeof written === 'string'
         ? encodeAs(`${written}\n`, args.encoding, args.encoding_errors)
         : Buffer.from(written);
-    // Quoting and escapes can keep a secret from being found in the text.
-    const secret = !equals(context.secrets.maskValue(data), data);
+    context.secrets.addNamed([data, old ?? null]);
     const plan = await planFile(context, {
       ...wholeFileOptions(args),
       path,
-      content: equals(old, data) ? undefined : { bytes, secret },
+      content: equals(old, data) ? undefined : { bytes },
       permissions: await resolvePermissions(context, args, args.mode),
     });
     return isDict(old) && isDict(data) ? withDiff(plan, mergeDiff(old, data)) : plan;

@@ -10,7 +10,7 @@ import {
   settled,
 } from '@brine/sdk';
 import { Dict } from '@brine/value';
-import { NOT_SHOWN, unlessSecret } from '../diff.ts';
+import { NOT_SHOWN, showDiff } from '../diff.ts';
 import { commentParams, togglingComment } from '../edits/comment.ts';
 import { diffOf, type Edit, prepareEdit, saveEdit } from '../edits/edit.ts';
 import { keyValueParams, settingKeys } from '../edits/keyvalue.ts';
@@ -103,7 +103,7 @@ export const keyvalue = defineState({
     const edit = await prepareEdit(path, rewrite);
     if (!edit.changed) return settled(UNCHANGED);
     const texts = [edit.after.toString(), edit.before.toString()];
-    const diff = args.show_changes ? await unlessSecret(context, texts, rewrite.changes.join('')) : NOT_SHOWN;
+    const diff = args.show_changes ? await showDiff(context, texts, rewrite.changes.join('')) : NOT_SHOWN;
     const lines = `${rewrite.changes.length} lines`;
     return change(`File ${path} is set to be changed (${lines})`, `Changed ${lines}`, { diff }, () =>
       saveEdit(context, edit),

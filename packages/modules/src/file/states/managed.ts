@@ -93,10 +93,14 @@ function lookUp(kind: string, data: Dict, keys: string[], delimiter: string): Va
   return values.map(str).join('\n');
 }
 
+function isSecretPillar({ secrets }: Context, keys: string[], delimiter: string): boolean {
+  return keys.some((key) => !secrets.names.isExempt(key.split(delimiter)));
+}
+
 /** Pillar that is on its way into a file, and is a secret from now on. */
 export async function secretFromPillar(context: Context, keys: string[], delimiter = ':'): Promise<Value> {
   const value = lookUp('Pillar', await context.pillar(), keys, delimiter);
-  context.secrets.add(value);
+  if (isSecretPillar(context, keys, delimiter)) context.secrets.add(value);
   return value;
 }
 
@@ -109,7 +113,7 @@ function inlineValue(context: Context, args: ManagedArgs): Value | Promise<Value
 async function inlineContent(context: Context, args: ManagedArgs, template?: Template): Promise<Wanted | undefined> {
   const value = await inlineValue(context, args);
   if (value === null) return undefined;
-  const secret = args.contents_pillar !== undefined;
+  const secret = isSecretPillar(context, args.contents_pillar ?? [], args.contents_delimiter);
   if (!args.allow_empty && !truthy(value)) throw new ExecutionError('The content is empty, and allow_empty is False');
   if (value instanceof Uint8Array && (value.includes(0) || !isUtf8(value))) {
     if (template) throw new ExecutionError('The content is binary, so it cannot be rendered as a template');

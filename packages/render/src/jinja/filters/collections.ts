@@ -35,6 +35,7 @@ import {
 } from '@brine/value';
 import { sampleWithSeed } from '../../seeded-random.ts';
 import type { Callables } from '../host.ts';
+import { harmless, repeatable } from '../repeatable.ts';
 
 /** Text that equal values share, so that membership is a lookup even among lists and dicts. */
 function fingerprint(value: Value): string {
@@ -120,7 +121,7 @@ const methodCall: Callable = ([target = null, name = null, ...args], kwargs, con
 
 const countTrue = (items: Value): number => toList(items).filter((item) => truthy(item)).length;
 
-export const collectionFilters: Callables = {
+export const collectionFilters: Callables = repeatable({
   sequence: define('data', (data) => (Array.isArray(data) || isDict(data) || data instanceof PySet ? data : [data])),
   is_list: define('value', isList),
   is_iter: define('thing', isCollection),
@@ -143,12 +144,14 @@ export const collectionFilters: Callables = {
   sorted_ignorecase: define('to_sort', (items) =>
     toList(items).toSorted((a, b) => compareText(asText(a).toLowerCase(), asText(b).toLowerCase())),
   ),
-  random_sample: define('value, size, seed?', (items, size, seed = null) =>
-    sampleWithSeed(toList(items), asInteger(size), seed),
-  ),
-  random_shuffle: define('value, seed?', (value, seed = null) => {
-    const items = toList(value);
-    return sampleWithSeed(items, items.length, seed);
+  ...harmless({
+    random_sample: define('value, size, seed?', (items, size, seed = null) =>
+      sampleWithSeed(toList(items), asInteger(size), seed),
+    ),
+    random_shuffle: define('value, seed?', (value, seed = null) => {
+      const items = toList(value);
+      return sampleWithSeed(items, items.length, seed);
+    }),
   }),
   method_call: methodCall,
-};
+});

@@ -1,6 +1,7 @@
 import { asInteger, binder, checkItemCount, define, Generator, toList } from '@brine/jinja';
 import { truthy, tuple, type Value, ValueError } from '@brine/value';
 import type { Callables } from '../host.ts';
+import { repeatable } from '../repeatable.ts';
 
 interface Arrangement {
   length: number;
@@ -37,7 +38,7 @@ function zip(sequences: Value[], length: (...sizes: number[]) => number, fill: V
 const readFill = binder('fillvalue?');
 const readRepeat = binder('repeat?');
 
-export const combinatoricFilters: Callables = {
+export const combinatoricFilters: Callables = repeatable({
   zip: define('first, *', (...sequences) => zip(sequences, Math.min, null)),
   zip_longest: (sequences, kwargs) => zip(sequences, Math.max, readFill([], kwargs)[0] ?? null),
   compress: define('data, selectors', (data, selectors) => {
@@ -77,4 +78,4 @@ export const combinatoricFilters: Callables = {
       allows: (row, next) => next >= (row.at(-1) ?? 0),
     });
   }),
-};
+});

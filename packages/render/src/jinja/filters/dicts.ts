@@ -18,6 +18,7 @@ import {
 } from '@brine/value';
 import { pairsOf } from '../globals.ts';
 import type { Callables } from '../host.ts';
+import { repeatable } from '../repeatable.ts';
 
 export function asDict(value: Value): Dict {
   if (isDict(value)) return value;
@@ -105,7 +106,7 @@ async function jsonQuery(data: Value, expression: Value): Promise<Value> {
   }
 }
 
-export const dictFilters: Callables = {
+export const dictFilters: Callables = repeatable({
   traverse: define('data, key, default?, delimiter?', (data, path, fallback = null, delimiter = ':') => {
     const found = traverse(defined(data), toData(path), asText(delimiter));
     return found === undefined ? fallback : found;
@@ -124,4 +125,4 @@ export const dictFilters: Callables = {
   ),
   from_entries: define('entries', fromEntries),
   json_query: define('data, expr', jsonQuery),
-};
+});

@@ -4,6 +4,7 @@ import { Dict, isDict, truthy, type Value, ValueError } from '@brine/value';
 import { digest, hmacHex, hmacMatches } from '../../digests.ts';
 import { decodeBase64, textOrBytes, toBytes } from '../../text.ts';
 import type { Callables } from '../host.ts';
+import { harmless, repeatable } from '../repeatable.ts';
 
 /** The namespace of every UUID that Salt's filter has ever made. */
 const UUID_NAMESPACE = '91633ebf1c865e33935a28061f4b480e';
@@ -33,7 +34,7 @@ const randomHash = define('size, hash_type?', (size, type = null) =>
   digest(String(randomInt(Math.min(asInteger(size) + 1, 2 ** 48 - 1))), truthy(type) ? asText(type) : 'md5'),
 );
 
-export const encodingFilters: Callables = {
+export const encodingFilters: Callables = repeatable({
   ...Object.fromEntries(hashing),
   hmac: define('string, shared_secret, challenge_hmac', (message, key, claimed) => hmacMatches(message, key, claimed)),
   hmac_compute: define('string, shared_secret', (message, key) => hmacHex(message, key)),
@@ -48,11 +49,13 @@ export const encodingFilters: Callables = {
   json_decode_dict: encodeAll,
   json_encode_list: encodeAll,
   json_decode_list: encodeAll,
-  random_hash: randomHash,
-  rand_str: randomHash,
-  random_str: define('size', (size) => {
-    const length = asInteger(size);
-    checkItemCount(length);
-    return randomBytes(length).toString('base64').slice(0, length);
+  ...harmless({
+    random_hash: randomHash,
+    rand_str: randomHash,
+    random_str: define('size', (size) => {
+      const length = asInteger(size);
+      checkItemCount(length);
+      return randomBytes(length).toString('base64').slice(0, length);
+    }),
   }),
-};
+});

@@ -6,6 +6,7 @@ import { hashFile, unlessMissing, which } from '@brine/runtime';
 import { compareText, Dict, isDict, type Value } from '@brine/value';
 import { hashAlgorithm } from '../../digests.ts';
 import type { Callables, Host } from '../host.ts';
+import { repeatable } from '../repeatable.ts';
 import { callFromTemplate } from '../salt-object.ts';
 
 const SAMPLE_BYTES = 2048;
@@ -38,7 +39,7 @@ const isBinary = define('path', async (path) => (await holdsText(path)) === fals
 
 /** The filters that look at the machine that renders. */
 export const machineFilters: Callables = {
-  path_join: (parts) => joinPaths(parts),
+  ...repeatable({ path_join: (parts) => joinPaths(parts) }),
   which: define('exe', (program) => which(asText(program)) ?? null),
   is_empty: isEmpty,
   is_empty_file: isEmpty,

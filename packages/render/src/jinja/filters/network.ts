@@ -22,6 +22,7 @@ import {
   parseNetwork,
 } from '@brine/value/ip';
 import type { Callables } from '../host.ts';
+import { harmless, repeatable } from '../repeatable.ts';
 
 const CONNECT_TIMEOUT_MS = 10_000;
 
@@ -119,7 +120,7 @@ async function dnsCheck(name: Value, port: Value, _safe?: Value, ipv6: Value = n
   }
 }
 
-export const networkFilters: Callables = {
+export const networkFilters: Callables = repeatable({
   is_ip: testing([4, 6]),
   is_ipv4: testing([4]),
   is_ipv6: testing([6]),
@@ -134,13 +135,18 @@ export const networkFilters: Callables = {
   }),
   filter_by_networks: define('values, networks', filterByNetworks),
   ipwrap: define('data', (data) => (Array.isArray(data) ? data.map(bracketed) : bracketed(data))),
-  gen_mac: define(
-    'prefix',
-    (prefix) => toText(prefix) + randomBytes(3).toString('hex').toUpperCase().replace(/../g, ':$&'),
-  ),
+  ...harmless({
+    gen_mac: define(
+      'prefix',
+      (prefix) => toText(prefix) + randomBytes(3).toString('hex').toUpperCase().replace(/../g, ':$&'),
+    ),
+  }),
   mac_str_to_bytes: define('mac_str', (mac) => {
     const digits = /^[\da-f]{2}(\W?)([\da-f]{2}\1){4}[\da-f]{2}$/i.exec(asText(mac))?.[0].replace(/\W/g, '');
     return Buffer.from(required(digits, mac, 'a MAC address'), 'hex');
   }),
+});
+
+export const resolverFilters: Callables = {
   dns_check: define('addr, port, safe?, ipv6?', dnsCheck),
 };

@@ -17,6 +17,7 @@ import { RenderError } from '../../errors.ts';
 import { maskedExcerpt } from '../../excerpts.ts';
 import { parseYamlCached } from '../../yaml-cache.ts';
 import type { Callables, Host } from '../host.ts';
+import { repeatable } from '../repeatable.ts';
 import { asDict } from './dicts.ts';
 import { dumpXml } from './xml.ts';
 
@@ -86,7 +87,7 @@ function loading(format: string, parse: (text: string) => Value): Callable<Host>
   });
 }
 
-export const serializerFilters: Callables = {
+export const serializerFilters: Callables = repeatable({
   yaml: define('value, flow_style?', (value, flowStyle = true) => new Markup(inlineYaml(value, flowStyle))),
   json: define(
     'value, sort_keys?, indent?',
@@ -107,4 +108,4 @@ export const serializerFilters: Callables = {
   load_yaml: loading('YAML', (text) => parseYamlCached(text, asTransmitted)),
   load_json: loading('JSON', parseJson),
   load_text: define('value', (value) => (typeName(value) === 'TemplateModule' ? toText(value) : value)),
-};
+});

@@ -17,6 +17,7 @@ import { matchesGlob } from '@brine/value/glob';
 import { compileRegex, escapeRegex, type Match, type Regex, RegexError } from '@brine/value/regex';
 import { strftime } from '../../strftime.ts';
 import type { Callables } from '../host.ts';
+import { harmless, repeatable } from '../repeatable.ts';
 
 const DIGITS = String.raw`\d+(?:_\d+)*`;
 const INTEGER = new RegExp(`^[+-]?${DIGITS}$`);
@@ -94,7 +95,7 @@ function mysqlToDict(lines: Value, key: Value): Dict {
 const capitalize = (word: string): string => word.charAt(0).toUpperCase() + word.slice(1).toLowerCase();
 const formatDate = define('date, format?', (date, format = '%Y-%m-%d') => strftime(dateOf(date), asText(format)));
 
-export const textFilters: Callables = {
+export const textFilters: Callables = repeatable({
   skip: define('data', () => ''),
   to_bool: define('val', toBool),
   to_num: define('text', toNum),
@@ -127,8 +128,7 @@ export const textFilters: Callables = {
       (!truthy(allowed) || matchesAny(asText(value), allowed)),
   ),
   mysql_to_dict: define('data, key', mysqlToDict),
-  strftime: formatDate,
-  date_format: formatDate,
+  ...harmless({ strftime: formatDate, date_format: formatDate }),
   regex_escape: define('value', (value) => escapeRegex(asText(value))),
   regex_search: define('txt, rgx, ignorecase?, multiline?', (text, pattern, ignoreCase, multiline) =>
     groupsOf(regexOf(pattern, ignoreCase, multiline).search(asText(text))),
@@ -141,4 +141,4 @@ export const textFilters: Callables = {
     (text, pattern, replacement, ignoreCase, multiline) =>
       regexOf(pattern, ignoreCase, multiline).substitute(asText(text), asText(replacement)).text,
   ),
-};
+});

@@ -1,12 +1,12 @@
 import { ArgumentError, bindArguments, type Context } from '@brine/sdk';
 import { Dict, isDict, toValue, truthy, typeName } from '@brine/value';
 import { RenderError } from '../../errors.ts';
-import { noteOutside } from '../../outside.ts';
+import { noteReach } from '../../outside.ts';
 import type { ExternalSource } from './source.ts';
 
 /** The `ext_pillar(minion_id, pillar, ...)` of a file in `_pillar`. */
 export async function customSource(context: Context, name: string): Promise<ExternalSource | undefined> {
-  if (context.extensions.names('pillar').includes(name)) noteOutside(context, 'py');
+  if (context.extensions.names('pillar').includes(name)) noteReach(context, 'py');
   const module = await context.extensions.module('pillar', name, context);
   if (!module) return undefined;
   return async (own, settings) => {

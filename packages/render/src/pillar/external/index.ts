@@ -3,16 +3,17 @@ import { BrineError, type Dict, deepCopy, didYouMean, isDict, str } from '@brine
 import { RenderError } from '../../errors.ts';
 import { observer } from '../../observer.ts';
 import { listOption } from '../../options.ts';
-import { noteOutside } from '../../outside.ts';
+import { noteOutside, noteReach } from '../../outside.ts';
 import { mergePillar } from '../merger.ts';
 import { customSource } from './custom.ts';
 import type { ExternalSource } from './source.ts';
 
-const SOURCES = new Map<string, () => Promise<ExternalSource>>([
-  ['cmd_json', async () => (await import('./command.ts')).cmdJson],
-  ['cmd_yaml', async () => (await import('./command.ts')).cmdYaml],
-  ['file_tree', async () => (await import('./file-tree.ts')).fileTree],
-  ['stack', async () => (await import('./stack.ts')).stack],
+/** One that is `harmless` only reads files. */
+const SOURCES = new Map<string, { load(): Promise<ExternalSource>; harmless?: boolean }>([
+  ['cmd_json', { load: async () => (await import('./command.ts')).cmdJson }],
+  ['cmd_yaml', { load: async () => (await import('./command.ts')).cmdYaml }],
+  ['file_tree', { load: async () => (await import('./file-tree.ts')).fileTree, harmless: true }],
+  ['stack', { load: async () => (await import('./stack.ts')).stack, harmless: true }],
 ]);
 
 function named(name: string, cause: unknown): unknown {
@@ -40,7 +41,7 @@ export async function mergeExternal(
     const source =
       name === 'git'
         ? () => fromGit(gitEntries++)
-        : ((await customSource(context, name)) ?? (await SOURCES.get(name)?.()));
+        : ((await customSource(context, name)) ?? (await SOURCES.get(name)?.load()));
     if (!source) {
       const known = [...SOURCES.keys(), 'git'].sort();
       throw new RenderError(
@@ -49,7 +50,8 @@ export async function mergeExternal(
       );
     }
     // A commit never changes, so a pillar from git can be cached under its revision.
-    if (name !== 'git') noteOutside(context, `ext_pillar ${name}`);
+    const note = SOURCES.get(name)?.harmless ? noteOutside : noteReach;
+    if (name !== 'git') note(context, `ext_pillar ${name}`);
     try {
       const data = await source(context.derive({ pillar: deepCopy(pillar) }), settings);
       // The files of a repository have each been noted.
