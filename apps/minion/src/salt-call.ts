@@ -23,11 +23,10 @@ import { loadMinionConfig } from '@brine/config';
 import { Refusal } from '@brine/runtime';
 import { dict, isDict, type PlainRecord, str } from '@brine/value';
 
-const NO_PYTHON = 'Brine does not load Python modules';
 const FLAGS = {
   local: { names: '--local', doc: "Use this machine's own states and pillar, and no master." },
-  file_root: { names: '--file-root DIR', doc: 'The state tree, with --local.' },
-  pillar_root: { names: '--pillar-root DIR', doc: 'The pillar tree, with --local.' },
+  file_root: { names: '--file-root DIR', doc: 'A state tree, with --local. May be repeated.', repeats: true },
+  pillar_root: { names: '--pillar-root DIR', doc: 'A pillar tree, with --local. May be repeated.', repeats: true },
   master: { names: '--master HOST', doc: 'The master to use.' },
   id: { names: '--id ID', doc: "The minion's id." },
   cachedir: { names: '--cachedir DIR', doc: 'The cache folder.' },
@@ -39,8 +38,16 @@ const FLAGS = {
   skip_grains: { names: '--skip-grains', doc: 'No effect: grains take little time.' },
   refresh_grains_cache: { names: '--refresh-grains-cache', doc: 'No effect: grains are not cached.' },
   delegated: { names: '--delegated', doc: "For sudo_user: run the daemon's job from standard input." },
-  module_dirs: { names: '-m --module-dirs DIR', doc: '', refused: NO_PYTHON },
-  states_dir: { names: '--states-dir DIR', doc: '', refused: NO_PYTHON },
+  module_dirs: {
+    names: '-m --module-dirs DIR',
+    doc: 'A folder with further execution modules. May be repeated.',
+    repeats: true,
+  },
+  states_dir: {
+    names: '--states-dir DIR',
+    doc: 'A folder with further state modules. May be repeated.',
+    repeats: true,
+  },
   ...CALL_FLAGS,
   ...RETURN_FLAGS,
   ...OUTPUT_FLAGS,
@@ -51,8 +58,8 @@ const FLAGS = {
 const KEY_EXIT_CODES: Record<string, number> = { pending: 2, rejected: 77, denied: 77 };
 
 function overridesOf(given: Given<typeof FLAGS>): PlainRecord {
-  const roots = (folder: string | undefined): PlainRecord | undefined =>
-    folder ? { base: [resolve(folder)] } : undefined;
+  const absolute = (folders: string[] | undefined): string[] | undefined => folders?.map((folder) => resolve(folder));
+  const roots = (folders: string[] | undefined): PlainRecord | undefined => folders && { base: absolute(folders) };
   return {
     ...outputOverrides(given),
     id: given.id,
@@ -62,6 +69,8 @@ function overridesOf(given: Given<typeof FLAGS>): PlainRecord {
     file_client: given.local ? 'local' : undefined,
     file_roots: roots(given.file_root),
     pillar_roots: roots(given.pillar_root),
+    module_dirs: absolute(given.module_dirs?.flatMap((text) => text.split(','))),
+    states_dirs: absolute(given.states_dir),
   };
 }
 

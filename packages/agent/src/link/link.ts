@@ -69,26 +69,26 @@ export const TURNED_AWAY: Record<Exclude<Admission['state'], 'accepted'>, (id: s
 
 /** A minion's one connection to a master, made anew whenever it breaks. */
 export class MasterLink {
+  readonly options: LinkOptions;
   connection: Connection | undefined;
   /** What the master's operator set for all state runs. */
   masterOptions = new Dict();
   /** What the master has promised to send after each order. */
   readonly ahead = new WeakMap<Pick<JobOrder, 'jid'>, Ahead>();
 
-  readonly #options: LinkOptions;
   readonly #inFlight = new Slots(MAX_REQUESTS_IN_FLIGHT);
   #requests = 0;
   #store: string | undefined;
   #trouble = 'not connected yet';
 
   constructor(options: LinkOptions) {
-    this.#options = options;
+    this.options = options;
   }
 
   /** Tries each address once. A key that is not accepted gives a Refusal whose code is the key's state. */
   async connect(): Promise<Connection> {
     const failures: unknown[] = [];
-    for (const address of this.#options.addresses) {
+    for (const address of this.options.addresses) {
       try {
         return await this.#connectTo(address);
       } catch (error) {
@@ -100,7 +100,7 @@ export class MasterLink {
 
   /** Keeps the link up until the signal aborts. */
   async maintain(): Promise<void> {
-    const { log, signal, settings } = this.#options;
+    const { log, signal, settings } = this.options;
     const unreachable = new Backoff(RECONNECT_MS.first, RECONNECT_MS.ceiling);
     const turnedAway = new Backoff(1000, Math.max(1, settings.acceptance_wait_time) * 1000);
     while (!signal.aborted) {
@@ -123,7 +123,7 @@ export class MasterLink {
 
   /** This link's own connection or, while that is down, one to another master of the same store. */
   get reachable(): Connection | undefined {
-    return this.connection ?? (this.#store === undefined ? undefined : this.#options.connections.to(this.#store));
+    return this.connection ?? (this.#store === undefined ? undefined : this.options.connections.to(this.#store));
   }
 
   /** For requests that are safe to repeat: waits out a short outage or a busy master. */
@@ -135,7 +135,7 @@ export class MasterLink {
     const deadline = performance.now() + OUTAGE_MS;
     for (;;) {
       const { master } = this.reachable ?? (await this.#reconnected(deadline));
-      this.#options.log.trace(`Request ${++this.#requests} to the master: ${method}`);
+      this.options.log.trace(`Request ${++this.#requests} to the master: ${method}`);
       try {
         return await this.#inFlight.use(() => master.ask(method, params));
       } catch (error) {
@@ -151,7 +151,7 @@ export class MasterLink {
   }
 
   #grainsFor({ terms }: Session): FittedGrains {
-    const { grains, settings, log } = this.#options;
+    const { grains, settings, log } = this.options;
     const limit = terms.capabilities.has(LARGE_GRAINS) ? undefined : STRANGER_GRAINS_BYTES;
     const fitted = fitGrains(grains(), limit);
     if (fitted.omitted) log.error(describeOmitted(settings.id, fitted.omitted, limit));
@@ -161,7 +161,7 @@ export class MasterLink {
   async #reconnected(deadline: number): Promise<Connection> {
     try {
       const signal = AbortSignal.timeout(Math.max(0, Math.ceil(deadline - performance.now())));
-      return await this.#options.connections.waitFor(() => this.reachable, signal);
+      return await this.options.connections.waitFor(() => this.reachable, signal);
     } catch (cause) {
       throw new ConnectionError(`The master has been out of reach for ${OUTAGE_MS / 1000} s. ${this.#trouble}`, {
         cause,
@@ -170,7 +170,7 @@ export class MasterLink {
   }
 
   async #connectTo(address: MasterAddress): Promise<Connection> {
-    const { settings, log, signal, daemon, trusted, connections } = this.#options;
+    const { settings, log, signal, daemon, trusted, connections } = this.options;
     const keys = new KeyFolder(settings.pki_dir);
     const session = await dial({
       ...address,
@@ -208,7 +208,7 @@ export class MasterLink {
       ...handlers,
       ...inbox.handlers,
       'key.changed': () => {},
-      'master.gone': () => this.#options.connections.prefer(connection),
+      'master.gone': () => this.options.connections.prefer(connection),
       'job.run': (order) => {
         this.ahead.set(order, inbox.expect(order));
         return handlers['job.run'](order);
@@ -217,7 +217,7 @@ export class MasterLink {
   }
 
   async #enrol(session: Session, where: string): Promise<Extract<Admission, { state: 'accepted' }>> {
-    const { settings, daemon, log } = this.#options;
+    const { settings, daemon, log } = this.options;
     const master = new Remote(enrolmentApi, session.peer);
     for (;;) {
       const keyChanged = new Promise<void>((resolve) => {
@@ -226,7 +226,7 @@ export class MasterLink {
       const applicant = {
         id: settings.id,
         role: daemon ? 'daemon' : 'caller',
-        instance: this.#options.connections.instance,
+        instance: this.options.connections.instance,
         invite: settings.invite,
         // Trying salt-call on a host must not cut off the Salt minion that still runs there.
         succession: daemon && (await succession(settings, log)),

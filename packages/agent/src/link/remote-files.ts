@@ -12,7 +12,7 @@ import { type Applied, CHUNK_BYTES, MAX_APPLIED } from '@brine/protocol';
 import { Refusal } from '@brine/runtime';
 import type { Ahead } from './ahead.ts';
 import type { Connection } from './connections.ts';
-import { FileCache } from './file-cache.ts';
+import { type CacheUse, FileCache } from './file-cache.ts';
 import type { MasterLink } from './link.ts';
 import { ReadMemory } from './read-memory.ts';
 import { TreeView } from './tree-view.ts';
@@ -24,8 +24,8 @@ const CHUNKS_IN_FLIGHT = 4;
 export interface JobFiles extends FileSource {
   /** For a job in a worker: the answers about files that have come in since the last call. */
   newAnswers?(): Answer[];
-  /** Ends the job. `alsoUsed` has the keys of what a worker took from `newAnswers`. */
-  finish?(alsoUsed: readonly string[]): void;
+  /** Ends the job, and its hold on cached files. Never rejects. `alsoUsed` has the keys of what a worker took from `newAnswers`. */
+  finish?(alsoUsed: readonly string[]): Promise<void>;
   /** What the job has read from git, if anything. */
   applied?(): Applied | undefined;
 }
@@ -44,12 +44,13 @@ export class RemoteFiles {
 
   constructor(link: MasterLink, cachedir: string) {
     this.#link = link;
-    this.#cache = new FileCache(cachedir);
+    this.#cache = new FileCache(cachedir, link.options.settings.file_cache_max_bytes, link.options.log);
   }
 
   /** A state run starts from what the last ones read, as far as the master finds that unchanged. */
   view(run?: StateRun): JobFiles {
     const view = new TreeView(this.#link, run !== undefined);
+    const cache = this.#cache.use();
     const used = new Set<string>();
     let begun: Promise<void> | undefined;
     let handedOut = 0;
@@ -65,10 +66,11 @@ export class RemoteFiles {
       stat: async (environment, path) => (await ask({ kind: 'file', environment, path })).info,
       read: async (environment, path) => {
         const found = await ask({ kind: 'file', environment, path });
-        const local = found.content ? undefined : await this.#download(found, view);
+        const local = found.content ? undefined : await this.#download(found, view, cache);
         return local === undefined ? found.content : readFile(local);
       },
-      localPath: async (environment, path) => this.#download(await ask({ kind: 'file', environment, path }), view),
+      localPath: async (environment, path) =>
+        this.#download(await ask({ kind: 'file', environment, path }), view, cache),
       newAnswers() {
         const unseen = handedOut < view.answers.size ? [...view.answers.values()].slice(handedOut) : [];
         handedOut = view.answers.size;
@@ -78,6 +80,7 @@ export class RemoteFiles {
         const hasAsked = used.size > 0;
         for (const key of alsoUsed) used.add(key);
         if (run && hasAsked) this.#remember(view, used);
+        return cache.end();
       },
       applied() {
         if (view.revision === undefined) return undefined;
@@ -120,10 +123,14 @@ export class RemoteFiles {
     }
   }
 
-  async #download({ environment, path, info, content }: Answer, { revision }: TreeView): Promise<string | undefined> {
+  async #download(
+    { environment, path, info, content }: Answer,
+    { revision }: TreeView,
+    cache: CacheUse,
+  ): Promise<string | undefined> {
     if (!info) return undefined;
     const pieces = content ? [content] : this.#chunks({ environment, path, revision }, info.size);
-    const local = (await this.#cache.onDisk(info.hash)) ?? (await this.#cache.save(info.hash, pieces));
+    const local = await cache.get({ environment, path, ...info }, pieces);
     if (local) return local;
     throw new FileSourceError(`salt://${path} changed on the master while it was being fetched. Run the job again.`);
   }

@@ -76,6 +76,9 @@ export const EXECUTION_OPTIONS = {
   spool_max_bytes: unlisted(
     option(integer(1), 2 ** 30, 'The size of undelivered results past which jobs are refused.'),
   ),
+  file_cache_max_bytes: unlisted(
+    option(integer(0), 2 * 2 ** 30, "How much of the master's files it keeps, beside those that running jobs use."),
+  ),
   cmd_safe: option(flag, true, 'Whether `cmd` functions called from states need `python_shell` to use a shell.'),
 };
 
