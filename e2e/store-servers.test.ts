@@ -184,6 +184,27 @@ describeNeeding('etcd', { programs: ['etcd', 'openssl'] }, () => {
     expect(await keysOf(await openStore(sound.options))).toEqual(['a']);
   });
 
+  it('is kept below its quota, so that other clients can write, and takes more after a deletion', async () => {
+    const quota = 32 * 2 ** 20;
+    const server = await serve('etcd', () => ['--quota-backend-bytes', String(quota)]);
+    const store = await openStore(server.options);
+    const piece = Buffer.alloc(2 ** 18);
+    let pieces = 0;
+    const flood = async () => {
+      while (pieces < 250) await store.commit(put(`piece${pieces++}`, piece));
+    };
+    await expect(flood()).rejects.toThrow('too near its quota of 32 MiB');
+    expect(pieces).toBeGreaterThan(40);
+    expect(await store.space()).toMatchObject({ free: 0, quota });
+    expect((await ask(server, 'kv/put', { key: encode('other'), value: encode('x') })).header).toBeDefined();
+
+    await store.commit([{ kind: 'delete-prefix', table: 't', prefix: '' }]);
+    await expect.poll(async () => (await store.space()).free).toBeGreaterThan(quota / 3);
+    // Old revisions count too.
+    for (let round = 0; round < 130; round++) await store.commit(put('same', piece));
+    expect(Number((await ask(server, 'maintenance/status')).dbSize)).toBeLessThan(quota);
+  });
+
   it('clears old history and the parts of values that are gone', async () => {
     const server = await serve('etcd');
     const store = await openStore(server.options);

@@ -48,6 +48,8 @@ export interface Space {
   free: number;
   /** The size at which a server takes no more writes, if it has one. */
   quota?: number | undefined;
+  /** With a quota: what would be free if the server were empty. */
+  capacity?: number | undefined;
 }
 
 export interface Watcher {

@@ -4,20 +4,26 @@ import type { Commit } from '../remote.ts';
 import { bytesOf, mebibytes, type Space, StoreFullError } from '../store.ts';
 import type { Gateway } from './gateway.ts';
 
-/** Shares of the quota: where old revisions are dropped, where results stop, and where every put stops. */
-const SHARES = { compact: 0.5, results: 0.7, all: 0.85 };
+/**
+ * A compaction copies each page that it takes a key from, a thousand keys at a time, and so grows the file by up to
+ * all that is in use. This much of the quota is left to it, or half if that is less.
+ */
+const COMPACTION_BYTES = 512 * 2 ** 20;
+/** Shares of the rest: where old revisions are dropped, where results stop, and where every put stops. */
+const SHARES = { compact: 0.65, results: 0.8, all: 0.9 };
+/** The share that may be written between two measurements, or between two compactions. */
+const STEP = 1 / 16;
 /** What a put takes beside its value: its key, its entry in the feed, and pages that are half full. */
 const PUT_BYTES = 1024;
 const MEASURE_MS = 10_000;
-/** Near the quota, both measuring and compacting are done this often. */
+/** How often it measures near the quota. */
 const TIGHT_MS = 1000;
 /** etcd's figures leave out what it has not yet moved from its log to its file, which it does every 100 ms. */
 const SETTLE_MS = 150;
 
 interface Usage {
   quota: number;
-  /** The size of the file, which is what etcd holds against the quota. Only a defragmentation shrinks it. */
-  size: number;
+  usable: number;
   used: number;
 }
 
@@ -34,6 +40,10 @@ export class Quota {
   #measuring: Promise<void> | undefined;
   /** Since the last measurement. */
   #charged = 0;
+  /** Whether a range was deleted since the last compaction. */
+  #deleted = false;
+  /** What was in use after the last compaction, or less if it has been less since. */
+  #leastUsed = 0;
 
   constructor(gateway: Gateway, makeRoom: () => Promise<void>, log: Logger | undefined) {
     this.#gateway = gateway;
@@ -44,16 +54,16 @@ export class Quota {
   async space(): Promise<Space> {
     await this.#refresh();
     if (!this.#usage) return { free: Number.POSITIVE_INFINITY };
-    const { quota, size } = this.#usage;
-    // The free pages of such a file may be too scattered for a large value.
-    const free = size > quota * SHARES.all ? 0 : this.#below(SHARES.results);
-    return { free: Math.max(0, free), quota };
+    const { quota, usable } = this.#usage;
+    return { free: Math.max(0, this.#below(SHARES.results)), quota, capacity: usable * SHARES.results };
   }
 
   /** Counts a commit that is about to be sent, or gives the reason why it must not be. Deletions always pass. */
   async charge(commit: Commit): Promise<StoreFullError | undefined> {
     const cost = bytesOf(commit) + PUT_BYTES * commit.writes.filter(({ kind }) => kind === 'put').length;
+    this.#deleted ||= commit.writes.some(({ kind }) => kind === 'delete-prefix');
     if (cost === 0) return undefined;
+    if (this.#deleted && cost > this.#below(SHARES.all)) this.#measuredAt = Number.NEGATIVE_INFINITY;
     await this.#refresh();
     if (this.#usage && cost > this.#below(SHARES.all)) {
       return new StoreFullError(
@@ -66,32 +76,45 @@ export class Quota {
   }
 
   #below(share: number): number {
-    return this.#usage ? this.#usage.quota * share - this.#usage.used - this.#charged : Number.POSITIVE_INFINITY;
+    return this.#usage ? this.#usage.usable * share - this.#usage.used - this.#charged : Number.POSITIVE_INFINITY;
   }
 
   /** Other masters write unseen, so each measures again after a small share of the quota. */
   async #refresh(): Promise<void> {
     const age = performance.now() - this.#measuredAt;
-    const wroteMuch = this.#usage !== undefined && this.#charged > this.#usage.quota / 16;
+    const wroteMuch = this.#usage !== undefined && this.#charged > this.#usage.usable * STEP;
     const isTight = this.#below(SHARES.compact) < 0;
     if (!wroteMuch && age < (isTight ? TIGHT_MS : MEASURE_MS)) return;
-    this.#measuring ??= this.#measure(isTight, wroteMuch).finally(() => {
+    this.#measuring ??= this.#measure(wroteMuch).finally(() => {
       this.#measuring = undefined;
     });
     // Writes wait for the figures only where those may stop them.
     if (wroteMuch || age === Number.POSITIVE_INFINITY || this.#below(SHARES.results) < 0) await this.#measuring;
   }
 
-  async #measure(isTight: boolean, wroteMuch: boolean): Promise<void> {
+  /** Other programs may need the history, so it goes early only when that gives room back. */
+  #shouldCompact(): boolean {
+    if (!this.#usage || this.#below(SHARES.compact) >= 0) return false;
+    const grown = this.#usage.used + this.#charged - this.#leastUsed;
+    return grown > this.#usage.usable * STEP || this.#deleted;
+  }
+
+  async #measure(wroteMuch: boolean): Promise<void> {
     const charged = this.#charged;
-    if (isTight) await this.#makeRoom();
-    if (isTight || wroteMuch) await pause(SETTLE_MS);
+    const compacts = this.#shouldCompact();
+    if (compacts) {
+      this.#deleted = false;
+      await this.#makeRoom();
+    }
+    if (compacts || wroteMuch) await pause(SETTLE_MS);
     try {
       this.#usage = usageIn(await this.#gateway.metrics());
     } catch (error) {
       if (this.#usage) this.#usage.used += charged;
       else this.#log?.warning(`etcd's /metrics cannot be read, so its quota is not known: ${messageOf(error)}`);
     }
+    const used = this.#usage?.used ?? 0;
+    this.#leastUsed = compacts ? used : Math.min(used, this.#leastUsed);
     this.#charged -= charged;
     this.#measuredAt = performance.now();
   }
@@ -108,7 +131,7 @@ function usageIn(metrics: string): Usage | undefined {
   if (quota <= 0) return undefined;
   return {
     quota,
-    size: figure('etcd_mvcc_db_total_size_in_bytes'),
+    usable: quota - Math.min(quota / 2, COMPACTION_BYTES),
     used: figure('etcd_mvcc_db_total_size_in_use_in_bytes'),
   };
 }

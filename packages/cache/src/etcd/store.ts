@@ -32,6 +32,7 @@ const TIDY_MS = 5 * 60_000;
  *   records/TABLE/KEY              a byte that tells the form, then the value or the id of its parts
  *   parts/, owners/, uploads/      large values, the record that each was for, and those still being written
  *   feed/N                         the records that the Nth commit of the latest transaction changed
+ *   compacted                      empty, and written after each early compaction
  *   fences/CLIENT/N                bars the requests that the client sent before its Nth failure
  */
 export class EtcdStore implements Store {
@@ -140,6 +141,8 @@ export class EtcdStore implements Store {
   async #makeRoom(): Promise<void> {
     await this.#large.sweep();
     await this.#compact({ revision: await this.#revision(), physical: true });
+    // The pages that this has freed count as used until etcd has written to its file again.
+    await this.#gateway.call('kv/put', only(`${this.#root}compacted`));
   }
 
   async #compact(request: { revision: string; physical?: boolean }): Promise<void> {

@@ -104,7 +104,8 @@ export class RedisStore implements Store {
     const figure = (name: string): number => Number(new RegExp(`^${name}:(\\d+)`, 'm').exec(info)?.[1] ?? 0);
     const quota = figure('maxmemory');
     if (quota === 0) return { free: Number.POSITIVE_INFINITY };
-    return { free: Math.max(0, quota * RESULTS_SHARE - figure('used_memory')), quota };
+    const capacity = quota * RESULTS_SHARE;
+    return { free: Math.max(0, capacity - figure('used_memory')), quota, capacity };
   }
 
   snapshot(): AsyncIterable<Put> {

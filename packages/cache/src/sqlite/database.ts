@@ -1,25 +1,22 @@
 import { closeSync, openSync, renameSync, rmSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { errorCode, makePrivateFolder, unlessMissingSync } from '@brine/runtime';
+import { messageOf } from '@brine/value';
 import { DatabaseSync, type DatabaseSyncInstance } from '@photostructure/sqlite';
 
-const RESULT_CODES = new Map<number, Trouble>([
-  [10, 'io'],
-  [11, 'damage'],
-  [13, 'full'],
-  [14, 'io'],
-  [26, 'damage'],
-]);
-
 type Trouble = 'damage' | 'full' | 'io';
+
+/** By SQLite's words, since the binding leaves the code out of some errors. */
+const TROUBLES: [RegExp, Trouble][] = [
+  [/malformed|file is not a database|unsupported file format/, 'damage'],
+  [/database or disk is full/, 'full'],
+  [/disk I\/O error|unable to open database file/, 'io'],
+];
 
 /** A full disk can also show as `io`, where a file could not be created or grown. */
 export function troubleOf(error: unknown): Trouble | undefined {
   if (errorCode(error) === 'ENOSPC' || errorCode(error) === 'EDQUOT') return 'full';
-  if (!(error instanceof Error && 'errcode' in error)) return undefined;
-  // What SQLite says of a header whose schema format is garbage.
-  if (error.message === 'unsupported file format') return 'damage';
-  return RESULT_CODES.get(Number(error.errcode) & 0xff);
+  return TROUBLES.find(([words]) => words.test(messageOf(error)))?.[1];
 }
 
 /** Opens a database that is private from the moment it exists. Its journal inherits the mode. */
