@@ -177,6 +177,30 @@ for (const kind of ['sqlite', 'redis', 'etcd']) {
       await expect(copyStore(source, target)).rejects.toThrow('a copy of this store');
     });
 
+    it('gives a snapshot of one moment, whatever is written meanwhile', async () => {
+      const place = { 'cache.redis.prefix': 'moment:', 'etcd.path_prefix': '/moment', folder: 'moment' };
+      const [store, other] = [await open(place), await open(place)];
+      const large = 'x'.repeat(1_100_000);
+      const before = ['a', 'b', 'c'].flatMap((table) => Array.from({ length: 120 }, (_, at) => put(table, `${at}`)));
+      await commitInParts(other, [...before, put('d', 'large', large), put('e', 'brief', 'x', 600)]);
+      const seen = new Map();
+      for await (const record of store.snapshot()) {
+        if (seen.size === 0) {
+          await commitInParts(
+            other,
+            before.slice(0, 240).map((write) => ({ ...write, value: bytes('later') })),
+          );
+          await other.commit([{ kind: 'delete-prefix', table: 'c', prefix: '' }, put('b', 'new'), put('f', 'new')]);
+          await other.commit([put('b', '99', 'latest'), put('d', 'large'), put('e', 'brief', 'later', 600)]);
+        }
+        seen.set(`${record.table}/${record.key}`, record);
+      }
+      expect([...seen].map(([place, record]) => [place, textOf(record).length]).sort()).toEqual(
+        [...before.map(({ table, key }) => [`${table}/${key}`, 1]), ['d/large', large.length], ['e/brief', 1]].sort(),
+      );
+      expect(seen.get('e/brief').expiresInSeconds).toBeCloseTo(600, -2);
+    });
+
     if (kind === 'sqlite') return;
 
     it('is not copied while another writes to it', async () => {

@@ -47,6 +47,20 @@ const COMMANDS = new Map<string, { doc: string; run(words: string[]): Promise<nu
       run: async (words) => (await import('./brine/join.ts')).join(words),
     },
   ],
+  [
+    'backup',
+    {
+      doc: "Write this master's keys and store to a file, while it runs or not.",
+      run: async (words) => (await import('./brine/backup.ts')).backup(words),
+    },
+  ],
+  [
+    'restore',
+    {
+      doc: "Bring back a stopped master's keys and store from a backup.",
+      run: async (words) => (await import('./brine/restore.ts')).restore(words),
+    },
+  ],
 ]);
 
 await runCommand('brine', async () => {

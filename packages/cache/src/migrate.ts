@@ -1,29 +1,72 @@
 import { pause } from '@brine/runtime';
-import { labelsOf, UNFINISHED_COPY } from './format.ts';
-import { commitInParts, type Store, StoreError, type Write } from './store.ts';
+import { type Label, labelsOf, UNFINISHED_COPY } from './format.ts';
+import { type Condition, commitInParts, type Put, type Store, StoreError, scan } from './store.ts';
 
-/** Few, since a result's rows are large. */
-const PAGE_ROWS = 50;
 /** A master on a shared store writes every second, so one that is running shows within this time. */
 const QUIET_MS = 3000;
+const BATCH = { records: 1000, bytes: 2 ** 20 };
 
-async function copyTable(source: Store, target: Store, table: string, skipped: string | undefined): Promise<number> {
-  let copied = 0;
-  for (let after: string | undefined; ; ) {
-    const page = await source.list(table, { after, limit: PAGE_ROWS, withExpiry: true });
-    const writes = page
-      .filter(({ key }) => key !== skipped)
-      .map(({ key, value, expiresInSeconds }): Write => ({ kind: 'put', table, key, value, expiresInSeconds }));
-    await commitInParts(target, writes);
-    copied += page.length;
-    if (page.length < PAGE_ROWS) return copied;
-    after = page.at(-1)?.key;
+/** Throws `complaint` if another process is writing to the store, and gives the call that checks that again. */
+export async function awaitQuiet(store: Store, tables: string[], complaint: string): Promise<() => void> {
+  let changed = false;
+  const noteChange = (): void => {
+    changed = true;
+  };
+  const check = (): void => {
+    if (changed) throw new StoreError(complaint);
+  };
+  await store.watch(tables, { changed: noteChange, gap: noteChange });
+  if (store.shared) await pause(QUIET_MS);
+  check();
+  return check;
+}
+
+/**
+ * Replaces all that the target holds, and gives the count of records for each table. No master starts on it until the
+ * last record is there. `unchanged` is the target's label as the caller found it.
+ */
+export async function fillStore(
+  target: Store,
+  label: Label,
+  records: AsyncIterable<Put>,
+  unchanged?: Condition,
+): Promise<Map<string, number>> {
+  const labels = labelsOf(target);
+  const marked = labels.put('format', { ...label, kind: UNFINISHED_COPY });
+  if (!(await target.commit([marked], unchanged ? [unchanged] : []))) {
+    throw new StoreError('The target has just been taken into use');
   }
+  const stale = (await target.tables()).filter((table) => table !== labels.name);
+  await commitInParts(target, [
+    ...stale.map((table) => ({ kind: 'delete-prefix' as const, table, prefix: '' })),
+    labels.delete('lost'),
+  ]);
+
+  const counts = new Map<string, number>();
+  // By place, since no commit may write a record twice.
+  const batch = new Map<string, Put>();
+  let bytes = 0;
+  const flush = async (): Promise<void> => {
+    await commitInParts(target, [...batch.values()]);
+    batch.clear();
+    bytes = 0;
+  };
+  for await (const record of records) {
+    const { table, key, value } = record;
+    counts.set(table, (counts.get(table) ?? 0) + 1);
+    if (table === labels.name && key === 'format') continue;
+    batch.set(`${table}/${key}`, record);
+    bytes += value.length;
+    if (batch.size >= BATCH.records || bytes >= BATCH.bytes) await flush();
+  }
+  await flush();
+  await target.commit([labels.put('format', label)]);
+  return counts;
 }
 
 /**
  * Copies every record as it is, still sealed, and gives the count for each table. The source is left as it was, and
- * must not change meanwhile. No master starts on the target until the last record is there.
+ * must not change meanwhile.
  */
 export async function copyStore(source: Store, target: Store): Promise<Map<string, number>> {
   const label = await labelsOf(source).get('format');
@@ -37,36 +80,13 @@ export async function copyStore(source: Store, target: Store): Promise<Map<strin
   }
 
   const tables = await source.tables();
-  let changed = false;
-  const noteChange = (): void => {
-    changed = true;
-  };
-  const checkQuiet = (): void => {
-    if (changed) throw new StoreError('The source is in use. Stop every master that shares it, and try again.');
-  };
-  await source.watch(tables, { changed: noteChange, gap: noteChange });
-  if (source.shared) await pause(QUIET_MS);
-  checkQuiet();
-
-  if (
-    !(await target.commit(
-      [labels.put('format', { ...label, kind: UNFINISHED_COPY })],
-      [labels.unchanged('format', found)],
-    ))
-  ) {
-    throw new StoreError('The target has just been taken into use');
+  const complaint = 'The source is in use. Stop every master that shares it, and try again.';
+  const checkQuiet = await awaitQuiet(source, tables, complaint);
+  async function* records(): AsyncGenerator<Put> {
+    for (const table of tables.toSorted()) {
+      yield* scan(source, table);
+      checkQuiet();
+    }
   }
-  // What an earlier attempt left may have been deleted from the source since.
-  const stale = (await target.tables()).filter((table) => table !== labels.name);
-  await commitInParts(
-    target,
-    stale.map((table) => ({ kind: 'delete-prefix', table, prefix: '' })),
-  );
-  const counts = new Map<string, number>();
-  for (const table of tables.toSorted()) {
-    counts.set(table, await copyTable(source, target, table, table === labels.name ? 'format' : undefined));
-    checkQuiet();
-  }
-  await target.commit([labels.put('format', label)]);
-  return new Map([...counts].filter(([, count]) => count > 0));
+  return fillStore(target, label, records(), labels.unchanged('format', found));
 }

@@ -260,6 +260,6 @@ async function claim(store: Store, sealer: Sealer, id?: string): Promise<string>
   if (await sealedBy(store, sealer)) return storeId;
   throw new StoreError(
     "The store is encrypted under another key than this master's. Put its brine_storage.key back in pki_dir, " +
-      "bring back both with 'brine restore FILE', or move the store away to begin an empty one.",
+      "bring back both with 'brine restore --force FILE', or move the store away to begin an empty one.",
   );
 }

@@ -18,7 +18,7 @@ export class UndecodableError extends StoreDamagedError {}
 
 const PAGE_ROWS = 500;
 
-export const RESTORE_ADVICE = "Stop the master and bring back a backup with 'brine restore FILE'.";
+export const RESTORE_ADVICE = "Stop the master and bring back a backup with 'brine restore --force FILE'.";
 
 /** Records of one type in a store. The methods that change something only describe a write, for `Store.commit`. */
 export class Table<T> {

@@ -1,0 +1,3 @@
+export { BackupError, BackupFile } from './archive.ts';
+export { restoreBackup } from './restore.ts';
+export { takeBackup } from './take.ts';
