@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { chmodSync, readdirSync } from 'node:fs';
+import { chmodSync, readdirSync, rmSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
@@ -177,4 +177,23 @@ describeInSandbox('a machine without Python', { programs: ['python3'] }, (box) =
       { result: true, comment: 'ran' },
     ]);
   });
+});
+
+test('synced extensions outlast cachedir, until a sync removes them', async () => {
+  const fleet = await Fleet.create({
+    files: {
+      'states/_grains/role.py': 'def role():\n    return {"role": "db"}\n',
+      'states/_modules/site.py': 'def word():\n    return "kept"\n',
+    },
+  });
+  const cachedir = fleet.path('solo/cache');
+  fleet.configureMinion('solo', { file_client: 'local', cachedir, file_roots: { base: [fleet.path('states')] } });
+  const call = async (...args: string[]) =>
+    (await fleet.run('salt-call', '-c', fleet.path('solo'), '--out=txt', ...args)).stdout.trim();
+  await call('saltutil.sync_all');
+  rmSync(cachedir, { recursive: true });
+  expect([await call('grains.get', 'role'), await call('site.word')]).toEqual(['local: db', 'local: kept']);
+  rmSync(fleet.path('states/_grains'), { recursive: true });
+  await call('saltutil.sync_all');
+  expect([await call('grains.get', 'role', 'none'), await call('site.word')]).toEqual(['local: none', 'local: kept']);
 });

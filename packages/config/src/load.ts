@@ -138,6 +138,8 @@ export function draftConfig<Table extends SharedOptions & OptionTable>(
     const opts = dict({
       __cli: basename(process.argv[1] ?? `salt-${role}`),
       __role: side,
+      // Under its own name, it would hide a grain or pillar key from `config.get`.
+      __data_dir: shared.data_dir,
       user: currentUser(),
       transport: 'zeromq',
       extension_modules: join(shared.cachedir, 'extmods'),

@@ -26,10 +26,7 @@ export async function loadMinionConfig(request: MinionRequest): Promise<MinionCo
   const { values, notices, finish } = draftConfig(role, { ...MINION_OPTIONS, ...sharedOptions(role) }, request);
   values.id = await resolveId(values, request.rememberId ?? false, notices);
   if (values.master_type === 'disable') values.file_client = 'local';
-  const config = finish();
-  // Under its own name, it would hide a grain or pillar key from `config.get`.
-  config.opts.set('__data_dir', values.data_dir);
-  return config;
+  return finish();
 }
 
 /** The masters to connect to, in the order given. With none, the minion stands alone. */

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { unlessMissingSync } from '@brine/runtime';
 import { type Dict, str } from '@brine/value';
@@ -15,6 +15,7 @@ export interface ExtensionFile {
   names: string[];
 }
 
+const MAX_NAME_LENGTH = 255;
 const FURTHER_FOLDERS: Record<string, string> = {
   modules: 'module_dirs',
   states: 'states_dirs',
@@ -29,10 +30,20 @@ export function syncedFolder(opts: Dict, kind: string): string | undefined {
   return typeof root === 'string' ? join(root, kind) : undefined;
 }
 
+/** Where a second copy of a kind is kept, if it is synced to `cachedir`, which anyone may delete. */
+export function spareFolder(opts: Dict, kind: string): string | undefined {
+  const [root, cachedir, dataDir] = ['extension_modules', 'cachedir', '__data_dir'].map((name) => opts.get(name));
+  if (typeof dataDir !== 'string' || root !== join(str(cachedir ?? ''), 'extmods')) return undefined;
+  // Devices, and calls with --cachedir, share a data_dir.
+  return join(dataDir, 'extmods-1', encodeURIComponent(root).slice(-MAX_NAME_LENGTH), kind);
+}
+
 /** The first that has a function wins. */
 export function foldersOf(opts: Dict, kind: string): string[] {
   const further = opts.get(FURTHER_FOLDERS[kind] ?? '') ?? [];
-  return [further, syncedFolder(opts, kind) ?? []].flat().map(str);
+  const synced = syncedFolder(opts, kind);
+  const spare = synced && !existsSync(synced) ? spareFolder(opts, kind) : undefined;
+  return [further, (spare && existsSync(spare) ? spare : synced) ?? []].flat().map(str);
 }
 
 /** Read from the text, so that a job that uses only built-in functions starts no Python. */

@@ -1,10 +1,10 @@
-import { existsSync } from 'node:fs';
-import { mkdir, readdir, rm, stat } from 'node:fs/promises';
+import { existsSync, statSync } from 'node:fs';
+import { mkdir, readdir, readFile, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { hashFile, unlessMissing, writeDurably } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
-import { isDict, str, type Value } from '@brine/value';
-import { syncedFolder } from './folders.ts';
+import { isDict, messageOf, str, type Value } from '@brine/value';
+import { spareFolder, syncedFolder } from './folders.ts';
 
 export interface SyncRequest {
   /** A later one's file replaces an earlier one's. */
@@ -57,11 +57,22 @@ async function copyIfChanged({ files }: Context, saltenv: string, source: string
   return true;
 }
 
-async function removeOthers(folder: string, kept: Map<string, string>): Promise<boolean> {
+async function removeOthers(folder: string, kept: { has(path: string): boolean }): Promise<boolean> {
   const held = existsSync(folder) ? await readdir(folder, { recursive: true }) : [];
   const others = held.filter((path) => CODE.test(path) && !kept.has(path)).map((path) => join(folder, path));
   for (const path of others) if ((await unlessMissing(stat(path)))?.isFile()) await rm(path, { force: true });
   return others.length > 0;
+}
+
+/** Makes `spare` hold the code that `folder` holds. */
+async function keepSpare(folder: string, spare: string): Promise<void> {
+  const held = existsSync(folder) ? await readdir(folder, { recursive: true }) : [];
+  const paths = new Set(held.filter((path) => CODE.test(path) && statSync(join(folder, path)).isFile()));
+  for (const path of paths) {
+    await mkdir(dirname(join(spare, path)), { recursive: true, mode: 0o700 });
+    await writeDurably(join(spare, path), await readFile(join(folder, path)));
+  }
+  await removeOthers(spare, paths);
 }
 
 /** Copies the tree's `_KIND` to this machine, where jobs find it. */
@@ -81,6 +92,13 @@ export async function syncKind(context: Context, kind: string, request: SyncRequ
   }
   const removed = request.clean && opts.get('clean_dynamic_modules') !== false && (await removeOthers(folder, wanted));
   const changed = removed || copied.length > 0;
-  if (changed) context.extensions.rescan();
+  const spare = spareFolder(opts, kind);
+  const isSpareStale = spare !== undefined && (changed || (existsSync(spare) ? !existsSync(folder) : wanted.size > 0));
+  if (isSpareStale) {
+    await keepSpare(folder, spare).catch((error) =>
+      context.log.warning(`The synced ${kind} will be lost if cachedir is deleted: ${messageOf(error)}`),
+    );
+  }
+  if (changed || isSpareStale) context.extensions.rescan();
   return { copied: copied.sort(), changed };
 }

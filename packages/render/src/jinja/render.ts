@@ -58,7 +58,7 @@ export async function renderIn(
     );
     return {
       // Jinja drops a template's last line end, and Salt puts it back.
-      text: text.endsWith('\n') ? `${output.text}\n` : output.text,
+      text: /[\r\n]/.test(text.slice(-1)) ? `${output.text}\n` : output.text,
       origin(offset) {
         const location = output.locate(Math.min(offset, output.text.length - 1));
         return location && { ...location, text: host.sources.get(location.file) ?? '' };
