@@ -69,6 +69,6 @@ test('what lies near a file is what its text leads to, and nothing that is not s
   const near = await gather('near', []);
   const paths = ['lib/map.jinja', 'shared/deep/motd', 'top.sls', 'web/server.sls'];
   expect(near.answers.map(({ path }) => path).sort()).toEqual(paths);
-  expect(near.folders).toContainEqual({ path: 'web', names: ['server.sls'], fetched: false });
+  expect(near.folders).toContainEqual({ path: 'web', names: ['outside', 'server.sls'], fetched: false });
   expect((await gather('wide', ['web'])).answers).toHaveLength(23);
 });

@@ -10,7 +10,13 @@ for (const path of ['one/a', 'one/.git/config', 'two/a', 'two/sub/b', 'envs/qa/a
   mkdirSync(dirname(join(top, path)), { recursive: true });
   writeFileSync(join(top, path), path);
 }
-const LINKS = { inside: '../two/sub/b', outside: '../one-private/key', loop: '.', broken: 'nothing' };
+const LINKS = {
+  inside: '../two/sub/b',
+  outside: '../one-private/key',
+  away: '../one-private',
+  loop: '.',
+  broken: 'nothing',
+};
 for (const [name, target] of Object.entries(LINKS)) symlinkSync(target, join(top, 'one', name));
 
 const folders = { base: [join(top, 'one'), join(top, 'two')], __env__: [join(top, 'envs/__env__')] };
@@ -34,16 +40,26 @@ test('neither a path nor an environment leads out of the roots', async () => {
 });
 
 test.each([
-  [undefined, ['two/sub/b', undefined]],
   ['none', [undefined, undefined]],
   ['all', ['two/sub/b', 'one-private/key']],
 ])('links: %s', async (links, expected) => {
   expect([await read('inside', { links }), await read('outside', { links })]).toEqual(expected);
 });
 
+test('a link out of the roots is neither served nor passed off as missing', async () => {
+  expect(await read('inside')).toBe('two/sub/b');
+  await expect(read('outside')).rejects.toThrow(/salt:..outside is a symbolic link.*fileserver_links_outside_roots/);
+  await expect(read('away/key')).rejects.toThrow('salt://away is a symbolic link');
+  await expect(open().list('base', 'away')).rejects.toThrow('salt://away is a symbolic link');
+  expect(await read('broken')).toBeUndefined();
+});
+
 test('a listing joins the roots, ends at a loop, and leaves out what is ignored', async () => {
   const ignore = (path) => path === '.git';
-  expect(await open({ ignore }).list('base')).toMatchObject({ files: ['a', 'inside', 'sub/b'], folders: ['sub'] });
+  expect(await open({ ignore }).list('base')).toMatchObject({
+    files: ['a', 'inside', 'outside', 'sub/b'],
+    folders: ['sub'],
+  });
   expect(await read('.git/config', { ignore })).toBeUndefined();
 });
 

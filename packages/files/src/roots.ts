@@ -34,6 +34,8 @@ export interface RootsOptions {
 interface Found {
   path: string;
   stats: Stats;
+  /** A link has led out of the roots. It is not served, and not passed off as missing either. */
+  outside: boolean;
 }
 
 /** A folder or link that a listing depends on. */
@@ -50,7 +52,7 @@ interface Walk {
 }
 
 const stampOf = ({ path, stats }: Found): string => `${path} ${fileStamp(stats)}`;
-const isSettled = ({ stats }: Found): boolean => Date.now() - stats.ctimeMs > SETTLED_AFTER_MS;
+const isSettled = ({ stats }: Found): boolean => Math.abs(Date.now() - stats.ctimeMs) > SETTLED_AFTER_MS;
 
 /** Differs after any change to a file, provided that the clock has moved on since the one before. */
 export const fileStamp = (stats: Stats): string => `${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}`;
@@ -91,7 +93,7 @@ export class Roots implements Tree {
     const inside = insidePath(folder);
     if (inside === undefined || this.#isIgnored(inside || '.')) return entries;
     for (const root of this.#rootsOf(environment)) {
-      const found = this.#inspect(root, inside);
+      const found = this.#reach(root, inside);
       for (const [child, entry] of found?.stats.isDirectory() ? this.#children(found, inside) : []) {
         const kind = entry.isSymbolicLink() ? this.#inspect(root, child)?.stats : entry;
         if (kind?.isFile()) entries.files.add(entry.name);
@@ -133,7 +135,8 @@ export class Roots implements Tree {
     };
     const walk = async (root: string, path: string, above: readonly string[]): Promise<void> => {
       const found = visit(root, path);
-      if (!found?.stats.isDirectory() || above.includes(found.path)) return;
+      if (found?.outside && path === start) throw this.#leadsOut(root, path);
+      if (!found?.stats.isDirectory() || found.outside || above.includes(found.path)) return;
       if (path !== start) folders.add(path);
       // A large tree must not hold up the thread.
       await setImmediate();
@@ -185,7 +188,7 @@ export class Roots implements Tree {
     const inside = insidePath(path);
     if (inside === undefined || this.#isIgnored(inside)) return undefined;
     for (const root of this.#rootsOf(environment)) {
-      const found = this.#inspect(root, inside);
+      const found = this.#reach(root, inside);
       if (found?.stats.isFile()) return found;
     }
     return undefined;
@@ -203,12 +206,24 @@ export class Roots implements Tree {
       if (!stats) return undefined;
       const real = realpathSync.native(written);
       const { links = 'inside' } = this.#options;
-      const allowed =
-        real === written ||
-        links === 'all' ||
-        (links === 'inside' ? this.#holds(root, real) : real === join(realpathSync.native(root), path));
-      return allowed ? { path: real, stats } : undefined;
+      if (real !== written && links === 'none' && real !== join(realpathSync.native(root), path)) return undefined;
+      return { path: real, stats, outside: real !== written && links === 'inside' && !this.#holds(root, real) };
     });
+  }
+
+  #reach(root: string, path: string): Found | undefined {
+    const found = this.#inspect(root, path);
+    if (found?.outside) throw this.#leadsOut(root, path);
+    return found;
+  }
+
+  #leadsOut(root: string, path: string): FileSourceError {
+    const above = posix.dirname(path);
+    if (above !== '.' && this.#inspect(root, above)?.outside) return this.#leadsOut(root, above);
+    return new FileSourceError(
+      `salt://${path} is a symbolic link that leads out of file_roots. To follow such links, set ` +
+        'fileserver_links_outside_roots: True on the master.',
+    );
   }
 
   /** A link may lead into any root of any environment: all of them are served anyway. */

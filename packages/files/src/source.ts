@@ -57,3 +57,12 @@ export function checkReadable(path: string, size: number): void {
   if (size <= MAX_READ_BYTES) return;
   throw new FileSourceError(`${path} is larger than the ${MAX_READ_BYTES / 2 ** 20} MiB that can be read as text`);
 }
+
+/**
+ * The links of a listing that gave no file. One that leads to a folder outside the roots shows nothing of what is
+ * there, so whoever needs the listing whole must `stat` these: that fails for such a link.
+ */
+export function unfollowedLinks({ files, links }: Listing): string[] {
+  const followed = new Set(links.length > 0 ? files : []);
+  return links.map(([path]) => path).filter((path) => !followed.has(path));
+}

@@ -1,4 +1,4 @@
-import type { FileSource } from '@brine/files';
+import { type FileSource, unfollowedLinks } from '@brine/files';
 import { compareText, didYouMean } from '@brine/value';
 import { isGlob, matchesGlob } from '@brine/value/glob';
 import { decodeSource } from './text.ts';
@@ -28,7 +28,13 @@ export async function listSls(files: FileSource, saltenv: string): Promise<strin
 
 /** The names that a glob matches. A plain name, or a glob that matches nothing, stands for itself. */
 export async function expandSls(files: FileSource, saltenv: string, pattern: string): Promise<string[]> {
-  const names = isGlob(pattern) ? (await listSls(files, saltenv)).filter((name) => matchesGlob(name, pattern)) : [];
+  if (!isGlob(pattern)) return [pattern];
+  const start = pattern.replace(/[*?[].*/s, '');
+  for (const link of unfollowedLinks(await files.list(saltenv))) {
+    const below = `${link.replaceAll('/', '.')}.`;
+    if (below.startsWith(start) || start.startsWith(below)) await files.stat(saltenv, link);
+  }
+  const names = (await listSls(files, saltenv)).filter((name) => matchesGlob(name, pattern));
   return names.length > 0 ? names : [pattern];
 }
 

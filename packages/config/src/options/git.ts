@@ -29,6 +29,7 @@ const REMOTE_OPTIONS = {
   refspecs: words(REFSPECS, 'What is fetched.'),
   update_interval: unlisted(option(integer(1), 60, 'The seconds between fetches.')),
   ssl_verify: yesOrNo(true, "Whether the server's certificate is checked."),
+  proxy: word('', 'The URL of a proxy server, for HTTP and HTTPS.'),
   user: word('', 'The user for HTTPS.'),
   password: word('', 'Their password or token.'),
   insecure_auth: yesOrNo(false, 'Whether those may be sent over plain HTTP.'),

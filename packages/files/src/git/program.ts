@@ -38,10 +38,10 @@ export async function git(repository: string, args: string[], options: GitOption
 
 /** Credentials travel in the environment, and are offered to the remote's own host only. */
 export async function accessTo(origin: Origin, folder: string): Promise<{ args: string[]; env: NodeJS.ProcessEnv }> {
-  const { url, login, privkey, passphrase, sslVerify } = origin;
+  const { url, login, privkey, passphrase, sslVerify, proxy } = origin;
   const config = [`http.sslVerify=${sslVerify}`, 'core.fsync=committed'];
   const ssh = [process.env.GIT_SSH_COMMAND ?? 'ssh', '-o StrictHostKeyChecking=yes'];
-  const env: NodeJS.ProcessEnv = {};
+  const env: NodeJS.ProcessEnv = proxy ? { http_proxy: proxy, https_proxy: proxy, no_proxy: '', NO_PROXY: '' } : {};
   if (login) {
     config.push('credential.helper=', `credential.${url.split('/', 3).join('/')}.helper=${ANSWER_LOGIN}`);
     Object.assign(env, { BRINE_GIT_USER: login.user, BRINE_GIT_PASS: login.password });

@@ -12,6 +12,7 @@ export interface Origin {
   privkey: string;
   passphrase: string;
   sslVerify: boolean;
+  proxy: string;
   refspecs: string[];
   intervalSeconds: number;
 }
@@ -19,7 +20,7 @@ export interface Origin {
 export type Role = 'gitfs' | 'git_pillar';
 
 const COMMON =
-  'name base root mountpoint fallback all_saltenvs refspecs update_interval ssl_verify user password insecure_auth privkey pubkey passphrase';
+  'name base root mountpoint fallback all_saltenvs refspecs update_interval ssl_verify proxy user password insecure_auth privkey pubkey passphrase';
 const KNOWN = {
   gitfs: `${COMMON} saltenv saltenv_whitelist saltenv_blacklist disable_saltenv_mapping ref_types`.split(' '),
   git_pillar: `${COMMON} env`.split(' '),
@@ -110,6 +111,7 @@ export class RemoteOptions {
       privkey: this.text('privkey'),
       passphrase: this.text('passphrase'),
       sslVerify: this.flag('ssl_verify'),
+      proxy: this.text('proxy'),
       refspecs: this.texts('refspecs'),
       intervalSeconds: toNumber(interval),
     };
