@@ -68,16 +68,40 @@ describeInSandbox('files', { programs: PROGRAMS }, (box) => {
     expect(await box.sh('cat /srv/host/f; stat -c %a /srv/host/f')).toBe('new\n600');
   });
 
+  it('edits in place for a user who cannot write the folder, and loses nothing when the disk is full', async () => {
+    await mount('/srv/shared', '64k');
+    await box.sh('echo a=1 >/srv/shared/f; chown nobody /srv/shared/f; install -d -o nobody /srv/own');
+    await box.sh("mkdir /srv/own/etc; echo 'root_dir: /srv/own' >/srv/own/etc/minion; chown -R nobody /srv/own");
+    const call = 'setpriv --reuid=65534 --regid=65534 --clear-groups salt-call -c /srv/own/etc --local';
+    await box.sh(`cd /; ${call} ini.set_option /srv/shared/f '{b: 2}'`);
+    const said = await box.sh(`cd /; ${call} file.prepend /srv/shared/f $(printf 'x%.0s' $(seq 90000)) 2>&1 || true`);
+    expect(said).toMatch(/no space left/i);
+    expect(await box.sh('cat /srv/shared/f; find /srv/own -path "*edits-1/*"')).toBe('a=1\nb=2');
+  });
+
+  it('mends, at the next job, a file whose edit was killed half way', async () => {
+    await box.sh(`echo a long old line >/srv/torn; cat >/srv/kill.cjs <<'END'
+require('fs').ftruncateSync = () => process.kill(process.pid, 'SIGKILL');
+require('module').syncBuiltinESMExports();
+END`);
+    await box.sh('NODE_OPTIONS="-r /srv/kill.cjs" salt-call --local file.write /srv/torn new || true');
+    expect(await box.read('/srv/torn')).toBe('new\nng old line\n');
+    await box.sh('salt-call --local test.ping');
+    expect(await box.read('/srv/torn')).toBe('a long old line\n');
+  });
+
   it('keeps a half-written file from everyone, leaves the old content when killed, and tidies up later', async () => {
     await box.sh('mkdir /srv/killed; echo old >/srv/killed/f; mkfifo /run/slow');
     // The source is a pipe, so the write is still under way when the kill comes.
     const seen = await box.sh(`exec 3<>/run/slow; echo half >&3
       salt-call --local file.copy /run/slow /srv/killed/f >/dev/null 2>&1 & job=$!
       until grep -qs half /srv/killed/.brine*/f; do kill -0 $job; sleep 0.02; done
-      kill -KILL $job; wait $job 2>/dev/null || true
-      cat /srv/killed/f; setpriv --reuid=65534 --regid=65534 --clear-groups cat /srv/killed/.brine*/f 2>&1 || true`);
-    expect(seen).toMatch(/^old\n.*Permission denied$/);
-    await box.sh('touch -d "2 days ago" /srv/killed/.brine*; salt-call --local file.write /srv/killed/f new');
+      setpriv --reuid=65534 --regid=65534 --clear-groups cat /srv/killed/.brine*/f 2>&1 || true
+      kill -KILL $job; wait $job 2>/dev/null || true; cat /srv/killed/f`);
+    expect(seen).toMatch(/Permission denied\nold$/);
+    // As after a power cut, when nothing is left to tidy up at once.
+    await box.sh(`mkdir /srv/killed/.brine-staging-cut; touch -c -d "2 days ago" /srv/killed/.brine*
+      salt-call --local state.single file.managed /srv/killed/f contents=new`);
     expect(await box.sh('ls -A /srv/killed')).toBe('f');
   });
 

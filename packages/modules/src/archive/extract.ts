@@ -53,7 +53,9 @@ async function unpackWithProgram(
     archive.format === 'tar'
       ? ['tar', '-xv', '-f', path, ...options]
       : ['unzip', '-o', ...options, path, ...(excludes.length > 0 ? ['-x', ...excludes] : [])];
-  return splitLines(await runChecked(context.derive({ runas: undefined }), argv, { cwd: folder }));
+  // What `tar` prints is taken for the names of the files.
+  const pipes = archive.format === 'zip' ? 'merged' : undefined;
+  return splitLines(await runChecked(context.derive({ runas: undefined }), argv, { cwd: folder, pipes }));
 }
 
 /** Whether a folder of the archive may go into what is at `path`: a folder, or a link to one inside the target. */

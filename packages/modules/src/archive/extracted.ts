@@ -1,5 +1,4 @@
 import { relative } from 'node:path';
-import { hashBytes } from '@brine/runtime';
 import {
   type Args,
   ArgumentError,
@@ -27,7 +26,8 @@ import { isHttpUrl, redactUrl } from '../http/url.ts';
 import { formatOf } from './entry.ts';
 import { extract, programOptionsOf } from './extract.ts';
 import { formatParam, keepModesParam, passwordParam, trimmed, trimParam } from './params.ts';
-import { type Archive, type Listed, listArchive, note, rememberedListing, stripComponents, summarize } from './read.ts';
+import { type Archive, type Listed, listArchive, stripComponents, summarize } from './read.ts';
+import { differsFromArchive, digestNotedBySalt, lastDigest, rememberedListing } from './records.ts';
 import { misowned, survey, topsOf } from './survey.ts';
 
 const params = {
@@ -71,9 +71,6 @@ interface Job {
   programOptions: string[] | undefined;
 }
 
-/** The digest that was last extracted from this source to this target. */
-const lastDigest = ({ context, target, url }: Job) => note(context, `${hashBytes(`${target}\0${url}`)}.digest`);
-
 function ownedPaths({ args, target }: Job, members: Listed[]): string[] {
   if (args.enforce_ownership_on) return [args.enforce_ownership_on];
   return members.some(({ name }) => name === './') ? [childPath(target, '.')] : topsOf(target, members);
@@ -110,7 +107,7 @@ async function extractNow(job: Job, source: KnownSource, members: Listed[], conf
       removed = (args.clean_parent ? all : cleaned).filter(removePath).map(named);
     },
   });
-  await lastDigest(job).write(source.digest.hex);
+  await lastDigest(context, target, job.url).write(source.digest.hex);
   if (members.length === 0) return { result: false, comment: `No files were extracted from ${job.archive.label}` };
   const emptied = args.clean_parent && `Directory ${target}/ was removed prior to the extraction`;
   const changes = {
@@ -134,9 +131,26 @@ function obstacle({ args, archive, target }: Job, members: Listed[], conflicts: 
   return `These paths exist, but are the incorrect type. Set force to have them removed.\n${conflicts.map((path) => `- ${path}`).join('\n')}`;
 }
 
+const strippedSteps = ({ programOptions = [] }: Job): number =>
+  Number(/--strip(?:-components)?[= ](\d+)/.exec(programOptions.join(' '))?.[1] ?? 0);
+
+/** Without a record of what was extracted, or with another kind of digest in it, the files themselves tell. */
+async function isOutdated(job: Job, source: KnownSource, recorded: string | undefined): Promise<boolean> {
+  const { context, args, target, url } = job;
+  if (!args.source_hash_update) return false;
+  const { type, hex } = source.digest;
+  const previous = recorded ?? (await digestNotedBySalt(context, url, type));
+  if (previous?.length === hex.length) return previous !== hex;
+  // Without a digest to go by, Salt ignores the option and keeps no record.
+  if (previous === undefined && !args.source_hash && !args.source.some(({ sourceHash }) => sourceHash)) return false;
+  const archive = { ...job.archive, path: await source.fetch() };
+  return differsFromArchive(context, archive, target, { strip: strippedSteps(job), excludes: args.excludes });
+}
+
 async function planFor(job: Job, source: KnownSource): Promise<Plan> {
   const { context, args, target, owner } = job;
-  const previous = await lastDigest(job).read();
+  const record = lastDigest(context, target, job.url);
+  const previous = (await record.read())?.toString();
   if (args.skip_files_list_verify && previous === source.digest.hex)
     return settled(`Archive ${job.archive.label} has been extracted before`);
   const remembered = rememberedListing(context, source.digest);
@@ -145,21 +159,20 @@ async function planFor(job: Job, source: KnownSource): Promise<Plan> {
     listing = await listArchive(context, { ...job.archive, path: await source.fetch() });
     await remembered.write(listing);
   }
-  const strip = /--strip(?:-components)?[= ](\d+)/.exec(job.programOptions?.join(' ') ?? '')?.[1];
   const members = stripComponents(
     listing.filter(({ name }) => !args.excludes.includes(name)),
-    Number(strip ?? 0),
+    strippedSteps(job),
   );
   const { incomplete, conflicts } = survey(target, members);
   const problem = obstacle(job, members, conflicts);
   if (problem) return failed(problem);
-  const outdated = args.source_hash_update && previous !== undefined && previous !== source.digest.hex;
-  if (args.overwrite || incomplete || outdated || conflicts.length > 0) {
+  if (args.overwrite || incomplete || conflicts.length > 0 || (await isOutdated(job, source, previous))) {
     return pending(`Archive ${job.archive.label} would be extracted to ${target}/`, {}, () =>
       extractNow(job, source, members, conflicts),
     );
   }
-  if (previous === undefined) await lastDigest(job).write(source.digest.hex);
+  if (previous === undefined || (args.source_hash_update && previous !== source.digest.hex))
+    await record.write(source.digest.hex);
   const present = 'All files in archive are already present';
   if (misowned(ownedPaths(job, members), owner).length === 0) return settled(present);
   return change(`${present}. Ownership would be updated.`, present, { 'updated ownership': true }, () =>

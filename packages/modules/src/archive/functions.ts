@@ -49,7 +49,7 @@ async function linesFrom(
   argv: string[],
   args: { runas: string | undefined; cwd?: string | undefined },
 ): Promise<string[]> {
-  return splitLines(await runChecked(context, argv, { user: args.runas, cwd: args.cwd }));
+  return splitLines(await runChecked(context, argv, { user: args.runas, cwd: args.cwd, pipes: 'merged' }));
 }
 
 async function listUrl(

@@ -1,12 +1,6 @@
-import { join } from 'node:path';
-import { makePrivateFolder } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
 import { compareText, messageOf } from '@brine/value';
-import { cacheFolder } from '../file/download.ts';
 import { explain } from '../file/errors.ts';
-import type { Digest } from '../file/hashes.ts';
-import { readBytes } from '../file/text.ts';
-import { replaceFile } from '../file/write.ts';
 import { ArchiveError, type Format, type Member, type Visit } from './entry.ts';
 
 export interface Archive {
@@ -45,33 +39,6 @@ export async function listArchive(context: Context, archive: Archive): Promise<L
     ({ name, kind, encrypted }) => void members.push({ name, kind, encrypted }),
   );
   return members;
-}
-
-/** A small record about an archive, kept under the cache folder. */
-export function note(
-  context: Context,
-  key: string,
-): { read(): Promise<string | undefined>; write(text: string): Promise<void> } {
-  const folder = cacheFolder(context, 'archive_notes');
-  return {
-    read: async () => (await readBytes(join(folder, key)))?.toString(),
-    write(text) {
-      makePrivateFolder(folder);
-      return replaceFile(context, join(folder, key), text);
-    },
-  };
-}
-
-/** The listing of the archive with this digest, which spares later runs from fetching and decompressing it. */
-export function rememberedListing(
-  context: Context,
-  { hex }: Digest,
-): { read(): Promise<Listed[] | undefined>; write(members: Listed[]): Promise<void> } {
-  const stored = note(context, `${hex}.members.json`);
-  return {
-    read: () => stored.read().then((text) => (text ? JSON.parse(text) : undefined)),
-    write: (members) => stored.write(JSON.stringify(members)),
-  };
 }
 
 export function stripComponents(members: Listed[], count: number): Listed[] {

@@ -3,7 +3,7 @@ import { type Context, defineFunction, param } from '@brine/sdk';
 import { Dict } from '@brine/value';
 import { cachePath, cacheSource } from '../file/cache.ts';
 import { readSource, render } from '../file/content.ts';
-import { cacheFolder, makeRoomInCache, SourceMissingError } from '../file/download.ts';
+import { makeRoomInCache, SourceMissingError } from '../file/download.ts';
 import { readAsText } from '../file/functions/reading.ts';
 import {
   hashParams,
@@ -17,7 +17,8 @@ import { childPath, isFolder } from '../file/paths.ts';
 import { ensureParent, makeFolders } from '../file/permissions.ts';
 import { listSourceTree, type TreeOptions } from '../file/source-tree.ts';
 import { fetchSource, type SourceOptions, sourceName } from '../file/sources.ts';
-import { type Content, replaceFile } from '../file/write.ts';
+import { overwriteFile, replaceFile } from '../file/write.ts';
+import { cacheFolder } from '../host/data-folder.ts';
 import { isHttpUrl } from '../http/url.ts';
 
 export const urlParam = param.text('A salt://, file:// or http(s):// URL, or an absolute path.');
@@ -51,13 +52,14 @@ async function deliver(
   context: Context,
   url: string,
   destination: string,
-  content: Content,
+  content: Buffer | { from: string },
   makedirs: boolean,
 ): Promise<string> {
   const path =
     destination.endsWith('/') || isFolder(destination) ? childPath(destination, sourceName(url)) : destination;
   ensureParent(context, path, makedirs && {}, `Cannot write ${path}: its directory is not present`);
-  await replaceFile(context, path, content);
+  // As in Salt, only a file of the file server is written in place.
+  await (isHttpUrl(url) || !('from' in content) ? replaceFile : overwriteFile)(context, path, content);
   return path;
 }
 

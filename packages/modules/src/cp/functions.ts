@@ -3,7 +3,6 @@ import { type Context, defineFunction, type ExecutionFunction, type ExecutionMod
 import { Dict, type Plain, str } from '@brine/value';
 import { cachePath } from '../file/cache.ts';
 import { examineSource, modeOfSource } from '../file/content.ts';
-import { cacheFolder } from '../file/download.ts';
 import { explained } from '../file/explained.ts';
 import { reportDigest } from '../file/functions/reading.ts';
 import { digestOfFile, HASH_TYPES } from '../file/hashes.ts';
@@ -11,6 +10,7 @@ import { saltenvParam } from '../file/params.ts';
 import { childPath, isFile, walk } from '../file/paths.ts';
 import { formatMode } from '../file/permissions.ts';
 import { locate } from '../file/sources.ts';
+import { cacheFolder } from '../host/data-folder.ts';
 import { fetchingFunctions, optionsFor, orIfMissing, urlParam } from './fetching.ts';
 import { receivingFunctions } from './receive.ts';
 

@@ -8,7 +8,8 @@ import { Dict, str, truthy, type Value } from '@brine/value';
 import { appendBytes } from '../file/edits/append.ts';
 import { childPath, isFile, isFolder } from '../file/paths.ts';
 import { makeFolders } from '../file/permissions.ts';
-import { replaceFile } from '../file/write.ts';
+import { overwriteFile } from '../file/write.ts';
+import { cacheFolder } from '../host/data-folder.ts';
 
 const MAX_CHUNK_BYTES = 256 * 1024 * 1024;
 
@@ -24,8 +25,8 @@ function unpack(chunk: Value, compressed: boolean): Uint8Array {
 }
 
 /** Where the pieces of a file gather, so that a transfer that breaks off leaves the old content. */
-function gatheringPlace({ opts }: Context, dest: string): string {
-  const folder = join(str(opts.get('cachedir') ?? '/var/cache/salt/minion'), 'incoming');
+function gatheringPlace(context: Context, dest: string): string {
+  const folder = cacheFolder(context, 'incoming');
   makePrivateFolder(folder);
   return join(folder, createHash('sha256').update(dest).digest('hex'));
 }
@@ -46,7 +47,7 @@ export const receivingFunctions = {
       const written = new Dict();
       for (const [name, content] of files) {
         const path = isFolder(dest) ? childPath(dest, basename(str(name))) : dest;
-        await replaceFile(context, path, content instanceof Uint8Array ? content : str(content));
+        await overwriteFile(context, path, content instanceof Uint8Array ? content : str(content));
         written.set(path, true);
       }
       return written;
@@ -77,9 +78,9 @@ export const receivingFunctions = {
         if (!isFile(gathered)) throw new ExecutionError(`The earlier pieces of ${dest} are gone. Send it again.`);
         await appendBytes(gathered, bytes);
         if (append === 'last')
-          await replaceFile(context, dest, { from: gathered }, options).finally(() => rm(gathered));
+          await overwriteFile(context, dest, { from: gathered }, options).finally(() => rm(gathered));
       } else if (truthy(append)) await appendBytes(dest, bytes);
-      else await replaceFile(context, dest, bytes, options);
+      else await overwriteFile(context, dest, bytes, options);
       return true;
     },
   }),

@@ -1,10 +1,9 @@
-import { join } from 'node:path';
-import { makePrivateFolder, writeDurably } from '@brine/runtime';
+import { writeDurably } from '@brine/runtime';
 import { type Context, defineState, param, pending, settled } from '@brine/sdk';
 import { dict, mergeInto } from '@brine/value';
+import { keepBackup } from '../file/backups.ts';
 import { readSource, templateOf } from '../file/content.ts';
 import { describeChange } from '../file/diff.ts';
-import { cacheFolder } from '../file/download.ts';
 import { hashParams, switchableText, templateParams } from '../file/params.ts';
 import { decodeText, encodeText, joinLines, splitLines, textFileOf } from '../file/text.ts';
 import { withLock } from '../host/lock.ts';
@@ -13,10 +12,9 @@ import { findUser } from '../user/operations.ts';
 import { missingProgram, readCrontab, writeCrontab } from './crontab.ts';
 import { user as userParam } from './params.ts';
 
-async function backUp(context: Context, user: string, text: string): Promise<void> {
-  const folder = cacheFolder(context, 'crontab_backup');
-  makePrivateFolder(folder);
-  await writeDurably(join(folder, `${encodeURIComponent(user)}_${new Date().toISOString()}`), encodeText(text));
+function backUp(context: Context, user: string, text: string): Promise<void> {
+  const name = `${encodeURIComponent(user)}_${new Date().toISOString()}`;
+  return keepBackup(context, 'crontab_backup', name, (copy) => writeDurably(copy, encodeText(text)));
 }
 
 export const cronFile = defineState({
@@ -29,7 +27,9 @@ export const cronFile = defineState({
     context: templateParams.context,
     replace: param.flag('With False, a crontab that exists is left as it is.').default(true),
     defaults: templateParams.defaults,
-    backup: switchableText("With `minion`, keep the old crontab in `crontab_backup`, in the minion's cache folder."),
+    backup: switchableText(
+      "With `minion`, keep the old crontab in `crontab_backup`, in the minion's `cachedir` and `data_dir`.",
+    ),
     variables: param.keywords('Further variables for the template.'),
   },
   async plan(args, context) {

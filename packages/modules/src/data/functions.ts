@@ -1,5 +1,5 @@
 import { defineFunction, type ExecutionFunction, type ExecutionModule, param } from '@brine/sdk';
-import { Dict, equals, type Value } from '@brine/value';
+import { Dict, equals, isDict, type Value } from '@brine/value';
 import { editData, loadData, replaceData } from './store.ts';
 
 const key = param.value('The key.');
@@ -15,7 +15,7 @@ const view = (doc: string, show: (data: Dict) => Value): ExecutionFunction =>
 const items = view('Gives all keys with their values.', (data) => data);
 
 export const dataFunctions: ExecutionModule = {
-  doc: 'Values that the minion keeps between jobs, unencrypted, in the file `datastore` of its `cachedir`.',
+  doc: 'Values that the minion keeps between jobs, unencrypted, in the file `datastore-1` of its `data_dir`.',
   onDevice: true,
   functions: {
     items,
@@ -64,8 +64,12 @@ export const dataFunctions: ExecutionModule = {
     }),
     dump: defineFunction({
       doc: 'Replaces all that is stored.',
-      params: { new_data: param.dict('The keys with their values.') },
-      run: (args, context) => replaceData(context, args.new_data).then(() => true),
+      params: { new_data: param.value('The keys with their values, as a mapping or as the text of one.') },
+      async run({ new_data }, context) {
+        const data = typeof new_data === 'string' ? (await import('@brine/value/yaml')).parseYaml(new_data) : new_data;
+        if (isDict(data)) await replaceData(context, data);
+        return isDict(data);
+      },
     }),
     clear: defineFunction({
       doc: 'Removes all that is stored.',

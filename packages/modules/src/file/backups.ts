@@ -1,9 +1,10 @@
+import { link } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { makePrivateFolder } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
-import { cacheFolder } from './download.ts';
+import { cacheFolder, dataFolder } from '../host/data-folder.ts';
 import { attempt } from './errors.ts';
-import { namesIn } from './paths.ts';
+import { isFile, namesIn } from './paths.ts';
 import { makeFolders } from './permissions.ts';
 import { replaceFile } from './write.ts';
 
@@ -13,20 +14,42 @@ const STAMP = /^_(\w{3})_(\w{3})_(\d\d)_(\d\d:\d\d:\d\d)_(\d{6})_(\d{4})$/;
 
 export interface Backup {
   location: string;
+  copies: string[];
   time: string;
 }
 
 export const twoDigits = (number: number): string => String(number).padStart(2, '0');
 
-const backupFolder = (context: Context, path: string): string =>
-  join(cacheFolder(context, 'file_backup'), dirname(path));
+/** Salt's place, where people and scripts look, and the one that outlives the deletion of `cachedir`. */
+const placesOf = (context: Context, name: string): string[] => [
+  ...new Set([cacheFolder(context, name), dataFolder(context, name)]),
+];
+
+/** Has `write` make a backup at `path` in the folder called `name`, and gives it to both places. */
+export async function keepBackup(
+  context: Context,
+  name: string,
+  path: string,
+  write: (copy: string) => Promise<void>,
+): Promise<void> {
+  let first: string | undefined;
+  for (const place of placesOf(context, name)) {
+    const copy = join(place, path);
+    // The folders above the original may be all that keeps it private.
+    await attempt(`Cannot write ${copy}`, () => makePrivateFolder(place));
+    makeFolders(context, dirname(copy));
+    // The two places may be on different file systems.
+    await (first ? link(first, copy).catch(() => write(copy)) : write(copy));
+    first ??= copy;
+  }
+}
 
 /** Copies a file with its owner, mode and ACL, so that the copy is open to nobody else. */
 export function copyAside(context: Context, path: string, copy: string): Promise<void> {
   return replaceFile(context, copy, { from: path }, { attributesFrom: path, followLinks: false });
 }
 
-/** Keeps the present content under the cache folder, named as Salt names it so that older backups stay usable. */
+/** Keeps the present content, named as Salt names it so that older backups stay usable. */
 export async function backUp(context: Context, path: string): Promise<void> {
   const instant = performance.timeOrigin + performance.now();
   const now = new Date(instant);
@@ -40,21 +63,21 @@ export async function backUp(context: Context, path: string): Promise<void> {
     micros,
     now.getFullYear(),
   ];
-  // The folders above the original may be all that keeps it private.
-  await attempt(`Cannot back up ${path}`, () => makePrivateFolder(cacheFolder(context, 'file_backup')));
-  makeFolders(context, backupFolder(context, path));
-  await copyAside(context, path, join(backupFolder(context, path), [basename(path), ...stamp].join('_')));
+  await keepBackup(context, 'file_backup', [path, ...stamp].join('_'), (copy) => copyAside(context, path, copy));
 }
 
 /** The newest first. */
 export function backupsOf(context: Context, path: string): Backup[] {
-  const folder = backupFolder(context, path);
-  const found = namesIn(folder).flatMap((name) => {
+  const folders = placesOf(context, 'file_backup').map((place) => join(place, dirname(path)));
+  const found = [...new Set(folders.flatMap(namesIn))].flatMap((name) => {
     const match = name.startsWith(basename(path)) && STAMP.exec(name.slice(basename(path).length));
     if (!match) return [];
     const [, weekday, month = '', day, clock, micros, year] = match;
     const order = [year, twoDigits(MONTHS.indexOf(month)), day, clock, micros].join();
-    return [{ order, location: join(folder, name), time: `${weekday} ${month} ${day} ${year} ${clock}.${micros}` }];
+    const copies = folders.map((folder) => join(folder, name)).filter(isFile);
+    return [
+      { order, copies, location: copies[0] ?? '', time: `${weekday} ${month} ${day} ${year} ${clock}.${micros}` },
+    ];
   });
   return found.sort((a, b) => (a.order < b.order ? 1 : -1));
 }

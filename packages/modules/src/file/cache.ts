@@ -1,7 +1,8 @@
 import { join } from 'node:path';
 import type { Context } from '@brine/sdk';
+import { cacheFolder } from '../host/data-folder.ts';
 import { examineSource, holds } from './content.ts';
-import { cacheFolder, downloadPath, makeRoomInCache } from './download.ts';
+import { downloadPath, makeRoomInCache } from './download.ts';
 import { attempt } from './errors.ts';
 import { fetchSource, locate, type SourceOptions } from './sources.ts';
 import { replaceFile } from './write.ts';

@@ -2,7 +2,7 @@ import { mkdirSync, rmSync, type Stats, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { hashBytes, makePrivateFolder, unlessMissingSync } from '@brine/runtime';
 import { type Context, ExecutionError } from '@brine/sdk';
-import { str } from '@brine/value';
+import { cacheFolder } from '../host/data-folder.ts';
 import { openUrl, unreachable } from '../http/client.ts';
 import { parseHttpUrl, redactUrl } from '../http/url.ts';
 import { attempt } from './errors.ts';
@@ -22,14 +22,13 @@ export interface DownloadOptions {
 
 const statIfThere = (path: string): Stats | undefined => unlessMissingSync(() => statSync(path));
 
-export const cacheFolder = (context: Context, name: string): string =>
-  join(str(context.opts.get('cachedir') ?? '/var/cache/salt/minion'), name);
-
 /** Where a download is kept. A query often holds a signature, so only its hash goes into the name. */
 export function downloadPath(context: Context, address: string, saltenv = context.saltenv): string {
   const { host, pathname, search } = parseHttpUrl(context, address);
+  // Salt drops the colon before a port, which after a digit would confuse 10.0.0.1:80 with 10.0.0.180.
+  const site = host.replace(/(?<=[a-z]):(?=\d+$)/, '');
   const name = pathname.replace(/\/$/, '/index') + (search && `-${hashBytes(search).slice(0, 16)}`);
-  return join(cacheFolder(context, 'extrn_files'), join('/', saltenv), join('/', host), name);
+  return join(cacheFolder(context, 'extrn_files'), join('/', saltenv), join('/', site), name);
 }
 
 export function cachedDownload(context: Context, address: string, saltenv?: string): string | undefined {

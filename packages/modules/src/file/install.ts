@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type { Stats } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { noteTemporary } from '@brine/runtime';
 import { type Context, ExecutionError, failed, type Plan, pending, settled } from '@brine/sdk';
 import { type PlainRecord, truthy } from '@brine/value';
 import { splitWords } from '../cmd/words.ts';
@@ -49,6 +50,7 @@ async function contentOf(wanted: Wanted | undefined): Promise<Content> {
 async function runCheck(context: Context, { check, permissions }: FileSpec, content: Content): Promise<void> {
   if (!check) return;
   const trial = join(check.folder ?? tmpdir(), `__brine.tmp.${randomBytes(8).toString('hex')}${check.suffix}`);
+  const forget = noteTemporary(trial);
   try {
     // The folder of the real file may be all that keeps its content private.
     await replaceFile(context, trial, content, { ...permissions, mode: (permissions.mode ?? 0o600) & 0o770 });
@@ -57,6 +59,7 @@ async function runCheck(context: Context, { check, permissions }: FileSpec, cont
     if (code !== 0) throw new ExecutionError(['check_cmd execution failed', ...said].join('\n'));
   } finally {
     removePath(trial);
+    forget();
   }
 }
 

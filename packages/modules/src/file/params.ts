@@ -80,9 +80,18 @@ export const windowsParams = {
   win_perms_reset: windowsOnly,
 };
 
+function readTime(value: Value): number {
+  if (/^[+-]?\d+(\.\d+)?$/.test(str(value).trim())) return Number(str(value));
+  throw new ArgumentError('is no time: atime and mtime must be integers, the seconds since 1970');
+}
+
 export const timeParams = {
-  atime: param.number('The time of the last access, in seconds since 1970. Default: now.').optional(),
-  mtime: param.number('The time of the last change, in seconds since 1970. Default: now.').optional(),
+  atime: param
+    .custom('number', 'The time of the last access, in seconds since 1970. Default: now.', readTime)
+    .optional(),
+  mtime: param
+    .custom('number', 'The time of the last change, in seconds since 1970. Default: now.', readTime)
+    .optional(),
 };
 
 export const nodeParams = {

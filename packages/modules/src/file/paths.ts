@@ -17,9 +17,13 @@ export async function expandHome(context: Context, path: string): Promise<string
 }
 
 /** Without a trailing slash, which would make a link stand for what it leads to. */
-export async function absolutePath(context: Context, given: string): Promise<string> {
+export async function absolutePath(
+  context: Context,
+  given: string,
+  refusal = `Specified file ${given} is not an absolute path`,
+): Promise<string> {
   const path = await expandHome(context, given);
-  if (!isAbsolute(path)) throw new ArgumentError(`Specified file ${given} is not an absolute path`);
+  if (!isAbsolute(path)) throw new ArgumentError(refusal);
   return path.replace(/(?<=.)\/+$/, '');
 }
 

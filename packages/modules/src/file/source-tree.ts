@@ -1,9 +1,9 @@
 import { dirname } from 'node:path';
-import { parseSaltUrl } from '@brine/files';
+import { parseSaltUrl, saltUrl, unfollowedLinks } from '@brine/files';
 import { ArgumentError, type Context } from '@brine/sdk';
 import { redactUrl } from '../http/url.ts';
 import { SourceMissingError } from './download.ts';
-import { type PathFilter, passes } from './patterns.ts';
+import { matchesAny, type PathFilter, passes } from './patterns.ts';
 
 export interface TreeOptions extends PathFilter {
   saltenv?: string | undefined;
@@ -38,6 +38,13 @@ export async function listSourceTree(context: Context, url: string, options: Tre
     .join('/');
   const listing = await context.files.list(environment, folder);
   const prefix = folder && `${folder}/`;
+  // What lies behind a link may be wanted even where its own name is not.
+  for (const link of options.keep_symlinks ? [] : unfollowedLinks(listing)) {
+    const path = link.slice(prefix.length);
+    const isTooDeep = path.split('/').length > (options.maxdepth ?? Infinity);
+    if (!isTooDeep && !matchesAny(options.filterWholePaths ? link : path, options.exclude_pat))
+      await context.files.stat(environment, link);
+  }
   if (![...listing.files, ...listing.folders].some((path) => path.startsWith(prefix))) {
     const { folders } = await context.files.list(environment, folder.replace(/\/?[^/]*$/, ''));
     if (!folders.includes(folder)) {
@@ -61,6 +68,20 @@ export async function listSourceTree(context: Context, url: string, options: Tre
     files: wanted(listing.files).filter(real),
     folders: wanted(listing.folders).filter(real),
     links: [...linked].filter((path) => !behindLink(path)).map((path) => [path, targets.get(prefix + path) ?? '']),
-    urlOf: (path) => `salt://${prefix}${path}?saltenv=${environment}`,
+    urlOf: (path) => saltUrl(prefix + path, environment),
+  };
+}
+
+/** Adds to `first` what `second` has at other paths. A file or link hides a folder of that name, and the other way. */
+export function mergeTrees(first: SourceTree, second: SourceTree): SourceTree {
+  const leaves = new Set([...first.files, ...first.links.map(([path]) => path)]);
+  const taken = new Set([...leaves, ...first.folders, ...[...leaves].flatMap((path) => [...ancestorsOf(path)])]);
+  const isFree = (path: string): boolean => !taken.has(path) && ![...ancestorsOf(path)].some((up) => leaves.has(up));
+  return {
+    folder: first.folder,
+    files: [...first.files, ...second.files.filter(isFree)],
+    folders: [...first.folders, ...second.folders.filter(isFree)],
+    links: [...first.links, ...second.links.filter(([path]) => isFree(path))],
+    urlOf: (path) => (leaves.has(path) ? first : second).urlOf(path),
   };
 }

@@ -11,7 +11,7 @@ import {
   rmSync,
   statSync,
 } from 'node:fs';
-import { errorCode, unlessMissingSync } from '@brine/runtime';
+import { errorCode, noteTemporary, unlessMissingSync } from '@brine/runtime';
 import { type Context, defineMemo, ExecutionError } from '@brine/sdk';
 
 export const STAGING_PREFIX = '.brine-staging-';
@@ -77,7 +77,15 @@ export function makeStagingFolder(context: Context, parent: string): StagingFold
   swept.get(context).add(parent);
   const path = mkdtempSync(`${parent}/${STAGING_PREFIX}`);
   const pid = isExposed(parent) && unlessMissingSync(() => readlinkSync('/proc/self'));
-  return pid ? pinned(path, pid) : { path, remove: () => rmSync(path, { recursive: true, force: true }) };
+  const folder = pid ? pinned(path, pid) : { path, remove: () => rmSync(path, { recursive: true, force: true }) };
+  const forget = noteTemporary(path);
+  return {
+    path: folder.path,
+    remove() {
+      folder.remove();
+      forget();
+    },
+  };
 }
 
 export async function withStagingFolder<T>(

@@ -92,7 +92,6 @@ test.each<[string, string, Args, RegExp]>([
   ['managed', '', { contents: '€', encoding: 'latin-1' }, /latin-1 lacks/],
   ['managed', 'echo old >f', { contents: 'new', check_cmd: 'grep -q old' }, /check_cmd execution failed/],
   ['managed', '', { source: 'ftp://example.invalid/f' }, /Cannot use the source/],
-  ['managed', '', { source: 'salt://t.j2', selinux: { setype: 'etc_t' } }, /not supported/],
   ['directory', 'touch f', {}, /exists and is a file/],
   ['directory', 'mkdir f', { recurse: ['owner'] }, /must be a list of some of/],
   ['recurse', 'mkdir f; touch f/x', { source: 'salt://typo', clean: true }, /'typo' does not exist/],
@@ -108,7 +107,7 @@ test.each<[string, string, Args, RegExp]>([
     /Failed to deserialize/,
   ],
   ['decode', '', { encoded_data: '%%' }, /not base64/],
-  ['pruned', 'mkdir f; touch f/x', {}, /not empty/],
+  ['pruned', 'mkdir f; touch f/x', {}, /^Failed to remove directory/],
   ['retention_schedule', 'mkdir f; touch f/a', { retain: { first_of_moth: 1 } }, /first_of_month/],
   [
     'patch',

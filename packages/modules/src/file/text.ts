@@ -3,7 +3,7 @@ import { readFileSync, statSync } from 'node:fs';
 import { unlessMissingSync } from '@brine/runtime';
 import { type Context, ExecutionError } from '@brine/sdk';
 import { attempt } from './errors.ts';
-import { type ReplaceOptions, replaceFile } from './write.ts';
+import { overwriteFile } from './write.ts';
 
 /** An edit holds the file in memory, a few times over. */
 const MAX_TEXT_BYTES = 256 * 1024 * 1024;
@@ -111,19 +111,18 @@ export async function readLines(path: string): Promise<string[]> {
 }
 
 /**
- * Replaces a file with what `edit` makes of its text, and tells whether that differs. `edit` sees and writes `\n`;
+ * Writes, in place, what `edit` makes of a file's text, and tells whether that differs. `edit` sees and writes `\n`;
  * CRLF, a byte order mark and bytes that are not UTF-8 survive. A missing file is read as empty.
  */
-export async function editText(
-  context: Context,
-  path: string,
-  edit: (text: string) => string,
-  options?: ReplaceOptions,
-): Promise<boolean> {
-  const file = await readTextFile(path);
-  const edited = file.restore(edit(file.text));
-  if (edited === file.raw) return false;
-  await replaceFile(context, path, encodeText(edited), options);
+export async function editText(context: Context, path: string, edit: (text: string) => string): Promise<boolean> {
+  const rewritten = (bytes: Buffer): Buffer => {
+    const file = textFileOf(decodeText(bytes));
+    return encodeText(file.restore(edit(file.text)));
+  };
+  const before = (await readBytes(path)) ?? Buffer.of();
+  const after = rewritten(before);
+  if (after.equals(before)) return false;
+  await overwriteFile(context, path, (now) => (now.equals(before) ? after : rewritten(now)));
   return true;
 }
 
@@ -132,11 +131,10 @@ export function editLines(
   context: Context,
   path: string,
   edit: (lines: string[]) => readonly string[],
-  options?: ReplaceOptions,
 ): Promise<boolean> {
   const editAll = (text: string): string => {
     const edited = joinLines(edit(splitLines(text)));
     return edited === `${text}\n` ? text : edited;
   };
-  return editText(context, path, editAll, options);
+  return editText(context, path, editAll);
 }

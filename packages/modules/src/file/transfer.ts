@@ -86,13 +86,18 @@ export function copyPath(
 }
 
 /** Moves over whatever is at `destination`, also to another file system. */
-export function movePath(context: Context, source: string, destination: string): Promise<void> {
+export function movePath(
+  context: Context,
+  source: string,
+  destination: string,
+  { renameOnly = false } = {},
+): Promise<void> {
   return attempt(`Failed to move "${source}" to "${destination}"`, async () => {
     refuseNesting(source, destination);
     try {
       await renameOver(context, source, destination);
     } catch (error) {
-      if (errorCode(error) !== 'EXDEV') throw error;
+      if (errorCode(error) !== 'EXDEV' || renameOnly) throw error;
       await putInPlace(context, destination, (staged) => runCoreutil(context, ['cp', '-aT', '--', source, staged]));
       removePath(source);
     }

@@ -1,11 +1,16 @@
 import { createReadStream, readlinkSync, realpathSync, renameSync, type Stats } from 'node:fs';
-import { type FileHandle, lstat, open, stat, writeFile } from 'node:fs/promises';
+import { type FileHandle, lstat, open, readFile, stat, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, dirname, isAbsolute } from 'node:path';
 import { errorCode, syncFolder, unlessMissing, unlessMissingSync } from '@brine/runtime';
 import { type Context, ExecutionError } from '@brine/sdk';
 import { attempt } from './errors.ts';
+import { changeInPlace } from './in-place.ts';
+import { spanOfBytes, spanOfFile } from './spans.ts';
 import { makeStagingFolder, type StagingFolder } from './staging.ts';
+
+/** A larger copy replaces the file, since its journal would take too much of the minion's own disk. */
+const MAX_IN_PLACE_BYTES = 256 * 1024 * 1024;
 
 export type Content = Uint8Array | string | { from: string } | AsyncIterable<Uint8Array>;
 
@@ -77,38 +82,53 @@ async function stage(
   }
 }
 
-async function copyRange(from: string, to: FileHandle, start: number, end: number): Promise<void> {
-  if (start >= end) return;
-  let position = start;
-  for await (const chunk of createReadStream(from, { start, end: end - 1 }) as AsyncIterable<Buffer>) {
-    for (let done = 0; done < chunk.length; ) {
-      done += (await to.write(chunk, done, chunk.length - done, position + done)).bytesWritten;
-    }
-    position += chunk.length;
+/** Writes a file's content over another file's, in flat memory. */
+async function copyInPlace(context: Context, from: string, path: string): Promise<boolean> {
+  const source = await open(from);
+  try {
+    const content = spanOfFile(source.fd, 0, (await source.stat()).size);
+    return await changeInPlace(context, path, () => content);
+  } finally {
+    await source.close();
   }
 }
 
-/** A mount point cannot be renamed over. It grows before any old byte is touched, so a full disk still loses nothing. */
-async function overwriteMountPoint(path: string, staged: string, old: Stats): Promise<void> {
-  const wanted = await lstat(staged);
-  const file = await open(path, 'r+');
+/** While `write` runs, the file is open only to those whom both its old and its new permissions let in. */
+async function withOwnership(
+  path: string,
+  old: Stats,
+  wanted: Ownership,
+  write: () => Promise<boolean>,
+): Promise<boolean> {
+  const mode = (wanted.mode ?? old.mode) & 0o7777;
+  const sameOwner = (wanted.uid ?? old.uid) === old.uid && (wanted.gid ?? old.gid) === old.gid;
+  if (sameOwner && mode === (old.mode & 0o7777)) return write();
+  const file = await open(path);
+  let written = false;
   try {
-    if (old.mode !== wanted.mode) await file.chmod(old.mode & wanted.mode & 0o7777);
+    await file.chmod(old.mode & mode);
     await setOwner(file, wanted);
-    await copyRange(staged, file, old.size, wanted.size).catch(async (error: unknown) => {
-      await file.truncate(old.size);
-      await setOwner(file, old);
-      await file.chmod(old.mode & 0o7777);
-      throw error;
-    });
-    await copyRange(staged, file, 0, Math.min(old.size, wanted.size));
-    await file.truncate(wanted.size);
-    await file.chmod(wanted.mode & 0o7777);
-    await file.sync();
+    written = await write();
+    return written;
   } finally {
-    await file.close();
+    try {
+      if (!written) await setOwner(file, old);
+      await file.chmod(written ? mode : old.mode & 0o7777);
+    } finally {
+      await file.close();
+    }
   }
 }
+
+/** A mount point cannot be renamed over. */
+async function overwriteMountPoint(context: Context, path: string, staged: string): Promise<void> {
+  if (await withOwnership(path, await lstat(path), await lstat(staged), () => copyInPlace(context, staged, path)))
+    return;
+  throw new ExecutionError(`Cannot write ${path}: it is a mount point, and cannot be edited in place. See the log.`);
+}
+
+/** Devices, pipes and the kernel's settings take a write; they have no content to replace. */
+export const hasContent = (path: string, stats: Stats): boolean => stats.isFile() && !/^\/(proc|sys)\//.test(path);
 
 function stagingFor(context: Context, path: string, exists: boolean): { folder: StagingFolder; beside: boolean } {
   try {
@@ -133,8 +153,7 @@ function renameUnlessMounted(staged: string, path: string): boolean {
 async function replace(context: Context, path: string, content: Content, options: ReplaceOptions): Promise<void> {
   const found = await unlessMissing(lstat(path));
   const old = found?.isSymbolicLink() ? undefined : found;
-  // Devices, pipes and the kernel's settings take a write; they have no content to replace.
-  if (old && (!old.isFile() || /^\/(proc|sys)\//.test(path))) return writeFile(path, piecesOf(content));
+  if (old && !hasContent(path, old)) return writeFile(path, piecesOf(content));
 
   const fresh = context.umask === undefined ? undefined : 0o666 & ~context.umask;
   const model = options.attributesFrom === undefined ? old : await stat(options.attributesFrom);
@@ -146,7 +165,7 @@ async function replace(context: Context, path: string, content: Content, options
     await stage(context, staged, content, wanted, options.attributesFrom ?? (old && path));
     await options.check?.(staged);
     if (beside && renameUnlessMounted(staged, path)) await syncFolder(dirname(path));
-    else await overwriteMountPoint(path, staged, old ?? (await lstat(path)));
+    else await overwriteMountPoint(context, path, staged);
   } finally {
     folder.remove();
   }
@@ -165,4 +184,35 @@ export function replaceFile(
   return attempt(`Cannot write ${path}`, () =>
     replace(context, options.followLinks === false ? path : linkDestination(path), content, options),
   );
+}
+
+/**
+ * As `replaceFile`, but an existing file keeps its inode. `content` may be made from what the file holds when its turn
+ * comes, so that jobs that edit it at the same time do not undo each other.
+ */
+export function overwriteFile(
+  context: Context,
+  path: string,
+  content: Uint8Array | string | { from: string } | ((old: Buffer) => Uint8Array),
+  ownership: Ownership = {},
+): Promise<void> {
+  return attempt(`Cannot write ${path}`, async () => {
+    const real = linkDestination(path);
+    const old = await unlessMissing(lstat(real));
+    const inPlace = async (): Promise<boolean> => {
+      if (typeof content === 'function')
+        return changeInPlace(context, real, (now) => spanOfBytes(content(now.read(0, now.size))));
+      if (typeof content === 'string' || content instanceof Uint8Array)
+        return changeInPlace(context, real, () => spanOfBytes(Buffer.from(content)));
+      const source = await stat(content.from);
+      return (
+        hasContent(linkDestination(content.from), source) &&
+        Math.max(source.size, old?.size ?? 0) <= MAX_IN_PLACE_BYTES &&
+        copyInPlace(context, content.from, real)
+      );
+    };
+    if (old && hasContent(real, old) && (await withOwnership(real, old, ownership, inPlace))) return;
+    const whole = typeof content === 'function' ? content(old?.isFile() ? await readFile(real) : Buffer.of()) : content;
+    await replace(context, real, whole, ownership);
+  });
 }

@@ -3,7 +3,7 @@ import { dirname } from 'node:path';
 import type { Context } from '@brine/sdk';
 import { asTransmitted, type Dict, equals, str } from '@brine/value';
 import { dumpYaml } from '@brine/value/yaml';
-import { replaceFile } from '../file/write.ts';
+import { overwriteFile } from '../file/write.ts';
 import { withLock } from '../host/lock.ts';
 import { applyEdit, type Edit } from './edits.ts';
 import { grainsFilePath, readGrainsFile } from './static.ts';
@@ -17,7 +17,7 @@ export async function saveGrains(context: Context, workOut: (grains: Dict) => Ed
     const found = workOut(applyEdit(context.grains.copy(), { values: saved }));
     if (found.values.size > 0) {
       mkdirSync(dirname(path), { recursive: true });
-      await replaceFile(context, path, dumpYaml(asTransmitted(applyEdit(saved, found)), { flowStyle: false }));
+      await overwriteFile(context, path, dumpYaml(asTransmitted(applyEdit(saved, found)), { flowStyle: false }));
     }
     return found;
   });

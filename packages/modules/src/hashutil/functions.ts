@@ -3,7 +3,7 @@ import { decodeBase64, digest, hmacHex, hmacMatches, textOrBytes } from '@brine/
 import { hashFile } from '@brine/runtime';
 import { ArgumentError, defineFunction, type ExecutionFunction, type ExecutionModule, param } from '@brine/sdk';
 import { attempt } from '../file/errors.ts';
-import { replaceFile } from '../file/write.ts';
+import { overwriteFile } from '../file/write.ts';
 import { bytesParam } from './params.ts';
 
 const instr = bytesParam('The input.');
@@ -52,7 +52,7 @@ export const hashutilFunctions: ExecutionModule = {
       doc: 'Decodes base64 into a file.',
       params: { instr, outfile: param.text('The path to write.') },
       async run(args, context) {
-        await replaceFile(context, args.outfile, decodeBase64(args.instr));
+        await overwriteFile(context, args.outfile, decodeBase64(args.instr));
         return true;
       },
     }),

@@ -4,14 +4,14 @@ import { closeSync, openSync } from 'node:fs';
 import { join } from 'node:path';
 import { makePrivateFolder, which } from '@brine/runtime';
 import { type Context, ExecutionError } from '@brine/sdk';
-import { str } from '@brine/value';
+import { cacheFolder } from './data-folder.ts';
 
 /**
  * Runs `edit` while no other job of this minion holds the lock called `name`, so that two jobs that read, change and
  * write one file do not undo each other. The kernel releases the lock with the descriptor, so a crash leaves none.
  */
 export async function withLock<T>(context: Context, name: string, edit: () => Promise<T>): Promise<T> {
-  const folder = join(str(context.opts.get('cachedir') ?? '/var/cache/salt/minion'), 'locks');
+  const folder = cacheFolder(context, 'locks');
   const flock = which('flock');
   if (!flock) throw new ExecutionError(`Cannot lock ${name}: the program flock is missing. Install util-linux.`);
   makePrivateFolder(folder);

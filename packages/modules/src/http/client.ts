@@ -1,5 +1,5 @@
 import type { IncomingMessage } from 'node:http';
-import { SALT_VERSION } from '@brine/runtime';
+import { errorCode, SALT_VERSION } from '@brine/runtime';
 import { type Context, ExecutionError } from '@brine/sdk';
 import { messageOf } from '@brine/value';
 import { routeTo, type Tls } from './route.ts';
@@ -54,7 +54,9 @@ function redirected(request: HttpRequest, status: number, sameOrigin: boolean): 
 
 export function unreachable(address: string, cause: unknown): HttpError {
   const reason = cause instanceof AggregateError ? cause.errors.map(messageOf).join('; ') : messageOf(cause);
-  return new HttpError(`Cannot fetch ${redactUrl(address)}: ${reason}`, { cause });
+  // Scripts look for Python's words.
+  const kind = /CERT|LEAF_SIGNATURE/.test(errorCode(cause) ?? '') ? '[SSL: CERTIFICATE_VERIFY_FAILED] ' : '';
+  return new HttpError(`Cannot fetch ${redactUrl(address)}: ${kind}${reason}`, { cause });
 }
 
 /** Sends a request and follows redirects. The caller reads or destroys the answer, whatever its status. */

@@ -156,6 +156,16 @@ export class IniDocument {
     return options;
   }
 
+  /** Takes away the spaces around every separator. */
+  closeUp(): void {
+    const padding = this.#separator.trim() || this.#separator;
+    for (const item of this.#sections.flatMap(({ items }) => items)) {
+      if (!item.option) continue;
+      item.lead = marginOf(item.lead) + item.option.key + padding;
+      item.option.padding = padding;
+    }
+  }
+
   toString(): string {
     return joinLines(
       this.#sections.flatMap(({ heading, items }) => [

@@ -1,9 +1,9 @@
 import { type Context, defineFunction, type ExecutionModule, param } from '@brine/sdk';
 import { Dict } from '@brine/value';
 import { saveEdit } from '../file/edits/edit.ts';
-import { readTextFile } from '../file/text.ts';
+import { decodeText, readBytes, textFileOf } from '../file/text.ts';
 import { IniDocument } from './document.ts';
-import { formatParams, prepareIni, setOptions } from './operations.ts';
+import { codecOf, formatParams, type IniFormat, noSpacesParam, prepareIni, setOptions } from './operations.ts';
 
 const file_name = param.text('The path of the file.');
 const section = param.text('The section.');
@@ -15,16 +15,16 @@ const optionParams = {
 };
 const sectionParams = { file_name, section, ...formatParams };
 
-interface FileArgs {
-  file_name: string;
-  separator: string;
+type FileArgs = IniFormat & { file_name: string };
+
+async function read(args: FileArgs): Promise<IniDocument> {
+  const decode = (await codecOf(args))?.decode ?? decodeText;
+  const bytes = await readBytes(args.file_name);
+  return new IniDocument(textFileOf(bytes && decode(bytes)).text, args.separator);
 }
 
-const read = async (args: FileArgs): Promise<IniDocument> =>
-  new IniDocument((await readTextFile(args.file_name)).text, args.separator);
-
 async function update<T>(context: Context, args: FileArgs, change: (document: IniDocument) => T): Promise<T> {
-  const [edit, outcome] = await prepareIni(args.file_name, args.separator, change);
+  const [edit, outcome] = await prepareIni(args.file_name, args, change);
   if (edit.changed) await saveEdit(context, edit);
   return outcome;
 }
@@ -53,6 +53,7 @@ export const iniFunctions: ExecutionModule = {
         file_name,
         sections: param.dict('The options to set, by section.').default(new Dict()),
         ...formatParams,
+        no_spaces: noSpacesParam,
       },
       run: (args, context) => update(context, args, (document) => setOptions(context, document, args.sections)),
     }),

@@ -2,25 +2,40 @@ import { MASK } from '@brine/runtime';
 import { type Context, param } from '@brine/sdk';
 import { Dict, dict, isDict, str, type Value } from '@brine/value';
 import { type Edit, prepareEdit } from '../file/edits/edit.ts';
+import { type Codec, codecNamed, encodingParam } from '../file/encodings.ts';
 import { IniDocument } from './document.ts';
 
 export const formatParams = {
   separator: param.text('What stands between an option and its value.').default('='),
-  encoding: param.unsupported('values are written as UTF-8; the bytes of other lines are kept'),
+  encoding: encodingParam,
 };
+
+export const noSpacesParam = param.flag('Write every option without spaces around its separator.').default(false);
+
+export interface IniFormat {
+  separator: string;
+  encoding: string | undefined;
+  no_spaces?: boolean;
+}
+
+export const codecOf = async ({ encoding }: IniFormat): Promise<Codec | undefined> =>
+  encoding ? codecNamed(encoding) : undefined;
 
 /** Works out what `change` does to a file, and gives what it returned. */
 export async function prepareIni<T>(
   path: string,
-  separator: string,
+  format: IniFormat,
   change: (document: IniDocument) => T,
 ): Promise<[Edit, T]> {
   const outcomes: T[] = [];
   const edit = await prepareEdit(path, {
+    inPlace: true,
+    codec: await codecOf(format),
     apply(text) {
-      const document = new IniDocument(text, separator);
+      const document = new IniDocument(text, format.separator);
       const before = document.toString();
       outcomes.push(change(document));
+      if (format.no_spaces) document.closeUp();
       return document.toString() === before ? text : document.toString();
     },
   });

@@ -1,9 +1,17 @@
 import { type Context, defineState, type Plan, param, pending, type StateModule, settled } from '@brine/sdk';
-import { Dict, isDict, str, type Value } from '@brine/value';
+import { Dict, dict, isDict, str, type Value } from '@brine/value';
 import { saveEdit } from '../file/edits/edit.ts';
 import { expandHome } from '../file/paths.ts';
 import type { IniDocument } from './document.ts';
-import { formatParams, prepareIni, reportOptions, reportValue, setOptions } from './operations.ts';
+import {
+  formatParams,
+  type IniFormat,
+  noSpacesParam,
+  prepareIni,
+  reportOptions,
+  reportValue,
+  setOptions,
+} from './operations.ts';
 
 const name = param.text('The path of the file.');
 const sectionNames = param
@@ -22,11 +30,12 @@ function pathsIn(changes: Dict): string[] {
 
 async function planIni(
   context: Context,
-  args: { name: string; separator: string },
+  args: IniFormat & { name: string },
   change: (document: IniDocument) => Dict,
 ): Promise<Plan> {
-  const [edit, changes] = await prepareIni(await expandHome(context, args.name), args.separator, change);
+  const [edit, changes] = await prepareIni(await expandHome(context, args.name), args, change);
   if (!edit.changed) return settled('No anomaly detected');
+  if (changes.size === 0) changes.set('no_spaces', dict({ before: false, after: true }));
   return pending(
     pathsIn(changes)
       .map((path) => `Would change ${path}.`)
@@ -69,6 +78,7 @@ export const iniStates: StateModule = {
           .default(new Dict()),
         ...formatParams,
         strict: param.flag('Remove other options from these sections, and from above the first.').default(false),
+        no_spaces: noSpacesParam,
       },
       plan: (args, context) =>
         planIni(context, args, (document) =>

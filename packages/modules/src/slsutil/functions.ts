@@ -2,9 +2,9 @@ import { readFile } from 'node:fs/promises';
 import { parseSaltUrl } from '@brine/files';
 import { decodeSource, mergeByStrategy, renderData } from '@brine/render';
 import { ArgumentError, defineFunction, type ExecutionModule, param } from '@brine/sdk';
-import { asTransmitted, Dict, isDict, mergeInto, str, truthy } from '@brine/value';
+import { Dict, isDict, mergeInto, str, truthy } from '@brine/value';
 import { attempt } from '../file/errors.ts';
-import { serializerNamed } from '../file/serializers.ts';
+import { serializerNamed, withDatesAsText } from '../file/serializers/index.ts';
 import { fetchSource } from '../file/sources.ts';
 import { bytesParam } from '../hashutil/params.ts';
 import { banner } from './banner.ts';
@@ -104,8 +104,13 @@ export const slsutilFunctions: ExecutionModule = {
     deserialize: defineFunction({
       doc: 'Reads a value from text in a format.',
       pure: true,
-      params: { serializer, stream_or_string: bytesParam('The text.') },
-      run: async (args) => asTransmitted((await serializerNamed(args.serializer)).deserialize(args.stream_or_string)),
+      params: {
+        serializer,
+        stream_or_string: bytesParam('The text.'),
+        options: param.keywords("The format's own options, such as `allow_no_value`."),
+      },
+      run: async (args) =>
+        withDatesAsText((await serializerNamed(args.serializer)).deserialize(args.stream_or_string, args.options)),
     }),
     boolstr: defineFunction({
       doc: 'Gives one of two texts, by whether a value is true.',

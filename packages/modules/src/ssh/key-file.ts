@@ -5,6 +5,8 @@ import { dirname, join } from 'node:path';
 import { syncFolder, unlessMissing } from '@brine/runtime';
 import { type Context, ExecutionError, runChecked } from '@brine/sdk';
 import { attempt } from '../file/errors.ts';
+import { changeInPlace } from '../file/in-place.ts';
+import { spanOfBytes } from '../file/spans.ts';
 import { STAGING_PREFIX } from '../file/staging.ts';
 import { decodeText, encodeText, joinLines, splitLines, type TextFile, textFileOf } from '../file/text.ts';
 import { replaceFile } from '../file/write.ts';
@@ -118,7 +120,7 @@ function makeFolder(file: KeyFile, path: string): void {
   }
 }
 
-/** Replaces the file with what `edit` makes of its lines, creating it and its folder if need be. */
+/** Writes what `edit` makes of its lines, creating it and its folder if need be. */
 export function editKeyFile(context: Context, file: KeyFile, edit: (lines: string[]) => string[]): Promise<void> {
   const obstacle = missingHome(file);
   if (obstacle) throw new ExecutionError(obstacle);
@@ -130,6 +132,12 @@ export function editKeyFile(context: Context, file: KeyFile, edit: (lines: strin
         const content = encodeText(restore(joinLines(edit(splitLines(text)))));
         const wanted = (await old?.stat()) ?? newOwner(file);
         const trusted = folder.trustedPath;
+        // In a user's folder, another's file may be a hard link that the user has made.
+        const isWritten =
+          old &&
+          (trusted !== undefined || wanted.uid === file.user?.uid) &&
+          (await changeInPlace(context, file.path, () => spanOfBytes(content), `/proc/self/fd/${old.fd}`));
+        if (isWritten) return;
         if (trusted === undefined) await replaceByDescriptor(context, folder.at(name), content, wanted, old);
         else await replaceFile(context, join(trusted, name), content, old ? {} : wanted);
       },

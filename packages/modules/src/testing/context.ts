@@ -28,7 +28,13 @@ export function testContext(setup: Setup = {}) {
   const grains = dict({ id: 'web1', kernel: 'Linux', os: 'Debian', os_family: 'Debian', ...setup.grains });
   const context = createContext({
     jid: '20260101000000000000',
-    opts: dict({ id: 'web1', cachedir: join(root, 'cache'), config_dir: join(root, 'etc'), ...setup.opts }),
+    opts: dict({
+      id: 'web1',
+      cachedir: join(root, 'cache'),
+      __data_dir: join(root, 'data'),
+      config_dir: join(root, 'etc'),
+      ...setup.opts,
+    }),
     grains,
     files: new Roots(new Map([['base', [join(root, 'states')]]])),
     log: (level, message) => logged.push(`${level}: ${message}`),

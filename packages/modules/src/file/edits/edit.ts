@@ -1,13 +1,18 @@
 import { type Context, ExecutionError } from '@brine/sdk';
 import { copyAside } from '../backups.ts';
 import { type DiffOptions, describeChange } from '../diff.ts';
+import type { Codec } from '../encodings.ts';
 import { decodeText, encodeText, readBytes, textFileOf } from '../text.ts';
-import { linkDestination, replaceFile } from '../write.ts';
+import { linkDestination, overwriteFile, replaceFile } from '../write.ts';
 
 /** A change of text. It sees and writes `\n` for every line end, unless it is `verbatim`. */
 export interface Rewrite {
   apply(text: string): string;
   verbatim?: boolean;
+  /** As in Salt, the file keeps its inode. Otherwise a new one takes its place. */
+  inPlace?: boolean;
+  /** Default: UTF-8, with any other bytes kept. */
+  codec?: Codec | undefined;
 }
 
 /** A change to a file that has been worked out, and not yet made. */
@@ -17,18 +22,27 @@ export interface Edit {
   before: Buffer;
   after: Buffer;
   changed: boolean;
+  rewrite: Rewrite;
+}
+
+function rewritten(before: Buffer, rewrite: Rewrite): Buffer {
+  const { decode, encode } = rewrite.codec ?? { decode: decodeText, encode: encodeText };
+  const file = textFileOf(decode(before));
+  const text = rewrite.verbatim ? rewrite.apply(file.raw) : file.restore(rewrite.apply(file.text));
+  return text === file.raw ? before : encode(text);
 }
 
 /** A missing file is read as empty. */
 export async function prepareEdit(path: string, rewrite: Rewrite): Promise<Edit> {
   const found = await readBytes(path);
   const before = found ?? Buffer.alloc(0);
-  if (before.subarray(0, 512).includes(0)) {
-    throw new ExecutionError(`Cannot perform string replacements on a binary or UTF-16 file: ${path}`);
+  if (!rewrite.codec && before.subarray(0, 512).includes(0)) {
+    throw new ExecutionError(
+      `Cannot perform string replacements on a binary file: ${path}. A UTF-16 file counts as one.`,
+    );
   }
-  const file = textFileOf(decodeText(before));
-  const after = encodeText(rewrite.verbatim ? rewrite.apply(file.raw) : file.restore(rewrite.apply(file.text)));
-  return { path, existed: found !== undefined, before, after, changed: !after.equals(before) };
+  const after = rewritten(before, rewrite);
+  return { path, existed: found !== undefined, before, after, changed: !after.equals(before), rewrite };
 }
 
 export async function diffOf(
@@ -43,7 +57,8 @@ export async function saveEdit(context: Context, edit: Edit, backupSuffix = ''):
   if (!edit.changed && edit.existed) return;
   const real = linkDestination(edit.path);
   if (backupSuffix && edit.existed) await copyAside(context, real, real + backupSuffix);
-  await replaceFile(context, real, edit.after);
+  if (!edit.rewrite.inPlace) return replaceFile(context, real, edit.after);
+  await overwriteFile(context, real, (now) => (now.equals(edit.before) ? edit.after : rewritten(now, edit.rewrite)));
 }
 
 /** Lines with their ends. */

@@ -1,13 +1,13 @@
 import { type Context, type ExecutionFunction, param } from '@brine/sdk';
 import { Dict, dict } from '@brine/value';
-import { backUp, backupsOf } from '../backups.ts';
+import { type Backup, backUp, backupsOf } from '../backups.ts';
 import { removePath, statOf } from '../paths.ts';
-import { replaceFile } from '../write.ts';
+import { overwriteFile, replaceFile } from '../write.ts';
 import { onPath } from './define.ts';
 
 function onBackup(
   doc: string,
-  act: (context: Context, backup: string, path: string) => Promise<string> | string,
+  act: (context: Context, backup: Backup, path: string) => Promise<string> | string,
 ): ExecutionFunction {
   return onPath({
     doc,
@@ -15,7 +15,7 @@ function onBackup(
     async run(path, { backup_id }, context) {
       const backup = backupsOf(context, path)[backup_id];
       if (!backup) return { result: false, comment: `backup_id '${backup_id}' does not exist for ${path}` };
-      return { result: true, comment: await act(context, backup.location, path) };
+      return { result: true, comment: await act(context, backup, path) };
     },
   });
 }
@@ -34,9 +34,9 @@ const listBackups = onPath({
     ),
 });
 
-const deleteBackup = onBackup('Removes one backup of a file.', (_, backup) => {
-  removePath(backup);
-  return `Successfully removed ${backup}`;
+const deleteBackup = onBackup('Removes one backup of a file.', (_, { copies, location }) => {
+  for (const copy of copies) removePath(copy);
+  return `Successfully removed ${location}`;
 });
 
 export const backupFunctions = {
@@ -46,10 +46,11 @@ export const backupFunctions = {
   remove_backup: deleteBackup,
   restore_backup: onBackup(
     'Puts a backup in the place of a file, which is backed up first.',
-    async (context, backup, path) => {
+    async (context, { location: backup }, path) => {
       const exists = statOf(path) !== undefined;
       if (exists) await backUp(context, path);
-      await replaceFile(context, path, { from: backup }, exists ? {} : { attributesFrom: backup });
+      if (exists) await overwriteFile(context, path, { from: backup });
+      else await replaceFile(context, path, { from: backup }, { attributesFrom: backup });
       return `Successfully restored ${backup} to ${path}`;
     },
   ),

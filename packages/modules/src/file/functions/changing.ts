@@ -19,7 +19,7 @@ import {
 import { makeFolders, type Owner, resolvePermissions } from '../permissions.ts';
 import { findEmptyFolders, notEmptyErrors, removeEmptyFolders } from '../prune.ts';
 import { copyPath, leadsTo, movePath, putSymlink, runCoreutil } from '../transfer.ts';
-import { linkDestination, replaceFile } from '../write.ts';
+import { linkDestination, overwriteFile } from '../write.ts';
 import { onPath } from './define.ts';
 import { requireStats } from './inspecting.ts';
 
@@ -37,7 +37,7 @@ async function createFolders(
 /** The copy has the owner and mode of the source, but not its SELinux label, which belongs to its place. */
 function copyFile(context: Context, from: string, to: string): Promise<void> {
   const { uid, gid, mode } = requireStats(from);
-  return replaceFile(context, to, { from }, { ...(process.geteuid?.() === 0 && { uid, gid }), mode: mode & 0o7777 });
+  return overwriteFile(context, to, { from }, { ...(process.geteuid?.() === 0 && { uid, gid }), mode: mode & 0o7777 });
 }
 
 async function copyInto(context: Context, source: string, destination: string): Promise<void> {
@@ -167,7 +167,7 @@ export const changingFunctions = {
       follow_symlinks: param.ignored('An existing link is always judged by itself.'),
     },
     async run({ src, force, atomic, ...args }, context) {
-      const path = await absolutePath(context, args.path);
+      const path = await absolutePath(context, args.path, `Link path must be absolute: ${args.path}`);
       const found = lstatOf(path);
       if (found?.isSymbolicLink() && leadsTo(path, src)) return true;
       if (found && (found.isDirectory() || !(force || atomic))) {

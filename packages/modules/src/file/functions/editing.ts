@@ -13,7 +13,7 @@ import { runPatch } from '../patch.ts';
 import { isFile, statOf } from '../paths.ts';
 import { runAll } from '../programs.ts';
 import { decodeText, encodeText, joinLines, readBytes, readTextFile } from '../text.ts';
-import { replaceFile } from '../write.ts';
+import { overwriteFile } from '../write.ts';
 import { onPath } from './define.ts';
 import { fileNotFound, readRange } from './reading.ts';
 
@@ -98,13 +98,15 @@ export const editingFunctions = {
       search_only: param.flag('Only tell whether the pattern matches.').default(false),
       show_changes: replaceOptions.show_changes,
       ignore_if_missing: replaceOptions.ignore_if_missing,
-      preserve_inode: param.ignored('The file is always replaced in one step.'),
+      preserve_inode: param
+        .flag('With False, a new file takes the place of the old, and other hard links keep the old content.')
+        .default(true),
       backslash_literal: replaceOptions.backslash_literal,
     },
     async run(path, args, context) {
       if (!statOf(path) && args.ignore_if_missing) return false;
       if (args.search_only && isFile(path)) return searchText(await readTextFile(path), args.pattern, args.flags);
-      return edit(context, path, replacing(args), args);
+      return edit(context, path, { ...replacing(args), inPlace: args.preserve_inode }, args);
     },
   }),
   line: onPath({
@@ -150,7 +152,10 @@ export const editingFunctions = {
     doc: 'Adds lines at the start of a file.',
     params: linesParams,
     async run(path, args, context) {
-      await saveEdit(context, await prepareEdit(path, { apply: (text) => joinLines(linesIn(args)) + text }));
+      await saveEdit(
+        context,
+        await prepareEdit(path, { inPlace: true, apply: (text) => joinLines(linesIn(args)) + text }),
+      );
       return `Prepended ${linesIn(args).length} lines to "${path}"`;
     },
   }),
@@ -158,7 +163,7 @@ export const editingFunctions = {
     doc: 'Replaces the content of a file with some lines.',
     params: linesParams,
     async run(path, args, context) {
-      await replaceFile(context, path, joinLines(linesIn(args)));
+      await overwriteFile(context, path, joinLines(linesIn(args)));
       return `Wrote ${linesIn(args).length} lines to "${path}"`;
     },
   }),

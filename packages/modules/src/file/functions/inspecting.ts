@@ -137,7 +137,8 @@ export const inspectingFunctions = {
     doc: 'Gives the target of a symbolic link.',
     params: { canonicalize: param.flag('Follow every link, and give an absolute path.').default(false) },
     run(path, { canonicalize }) {
-      if (!lstatOf(path)?.isSymbolicLink()) throw new ArgumentError(`A valid link was not specified: ${path}`);
+      const problem = path.startsWith('/') ? 'A valid link was not specified' : 'Path to link must be absolute';
+      if (!lstatOf(path)?.isSymbolicLink()) throw new ArgumentError(`${problem}: ${path}`);
       return canonicalize ? linkDestination(path) : readlinkSync(path);
     },
   }),

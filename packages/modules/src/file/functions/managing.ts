@@ -2,12 +2,13 @@ import { dirname, join } from 'node:path';
 import { hashBytes, makePrivateFolder } from '@brine/runtime';
 import { type Args, type Context, defineFunction, type Plan, param, pending, settled } from '@brine/sdk';
 import { BrineError, Dict, dict, isDict, str, toValue, truthy, type Value } from '@brine/value';
+import { cacheFolder } from '../../host/data-folder.ts';
 import { examineSource, modeOfSource, readSource, templateOf, type Wanted } from '../content.ts';
 import { cosmeticParams } from '../cosmetic.ts';
-import { cacheFolder } from '../download.ts';
 import { encodeAs, encodingParams } from '../encodings.ts';
 import { flagOperations, readFlags, setFlags } from '../flags.ts';
 import { planFile } from '../install.ts';
+import { type Label, withLabel } from '../labels.ts';
 import * as shared from '../params.ts';
 import { absolutePath, removePath, statOf } from '../paths.ts';
 import { formatMode, isEmpty, ownerOf, permissionChanges, resolvePermissions, setPermissions } from '../permissions.ts';
@@ -27,8 +28,14 @@ const access = {
   mode: shared.modeParam('The permissions.'),
   attrs: param.text('The flags that `chattr` sets, such as `i`.').optional(),
 };
-const label = param.unsupported('a file keeps its SELinux label, but is not given another');
+const label = shared.switchableText('That part of its SELinux label.');
 const labels = { seuser: label, serole: label, setype: label, serange: label };
+const labelOf = (args: Args<typeof labels>): Label => ({
+  user: args.seuser,
+  role: args.serole,
+  type: args.setype,
+  range: args.serange,
+});
 const transport = { verify_ssl: shared.verifySslParam, use_etag: shared.useEtagParam };
 const { signature, sig_backend, ...trust } = signatureParams;
 
@@ -166,7 +173,7 @@ const manageParams = {
 type ManageArgs = Args<typeof manageParams>;
 
 async function contentFor(context: Context, args: ManageArgs): Promise<Wanted | undefined> {
-  if (args.contents !== undefined) return { bytes: encodeAs(args.contents, args.encoding, args.encoding_errors) };
+  if (args.contents !== undefined) return { bytes: await encodeAs(args.contents, args.encoding, args.encoding_errors) };
   const url = args.sfn ?? args.source;
   if (!url) return undefined;
   const digest = isDict(args.source_sum) ? args.source_sum.get('hsum') : undefined;
@@ -182,8 +189,9 @@ async function contentFor(context: Context, args: ManageArgs): Promise<Wanted | 
 
 async function planManaging(context: Context, args: ManageArgs): Promise<Plan> {
   const kept = args.keep_mode && args.source ? await modeOfSource(context, args.source, args.saltenv) : undefined;
-  return planFile(context, {
-    path: await absolutePath(context, args.name),
+  const path = await absolutePath(context, args.name);
+  const plan = await planFile(context, {
+    path,
     content: await contentFor(context, args),
     fromSource: args.contents === undefined && args.source !== undefined,
     permissions: await resolvePermissions(context, args, kept ?? args.mode),
@@ -196,6 +204,7 @@ async function planManaging(context: Context, args: ManageArgs): Promise<Plan> {
     cosmetics: args,
     backup: args.backup,
   });
+  return withLabel(context, plan, path, labelOf(args));
 }
 
 const manage_file = defineFunction({
@@ -222,7 +231,7 @@ const check_perms = defineFunction({
     const stats = requireStats(path, args.follow_symlinks);
     const wanted = await resolvePermissions(context, args, args.mode);
     const differences = permissionChanges(stats, wanted);
-    const result = await resultOf(context, path, args.ret, async () => {
+    const planAccess = async (): Promise<Plan> => {
       const flags = stats.isFile() ? args.attrs : undefined;
       const old = flags === undefined ? '' : await readFlags(context, path);
       const flagsDiffer = flags !== undefined && flagOperations(old, flags).length > 0;
@@ -233,7 +242,10 @@ const check_perms = defineFunction({
         if (flagsDiffer) await setFlags(context, path, flags);
         return { comment: '', changes };
       });
-    });
+    };
+    const result = await resultOf(context, path, args.ret, async () =>
+      withLabel(context, await planAccess(), path, labelOf(args)),
+    );
     const { user, group } = await ownerOf(context, stats);
     const perms = dict({
       luser: typeof args.user === 'number' ? stats.uid : user,

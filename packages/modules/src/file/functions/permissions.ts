@@ -1,11 +1,11 @@
-import { type Context, defineFunction, ExecutionError, type ExecutionFunction, param, runChecked } from '@brine/sdk';
+import { type Context, defineFunction, type ExecutionFunction, param, runChecked } from '@brine/sdk';
 import { Dict, str } from '@brine/value';
 import { type AccountDatabase, groups, users } from '../../host/accounts.ts';
 import { readFlags } from '../flags.ts';
+import { labelText, partsOf, setLabel } from '../labels.ts';
 import { accountParam, ownerParams, readMode } from '../params.ts';
 import { childPath, isFolder, namesIn } from '../paths.ts';
 import { type Account, formatMode, type Owner, resolvePermissions, setPermissions } from '../permissions.ts';
-import { runAll } from '../programs.ts';
 import { onPath } from './define.ts';
 import { requireStats } from './inspecting.ts';
 
@@ -46,8 +46,7 @@ function toName(name: string, what: string, database: AccountDatabase<{ name: st
 }
 
 async function selinuxContext(context: Context, path: string): Promise<string> {
-  const { retcode, stdout } = await runAll(context, ['stat', '-c', '%C', '--', path]);
-  return retcode === 0 ? stdout : `No selinux context information is available for ${path}`;
+  return (await labelText(context, path)) ?? `No selinux context information is available for ${path}`;
 }
 
 export const permissionFunctions = {
@@ -131,14 +130,11 @@ export const permissionFunctions = {
       role: param.text('The role.').optional(),
       type: param.text('The type.').optional(),
       range: param.text('The range.').optional(),
-      persist: param.unsupported('the policy is not changed; run `semanage fcontext` for that'),
+      persist: param.flag('Also enter it in the policy, with `semanage`.').default(false),
     },
-    async run(path, { user, role, type, range }, context) {
-      const options = Object.entries({ user, role, type, range }).flatMap(([part, value]) =>
-        value ? [`--${part}=${value}`] : [],
-      );
-      if (options.length === 0) throw new ExecutionError('Give at least one of user, role, type and range');
-      await runChecked(context, ['chcon', ...options, '--', path]);
+    async run(path, { persist, ...label }, context) {
+      if (partsOf(label).length === 0) return false;
+      await setLabel(context, path, label, persist);
       return selinuxContext(context, path);
     },
   }),

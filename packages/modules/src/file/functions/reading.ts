@@ -15,6 +15,7 @@ import { hashParams, saltenvParam, showChangesParam, templateParams, verifySslPa
 import { isFile } from '../paths.ts';
 import { expandGlob } from '../patterns.ts';
 import { runAll } from '../programs.ts';
+import { signatureParams } from '../signatures.ts';
 import { expectedDigest, fetchSource, sourceName } from '../sources.ts';
 import { readBytes, readTextFile } from '../text.ts';
 import { onPath } from './define.ts';
@@ -41,6 +42,8 @@ export async function readRange(path: string, offset: number, size: number): Pro
   const { buffer, bytesRead } = await file.read(Buffer.alloc(size), 0, size, offset).finally(() => file.close());
   return buffer.subarray(0, bytesRead);
 }
+
+const { signature, ...trustParams } = signatureParams;
 
 export const readingFunctions = {
   read: onPath({
@@ -84,6 +87,7 @@ export const readingFunctions = {
       ...hashParams,
       saltenv: saltenvParam,
       verify_ssl: verifySslParam,
+      ...trustParams,
     },
     async run({ source, saltenv, ...args }, context) {
       const names = { sourceHashName: args.source_hash_name, destination: args.file_name };
@@ -92,6 +96,7 @@ export const readingFunctions = {
         ...names,
         saltenv,
         verifySsl: args.verify_ssl,
+        signing: { ...args, signature: undefined },
       });
       if (!digest) throw new ArgumentError("file.get_source_sum needs the argument 'source_hash'");
       return reportDigest(digest);

@@ -1,6 +1,7 @@
 import { type Args, ArgumentError, type Context, defineState, type Plan, param, pending, settled } from '@brine/sdk';
 import { str, truthy } from '@brine/value';
 import { readSource, templateOf } from '../content.ts';
+import { NOT_SHOWN } from '../diff.ts';
 import { appendToFile } from '../edits/append.ts';
 import { insertionParams, markerParams, replacingBlock } from '../edits/block.ts';
 import { diffOf, prepareEdit, saveEdit, terminated } from '../edits/edit.ts';
@@ -71,6 +72,7 @@ const additionParams = {
   name: fileNameParam,
   text: param.texts('The text, or a list of pieces. Each piece is added unless the file holds it.').optional(),
   makedirs: makedirsParam,
+  show_changes: showChangesParam,
   ...sourcesParams,
 };
 
@@ -87,6 +89,7 @@ async function planAddition(
   if (!pieces) throw new ArgumentError('Give the text to add as text, source or sources');
   let lines: string[] = [];
   const edit = await prepareEdit(path, {
+    inPlace: true,
     apply(text) {
       lines = lackedBy(text, pieces).flatMap(splitLines);
       if (lines.length === 0) return text;
@@ -94,7 +97,8 @@ async function planAddition(
     },
   });
   if (edit.existed && !edit.changed) return settled(`File ${path} is in correct state`);
-  const changes = edit.changed ? { diff: await diffOf(context, edit, { spaced: atEnd }) } : { new: path };
+  const diff = args.show_changes ? await diffOf(context, edit, { spaced: atEnd }) : NOT_SHOWN;
+  const changes = edit.changed ? { diff } : { new: path };
   const predicted = `File ${path} is set to be ${edit.existed ? 'updated' : 'created'}`;
   return pending(predicted, edit.existed ? changes : { new: path }, async () => {
     ensureParent(context, path, args.makedirs && {}, `${path}: file not found`);

@@ -5,8 +5,8 @@ import { SourceMissingError } from '../download.ts';
 import { sourceParam } from '../params.ts';
 import { expandHome, isWithin, walk } from '../paths.ts';
 import { matchesAny } from '../patterns.ts';
-import { ancestorsOf, listSourceTree, type SourceTree } from '../source-tree.ts';
-import { firstSource } from '../sources.ts';
+import { ancestorsOf, listSourceTree, mergeTrees, type SourceTree } from '../source-tree.ts';
+import { type Candidate, firstSource } from '../sources.ts';
 import { requiredFileStates, requiresByName } from './run.ts';
 
 export const excludeParam = param
@@ -20,11 +20,20 @@ export const selectionParams = {
   include_pat: param.texts('Copy only these paths: globs, or regular expressions after `E@`.').optional(),
   exclude_pat: excludeParam,
   maxdepth: param.int('How many levels of subdirectories to copy.').optional(),
+  merge: param.flag('Copy from every source that exists. Of two that have a path, the earlier wins.').default(false),
   keep_symlinks: param.flag('Copy a link as a link, instead of what it leads to.').default(false),
 };
 
 export async function selectTree(context: Context, args: Args<typeof selectionParams>): Promise<SourceTree> {
-  const tree = await firstSource(args.source, ({ url }) => listSourceTree(context, url, args));
+  const list = ({ url }: Candidate): Promise<SourceTree> => listSourceTree(context, url, args);
+  let tree = await firstSource(args.source, list);
+  for (const source of args.merge ? args.source : []) {
+    try {
+      tree = mergeTrees(tree, await list(source));
+    } catch (error) {
+      if (!(error instanceof SourceMissingError)) throw error;
+    }
+  }
   return args.include_empty ? tree : { ...tree, folders: [] };
 }
 

@@ -1,17 +1,20 @@
 import { hashBytes } from '@brine/runtime';
 import { ArgumentError, defineState, ExecutionError, type Plan, param, pending, settled } from '@brine/sdk';
 import { BrineError, Dict, deepCopy, dict, equals, isDict, mergeInto, str, traverse, type Value } from '@brine/value';
-import { encodeAs } from '../encodings.ts';
+import { type Codec, codecNamed } from '../encodings.ts';
 import { digestOfFile, HASH_TYPES } from '../hashes.ts';
 import { planFile } from '../install.ts';
 import { modeParam } from '../params.ts';
 import { absolutePath, isFile } from '../paths.ts';
 import { resolvePermissions } from '../permissions.ts';
-import { type Serializer, serializerNamed } from '../serializers.ts';
+import { serializerNamed, withDatesAsText } from '../serializers/index.ts';
+import type { Serializer } from '../serializers/serializer.ts';
 import { readBytes } from '../text.ts';
-import { replaceFile } from '../write.ts';
+import { overwriteFile } from '../write.ts';
 import { fileNameParam } from './edits.ts';
 import { notForCreation, secretFromPillar, wholeFileOptions, wholeFileParams } from './managed.ts';
+
+const OPTIONS_IGNORED = "The 'deserializer_opts' option is ignored unless merge_if_exists is set to True.";
 
 function readOptions(value: Value): Dict {
   const parts = Array.isArray(value) ? value : [value];
@@ -20,17 +23,17 @@ function readOptions(value: Value): Dict {
 }
 
 function defaultOptions(format: string, unicode: boolean): Dict {
-  if (format === 'json') return dict({ indent: 2, separators: [',', ': '], sort_keys: true, ensure_ascii: !unicode });
+  if (format === 'json') return dict({ indent: 2, separators: [',', ': '], sort_keys: true });
   return dict(format === 'yaml' ? { default_flow_style: false, allow_unicode: unicode || undefined } : {});
 }
 
-async function existingData(path: string, serializer: Serializer): Promise<Value> {
+async function existingData(path: string, serializer: Serializer, options: Dict, codec?: Codec): Promise<Value> {
   const content = await readBytes(path);
   try {
-    return content?.length ? serializer.deserialize(content) : null;
+    return content?.length ? serializer.deserialize(codec ? codec.decode(content) : content, options) : null;
   } catch (cause) {
     if (!(cause instanceof BrineError)) throw cause;
-    throw new ExecutionError(`Failed to deserialize existing data in ${path}: ${cause.message}`, { cause });
+    throw new ExecutionError(`Failed to deserialize existing data: ${path}: ${cause.message}`, { cause });
   }
 }
 
@@ -49,14 +52,14 @@ function mergeDiff(old: Dict, merged: Dict): Dict {
 }
 
 /** Puts `diff` in the place of a unified diff, but not of a note that says why none is shown. */
-function withDiff(plan: Plan, diff: Dict): Plan {
+function withDiff(plan: Plan, diff: Value): Plan {
   if (plan.kind !== 'pending' || isDict(plan.changes) || !String(plan.changes.diff).startsWith('--- ')) return plan;
   const changes = { ...plan.changes, diff };
   return { ...plan, changes, apply: async () => ({ ...(await plan.apply()), changes }) };
 }
 
 export const serialize = defineState({
-  doc: 'Keeps data in a file, as YAML, JSON, TOML, an INI file or msgpack.',
+  doc: 'Keeps data in a file, as YAML, JSON, TOML, an INI file or another format.',
   params: {
     name: fileNameParam,
     dataset: param.value('The data.').default(null),
@@ -64,11 +67,16 @@ export const serialize = defineState({
     mode: modeParam('The permissions.'),
     ...wholeFileParams,
     merge_if_exists: param.flag('Merge the data into what the file already holds.').default(false),
-    serializer: param.text('`yaml`, `json`, `toml`, `configparser` or `msgpack`.').default('yaml').alias('formatter'),
+    serializer: param
+      .text('`yaml`, `json`, `toml`, `configparser`, `keyvalue`, `python` or `msgpack`.')
+      .default('yaml')
+      .alias('formatter'),
     serializer_opts: param
       .custom('list of mappings', 'Options for the serializer, such as `indent`.', readOptions)
       .optional(),
-    deserializer_opts: param.unsupported('existing data is read with the default options'),
+    deserializer_opts: param
+      .custom('list of mappings', 'Options for reading the file to merge into.', readOptions)
+      .optional(),
   },
   async plan(args, context) {
     const path = await absolutePath(context, args.name);
@@ -79,7 +87,11 @@ export const serialize = defineState({
     if (given === undefined) throw new ExecutionError(`Pillar ${args.dataset_pillar} does not exist`);
     if (given === null) throw new ArgumentError("Neither 'dataset' nor 'dataset_pillar' was defined");
     const serializer = await serializerNamed(args.serializer);
-    const old = args.merge_if_exists ? await existingData(path, serializer) : null;
+    const codec = await codecNamed(args.encoding, args.encoding_errors);
+    const reading = args.deserializer_opts ?? new Dict();
+    const old = args.merge_if_exists
+      ? await existingData(path, serializer, reading, args.encoding ? codec : undefined)
+      : null;
     if (old !== null && !(isDict(old) && isDict(given)))
       throw new ExecutionError(`Cannot merge into ${path}: both it and the data must be mappings`);
     const data = isDict(old) && isDict(given) ? mergeInto(deepCopy(old), deepCopy(given)) : given;
@@ -88,10 +100,7 @@ export const serialize = defineState({
       ...(args.serializer_opts ?? []),
     ]);
     const written = serializer.serialize(data, options);
-    const bytes =
-      typeof written === 'string'
-        ? encodeAs(`${written}\n`, args.encoding, args.encoding_errors)
-        : Buffer.from(written);
+    const bytes = typeof written === 'string' ? codec.encode(`${written}\n`) : Buffer.from(written);
     context.secrets.addNamed([data, old ?? null]);
     const plan = await planFile(context, {
       ...wholeFileOptions(args),
@@ -99,7 +108,8 @@ export const serialize = defineState({
       content: equals(old, data) ? undefined : { bytes },
       permissions: await resolvePermissions(context, args, args.mode),
     });
-    return isDict(old) && isDict(data) ? withDiff(plan, mergeDiff(old, data)) : plan;
+    if (args.deserializer_opts?.size && !args.merge_if_exists) return { ...plan, warnings: [OPTIONS_IGNORED] };
+    return isDict(old) && isDict(data) ? withDiff(plan, withDatesAsText(mergeDiff(old, data))) : plan;
   },
 });
 
@@ -122,7 +132,7 @@ export const decode = defineState({
     const changes = { old: isFile(path) ? await digestOfFile(path, checksum) : null, new: hashBytes(bytes, checksum) };
     if (changes.old === changes.new) return settled('File is in the correct state.');
     return pending('File is set to be updated.', changes.old === null ? {} : changes, async () => {
-      await replaceFile(context, path, bytes);
+      await overwriteFile(context, path, bytes);
       return { comment: 'File was updated.', changes };
     });
   },

@@ -117,8 +117,10 @@ function planCreation(context: Context, path: string, args: DirectoryArgs, wante
   const backup = obstacle && args.backupname !== undefined && backupPathFor(path, args.backupname, args.force);
   const forced = (verb: string): Dict =>
     dict(obstacle && !backup ? { forced: `${isLink ? 'Symlink' : 'File'} ${verb} forcibly replaced` } : {});
-  const aside = backup ? dict({ backup: `${path} would be renamed to ${backup}` }) : forced('would be');
-  return pending(listChanges(created), new Dict([...aside, ...created]), async () => {
+  const lost = backup && lstatOf(backup) ? `Existing file at backup path ${backup} would be removed` : undefined;
+  const aside = backup ? dict({ forced: lost, backup: `${path} would be renamed to ${backup}` }) : forced('would be');
+  const predicted = backup ? `${path} would be backed up and replaced with a new directory` : listChanges(created);
+  return pending(predicted, new Dict([...aside, ...created]), async () => {
     requireAccounts(wanted);
     if (backup) await movePath(context, path, backup);
     else if (obstacle) removePath(path);

@@ -42,7 +42,7 @@ export const replace = defineState({
   params: { name: fileNameParam, ...replaceParams, ...replaceOptions },
   async plan(args, context) {
     const path = await absolutePath(context, args.name);
-    const rewrite = replacing(args);
+    const rewrite = { ...replacing(args), inPlace: true };
     if (!statOf(path)) return args.ignore_if_missing ? settled(UNCHANGED) : notFound(path);
     return planEdit(context, await prepareEdit(path, rewrite), args);
   },

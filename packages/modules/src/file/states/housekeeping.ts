@@ -77,13 +77,12 @@ export const pruned = defineState({
     const pruning = findEmptyFolders(path, recurse, older_than);
     const blocked = pruning.occupied.length > 0 && !ignore_errors;
     if (pruning.empty.length === 0 && !blocked) return settled(`No empty directories under ${path}`);
-    if (pruning.empty.length === 0) return failed(`Failed to remove directory ${path}: it is not empty`);
+    const comment = `Failed to remove directory ${path}`;
+    const changes = { deleted: pruning.empty, errors: notEmptyErrors(pruning) };
+    if (pruning.empty.length === 0) return { ...failed(comment), changes };
     return pending(`Directory ${path} is set for removal`, { deleted: path }, async () => {
       await removeEmptyFolders(pruning.empty);
-      if (blocked) {
-        const changes = { deleted: pruning.empty, errors: notEmptyErrors(pruning) };
-        return { result: false, comment: `Failed to remove directory ${path}: it is not empty`, changes };
-      }
+      if (blocked) return { result: false, comment, changes };
       if (!recurse) return { comment: `Removed directory ${path}`, changes: { deleted: path } };
       return {
         comment: `Recursively removed empty directories under ${path}`,

@@ -25,6 +25,7 @@ interface LinkSpec extends Owner {
   /** Of the folders that are made for it. */
   mode?: number | undefined;
   backupname?: string | undefined;
+  disallow_copy_and_unlink?: boolean;
   atomic?: boolean | undefined;
   inherit_user_and_group?: boolean | undefined;
 }
@@ -70,7 +71,7 @@ export async function planSymlink(context: Context, path: string, spec: LinkSpec
   return pending(...prediction(path, target, found), async () => {
     requireAccounts(wanted);
     ensureParent(context, path, spec.makedirs && wanted, `Directory for the symlink ${path} is not present`);
-    if (backup) await movePath(context, path, backup);
+    if (backup) await movePath(context, path, backup, { renameOnly: spec.disallow_copy_and_unlink });
     await putSymlink(context, path, target, wanted);
     return { comment: `Created new symlink ${path} -> ${target}`, changes: { new: path } };
   });
@@ -92,7 +93,7 @@ export const symlink = defineState({
     mode: modeParam('The permissions of the directories that `makedirs` creates.'),
     atomic: param.flag('Replace a file that is in the way.').default(false),
     inherit_user_and_group: param.flag('Keep the owner of an existing link, where none is given.').default(false),
-    disallow_copy_and_unlink: param.unsupported('a backup on another file system is always made by copying'),
+    disallow_copy_and_unlink: param.flag('Fail if the backup could only be made by copying.').default(false),
     follow_symlinks: param.ignored('An existing link is always judged by itself.'),
     ...windowsParams,
   },

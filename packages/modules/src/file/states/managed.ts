@@ -17,11 +17,13 @@ import { cosmeticParams } from '../cosmetic.ts';
 import { downloadPath } from '../download.ts';
 import { encodeAs, encodingParams } from '../encodings.ts';
 import { type FileSpec, planFile } from '../install.ts';
+import { withLabel } from '../labels.ts';
 import * as shared from '../params.ts';
 import { absolutePath, isFile, statOf } from '../paths.ts';
 import { formatMode, resolvePermissions } from '../permissions.ts';
 import { signatureParams } from '../signatures.ts';
-import type { Candidate } from '../sources.ts';
+import { type Candidate, locate } from '../sources.ts';
+import { linkDestination } from '../write.ts';
 import { accumulatedFor } from './accumulated.ts';
 import { planFirstSource, withoutDownload } from './plans.ts';
 import { extraArguments } from './run.ts';
@@ -36,7 +38,7 @@ export const wholeFileParams = {
   check_cmd: shared.switchableText(
     'A command that gets the path of a trial copy, and must succeed for it to be installed.',
   ),
-  tmp_dir: param.text('Where the trial copy goes.').optional(),
+  tmp_dir: shared.switchableText('Where the trial copy goes.'),
   tmp_ext: param.text('How the name of the trial copy ends.').default(''),
   ...encodingParams,
 };
@@ -73,7 +75,9 @@ const params = {
   verify_ssl: shared.verifySslParam,
   use_etag: shared.useEtagParam,
   new_file_diff: param.flag('Show a diff for a new file too.').default(false),
-  selinux: param.unsupported('a file keeps its SELinux label, but is not given another'),
+  selinux: param
+    .dict('Parts of its SELinux label: `seuser`, `serole`, `setype`, `serange`. The policy gets them too.')
+    .optional(),
   ...cosmeticParams,
   ...signatureParams,
   ...shared.windowsParams,
@@ -126,7 +130,7 @@ async function inlineContent(context: Context, args: ManagedArgs, template?: Tem
   const lines = parts.map((part) => part.replace(/\r\n?/g, '\n').replace(/(?<=[^\n])$/, '\n')).join('');
   const text = args.contents_newline ? lines : lines.replace(/(?<!\n)\n+$/, '');
   const rendered = template ? await render(context, text, template) : text;
-  return { bytes: encodeAs(rendered, args.encoding, args.encoding_errors), secret };
+  return { bytes: await encodeAs(rendered, args.encoding, args.encoding_errors), secret };
 }
 
 /** What a file's template can use besides `context` and `defaults`. */
@@ -161,18 +165,25 @@ async function sourceContent(context: Context, args: ManagedArgs, path: string, 
     signing: args,
   };
   if (!args.template) return examineSource(context, source.url, options);
+  const location = locate(context, source.url);
+  if (location.kind === 'local' && linkDestination(location.path) === linkDestination(path)) {
+    throw new ArgumentError(`Source file cannot be the same as destination: rendering ${path} would lose the template`);
+  }
   const template = templateOf(args, templateVariables(context, params, { ...args, name: path, source: source.url }));
   const bytes = await readSource(context, source.url, options, template);
-  return { bytes: args.encoding ? encodeAs(bytes.toString(), args.encoding, args.encoding_errors) : bytes };
+  return { bytes: args.encoding ? await encodeAs(bytes.toString(), args.encoding, args.encoding_errors) : bytes };
 }
 
 function checkCombination(args: ManagedArgs): void {
   const inline = [args.contents, args.contents_pillar, args.contents_grains].filter((given) => given != null).length;
-  const names = "'contents', 'contents_pillar' and 'contents_grains'";
-  if (inline + Math.sign(args.source.length) > 1)
-    throw new ArgumentError(`Only one of 'source', ${names} is permitted`);
-  if (inline > 0 && args.signature) throw new ArgumentError(`'signature' needs a source, not one of ${names}`);
-  if (inline > 0 && args.mode === 'keep') throw new ArgumentError(`'mode: keep' needs a source, not one of ${names}`);
+  const names = "'contents', 'contents_pillar', or 'contents_grains'";
+  if (inline > 0 && args.source.length > 0)
+    throw new ArgumentError(`'source' cannot be used in combination with ${names}`);
+  if (inline > 1)
+    throw new ArgumentError("Only one of 'contents', 'contents_pillar', and 'contents_grains' is permitted");
+  if (inline > 0 && args.signature) throw new ArgumentError(`'signature' needs a source, not ${names}`);
+  if (inline > 0 && args.mode === 'keep')
+    throw new ArgumentError(`Mode preservation cannot be used in combination with ${names}`);
 }
 
 async function plan(args: ManagedArgs, context: Context): Promise<Plan> {
@@ -181,7 +192,8 @@ async function plan(args: ManagedArgs, context: Context): Promise<Plan> {
   if (!args.create && !isFile(path)) return notForCreation(path);
   const planWith = async (content: Wanted | undefined, url?: string): Promise<Plan> => {
     const mode = args.mode === 'keep' ? url && (await modeOfSource(context, url)) : args.mode;
-    return planFile(context, {
+    const part = (name: string): string | undefined => str(args.selinux?.get(name) ?? '') || undefined;
+    const planned = await planFile(context, {
       ...wholeFileOptions(args),
       path,
       content,
@@ -192,6 +204,12 @@ async function plan(args: ManagedArgs, context: Context): Promise<Plan> {
       followLinks: args.follow_symlinks,
       diffNewFile: args.new_file_diff,
       cosmetics: args,
+    });
+    return withLabel(context, planned, path, {
+      user: part('seuser'),
+      role: part('serole'),
+      type: part('setype'),
+      range: part('serange'),
     });
   };
   if (!args.replace && statOf(path)) return planWith(undefined);

@@ -5,6 +5,7 @@ import { readSource, templateOf } from '../content.ts';
 import { hashParams, saltenvParam, skipVerifyParam, sourceParam, templateParams } from '../params.ts';
 import { runPatch } from '../patch.ts';
 import { absolutePath, isFolder, statOf } from '../paths.ts';
+import type { Ran } from '../programs.ts';
 import { firstSource } from '../sources.ts';
 import { withStagingFolder } from '../staging.ts';
 import { lacking } from './plans.ts';
@@ -16,11 +17,14 @@ function saveRejects(
   content: Buffer,
   options: string[],
   rejects: string,
-): Promise<unknown> {
+): Promise<Ran> {
   return withStagingFolder(context, tmpdir(), (folder) =>
     runPatch(context, path, content, [...options, `--reject-file=${rejects}`, `--output=${folder}/output`]),
   );
 }
+
+const refusal = ({ stdout, stderr }: Ran): string =>
+  `Patch would not apply cleanly, no changes made.\n${stdout}\n${stderr}`.trimEnd();
 
 export const patch = defineState({
   doc: 'Applies a patch to a file or a directory, if it applies cleanly and has not been applied.',
@@ -65,11 +69,10 @@ export const patch = defineState({
     }
     const undone = await runPatch(context, path, content, [...options, '--dry-run', '--reverse', '--force']);
     if (undone.retcode === 0) return settled('Patch was already applied');
-    const comment = `Patch would not apply cleanly, no changes made.\n${trial.stdout}\n${trial.stderr}`.trimEnd();
+    const comment = refusal(trial);
     if (!rejects) return failed(comment);
     return pending(comment, {}, async () => {
-      await saveRejects(context, path, content, options, rejects);
-      return { result: false, comment };
+      return { result: false, comment: refusal(await saveRejects(context, path, content, options, rejects)) };
     });
   },
 });

@@ -39,7 +39,7 @@ const params = {
   follow_symlinks: param.flag('With False, a link in the place of a file is replaced.').default(true),
   keep_source: param.ignored('Nothing is downloaded.'),
   makedirs: param.ignored('Missing directories are always created.'),
-  mode: param.unsupported('as in Salt, use file_mode and dir_mode'),
+  mode: param.value('Is refused, as in Salt: use `file_mode` and `dir_mode`.').optional(),
   ...windowsParams,
 };
 type RecurseArgs = Args<typeof params>;
@@ -146,6 +146,8 @@ export const recurse = defineState({
   doc: 'Keeps a copy of a salt:// directory, optionally rendering each file as a template.',
   params,
   async plan(args, context) {
+    if (args.mode != null)
+      return failed("'mode' is not allowed in 'file.recurse'. Please use 'file_mode' and 'dir_mode'.");
     const top = resolve(await absolutePath(context, args.name));
     const isNew = !isFolder(top);
     if (isNew && lstatOf(top)) return failed(`The path ${top} exists and is not a directory`);
