@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { makePrivateFolder, unlessMissing, writeDurably } from '@brine/runtime';
 import { type Args, param } from '@brine/sdk';
 import { type Dict, messageOf } from '@brine/value';
-import ssh2, { type ClientChannel } from 'ssh2';
+import ssh2, { type ClientCallback, type ClientChannel } from 'ssh2';
 import { DeviceError, type DriverEnvironment } from './driver.ts';
 import { hostParam, readSettings } from './settings.ts';
 
@@ -51,6 +51,12 @@ async function checkHostKey(key: Buffer, where: string, declared: string | undef
 /** Takes what has arrived, and gives the whole of a reply once it is there. */
 export type Reader<T> = (arrived: Buffer) => T | undefined;
 
+interface Subsystem {
+  name: string;
+  /** Starts the same service on a device that does not offer the subsystem. */
+  command?: string | undefined;
+}
+
 /** An SSH connection with one channel. An exchange that times out ends it, since a late reply would answer the next. */
 export class SshLink {
   readonly closed: Promise<string>;
@@ -77,7 +83,7 @@ export class SshLink {
     settings: Dict,
     environment: DriverEnvironment,
     usualPort: number,
-    subsystem?: string,
+    subsystem?: Subsystem,
   ): Promise<SshLink> {
     const read = readSettings(SETTINGS, settings);
     const port = read.port ?? usualPort;
@@ -137,7 +143,7 @@ export class SshLink {
   async #connect(
     settings: Args<typeof SETTINGS> & { port: number },
     keyFolder: string,
-    subsystem?: string,
+    subsystem?: Subsystem,
   ): Promise<void> {
     const { host, port, username, password, key_file, host_key } = settings;
     const privateKey = settings.private_key ?? (key_file ? await readFile(key_file) : undefined);
@@ -158,7 +164,7 @@ export class SshLink {
       )
       .on('ready', () => {
         this.#client.setNoDelay(true);
-        if (subsystem) this.#client.subsys(subsystem, onChannel);
+        if (subsystem) this.#openSubsystem(subsystem, onChannel);
         else this.#client.shell({ term: 'vt100', cols: 511, rows: 24 }, onChannel);
       })
       .connect({
@@ -178,6 +184,13 @@ export class SshLink {
             .catch((error) => this.close(messageOf(error)));
         },
       });
+  }
+
+  #openSubsystem({ name, command }: Subsystem, onChannel: ClientCallback): void {
+    this.#client.subsys(name, (error, channel) => {
+      if (error && command && this.#reason === undefined) this.#client.exec(command, onChannel);
+      else onChannel(error, channel);
+    });
   }
 
   #adopt(channel: ClientChannel): void {

@@ -15,7 +15,7 @@ const error = (message: string, severity = 'error') =>
   `<rpc-error><error-severity>${severity}</error-severity><error-message>${message}</error-message></rpc-error>`;
 
 /** `replies` take the place of the usual ones, by operation. */
-async function startJunos(replies: Record<string, string> = {}) {
+async function startJunos(replies: Record<string, string> = {}, command?: string) {
   const requests: string[] = [];
   let edited = false;
   const usual = {
@@ -54,7 +54,7 @@ async function startJunos(replies: Record<string, string> = {}) {
         channel.write(`<rpc-reply message-id="${id}">\n${answer(request)}\n</rpc-reply>\n]]>]]>\n`);
       }
     });
-  });
+  }, command);
   const device = manage({ proxytype: 'napalm', driver: 'junos', ...LOGIN, optional_args: { port } });
   await device.ping();
   requests.length = 0;
@@ -150,4 +150,9 @@ it('finds an error in an element that is left open, or in a broken reply', async
   await expect(open.device.load('set system')).rejects.toThrow('refused commit-configuration: missing mandatory');
   const broken = await startJunos({ command: `<output>${error('daemon not running')}` });
   await expect(broken.device.cli(['show bgp'])).rejects.toThrow('daemon not running');
+});
+
+it('starts NETCONF by its command where the subsystem is not enabled', async () => {
+  const { device } = await startJunos({}, 'xml-mode netconf need-trailer');
+  expect(await device.cli(['show version'])).toEqual(['Hostname: r1']);
 });

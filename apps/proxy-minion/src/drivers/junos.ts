@@ -12,6 +12,8 @@ import {
   textAt,
 } from '../netconf/xml.ts';
 
+/** For a device without `set system services netconf ssh`. ncclient does the same, so such fleets exist. */
+const NETCONF_COMMAND = 'xml-mode netconf need-trailer';
 const SET_COMMAND = /^(set|delete|activate|deactivate|annotate|copy|edit|insert|protect|unprotect|rename|top)(\s|$)/;
 
 /** The format is told from the first statement. */
@@ -108,7 +110,7 @@ async function readFacts(client: NetconfClient): Promise<Facts> {
 
 export const junos: Driver = {
   async connect(settings, environment): Promise<Session> {
-    const client = await NetconfClient.open(settings, environment);
+    const client = await NetconfClient.open(settings, environment, NETCONF_COMMAND);
     return {
       ...client.basics(),
       ping: () => client.rpcIfAllowed('<get-system-uptime-information/>'),

@@ -66,8 +66,8 @@ export class NetconfClient {
     this.#link = link;
   }
 
-  static async open(settings: Dict, environment: DriverEnvironment): Promise<NetconfClient> {
-    const link = await SshLink.open(settings, environment, 830, 'netconf');
+  static async open(settings: Dict, environment: DriverEnvironment, command?: string): Promise<NetconfClient> {
+    const link = await SshLink.open(settings, environment, 830, { name: 'netconf', command });
     const client = new NetconfClient(link);
     link.write(client.#framing.frame(HELLO));
     const hello = await client.#receive('hello');

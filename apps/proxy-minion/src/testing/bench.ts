@@ -16,8 +16,8 @@ export const LOGIN = { host: '127.0.0.1', username: 'admin', passwd: 'login-pass
 
 const HOST_KEY = generateKeyPairSync('ec', { namedCurve: 'P-256' }).privateKey.export({ type: 'sec1', format: 'pem' });
 
-/** An SSH server on loopback that hands each terminal or subsystem to `serve`. Gives its port. */
-export async function serveSsh(serve: (channel: ssh2.ServerChannel) => void): Promise<number> {
+/** An SSH server on loopback that hands each terminal or subsystem, or only `command`, to `serve`. Gives its port. */
+export async function serveSsh(serve: (channel: ssh2.ServerChannel) => void, command?: string): Promise<number> {
   const server = new ssh2.Server({ hostKeys: [HOST_KEY] }, (client) => {
     client.setNoDelay(true);
     client.on('error', () => {});
@@ -26,7 +26,8 @@ export async function serveSsh(serve: (channel: ssh2.ServerChannel) => void): Pr
     );
     client.on('session', (accept) => {
       const session = accept().on('pty', (grant) => grant());
-      for (const kind of ['shell', 'subsystem']) session.on(kind, (open) => serve(open()));
+      if (command) session.on('exec', (open, refuse, asked) => (asked.command === command ? serve(open()) : refuse()));
+      else for (const kind of ['shell', 'subsystem']) session.on(kind, (open) => serve(open()));
     });
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
