@@ -131,6 +131,8 @@ export interface JobPlan {
   holdUntil?: Time | undefined;
   batch?: Batch | undefined;
   follow?: boolean | undefined;
+  /** Nobody would ask for it again, so the next master sends it if this one stops before it has. */
+  resend?: boolean | undefined;
   returning?: { names: string[]; config?: string | undefined; kwargs?: Dict | undefined } | undefined;
 }
 

@@ -97,8 +97,13 @@ export class SpoolStore implements Store {
 
   async #use<T>(operation: (store: SqliteStore) => Promise<T>): Promise<T> {
     const used = this.#current;
+    const store = await used.catch((error) => {
+      // No new spool could be begun. The next call finds another attempt.
+      if (this.#current === used) this.#begin(this.#start());
+      throw error;
+    });
     try {
-      return await operation(await used);
+      return await operation(store);
     } catch (error) {
       if (error instanceof StoreDamagedError) this.#replace(used, error.message);
       if (this.#current === used) throw error;
@@ -108,10 +113,13 @@ export class SpoolStore implements Store {
 
   #replace(damaged: Promise<SqliteStore>, reason: string): void {
     if (this.#current !== damaged) return;
-    this.#current = damaged.then(async (store) => {
-      await store.close();
-      return this.#startAnew(reason, true);
-    });
+    this.#begin(damaged.then((store) => store.close()).then(() => this.#startAnew(reason, true)));
+  }
+
+  /** A failure goes to whoever next uses the spool. */
+  #begin(opening: Promise<SqliteStore>): void {
+    this.#current = opening;
+    opening.catch(() => {});
   }
 
   async #start(): Promise<SqliteStore> {
