@@ -110,3 +110,10 @@ describeNeeding('a master that runs as another user', { root: true }, () => {
     expect(owners).toEqual([0, 65534, 65534]);
   });
 });
+
+it('completion offers both commands and their flags, and leaves file names to the shell', async () => {
+  const fleet = await Fleet.create();
+  const lines = [['ba'], ['restore', '--fo'], ['backup', '']];
+  const offered = await Promise.all(lines.map((words) => brine(fleet, 'completion', '--', 'brine', ...words)));
+  expect(offered).toEqual(['backup\n', '--force\n', '']);
+});

@@ -1,6 +1,9 @@
+import { once } from 'node:events';
 import { closeSync, openSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeSync } from 'node:fs';
 import { claimFormat, commitInParts, SpoolStore, SqliteStore } from '@brine/cache';
+import { connectLocally, loginSocketPath } from '@brine/protocol/admin';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { Clock } from './support/clock.ts';
 import { Fleet } from './support/fleet.ts';
 
 const [MASTER_DATA, MINION_DATA] = ['master/var/lib/salt/master', 'web/var/lib/salt/minion'];
@@ -159,4 +162,16 @@ test.each([7200, -7200])('a lifetime is not changed by a step of %i s, nor by a 
   const reopened = new SqliteStore(path);
   expect(await left(reopened)).toBeCloseTo(3600, -2);
   await reopened.close();
+});
+
+test('a login is not cut off by a step of the clock', async () => {
+  const fleet = await Fleet.create({ master: { external_auth: { pam: { someone: ['test.ping'] } } } });
+  const clock = new Clock();
+  await clock.run(() => fleet.startMaster());
+  const socket = await connectLocally(loginSocketPath(fleet.path('master/var/run/salt/master')));
+  onTestFinished(() => void socket.destroy());
+  await fleet.runner('manage.up');
+  clock.step(3600);
+  // The master looks at each login every two seconds.
+  await expect(once(socket.resume(), 'close', { signal: AbortSignal.timeout(3000) })).rejects.toThrow('aborted');
 });
