@@ -33,6 +33,19 @@ describeInSandbox('pkgrepo with apt', { programs: APT_PROGRAMS }, (box) => {
     ['salt://, kept armoured', { name: signedBy('/etc/apt/keyrings/shop.asc'), key_url: 'salt://shop.gpg' }],
     ['a URL, trusted everywhere', { name: PLAIN, file: LIST, key_url: `${ORIGIN}/shop.asc` }],
     ['a URL, as deb822', { name: signedBy(KEYRING), file: SOURCES, key_url: `${ORIGIN}/shop.asc` }],
+    [
+      'a URL and not the text beside it',
+      { name: PLAIN, key_url: `${ORIGIN}/shop.asc`, key_text: 'x', keyid: false, clean_file: true },
+    ],
+    [
+      'a URL, for `signedby`',
+      {
+        name: `deb [ signedby=${KEYRING} ] ${ORIGIN}/shop stable main`,
+        key_url: `${ORIGIN}/shop.asc`,
+        aptkey: false,
+        consolidate: true,
+      },
+    ],
   ])('adds a source that apt accepts, with its key from %s', async (_, args) => {
     const { applied } = await box.converge(['pkgrepo.managed', args]);
     expect(applied[0]?.changes).toEqual({ repo: args.name });
@@ -102,7 +115,7 @@ tea: pkg.latest
     [{ name: `${PLAIN}\ndeb ${ORIGIN}/other stable main` }, 'not a source'],
     [{ name: `deb ${ORIGIN}/shop stable` }, 'needs either components'],
     [{ name: PLAIN, dist: 'two words' }, 'not a valid source'],
-    [{ name: PLAIN, aptkey: false }, 'signed-by'],
+    [{ name: PLAIN, aptkey: false, key_url: `${ORIGIN}/shop.asc` }, 'signed-by'],
     [{ name: PLAIN, key_url: `${ORIGIN}/missing.asc` }, '404'],
     [{ name: PLAIN, key_text: '<html>' }, 'does not hold an OpenPGP public key'],
     [{ name: PLAIN, key_url: `${ORIGIN}/shop.asc`, allow_insecure_key: false }, 'plain http'],
@@ -150,5 +163,45 @@ tea: pkg.latest
       'deb [signed-by=/etc/apt/keyrings/shop-ubuntu-tea.gpg] https://ppa.launchpadcontent.net/shop/tea/ubuntu noble main\n',
     );
     await box.converge(['pkgrepo.absent', { name: 'tea', ppa: 'shop/tea', refresh: false }]);
+    const secret = { name: 'tea', ppa: 'shop/tea', ppa_auth: 'me:t0ken-of-mine', refresh: false };
+    expect(JSON.stringify(await box.converge(['pkgrepo.managed', { ...secret, ...keys }]))).not.toContain('t0ken');
+    expect(await box.sh('cat /etc/apt/sources.list.d/*')).toContain('https://me:t0ken-of-mine@private-ppa.');
+    await box.converge(['pkgrepo.absent', secret]);
+  });
+
+  it("takes a dnf repository's id as absent", async () => {
+    expect(await box.apply(['pkgrepo.absent', { name: 'epel' }])).toMatchObject([{ result: true, changes: {} }]);
+  });
+});
+
+describeInSandbox('pkgrepo and pkg with apt 3', { system: 'trixie' }, (box) => {
+  let keyid = '';
+
+  beforeAll(async () => {
+    await isolateApt(box);
+    keyid = await makeKey(box, 'shop');
+    await publish(box, 'shop', 'stable', [
+      { name: 'tea', version: '1' },
+      { name: 'tea', version: '2' },
+    ]);
+  });
+
+  it.each([
+    ['URL', () => ({ key_url: `${ORIGIN}/shop.asc` })],
+    ['id, whose keyserver is gone', () => ({ keyid, keyserver: ORIGIN })],
+  ])('trusts anew a key that apt-key had added, by its %s', async (_, keys) => {
+    await box.write(LIST, `${PLAIN}\n`);
+    await box.sh(`rm -rf /etc/apt/trusted.gpg.d /var/lib/apt/lists/*
+      gpg --homedir /run/gnupg --dearmor </srv/www/shop.asc >/etc/apt/trusted.gpg`);
+    expect((await box.run('apt-get update')).stderr).toContain('not signed');
+    await box.converge(['pkgrepo.managed', { name: PLAIN, ...keys() }]);
+    await box.sh('apt-get update --error-on=any');
+  });
+
+  it('installs, holds, upgrades and purges', async () => {
+    await box.converge(['pkg.installed', { name: 'tea', version: '1', hold: true, fromrepo: false, pkgs: '' }]);
+    await box.converge('tea:\n  pkg.unheld: []\nall:\n  pkg.latest: [name: tea]');
+    expect(await box.call('pkg.list_repo_pkgs', 'tea')).toEqual({ tea: ['2', '1'] });
+    await box.converge(['pkg.purged', { name: 'tea' }]);
   });
 });

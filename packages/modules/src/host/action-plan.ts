@@ -1,5 +1,12 @@
-import { type Plan, pending, settled } from '@brine/sdk';
-import type { Plain } from '@brine/value';
+import { ExecutionError, type Plan, pending, settled } from '@brine/sdk';
+import { BrineError, type Plain } from '@brine/value';
+
+/** For `catch`: begins the message with Salt's phrase for the failure, which scripts match on. */
+export const failWith =
+  (phrase: string) =>
+  (cause: unknown): never => {
+    throw cause instanceof BrineError ? new ExecutionError(`${phrase}: ${cause.message}`, { cause }) : cause;
+  };
 
 /** The plan of a database's states: one action, reported as `{name: change}`, and with no changes in a dry run. */
 export function planAction(

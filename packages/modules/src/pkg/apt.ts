@@ -54,7 +54,7 @@ export const apt: PackageManager = {
   scheme: debianVersions,
   notHeld: 'install',
   overridesHolds: true,
-  downloadFolder: '/var/cache/apt/archives',
+  downloadFolder: () => '/var/cache/apt/archives',
 
   hasIndex: () => (unlessMissingSync(() => readdirSync(LISTS)) ?? []).some((file) => file.includes('_Packages')),
 
@@ -86,8 +86,9 @@ export const apt: PackageManager = {
 
   async refresh(context, { cache_valid_time, failhard }) {
     const fetched = new Dict();
-    const updated = unlessMissingSync(() => statSync(LISTS).mtimeMs) ?? 0;
-    if (cache_valid_time && updated + cache_valid_time * 1000 > Date.now()) return fetched;
+    // A file has only the wall clock's time. If that is in the future, the clock was set back and the age is unknown.
+    const age = Date.now() - (unlessMissingSync(() => statSync(LISTS).mtimeMs) ?? 0);
+    if (cache_valid_time && age >= 0 && age < cache_valid_time * 1000) return fetched;
     const output = await runPackageTool(context, ['apt-get', '-q', 'update']);
     const failures: string[] = [];
     for (const [, verb, what = ''] of output.matchAll(/^(Get|Hit|Ign|Err):\d+ (.*?)(?: \[[^[]*B\])?$/gm)) {

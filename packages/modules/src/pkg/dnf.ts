@@ -1,40 +1,49 @@
 import { type Context, defineFact, ExecutionError, runChecked } from '@brine/sdk';
+import { dnfProgram, isDnf5 } from './dnf-program.ts';
 import type { ChangeOptions, PackageManager, RepoOptions, Target } from './manager.ts';
 import { IDENTITY, identify, rpm } from './rpm.ts';
 import { rowsOf, runPackageTool } from './tool.ts';
 import { collectVersions, rpmVersions } from './versions.ts';
 
 const UPDATES_ARE_WAITING = 100;
-const ARCHITECTURE = /\.(x86_64|i[3-6]86|aarch64|armv7hl|ppc64le|s390x?|riscv64|noarch)$/;
+const ARCHITECTURE = /\.(x86_64(?:_v2)?|i[3-6]86|aarch64|armv7hl|ppc64le|s390x?|riscv64|noarch)$/;
+
+function excludesLifted(which: string | undefined): string[] {
+  if (!which) return [];
+  return [isDnf5() ? `--setopt=disable_excludes=${which === 'all' ? '*' : which}` : `--disableexcludes=${which}`];
+}
 
 function repoFlags(options: RepoOptions): string[] {
-  const { fromrepo, disableexcludes } = options;
-  return Object.entries({
+  const { fromrepo } = options;
+  const flags = Object.entries({
     disablerepo: fromrepo ? ['*'] : options.disablerepo,
     enablerepo: fromrepo ? [fromrepo] : options.enablerepo,
-    disableexcludes: disableexcludes ? [disableexcludes] : [],
     exclude: options.exclude,
     setopt: options.setopt,
   }).flatMap(([flag, values = []]) => values.map((value) => `--${flag}=${value}`));
+  return [...flags, ...excludesLifted(options.disableexcludes)];
 }
 
 /** `-y` accepts the key that a repository names for its signed index. */
-const query = (options: RepoOptions): string[] => ['dnf', '-q', '-y', ...repoFlags(options)];
+const query = (options: RepoOptions): string[] => [dnfProgram(), '-q', '-y', ...repoFlags(options)];
 
 async function change(context: Context, verb: string, words: readonly string[], options: ChangeOptions): Promise<void> {
   const flags = [...(options.skip_verify ? ['--nogpgcheck'] : []), ...(options.downloadonly ? ['--downloadonly'] : [])];
-  await runPackageTool(context, ['dnf', '-y', ...repoFlags(options), verb, ...flags, ...words], options.env);
+  await runPackageTool(context, [dnfProgram(), '-y', ...repoFlags(options), verb, ...flags, ...words], options.env);
 }
 
-/** The newest version of each package that `dnf list` shows. Unlike repoquery, it heeds repositories' priorities. */
+/** The newest version of each package that `list` or `check-update` shows. Unlike repoquery, they heed repositories' priorities. */
 async function list(context: Context, words: readonly string[], options: RepoOptions): Promise<Map<string, string>> {
-  const { code, stdout, stderr } = await context.exec([...query(options), 'list', ...words]);
-  if (code !== 0 && !/No match/i.test(`${stdout}${stderr}`)) {
+  const { code, stdout, stderr } = await context.exec([...query(options), ...words]);
+  // Of a name that it does not know, dnf 4 says so, and dnf 5 says nothing.
+  const noMatch = code === 1 && /^$|No match/i.test(`${stdout}${stderr}`.trim());
+  if (code !== 0 && code !== UPDATES_ARE_WAITING && !noMatch) {
     throw new ExecutionError(`Cannot list the available packages: ${stderr.toString().trim()}`);
   }
   const { normalize } = await rpm.inventory(context);
   // A long name pushes the other columns on to the next line.
-  const rows = Array.from(stdout.toString().matchAll(/^(\S+\.\w+)\s+(\S+-\S+)\s+\S/gm), (row) => row.slice(1));
+  const [table = ''] = stdout.toString().split(/^Obsoleting packages/im);
+  const rows = Array.from(table.matchAll(/^(\S+\.\w+)\s+(\S+-\S+)\s+\S/gm), (row) => row.slice(1));
   const pairs = rows.filter(([name]) => !name?.endsWith('.src')).map((row) => identify(normalize, row));
   return new Map(Array.from(collectVersions(pairs, rpmVersions), ([name, all]) => [name, all.at(-1) ?? '']));
 }
@@ -49,17 +58,25 @@ async function repoquery(
   return rowsOf(output).map((row) => identify(normalize, row));
 }
 
+/** The kinds of advisory that an upgrade is limited to. A minimal one goes only as far as some advisory asks. */
+function advised({ security, minimal }: ChangeOptions): string[] {
+  if (security) return ['--security'];
+  return minimal ? ['--security', '--bugfix', '--enhancement', '--newpackage'] : [];
+}
+
 function spell({ name, version, file }: Target): string {
   if (file || !version) return file ?? name;
   return `${name.replace(ARCHITECTURE, '')}-${version}${ARCHITECTURE.exec(name)?.[0] ?? ''}`;
 }
 
 const locks = defineFact(async (context): Promise<Set<string> | undefined> => {
-  const { code, stdout, stderr } = await context.exec([...query({ disablerepo: ['*'] }), 'versionlock', 'list']);
+  // dnf 4 would load the repositories for this.
+  const argv = [...query(isDnf5() ? {} : { disablerepo: ['*'] }), 'versionlock', 'list'];
+  const { code, stdout, stderr } = await context.exec(argv);
   if (/No such command/.test(stderr.toString())) return undefined;
   if (code !== 0) throw new ExecutionError(`Cannot list the held packages: ${stderr.toString().trim()}`);
-  // The first form is dnf 4's, the second dnf 5's.
-  const entries = stdout.toString().matchAll(/^([^!\s]\S*)-\d+:\S+$|^Package name: (\S+)$/gm);
+  // The first form is dnf 4's, the second dnf 5's. With `!`, an entry bars one version and holds nothing.
+  const entries = stdout.toString().matchAll(/^([^!\s]\S*)-\d+:\S+$|^Package name: (\S+)\n(?!evr !=)/gm);
   return new Set(Array.from(entries, (entry) => entry[1] ?? entry[2] ?? ''));
 });
 
@@ -70,16 +87,40 @@ export const dnf: PackageManager = {
   scheme: rpmVersions,
   notHeld: '',
   overridesHolds: false,
-  downloadFolder: '/var/cache/dnf',
+  downloadFolder: () => (isDnf5() ? '/var/cache/libdnf5' : '/var/cache/dnf'),
 
   hasIndex: () => true,
   holds: async (context) => (await locks.get(context)) ?? new Set(),
   candidates: async (context, names, options) =>
-    names.length === 0 ? new Map() : list(context, ['--available', ...names], options),
+    names.length === 0 ? new Map() : list(context, ['list', '--available', ...names], options),
   available: async (context, names, options) =>
     collectVersions(await repoquery(context, ['--available', ...names], options), rpmVersions),
-  upgrades: (context, options) => list(context, ['--upgrades'], options),
+  upgrades: (context, options) =>
+    list(
+      context,
+      advised(options).length > 0 ? ['check-update', ...advised(options)] : ['list', '--upgrades'],
+      options,
+    ),
   unneeded: async (context) => (await repoquery(context, ['--unneeded'], {})).map(([name]) => name),
+
+  async availableByRepo(context, names, options) {
+    const { normalize } = await rpm.inventory(context);
+    const format = `%{repoid}\t${IDENTITY}`;
+    const output = await runChecked(context, [
+      ...query(options),
+      'repoquery',
+      '--queryformat',
+      format,
+      '--available',
+      ...names,
+    ]);
+    const byRepo = new Map<string, [string, string][]>();
+    for (const [repo = '', ...row] of rowsOf(output)) {
+      if (!byRepo.has(repo)) byRepo.set(repo, []);
+      byRepo.get(repo)?.push(identify(normalize, row));
+    }
+    return new Map(Array.from(byRepo, ([repo, pairs]) => [repo, collectVersions(pairs, rpmVersions)]));
+  },
 
   async refresh(context, options) {
     await runChecked(context, [...query(options), 'clean', 'expire-cache']);
@@ -99,7 +140,8 @@ export const dnf: PackageManager = {
   },
 
   remove: (context, targets, _purge, { env }) => change(context, 'remove', targets.map(spell), { env }),
-  upgrade: (context, names, options) => change(context, 'upgrade', names, options),
+  upgrade: (context, names, options) =>
+    change(context, options.minimal ? 'upgrade-minimal' : 'upgrade', [...advised(options), ...names], options),
 
   async setHeld(context, names, held) {
     if (!(await locks.get(context))) {

@@ -17,6 +17,7 @@ const database = defineFact(async (context): Promise<Database> => {
   const implied = new RegExp(`:(all|any|${native})?$`);
   const normalize = (name: string): string => name.replace(implied, '');
   const [installed, broken, leftOver] = [new Map(), new Map(), new Map()] as [Versions, Versions, Versions];
+  const purgeDesired: Versions = new Map();
   const [held, provided] = [new Set<string>(), new Set<string>()];
   for (const [bare, architecture, version = '', status = '', provides = ''] of rows) {
     const name = normalize(`${bare}:${architecture}`);
@@ -24,6 +25,7 @@ const database = defineFact(async (context): Promise<Database> => {
     if (selection === 'hold') held.add(name);
     if (state === 'installed' || state.startsWith('triggers-')) {
       installed.set(name, [version]);
+      if (selection === 'purge') purgeDesired.set(name, [version]);
       for (const [, virtual] of provides.matchAll(/(?:^|, )([^ ,]+)/g)) {
         provided.add(normalize(`${virtual}:${architecture}`));
       }
@@ -31,7 +33,7 @@ const database = defineFact(async (context): Promise<Database> => {
       (state === 'config-files' ? leftOver : broken).set(name, [version]);
     }
   }
-  return { installed, broken, leftOver, held, provided, normalize };
+  return { installed, broken, leftOver, purgeDesired, held, provided, normalize };
 });
 
 const DESCRIBED = {

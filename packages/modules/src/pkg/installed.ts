@@ -4,19 +4,30 @@ import {
   defineState,
   ExecutionError,
   type Outcome,
+  type Plan,
   param,
   pending,
   settled,
 } from '@brine/sdk';
 import { Dict, dict, isDict, str } from '@brine/value';
 import { applySelectionsFile } from '../debconf/selections.ts';
+import { optionalText } from '../host/optional.ts';
 import { holdChange, holdComment, holdsToChange } from './holds.ts';
 import type { Target } from './manager.ts';
-import { fetchPackage, freshlyOffered, install, resolveVersions, setHeld, versionText } from './operations.ts';
+import {
+  fetchPackage,
+  freshlyOffered,
+  install,
+  resolveVersions,
+  setHeld,
+  type Transaction,
+  versionText,
+} from './operations.ts';
 import * as shared from './params.ts';
 import { managerOf } from './provider.ts';
 import { refreshIfDue } from './refresh.ts';
 import { namesOf, type Request, requestsOf, spellRequest } from './requests.ts';
+import { alteredFiles, pkg_verify } from './verify.ts';
 import { versionTest } from './versions.ts';
 
 const installedParams = {
@@ -29,15 +40,15 @@ const installedParams = {
   pkgs: shared.pkgs,
   sources: shared.sources,
   allow_updates: param.flag('A version newer than the one given will do.').default(false),
-  pkg_verify: param.unsupported('use `reinstall` with an `unless` that runs `rpm --verify`'),
-  ignore_types: param.ignored('Only used with `pkg_verify`.'),
-  verify_options: param.ignored('Only used with `pkg_verify`.'),
+  pkg_verify,
+  ignore_types: param.ignored('It belongs in the list of `pkg_verify`.'),
+  verify_options: param.ignored('It belongs in the list of `pkg_verify`.'),
   downloadonly: shared.notOnlyDownloading,
   normalize: shared.normalize,
   ignore_epoch: shared.ignore_epoch,
   reinstall: param.flag('Install again, on every run, what is already installed.').default(false),
   hold: param.flag('Hold the packages at their versions or, if false, release them.').optional(),
-  debconf: param.text('apt: a file of debconf answers to load before installing.').optional(),
+  debconf: optionalText('apt: a file of debconf answers to load before installing.'),
   ...shared.installParams,
 };
 
@@ -118,49 +129,113 @@ const sentence = (verb: string, requests: readonly Request[]): string[] =>
 const misheld = async (context: Context, requests: readonly Request[], { hold }: Wanted): Promise<string[]> =>
   hold === undefined ? [] : holdsToChange(context, namesOf(requests), hold);
 
-async function bringAbout(context: Context, requests: Request[], needed: Request[], args: Wanted): Promise<Outcome> {
-  if (needed.length > 0) {
+/** Those of the installed packages that `pkg_verify` finds altered, each with its files. */
+async function alteredAmong(
+  context: Context,
+  requests: readonly Request[],
+  args: Wanted,
+): Promise<Map<Request, string>> {
+  const altered = new Map<Request, string>();
+  if (!args.pkg_verify) return altered;
+  const { installed } = await managerOf(context).inventory(context);
+  for (const request of requests.filter(({ name }) => installed.has(name))) {
+    const files = await alteredFiles(context, [request.name], args.pkg_verify);
+    if (files.size > 0) altered.set(request, Array.from(files.keys(), str).join('\n'));
+  }
+  return altered;
+}
+
+/** Salt counts the packages where their names would be long. */
+function installedComment(requests: readonly Request[]): string[] {
+  const isLong = requests.map(spellRequest).join(', ').length >= 20;
+  const count = `${requests.length} targeted ${requests.length > 1 ? 'packages were' : 'package was'} installed/updated.`;
+  return [...(isLong ? [count] : []), ...sentence('were installed/updated', requests)];
+}
+
+/** What a plan has found to do. */
+interface Work {
+  requests: Request[];
+  needed: Request[];
+  /** To install again, at the version that is there. */
+  again: Request[];
+}
+
+async function installAgain(context: Context, again: readonly Request[], args: Wanted): Promise<Transaction> {
+  const { installed } = await managerOf(context).inventory(context);
+  const pinned = again.map((one) => (args.reinstall ? one : { ...one, version: installed.get(one.name)?.at(-1) }));
+  const done = await install(context, pinned, { ...args, reinstall: true });
+  const [left] = done.failure ? [] : await alteredAmong(context, again, args);
+  if (!left) return done;
+  const message = `Reinstall was not successful for package ${left[0].name}. The following files could not be remediated:\n${left[1]}`;
+  return { ...done, failure: new ExecutionError(message) };
+}
+
+async function bringAbout(context: Context, { requests, needed, again }: Work, args: Wanted): Promise<Outcome> {
+  if (needed.length + again.length > 0) {
     // For `latest`, planning has refreshed already, if it could.
     const planned = args.refresh && requests.some(({ version }) => version === 'latest');
     await refreshIfDue(context, planned ? { ...args, refresh: undefined } : args);
     if (args.debconf) await applySelectionsFile(context, { source: args.debconf, saltenv: args.saltenv });
   }
-  const { changes, failure } = await install(context, needed, args);
+  const { changes, failure } = await install(context, needed, { ...args, reinstall: false });
   const missing = failure ? needed : await unmet(context, needed, { ...args, refresh: false });
   if (missing.length > 0) {
-    const comment = [...sentence('failed to install/update', missing), ...(failure ? [failure.message] : [])];
+    const comment = [...(failure ? [failure.message] : []), ...sentence('failed to install/update', missing)];
     return { result: false, changes, comment: comment.join('\n') };
   }
+  const repeated = await installAgain(context, again, args);
+  for (const [name, change] of repeated.changes) changes.set(name, change);
+  if (repeated.failure) return { result: false, changes, comment: repeated.failure.message };
+
   const holds = await misheld(context, requests, args);
   await setHeld(context, holds, args.hold === true);
-  const comment = [
-    ...sentence('were installed/updated', needed),
-    ...holds.map((name) => holdComment(name, args.hold === true)),
-    ...sentence(
-      'were already installed',
-      requests.filter((request) => !needed.includes(request)),
-    ),
-  ];
+  const untouched = requests.filter((request) => !needed.includes(request) && !again.includes(request));
+  const holdComments = holds.map((name) => holdComment(name, args.hold === true));
+  const comment =
+    untouched.length === requests.length
+      ? [`${allInstalled(requests)}.`, ...holdComments]
+      : [
+          ...installedComment(needed),
+          ...holdComments,
+          ...sentence('were already installed', untouched),
+          ...again.map((request) => `Package ${spellRequest(request)} was reinstalled.`),
+        ];
   return { changes: addHoldChanges(context, changes, holds, args.hold === true), comment: comment.join('\n') };
+}
+
+const allInstalled = (requests: readonly Request[]): string =>
+  `All specified packages are already installed${requests.some(({ version }) => version) ? ' and are at the desired version' : ''}`;
+
+async function plan(args: Wanted, context: Context): Promise<Plan> {
+  const requests = await requestsOf(context, args);
+  if (requests.length === 0) return settled('No packages to install provided');
+  const needed = await unmet(context, requests, args);
+  const present = requests.filter((request) => !needed.includes(request));
+  const altered = await alteredAmong(context, args.reinstall ? [] : present, args);
+  const again = args.reinstall ? present : [...altered.keys()];
+  const holds = await misheld(context, requests, args);
+  if (needed.length + again.length + holds.length === 0) return settled(allInstalled(requests));
+  const comment = [
+    ...sentence(
+      'would be installed/updated',
+      needed.map(({ name }) => ({ name })),
+    ),
+    ...sentence('would be reinstalled', args.reinstall ? again : []),
+    ...Array.from(
+      altered,
+      ([request, files]) =>
+        `Package '${spellRequest(request)}' would be reinstalled because the following files have been altered:\n${files}`,
+    ),
+    ...holds.map((name) => `Package ${name} is set ${args.hold ? '' : 'not '}to be held.`),
+  ];
+  const changes = await predict(context, args.reinstall ? requests : needed, args);
+  for (const { name } of altered.keys()) changes.set(name, new Dict());
+  addHoldChanges(context, changes, holds, args.hold === true);
+  return pending(comment.join('\n'), changes, () => bringAbout(context, { requests, needed, again }, args));
 }
 
 export const installed = defineState({
   doc: 'Makes sure that packages are installed, at a given version if there is one. `version: latest` follows upgrades.',
   params: installedParams,
-  async plan(args, context) {
-    const requests = await requestsOf(context, args);
-    if (requests.length === 0) return settled('No packages to install provided');
-    const needed = args.reinstall ? requests : await unmet(context, requests, args);
-    const holds = await misheld(context, requests, args);
-    if (needed.length === 0 && holds.length === 0) {
-      const versioned = requests.some(({ version }) => version) ? ' and are at the desired version' : '';
-      return settled(`All specified packages are already installed${versioned}`);
-    }
-    const comment = [
-      ...sentence('would be installed/updated', needed),
-      ...holds.map((name) => `Package ${name} is set ${args.hold ? '' : 'not '}to be held.`),
-    ];
-    const changes = addHoldChanges(context, await predict(context, needed, args), holds, args.hold === true);
-    return pending(comment.join('\n'), changes, () => bringAbout(context, requests, needed, args));
-  },
+  plan,
 });

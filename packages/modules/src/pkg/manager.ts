@@ -11,6 +11,8 @@ export interface Inventory {
   broken: Versions;
   /** Removed, but for their configuration files. */
   leftOver: Versions;
+  /** Installed, but marked to be purged. */
+  purgeDesired: Versions;
   /** Drops from a name the architecture that goes without saying on this machine. */
   normalize(name: string): string;
 }
@@ -42,6 +44,8 @@ export interface ChangeOptions extends RefreshOptions {
   reinstall?: boolean | undefined;
   update_holds?: boolean | undefined;
   dist_upgrade?: boolean | undefined;
+  minimal?: boolean | undefined;
+  security?: boolean | undefined;
 }
 
 export interface Target {
@@ -72,12 +76,14 @@ export interface PackageManager {
   candidates(context: Context, names: readonly string[], options: RepoOptions): Promise<Map<string, string>>;
   /** Every version on offer. Names may be globs. */
   available(context: Context, names: readonly string[], options: RepoOptions): Promise<Versions>;
+  /** The same by repository, where the manager's repositories have names. */
+  availableByRepo?(context: Context, names: readonly string[], options: RepoOptions): Promise<Map<string, Versions>>;
   upgrades(context: Context, options: ChangeOptions): Promise<Map<string, string>>;
   /** The packages that nothing needs any more. */
   unneeded(context: Context): Promise<string[]>;
   readPackageFile(context: Context, path: string): Promise<{ name: string; version: string }>;
   /** Where downloaded packages wait. */
-  downloadFolder: string;
+  downloadFolder(): string;
   owner(context: Context, path: string): Promise<string | undefined>;
   files(context: Context, name: string): Promise<string[]>;
   /** Installed packages, with Salt's names for their fields. */

@@ -1,7 +1,6 @@
-import { copyFile, mkdtemp, readdir, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { copyFile, readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { unlessMissing } from '@brine/runtime';
+import { unlessMissing, withTemporaryFolder } from '@brine/runtime';
 import { type Context, ExecutionError } from '@brine/sdk';
 import { Dict, dict } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
@@ -36,14 +35,26 @@ function differences(before: Versions, after: Versions): Dict {
 
 const installedChanges = (before: Inventory, after: Inventory): Dict => differences(before.installed, after.installed);
 
-async function transact(context: Context, act: () => Promise<void>, compare = installedChanges): Promise<Transaction> {
+/** How Salt begins the message of a failure, which scripts match on. */
+const FAILURES = {
+  apt: { install: 'Problem encountered installing package(s)', remove: 'Problem encountered removing package(s)' },
+  dnf: { install: 'Error occurred installing package(s)', remove: 'Error occurred removing package(s)' },
+};
+
+async function transact(
+  context: Context,
+  verb: 'install' | 'remove' | 'upgrade',
+  act: () => Promise<void>,
+  compare = installedChanges,
+): Promise<Transaction> {
   const manager = managerOf(context);
   const before = await manager.inventory(context);
   const failure = await act().then(
     () => undefined,
     (error: unknown) => {
-      if (error instanceof ExecutionError) return error;
-      throw error;
+      if (!(error instanceof ExecutionError)) throw error;
+      const phrase = verb === 'upgrade' ? 'Problem encountered upgrading packages' : FAILURES[manager.kind][verb];
+      return new ExecutionError(`${phrase}. Additional info follows:\n\n${error.message}`, { cause: error });
     },
   );
   // Packages also bring accounts and services.
@@ -126,8 +137,7 @@ async function installTargets(context: Context, targets: readonly Target[], opti
 
 async function installFiles(context: Context, requests: readonly Request[], options: InstallOptions): Promise<void> {
   const manager = managerOf(context);
-  const folder = await mkdtemp(join(tmpdir(), 'brine-packages-'));
-  try {
+  await withTemporaryFolder('brine-packages-', async (folder) => {
     const targets: Target[] = [];
     for (const { source = '' } of requests) {
       // The managers know a package file by its extension, which a URL need not have.
@@ -138,9 +148,7 @@ async function installFiles(context: Context, requests: readonly Request[], opti
       targets.push({ ...identity, file });
     }
     await installTargets(context, targets, options);
-  } finally {
-    await rm(folder, { recursive: true });
-  }
+  });
 }
 
 export async function install(
@@ -149,7 +157,7 @@ export async function install(
   options: InstallOptions,
 ): Promise<Transaction> {
   if (requests.length === 0) return { changes: new Dict() };
-  const done = await transact(context, async () =>
+  const done = await transact(context, 'install', async () =>
     requests.some(({ source }) => source)
       ? installFiles(context, requests, options)
       : installTargets(context, await resolveVersions(context, requests, options), options),
@@ -197,19 +205,20 @@ export function remove(
     if (!purge || manager.kind !== 'apt') return installed;
     return dict({ removed: differences(before.leftOver, after.leftOver), installed });
   };
-  return transact(context, () => manager.remove(context, targets, purge, options), compare);
+  return transact(context, 'remove', () => manager.remove(context, targets, purge, options), compare);
 }
 
 export const upgrade = (context: Context, names: readonly string[], options: ChangeOptions): Promise<Transaction> =>
-  transact(context, () => managerOf(context).upgrade(context, names, options));
+  transact(context, 'upgrade', () => managerOf(context).upgrade(context, names, options));
 
 /** The package files that wait in the manager's cache. */
 export async function downloads(context: Context): Promise<{ name: string; version: string; path: string }[]> {
   const manager = managerOf(context);
+  const folder = manager.downloadFolder();
   const found = [];
-  for (const entry of (await unlessMissing(readdir(manager.downloadFolder, { recursive: true }))) ?? []) {
+  for (const entry of (await unlessMissing(readdir(folder, { recursive: true }))) ?? []) {
     if (!entry.endsWith(manager.extension) || entry.startsWith('partial/')) continue;
-    const path = join(manager.downloadFolder, entry);
+    const path = join(folder, entry);
     found.push({ ...(await manager.readPackageFile(context, path)), path });
   }
   return found;

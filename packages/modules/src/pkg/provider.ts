@@ -3,6 +3,7 @@ import { type Context, defineMemo, ExecutionError } from '@brine/sdk';
 import { traverse } from '@brine/value';
 import { apt } from './apt.ts';
 import { dnf } from './dnf.ts';
+import { dnfProgram } from './dnf-program.ts';
 import type { PackageManager } from './manager.ts';
 
 const NO_MANAGER = 'Brine manages packages with apt (Debian, Ubuntu) or dnf (Red Hat, Fedora), and found neither.';
@@ -13,7 +14,7 @@ const chosen = defineMemo((context): PackageManager | undefined => {
   if (configured === 'aptpkg') return apt;
   if (configured === 'yumpkg') return dnf;
   if (context.grains.get('os_family') === 'Debian') return apt;
-  return which('dnf') ? dnf : undefined;
+  return which(dnfProgram()) ? dnf : undefined;
 });
 
 export const withoutManager = (context: Context): string | undefined => (chosen.get(context) ? undefined : NO_MANAGER);

@@ -2,12 +2,15 @@ import { statSync } from 'node:fs';
 import { type Context, defineFunction, ExecutionError, type ExecutionFunction, param } from '@brine/sdk';
 import { Dict, dict, isDict, type Plain, str, toValue, type Value } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
+import { unlessEmpty } from '../host/optional.ts';
+import type { Versions } from './manager.ts';
 import { downloads, freshlyOffered, versionText } from './operations.ts';
 import { fromrepo, repoParams } from './params.ts';
 import { managerOf } from './provider.ts';
 import { refreshIfDue } from './refresh.ts';
 import { checkedName } from './requests.ts';
 import { show } from './show.ts';
+import { verify } from './verify.ts';
 import { withoutEpoch } from './versions.ts';
 
 const refresh = param.flag('Whether to refresh the package index first.').default(true);
@@ -35,6 +38,32 @@ async function filesByPackage(
   for (const name of found) lists.push([name, await managerOf(context).files(context, name)]);
   return { errors: missing.map((name) => `package ${name} is not installed`), lists };
 }
+
+const ATTRIBUTES = ['epoch', 'version', 'release', 'arch', 'install_date', 'install_date_time_t'];
+
+async function withAttributes(context: Context, asked: readonly string[]): Promise<Dict> {
+  const shown = ATTRIBUTES.filter((key) => asked.includes('all') || [...asked, 'version', 'arch'].includes(key));
+  const { found } = await lookUp(context, []);
+  const listed = new Map(found.map((name): [string, Dict[]] => [name, []]));
+  for (const [name, fields] of found.length > 0 ? await managerOf(context).describe(context, found) : []) {
+    listed.get(name)?.push(new Dict(shown.map((key) => [key, fields[key] ?? null])));
+  }
+  return new Dict(listed);
+}
+
+const newestFirst = (offers: Versions): Dict =>
+  new Dict(Array.from(offers, ([name, versions]) => [name, versions.toReversed()]));
+
+const owner = defineFunction({
+  doc: 'The package that a file belongs to, or nothing. Several paths give a mapping.',
+  lenient: true,
+  params: { paths: param.rest('The files.') },
+  async run({ paths }, context) {
+    const pairs: [string, string][] = [];
+    for (const path of paths.map(str)) pairs.push([path, (await managerOf(context).owner(context, path)) ?? '']);
+    return answers(pairs);
+  },
+});
 
 const latestVersion = defineFunction({
   doc: 'The version of each package that installing it would bring, or nothing if it is up to date or unknown.',
@@ -92,12 +121,16 @@ export const queries: Record<string, ExecutionFunction> = {
     params: {
       versions_as_list,
       removed: param.flag('apt: list the removed packages whose configuration files remain.').default(false),
-      purge_desired: param.unsupported('use `cmd.run` with `dpkg --get-selections`'),
-      attr: param.unsupported('use `pkg.info_installed`'),
+      purge_desired: param.flag('apt: list the installed packages that are marked to be purged.').default(false),
+      attr: unlessEmpty(
+        param.commaList(`dnf: give each version as a mapping, with \`all\` or some of: ${ATTRIBUTES.join(', ')}.`),
+      ),
     },
-    async run({ versions_as_list, removed }, context) {
-      const { installed, leftOver } = await managerOf(context).inventory(context);
-      const listed = [...(removed ? leftOver : installed)];
+    async run({ versions_as_list, removed, purge_desired, attr }, context) {
+      const manager = managerOf(context);
+      if (attr && manager.kind === 'dnf') return withAttributes(context, attr);
+      const { installed, leftOver, purgeDesired } = await manager.inventory(context);
+      const listed = [...(removed ? leftOver : purge_desired ? purgeDesired : installed)];
       return new Dict(listed.map(([name, all]) => [name, versions_as_list ? [...all] : all.join(',')]));
     },
   }),
@@ -109,6 +142,7 @@ export const queries: Record<string, ExecutionFunction> = {
   }),
 
   show,
+  verify,
   latest_version: latestVersion,
   available_version: latestVersion,
 
@@ -141,13 +175,15 @@ export const queries: Record<string, ExecutionFunction> = {
     params: {
       names: param.rest('Names or globs. Default: every package.'),
       fromrepo,
-      byrepo: param.unsupported('ask for one repository at a time with `fromrepo`'),
+      byrepo: param.flag('dnf: give a mapping for each repository.').default(false),
       ...repoParams,
     },
     async run(args, context) {
       const names = args.names.length > 0 ? args.names.map((name) => checkedName(str(name))) : ['*'];
-      const offers = await managerOf(context).available(context, names, args);
-      return new Dict(Array.from(offers, ([name, versions]) => [name, versions.toReversed()]));
+      const manager = managerOf(context);
+      if (!args.byrepo || !manager.availableByRepo) return newestFirst(await manager.available(context, names, args));
+      const byRepo = await manager.availableByRepo(context, names, args);
+      return new Dict(Array.from(byRepo, ([repo, offers]) => [repo, newestFirst(offers)]));
     },
   }),
 
@@ -179,16 +215,8 @@ export const queries: Record<string, ExecutionFunction> = {
     },
   }),
 
-  owner: defineFunction({
-    doc: 'The package that a file belongs to, or nothing. Several paths give a mapping.',
-    lenient: true,
-    params: { paths: param.rest('The files.') },
-    async run({ paths }, context) {
-      const pairs: [string, string][] = [];
-      for (const path of paths.map(str)) pairs.push([path, (await managerOf(context).owner(context, path)) ?? '']);
-      return answers(pairs);
-    },
-  }),
+  owner,
+  which: owner,
 
   file_list: defineFunction({
     doc: 'The files of installed packages, in one list.',

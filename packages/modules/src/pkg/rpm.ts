@@ -13,13 +13,16 @@ export function identify(normalize: Inventory['normalize'], [name = '', version 
 }
 
 const database = defineFact(async (context): Promise<Inventory> => {
-  const implied = ['.noarch', `.${str(context.grains.get('cpuarch') ?? machine())}`];
+  const native = str(context.grains.get('cpuarch') ?? machine());
+  // AlmaLinux builds all of its packages a second time, as x86_64_v2, for older processors.
+  const implied = ['.noarch', `.${native}`, `.${native}_v2`];
   const normalize = (name: string): string =>
     implied.some((suffix) => name.endsWith(suffix)) ? name.slice(0, name.lastIndexOf('.')) : name;
   const rows = rowsOf(await runChecked(context, ['rpm', '--query', '--all', '--queryformat', IDENTITY]));
   // Signing keys are listed too, with no architecture.
   const pairs = rows.filter(([name]) => !name?.endsWith('.(none)')).map((row) => identify(normalize, row));
-  return { installed: collectVersions(pairs, rpmVersions), broken: new Map(), leftOver: new Map(), normalize };
+  const installed = collectVersions(pairs, rpmVersions);
+  return { installed, broken: new Map(), leftOver: new Map(), purgeDesired: new Map(), normalize };
 });
 
 const DESCRIBED = {

@@ -1,5 +1,5 @@
 import type { Context, Outcome, Plan, StateFunction, StateModule } from '@brine/sdk';
-import { defineState, param, pending, settled } from '@brine/sdk';
+import { defineState, failed, param, pending, settled } from '@brine/sdk';
 import { Dict, dict, traverse } from '@brine/value';
 import { changeHolds, holdChange, holdComment, holdsToChange } from './holds.ts';
 import { installed, unlessUnanswerable } from './installed.ts';
@@ -16,7 +16,7 @@ const sorted = (names: readonly string[]): string => [...new Set(names)].sort().
 
 /** A transaction has succeeded only if the manager says so and nothing is left to do. */
 function judge({ changes, failure }: Transaction, left: readonly string[], verb: string, success: string): Outcome {
-  const problems = [left.length > 0 && `The following packages failed to ${verb}: ${sorted(left)}.`, failure?.message];
+  const problems = [failure?.message, left.length > 0 && `The following packages failed to ${verb}: ${sorted(left)}.`];
   const comment = problems.filter(Boolean).join('\n');
   return { result: !comment, changes, comment: comment || success };
 }
@@ -31,19 +31,21 @@ const latest = defineState({
     pkgs: shared.pkgs,
     watch_flags: param.ignored('Gentoo only.'),
     skip_suggestions: param.ignored('No search is made for similar names.'),
-    sources: param.unsupported('a package file has one version: use `pkg.installed`'),
+    sources: param.flag('A package file has one version, so this fails the state: use `pkg.installed`.').default(false),
     downloadonly: shared.notOnlyDownloading,
     ...shared.installParams,
   },
   async plan(args, context) {
+    if (args.sources) return failed('The "sources" parameter is not supported. Use pkg.installed for a package file.');
     const manager = managerOf(context);
-    const asked = namesOf(await requestsOf(context, args));
+    const asked = namesOf(await requestsOf(context, { name: args.name, pkgs: args.pkgs }));
     const { installed } = await manager.inventory(context);
     if (asked.length === 0) return settled('No packages to install provided');
     const names = args.only_upgrade ? asked.filter((one) => installed.has(one)) : asked;
     const newer = await unlessUnanswerable(freshlyOffered(context, names, args));
     const behind = names.filter((one) => !installed.has(one) || newer?.has(one) !== false);
     if (behind.length === 0) {
+      if (asked.length > 10) return settled(`All ${asked.length} packages are up-to-date.`);
       return settled(
         asked.length > 1
           ? `All packages are up-to-date (${sorted(asked)}).`
@@ -102,7 +104,9 @@ function removal(verb: 'remove' | 'purge', doc: string): StateFunction {
       return pending(`The following packages will be ${verb}d: ${sorted(namesOf(targets))}.`, changes, async () => {
         const done = await remove(context, targets, purge, args);
         const left = namesOf(await removable(context, requests, purge, args));
-        return judge(done, left, verb, `All targeted packages were ${verb}d.`);
+        const gone = namesOf(requests).filter((one) => !one.includes('*') && !changes.has(one));
+        const some = `The following packages were not installed: ${sorted(gone)} The following packages were ${verb}d: ${sorted(namesOf(targets))}.`;
+        return judge(done, left, verb, gone.length > 0 ? some : `All targeted packages were ${verb}d.`);
       });
     },
   });
@@ -113,7 +117,7 @@ const uptodate = defineState({
   params: {
     name: param.text('Not used.'),
     refresh: param.flag('Whether to refresh the package index first.').default(false),
-    pkgs: param.list('Only these packages.').optional(),
+    pkgs: param.custom('list', 'Only these packages.', shared.pkgs.shape.read).optional(),
     dist_upgrade: param.flag('apt: also upgrade where that installs or removes other packages.').default(false),
     resolve_capabilities: shared.installParams.resolve_capabilities,
     ...shared.upgradeParams,
@@ -226,19 +230,20 @@ const unheld = defineState({
   },
 });
 
+/** As in Salt, a state that watches or listens to another is run again. */
+const repeatable = (state: StateFunction): StateFunction => ({ ...state, onWatch: state.plan });
+
 export const pkgStates: StateModule = {
   doc: 'Packages, through apt or dnf.',
   unavailable: withoutManager,
   functions: {
-    installed,
-    latest,
-    removed: removal(
-      'remove',
-      'Makes sure that packages are not installed. With `version`, only that version is removed.',
+    installed: repeatable(installed),
+    latest: repeatable(latest),
+    removed: repeatable(
+      removal('remove', 'Makes sure that packages are not installed. With `version`, only that version is removed.'),
     ),
-    purged: removal(
-      'purge',
-      'Makes sure that packages are not installed, and that their configuration files are gone.',
+    purged: repeatable(
+      removal('purge', 'Makes sure that packages are not installed, and that their configuration files are gone.'),
     ),
     uptodate,
     downloaded,

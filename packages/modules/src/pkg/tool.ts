@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { which } from '@brine/runtime';
 import { type Context, ExecutionError } from '@brine/sdk';
 import { traverse } from '@brine/value';
 import { systemdIsRunning } from '../service/boot.ts';
@@ -10,7 +11,7 @@ const LINES_SHOWN = 25;
 
 /** A package may restart the minion, and systemd would then kill the package manager with it, half-way. */
 async function ownScope(context: Context): Promise<string[]> {
-  if (!systemdIsRunning() || process.geteuid?.() !== 0) return [];
+  if (!systemdIsRunning() || process.geteuid?.() !== 0 || !which('systemd-run')) return [];
   const places = [context.opts, context.grains, await context.pillar()];
   const setting = places.map((place) => traverse(place, 'systemd.scope')).find((value) => value !== undefined);
   return setting === false ? [] : ['systemd-run', '--scope', '--quiet'];
@@ -23,12 +24,13 @@ export async function runPackageTool(
   env?: Record<string, string>,
 ): Promise<string> {
   const command = [...(await ownScope(context)), ...argv];
-  const deadline = Date.now() + LOCK_PATIENCE_MS;
+  const deadline = performance.now() + LOCK_PATIENCE_MS;
   for (let tries = 0; ; tries++) {
-    const { code, stdout, stderr } = await context.exec(command, { env, cwd: '/' });
+    // Should the minion die, these pipes are still drained, so that dpkg is not killed half-way by SIGPIPE.
+    const { code, stdout, stderr } = await context.exec(command, { env, cwd: '/', pipes: 'separate' });
     if (code === 0) return stdout.toString();
     const complaint = stderr.toString().trim();
-    if (!LOCKED.test(complaint) || Date.now() > deadline) {
+    if (!LOCKED.test(complaint) || performance.now() > deadline) {
       // Why a package's script failed, or which dependency is unmet, is said on standard output.
       const said = [...(stdout.toString().match(/.+/g) ?? []).slice(-LINES_SHOWN), complaint].join('\n');
       throw new ExecutionError(context.secrets.mask(`${argv[0]} exited with ${code}:\n${said}`));

@@ -2,10 +2,10 @@ import { isAbsolute, normalize } from 'node:path';
 import { ArgumentError, type Context } from '@brine/sdk';
 import { Dict, dict, equals } from '@brine/value';
 import { checkedEntry, type Entry, essence, formatLine, listOption, overlaps, parseLine } from './entry.ts';
-import { keyOfPpa, type Ppa, ppaOf } from './ppa.ts';
+import { keyOfPpa, PPA_KEYSERVER, type Ppa, ppaOf } from './ppa.ts';
 import type { RepoProvider, RepoSettings } from './provider.ts';
 import { MAIN_LIST, readSourceFiles, type SourceFile } from './sources.ts';
-import { checkKeySource, installKeys, lacksKeys, namesKeys } from './trust.ts';
+import { installKeys, lacksKeys, namesKeys } from './trust.ts';
 
 interface Found {
   file: SourceFile;
@@ -31,7 +31,9 @@ const allOf = (files: readonly SourceFile[]): Found[] =>
 
 function entryNamed(name: string, ppa: Ppa | undefined): Entry {
   const entry = parseLine(ppa?.line ?? name.trim());
-  if (entry) return entry;
+  // Salt also takes the option without its hyphen, which apt would pass over.
+  const respell = ([key, value]: [string, string]): [string, string] => [key === 'signedby' ? 'signed-by' : key, value];
+  if (entry) return { ...entry, options: new Map([...entry.options].map(respell)) };
   throw new ArgumentError(`${JSON.stringify(name)} is not a source for apt. Write it as 'deb URI SUITE COMPONENT'`);
 }
 
@@ -46,12 +48,10 @@ function wantedEntry(name: string, ppa: Ppa | undefined, settings: RepoSettings)
 
 function checkSettings(settings: RepoSettings): void {
   const { file, key_url } = settings;
-  checkKeySource(settings);
   if (file !== undefined && !isAbsolute(file))
     throw new ArgumentError(`'file' must be an absolute path, not '${file}'`);
-  if (settings.clean_file && !file) throw new ArgumentError("'clean_file' needs 'file'");
   if (!settings.allow_insecure_key && key_url?.startsWith('http:')) {
-    throw new ArgumentError("'key_url' is plain http, and 'allow_insecure_key' is False");
+    throw new ArgumentError("Cannot have 'key_url' using http: it is plain http, and 'allow_insecure_key' is False");
   }
 }
 
@@ -107,7 +107,7 @@ export const aptSources: RepoProvider = {
   },
 
   async get(context, name, where) {
-    const named = entryNamed(name, ppaOf(context, name, where.ppa));
+    const named = entryNamed(name, ppaOf(context, name, where));
     const matches = allOf(await readSourceFiles()).filter(({ entry }) => overlaps(entry, named));
     const found = matches.find(({ entry }) => !entry.disabled) ?? matches[0];
     return found ? describe(found.entry, found.file.path) : new Dict();
@@ -115,7 +115,7 @@ export const aptSources: RepoProvider = {
 
   async planWrite(context, name, settings) {
     checkSettings(settings);
-    const ppa = ppaOf(context, name, settings.ppa);
+    const ppa = ppaOf(context, name, settings);
     const wanted = wantedEntry(name, ppa, settings);
     const path = normalize(settings.file ?? ppa?.file ?? MAIN_LIST);
     const files = await readSourceFiles(path);
@@ -127,18 +127,24 @@ export const aptSources: RepoProvider = {
     const rivals = active.length > 0 ? active : matches;
     const found = rivals.find(isRight) ?? rivals.find(({ file }) => file.path === path) ?? rivals[0];
     const target = found && !settings.file ? found.file : files.find((file) => file.path === path);
-    const stays = found !== undefined && (isRight(found) || (found.file === target && !settings.clean_file));
+    // Without `file` it would be the system's own list that is emptied.
+    const clean = settings.clean_file && settings.file !== undefined;
+    const stays = found !== undefined && (isRight(found) || (found.file === target && !clean));
     if (ppa && !stays && !wanted.options.has('signed-by')) wanted.options.set('signed-by', ppa.keyring);
     const entry = stays ? adapt(found) : wanted;
 
     const keyring = listOption(entry, 'signed-by').find(isAbsolute);
-    if (!settings.aptkey && !entry.options.has('signed-by')) {
-      throw new ArgumentError("With 'aptkey: False', the line needs [signed-by=/etc/apt/keyrings/NAME.gpg]");
+    const isWritten = !target || (stays && isRight(found));
+    const keys = { ...settings, keyserver: settings.keyserver ?? (ppa && PPA_KEYSERVER) };
+    if (isWritten && !(await lacksKeys(context, keys, keyring))) return undefined;
+    if (!settings.aptkey && namesKeys(keys) && !entry.options.has('signed-by')) {
+      throw new ArgumentError(
+        "missing 'signedby' option: with 'aptkey: False', the line needs [signed-by=/etc/apt/keyrings/NAME.gpg]",
+      );
     }
-    if (!target || (stays && isRight(found))) {
-      if (!(await lacksKeys(context, settings, keyring))) return undefined;
+    if (isWritten) {
       const changes = dict({ key: keyring ?? 'trusted' });
-      return { changes, apply: async () => void (await installKeys(context, settings, keyring)) };
+      return { changes, apply: async () => void (await installKeys(context, keys, keyring)) };
     }
     return {
       changes: found
@@ -147,15 +153,16 @@ export const aptSources: RepoProvider = {
       async apply() {
         // The key comes first: a source without its key makes every refresh fail.
         const asksLaunchpad = ppa && !namesKeys(settings) && keyring === ppa.keyring;
-        await installKeys(context, asksLaunchpad ? await keyOfPpa(context, ppa) : settings, keyring);
-        place(entry, target, found, settings.clean_file);
+        await installKeys(context, asksLaunchpad ? await keyOfPpa(context, ppa) : keys, keyring);
+        place(entry, target, found, clean);
         await saveAll(context, [target, ...files.filter((file) => file !== target)]);
       },
     };
   },
 
   async planRemoval(context, name, where) {
-    const ppa = ppaOf(context, name, where.ppa);
+    const ppa = ppaOf(context, name, where);
+    if (!ppa && !/^\W*deb/.test(name)) return undefined;
     const named = entryNamed(name, ppa);
     const unwanted = ppa ? [named, { ...named, type: 'deb-src' }] : [named];
     const files = (await readSourceFiles()).filter((file) =>

@@ -59,7 +59,7 @@ export function checkedEntry(entry: Entry): Entry {
 
 /** Launchpad has served its archives under two names. */
 const place = (uri: string): string =>
-  uri.replace(/\/+$/, '').replace(/^https?:\/\/ppa\.launchpad(content)?\.net\//, 'ppa:');
+  uri.replace(/\/+$/, '').replace(/^https?:\/\/([^/]*@private-)?ppa\.launchpad(content)?\.net\//, '$1ppa:');
 
 const sameArchive = (a: Entry, b: Entry): boolean =>
   a.type === b.type && place(a.uri) === place(b.uri) && a.dist === b.dist;

@@ -5,8 +5,9 @@ import { Dict } from '@brine/value';
 import { describeKeys } from './key-listing.ts';
 import { KEYRING_FOLDER, keyringsIn, readKeyId, trustedKeyrings } from './keyrings.ts';
 import { commit, planWrite, providerOf, usesApt } from './operations.ts';
-import { keyid, locatingParams, refresh, repoParams } from './provider.ts';
-import { checkKeySource, installKeys, namesKeys, removeKey } from './trust.ts';
+import { keyIdsOfPpa } from './ppa.ts';
+import { keyid, keyid_ppa, locatingParams, refresh, repoParams } from './provider.ts';
+import { installKeys, namesKeys, removeKey } from './trust.ts';
 
 const repo = param.text("With apt, the source as one line. With dnf, the repository's id.");
 
@@ -22,7 +23,7 @@ export const repoFunctions: Record<string, ExecutionFunction> = {
     doc: 'The configured repositories: with apt by URI, with dnf by id.',
     lenient: true,
     params: { basedir: locatingParams.basedir },
-    run: async ({ basedir }, context) => (await providerOf(context)).list(context, { basedir, ppa: undefined }),
+    run: async ({ basedir }, context) => (await providerOf(context)).list(context, { basedir }),
   }),
 
   get_repo: defineFunction({
@@ -65,9 +66,9 @@ export const repoFunctions: Record<string, ExecutionFunction> = {
       aptkey: param.flag('With False, list the keys in `keydir` instead.').default(true),
       keydir: param.text('A folder of keyrings for `signed-by`.').default(KEYRING_FOLDER),
     },
-    run(args, context) {
+    async run(args, context) {
       requireApt(context);
-      return describeKeys(context, args.aptkey ? trustedKeyrings() : keyringsIn(args.keydir));
+      return describeKeys(context, args.aptkey ? await trustedKeyrings(context) : keyringsIn(args.keydir));
     },
   }),
 
@@ -88,7 +89,6 @@ export const repoFunctions: Record<string, ExecutionFunction> = {
     async run(args, context) {
       requireApt(context);
       const source = { ...args, key_url: args.path, key_text: args.text };
-      checkKeySource(source);
       if (!namesKeys(source)) throw new ArgumentError("pkg.add_repo_key needs 'path', 'text' or 'keyid'");
       const file = args.keyfile ?? basename(args.path ?? '');
       if (!args.aptkey && !file) throw new ArgumentError("With 'aptkey=False', pkg.add_repo_key needs 'keyfile'");
@@ -98,18 +98,20 @@ export const repoFunctions: Record<string, ExecutionFunction> = {
   }),
 
   del_repo_key: defineFunction({
-    doc: "Removes a signing key from apt's trusted keys and from /etc/apt/keyrings.",
+    doc: "Removes a signing key from apt's trusted keys and from `keydir`.",
     params: {
-      name: param.ignored('Only `keyid_ppa` uses it.'),
+      name: param.text('With `keyid_ppa`: the PPA, as `ppa:owner/name`.').default(''),
       aptkey: param.ignored('Both places are searched.'),
-      keydir: param.unsupported('remove the keyring with `file.absent`', KEYRING_FOLDER),
-      keyid: param.custom('text', "The key's id or fingerprint.", readKeyId),
-      keyid_ppa: param.unsupported("give the key's id as `keyid`"),
+      keydir: param.text('The folder of keyrings for `signed-by`.').default(KEYRING_FOLDER),
+      keyid: param.custom('text', "The key's id or fingerprint.", readKeyId).optional(),
+      keyid_ppa,
     },
-    async run({ keyid }, context) {
+    async run(args, context) {
       requireApt(context);
-      await removeKey(context, keyid);
-      return keyid;
+      const [id] = args.keyid_ppa ? await keyIdsOfPpa(context, args.name, {}) : [args.keyid];
+      if (!id) throw new ArgumentError('keyid or keyid_ppa and PPA name must be passed');
+      await removeKey(context, id, args.keydir);
+      return id;
     },
   }),
 };

@@ -1,8 +1,8 @@
-import { readdirSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { mkdir, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { unlessMissingSync } from '@brine/runtime';
-import { ArgumentError, type Context, ExecutionError } from '@brine/sdk';
+import { ArgumentError, type Context, ExecutionError, runChecked } from '@brine/sdk';
 import { isInt, messageOf, str, type Value } from '@brine/value';
 import { attempt } from '../file/errors.ts';
 import { fetchSource } from '../file/sources.ts';
@@ -11,6 +11,8 @@ import { replaceFile } from '../file/write.ts';
 
 export const TRUSTED_FOLDER = '/etc/apt/trusted.gpg.d';
 export const KEYRING_FOLDER = '/etc/apt/keyrings';
+/** Where apt-key put keys. */
+export const LEGACY_KEYRING = '/etc/apt/trusted.gpg';
 const HKP_PORT = '11371';
 
 export interface SigningKey {
@@ -78,8 +80,18 @@ export function keyringsIn(folder: string): string[] {
   return names.filter((name) => /\.(gpg|asc)$/.test(name)).map((name) => join(folder, name));
 }
 
+/** apt 3 passes over the legacy keyring, unless its settings name it. */
+export async function hasAbandonedKeyring(context: Context): Promise<boolean> {
+  if (!existsSync(LEGACY_KEYRING)) return false;
+  return !(await runChecked(context, ['apt-config', 'shell', 'keyring', 'Dir::Etc::trusted/f'])).includes(
+    LEGACY_KEYRING,
+  );
+}
+
 /** The keyrings that apt trusts for a source without `signed-by`. */
-export const trustedKeyrings = (): string[] => ['/etc/apt/trusted.gpg', ...keyringsIn(TRUSTED_FOLDER)];
+export async function trustedKeyrings(context: Context): Promise<string[]> {
+  return [...((await hasAbandonedKeyring(context)) ? [] : [LEGACY_KEYRING]), ...keyringsIn(TRUSTED_FOLDER)];
+}
 
 export async function fetchKeys(context: Context, url: string, saltenv?: string): Promise<SigningKey[]> {
   const content = await readBytes(await fetchSource(context, url, { skipVerify: true, saltenv }));

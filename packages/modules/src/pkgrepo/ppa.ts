@@ -4,8 +4,11 @@ import { parseJson } from '@brine/value/json';
 import { fetchSource } from '../file/sources.ts';
 import { readTextFile } from '../file/text.ts';
 import { KEYRING_FOLDER, readKeyId } from './keyrings.ts';
+import type { Locating } from './provider.ts';
 import { LIST_FOLDER } from './sources.ts';
 import type { KeySource } from './trust.ts';
+
+export const PPA_KEYSERVER = 'hkps://keyserver.ubuntu.com';
 
 /** A personal package archive on Launchpad. */
 export interface Ppa {
@@ -17,7 +20,7 @@ export interface Ppa {
 }
 
 /** Trees give `ppa` beside a `deb` line, which is what counts on a system that is not Ubuntu. */
-export function ppaOf(context: Context, name: string, ppa: string | undefined): Ppa | undefined {
+export function ppaOf(context: Context, name: string, { ppa, ppa_auth }: Locating): Ppa | undefined {
   const onUbuntu = ['Ubuntu', 'Mint', 'neon', 'Pop'].includes(str(context.grains.get('os') ?? ''));
   const named = (onUbuntu && ppa) || (name.startsWith('ppa:') && name);
   if (!named) return undefined;
@@ -25,10 +28,12 @@ export function ppaOf(context: Context, name: string, ppa: string | undefined): 
   const [, owner, archive = 'ppa'] = /^(?:ppa:)?(\w[\w.+-]*)(?:\/(\w[\w.+-]*))?$/.exec(named) ?? [];
   if (!owner) throw new ArgumentError(`A PPA is written as 'owner/name', not '${named}'`);
   const codename = str(context.grains.get('oscodename') ?? '');
+  if (ppa_auth) context.secrets.add(ppa_auth);
+  const host = ppa_auth ? `${ppa_auth}@private-ppa.launchpadcontent.net` : 'ppa.launchpadcontent.net';
   return {
     owner,
     archive,
-    line: `deb https://ppa.launchpadcontent.net/${owner}/${archive}/ubuntu ${codename} main`,
+    line: `deb https://${host}/${owner}/${archive}/ubuntu ${codename} main`,
     file: `${LIST_FOLDER}/${owner}-ubuntu-${archive}-${codename}.list`.replaceAll('+', '_'),
     keyring: `${KEYRING_FOLDER}/${owner}-ubuntu-${archive}.gpg`,
   };
@@ -39,5 +44,12 @@ export async function keyOfPpa(context: Context, { owner, archive }: Ppa): Promi
   const { text } = await readTextFile(await fetchSource(context, url, { skipVerify: true }));
   const fingerprint = traverse(parseJson(text), 'signing_key_fingerprint');
   if (!fingerprint) throw new ExecutionError(`Launchpad has no signing key for ${owner}/${archive}: give 'keyid'`);
-  return { keyid: [readKeyId(fingerprint)], keyserver: 'hkps://keyserver.ubuntu.com' };
+  return { keyid: [readKeyId(fingerprint)], keyserver: PPA_KEYSERVER };
+}
+
+/** For `keyid_ppa`. */
+export async function keyIdsOfPpa(context: Context, name: string, where: Locating): Promise<readonly string[]> {
+  const ppa = ppaOf(context, name, where);
+  if (!ppa) throw new ArgumentError('keyid_ppa requires that a PPA be passed');
+  return (await keyOfPpa(context, ppa)).keyid ?? [];
 }

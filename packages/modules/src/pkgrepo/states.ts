@@ -1,16 +1,23 @@
 import { type Context, defineState, type Plan, param, pending, type StateModule, settled } from '@brine/sdk';
 import { Dict, str } from '@brine/value';
+import { failWith } from '../host/action-plan.ts';
 import { withoutManager } from '../pkg/provider.ts';
 import { commit, planWrite, providerOf, usesApt } from './operations.ts';
-import { keyid, locatingParams, type RepoChange, refresh, repoParams } from './provider.ts';
+import { keyIdsOfPpa } from './ppa.ts';
+import { keyid, keyid_ppa, locatingParams, type RepoChange, refresh, repoParams } from './provider.ts';
 import { keyringsHolding, removeKey } from './trust.ts';
 
 const name = param.text("With apt, the source as one line: `deb URI SUITE COMPONENT`. With dnf, the repository's id.");
 
-function planOf(context: Context, change: RepoChange, refresh: boolean, prediction: string, success: string): Plan {
+function planOf(
+  context: Context,
+  change: RepoChange,
+  refresh: boolean,
+  [prediction, success, failing]: [string, string, string],
+): Plan {
   return pending(prediction, change.changes, async () => {
-    const failure = await commit(context, change, refresh);
-    return { result: !failure, changes: change.changes, comment: failure?.message ?? success };
+    const failure = await commit(context, change, refresh).catch(failWith(failing));
+    return { result: !failure, changes: change.changes, comment: failure ? `${failing}: ${failure.message}` : success };
   });
 }
 
@@ -21,13 +28,11 @@ const managed = defineState({
     const { name, humanname = name, disabled, enabled = disabled === undefined ? true : undefined } = args;
     const change = await planWrite(context, name, { ...args, humanname, enabled });
     const plan = change
-      ? planOf(
-          context,
-          change,
-          args.refresh,
+      ? planOf(context, change, args.refresh, [
           `Package repo '${name}' would be configured.`,
           `Configured package repo '${name}'`,
-        )
+          `Failed to configure repo '${name}'`,
+        ])
       : settled(`Package repo '${name}' already configured`);
     const unused = usesApt(context) ? Array.from(args.options.keys(), str) : [];
     return unused.length > 0 ? { ...plan, warnings: [`apt has no use for: ${unused.join(', ')}.`] } : plan;
@@ -40,7 +45,7 @@ const absent = defineState({
     name,
     ...locatingParams,
     keyid,
-    keyid_ppa: param.unsupported("give the key's id as `keyid`"),
+    keyid_ppa,
     aptkey: param.ignored("The key is removed from apt's trusted keys and from /etc/apt/keyrings alike."),
     file: param.ignored('The repository is removed from every file.'),
     refresh,
@@ -48,7 +53,8 @@ const absent = defineState({
   async plan(args, context) {
     const removal = await (await providerOf(context)).planRemoval(context, args.name, args);
     const ids: string[] = [];
-    for (const id of args.keyid ?? []) if ((await keyringsHolding(context, id)).length > 0) ids.push(id);
+    const named = args.keyid_ppa && removal ? await keyIdsOfPpa(context, args.name, args) : args.keyid;
+    for (const id of named ?? []) if ((await keyringsHolding(context, id)).length > 0) ids.push(id);
     if (!removal && ids.length === 0) return settled(`Package repo ${args.name} is absent`);
     const changes = new Dict(removal?.changes);
     if (ids.length > 0) changes.set('keyid', ids.join(', '));
@@ -56,13 +62,11 @@ const absent = defineState({
       await removal?.apply();
       for (const id of ids) await removeKey(context, id);
     }
-    return planOf(
-      context,
-      { changes, apply },
-      args.refresh,
+    return planOf(context, { changes, apply }, args.refresh, [
       `Package repo '${args.name}' will be removed.`,
-      `Removed repo ${args.name}`,
-    );
+      `Removed repo ${args.name}${ids.length > 0 ? `, and keyid ${ids.join(', ')}` : ''}`,
+      `Failed to remove repo ${args.name}`,
+    ]);
   },
 });
 

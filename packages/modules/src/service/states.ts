@@ -3,6 +3,7 @@ import type { Args, Context, Outcome, Plan, StateFunction, StateModule } from '@
 import { defineState, ExecutionError, failed, param, pending, settled } from '@brine/sdk';
 import { Dict } from '@brine/value';
 import { serviceBeacon } from '../beacons/of-states.ts';
+import { failWith } from '../host/action-plan.ts';
 import type { Action, Service } from './manager.ts';
 import {
   act,
@@ -54,20 +55,14 @@ async function drive(context: Context, args: Wanted, action: Action, goal: Goal)
   return args.no_block || reaches(context, args.name, goal, args.sig);
 }
 
-const failedBoot = (name: string, enable: boolean, why: string): string =>
-  `Failed when setting service ${name} to ${enable ? '' : 'not '}start at boot: ${why}`;
-
 /** Tells whether that changed anything. */
 async function setBoot(context: Context, name: string, enable: boolean): Promise<boolean> {
-  await setEnabled(context, name, enable).catch((cause: unknown) => {
-    throw cause instanceof ExecutionError
-      ? new ExecutionError(failedBoot(name, enable, cause.message), { cause })
-      : cause;
-  });
+  const failure = `Failed when setting service ${name} to ${enable ? '' : 'not '}start at boot`;
+  await setEnabled(context, name, enable).catch(failWith(failure));
   const after = await readService(context, name);
   if (!after || !bootIsWrong(after, enable)) return true;
   if (after.indirect && enable) return false;
-  throw new ExecutionError(failedBoot(name, enable, `it is still ${bootWord(!enable)}, though no error was reported`));
+  throw new ExecutionError(`${failure}: it is still ${bootWord(!enable)}, though the init system reported no error`);
 }
 
 const bootComment = (name: string, enable: boolean, set: boolean, is = 'in the desired state'): string =>
