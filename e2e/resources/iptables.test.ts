@@ -68,6 +68,17 @@ six: {iptables.append: [family: ipv6, chain: INPUT, source: '2001:db8::1', jump:
     expect(await box.read('/etc/iptables/rules.v6')).toContain('-A INPUT -s 2001:db8::1/128 -j DROP');
   });
 
+  it('passes over a position or a family that Salt passes over', async () => {
+    const rule = 'chain: OUTPUT, proto: tcp, dport: 23, jump: REJECT, position: last';
+    await box.converge(`telnet: {iptables.append: [${rule}, family: inet]}`, { probe });
+    const results = await box.apply(`there: {iptables.insert: [${rule}]}
+gone: {iptables.delete: [${rule}]}
+nowhere: {iptables.insert: [${rule}]}
+unclear: {iptables.append: [${rule}, family: IPv6]}`);
+    expect(results.map(({ result }) => result)).toEqual([true, true, false, false]);
+    expect(await box.sh(probe)).not.toContain('--dport 23');
+  });
+
   it('takes it down again', async () => {
     await box.converge(
       `web: {iptables.delete: [chain: INPUT, jump: WEB, proto: tcp, dport: 80, source: not 192.0.2.0/24]}

@@ -62,6 +62,18 @@ describeInSandbox('mysql', { programs: ['mariadb', 'mariadbd', 'mariadb-install-
     expect(left).not.toMatch(/SELECT|ALL/);
   });
 
+  it('takes False for an argument that is left out, and a group of an option file', async () => {
+    await box.write('/root/two.cnf', '[client]\nuser=ghost\npassword=wrong\n[admin]\nuser=root\npassword=\n');
+    const through = { connection_default_file: '/root/two.cnf', connection_default_group: 'admin' };
+    await box.converge(
+      sls(
+        ['mysql_database.present', { name: 'plain', character_set: false, collate: '', ...through }],
+        ['mysql_user.present', { name: 'guest', password: false, allow_passwordless: true, connection_host: false }],
+      ),
+    );
+    expect(await client('SELECT CURRENT_USER()', '--user=guest')).toBe('guest@localhost');
+  });
+
   it('says why it refuses', async () => {
     const results = await box.apply(
       sls(

@@ -106,4 +106,18 @@ describeInSandbox('postgres', { programs: ['psql', 'pg_createcluster'] }, (box) 
       { probe },
     );
   });
+
+  it('takes False for an argument that is left out, and a kind of object in capitals', async () => {
+    await box.converge(
+      sls(
+        ['postgres_user.present', { name: 'plain', groups: false, default_password: false, db_host: false }],
+        ['postgres_database.present', { name: 'plaindb', owner: false, tablespace: false, user: '' }],
+        [
+          'postgres_privileges.present',
+          { name: 'plain', object_type: 'DATABASE', object_name: 'plaindb', privileges: 'create' },
+        ],
+      ),
+    );
+    expect(await psql("SELECT rolpassword IS NULL FROM pg_authid WHERE rolname = 'plain'")).toBe('t');
+  });
 });

@@ -21,6 +21,13 @@ describe('the distribution', () => {
 
   it.each([
     ['a new derivative', { 'etc/os-release': 'NAME="Nova Linux"\nID=nova\nID_LIKE="nebula rhel"\n' }, 'Nova', 'RedHat'],
+    ['openEuler', { 'etc/os-release': 'NAME="openEuler"\nID="openEuler"\n' }, 'openEuler', 'RedHat'],
+    [
+      'Kitten',
+      { 'etc/os-release': 'NAME="AlmaLinux Kitten"\nID=almalinux\nID_LIKE=rhel\n' },
+      'AlmaLinux Kitten',
+      'RedHat',
+    ],
     ['a file with CRLF', { 'etc/os-release': '\ufeffID=ubuntu\r\nNAME="Ubuntu"\r\n' }, 'Ubuntu', 'Debian'],
     ['the vendor copy alone', { 'usr/lib/os-release': 'NAME=Fedora\nID=fedora\n' }, 'Fedora', 'RedHat'],
     ['no file at all', {}, 'Linux', 'Linux'],
@@ -55,6 +62,8 @@ it.each<[string, Record<string, string>, object]>([
     { 'proc/meminfo': 'MemTotal:        2039752 kB\nSwapTotal:       1048572 kB\n' },
     { mem_total: 1991, swap_total: 1023 },
   ],
+  ['a guest of Nutanix', dmi('Nutanix', 'AHV'), { virtual: 'kvm', virtual_subtype: 'Nutanix AHV' }],
+  ['NixOS', { 'etc/os-release': 'NAME=NixOS\nID=nixos\nVERSION_ID="25.05"\n' }, { osfinger: 'NixOS-25.05' }],
   [
     'a server',
     dmi('Dell Inc.', 'PowerEdge R740'),

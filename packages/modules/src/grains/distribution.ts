@@ -7,7 +7,6 @@ type Release = Partial<Record<string, string>>;
 const OS_NAMES = new Map(
   Object.entries({
     alinux: 'Alinux',
-    almalinux: 'AlmaLinux',
     altlinux: 'ALT',
     amzn: 'Amazon',
     archarm: 'Arch ARM',
@@ -30,7 +29,7 @@ const OS_NAMES = new Map(
 
 const FAMILY_MEMBERS = {
   Debian: ['debian', 'ubuntu', 'raspbian', 'devuan'],
-  RedHat: ['rhel', 'fedora', 'centos', 'amzn', 'ol', 'photon', 'altlinux', 'xenenterprise'],
+  RedHat: ['rhel', 'fedora', 'centos', 'amzn', 'ol', 'photon', 'altlinux', 'xenenterprise', 'openeuler', 'virtuozzo'],
   Suse: ['suse', 'opensuse', 'sles', 'sled', 'sles_sap'],
   Arch: ['arch'],
   Gentoo: ['gentoo', 'funtoo'],
@@ -51,7 +50,7 @@ const inBrackets = (text = ''): string | undefined => /\((.*?)\)/.exec(text)?.[1
 function familyOf({ ID = '', ID_LIKE = '' }: Release): string | undefined {
   const families = Object.entries(FAMILY_MEMBERS);
   return [ID, ...ID_LIKE.split(' ')]
-    .map((id) => families.find(([, members]) => members.includes(id))?.[0])
+    .map((id) => families.find(([, members]) => members.includes(id.toLowerCase()))?.[0])
     .find(Boolean);
 }
 
@@ -80,7 +79,7 @@ function versionGrains(os: string, fullName: string, version: string): PlainReco
   return {
     osrelease_info: tuple(parts),
     osmajorrelease: typeof major === 'number' ? major : undefined,
-    osfinger: `${name}-${os === 'Ubuntu' || os === 'Pop' ? version : major}`,
+    osfinger: `${name}-${['Ubuntu', 'Pop', 'NixOS'].includes(os) ? version : major}`,
   };
 }
 

@@ -15,7 +15,7 @@ export async function readGrainsFile(path: string): Promise<Dict> {
   let grains: Value;
   try {
     text = unlessMissingSync(() => readFileSync(path, 'utf8')) ?? '';
-    grains = text === '' ? null : (await import('@brine/value/yaml')).parseYaml(text);
+    grains = text === '' ? null : (await import('@brine/value/yaml')).parseYaml(text, { lastWins: true });
   } catch (cause) {
     const problem =
       cause instanceof ParseError

@@ -15,6 +15,7 @@ const FIRMWARE_SIGNS: Signs = [
   [/BHYVE/, 'bhyve'],
   [/RHEV Hypervisor/, 'kvm', 'rhev'],
   [/oVirt/, 'kvm', 'ovirt'],
+  [/Nutanix \| AHV/, 'kvm', 'Nutanix AHV'],
   [/HVM domU/, 'xen', 'Xen HVM DomU'],
   [/QEMU|KVM|Bochs|OpenStack|SeaBIOS/, 'kvm'],
 ];

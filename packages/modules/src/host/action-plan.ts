@@ -12,16 +12,29 @@ export const failWith =
 export function planAction(
   name: string,
   change: Plain,
-  [expected, done]: [expected: string, done: string],
+  [expected, done, failure]: [expected: string, done: string, failure: string],
   act: () => Promise<unknown>,
 ): Plan {
   return pending(expected, {}, async () => {
-    await act();
+    await act().catch(failWith(failure));
     return { comment: done, changes: { [name]: change } };
   });
 }
 
-export function planRemoval(name: string, subject: string, found: unknown, remove: () => Promise<unknown>): Plan {
-  if (!found) return settled(`${subject} is not present, so it cannot be removed`);
-  return planAction(name, 'Absent', [`${subject} is set to be removed`, `${subject} has been removed`], remove);
+/** `place` is the database that holds it, where Salt's messages name that. */
+export function planRemoval(
+  name: string,
+  subject: string,
+  found: unknown,
+  remove: () => Promise<unknown>,
+  place?: string,
+): Plan {
+  const [within, from] = place ? [` in ${place}`, ` from ${place}`] : ['', ''];
+  if (!found) return settled(`${subject} is not present${within}, so it cannot be removed`);
+  return planAction(
+    name,
+    'Absent',
+    [`${subject} is set to be removed${from}`, `${subject} has been removed${from}`, `${subject} failed to be removed`],
+    remove,
+  );
 }

@@ -1,5 +1,5 @@
 import { which } from '@brine/runtime';
-import { type Context, ExecutionError, type Plan } from '@brine/sdk';
+import { type Context, ExecutionError, type Plan, type StateFunction } from '@brine/sdk';
 import { blockedForNow } from '../user/blocked.ts';
 import { users } from './accounts.ts';
 
@@ -25,4 +25,16 @@ export async function unlessBlocked(expected: string, plan: () => Promise<Plan>)
     if (error instanceof PrerequisiteError) return blockedForNow(expected, error.message);
     throw error;
   }
+}
+
+/** `unlessBlocked` for each of a module's states. */
+export function predicting(
+  expected: (name: string) => string,
+  states: Record<string, StateFunction>,
+): Record<string, StateFunction> {
+  const wrap = (state: StateFunction): StateFunction => ({
+    ...state,
+    plan: (args, context) => unlessBlocked(expected(String(args.name)), async () => state.plan(args, context)),
+  });
+  return Object.fromEntries(Object.entries(states).map(([name, state]) => [name, wrap(state)]));
 }

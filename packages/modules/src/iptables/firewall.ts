@@ -1,6 +1,8 @@
-import { type Context, ExecutionError, param, runChecked } from '@brine/sdk';
+import { ArgumentError, type Context, ExecutionError, param, runChecked } from '@brine/sdk';
+import { str } from '@brine/value';
 import { splitWords } from '../cmd/words.ts';
 import { splitLines } from '../file/text.ts';
+import { PrerequisiteError, requireProgram } from '../host/prerequisites.ts';
 
 export type Family = 'ipv4' | 'ipv6';
 
@@ -12,12 +14,23 @@ export interface Place {
 
 export const table = param.text('The table.').default('filter');
 export const chain = param.text('The chain.');
-export const family = param.choice(['ipv4', 'ipv6'], 'Which firewall.').default('ipv4');
+/** Salt takes every word but `ipv6` for IPv4. One that may mean IPv6 is refused, as its rule would guard nothing. */
+export const family = param
+  .custom('ipv4 | ipv6', 'Which firewall.', (value): Family => {
+    if (value === 'ipv6') return value;
+    if (/6|both|all/i.test(str(value))) throw new ArgumentError(`must be ipv4 or ipv6, not '${str(value)}'`);
+    return 'ipv4';
+  })
+  .default('ipv4');
 export const policy = param.text('`ACCEPT` or `DROP`.');
 export const position = param.int("The rule's number in the chain, from 1. A negative one counts from the end.");
 
 /** How iptables says that a rule, its chain or the chain that it jumps to is not there. */
-const NOT_THERE = /does a matching rule exist|No chain\/target\/match|does not exist|Couldn't (load|find) target/i;
+const NOT_THERE =
+  /Bad rule|does a matching rule exist|No chain\/target\/match|does not exist|Couldn't (load|find) target/i;
+
+/** A rule may name an ipset, an account or a host that an earlier state provides. */
+const NOT_YET = /Set \S+ doesn't exist|Bad value for "--[ug]id-owner"|host\/network \S+ not found/;
 
 export const programFor = (which: Family): string => (which === 'ipv6' ? 'ip6tables' : 'iptables');
 
@@ -42,12 +55,14 @@ export async function change(context: Context, place: Place, command: string, ..
 
 /** What iptables prints, or `undefined` if what was asked about is not there. */
 async function ask(context: Context, place: Place, command: string, words: string[] = []): Promise<string | undefined> {
+  requireProgram(programFor(place.family));
   const line = argv(place, command, words);
   const { code, stdout, stderr } = await context.exec(line);
   if (code === 0) return stdout.toString();
   if (code <= 2 && NOT_THERE.test(stderr.toString()) && !/table .* does not exist/i.test(stderr.toString()))
     return undefined;
-  throw new ExecutionError(`'${line.join(' ')}' exited with ${code}: ${stderr.toString().trim()}`);
+  const Failure = NOT_YET.test(stderr.toString()) ? PrerequisiteError : ExecutionError;
+  throw new Failure(`'${line.join(' ')}' exited with ${code}: ${stderr.toString().trim()}`);
 }
 
 export const hasRule = async (context: Context, place: Place, rule: string): Promise<boolean> =>
@@ -55,6 +70,7 @@ export const hasRule = async (context: Context, place: Place, rule: string): Pro
 
 /** The whole table is listed: some versions call a chain that is missing "incompatible". */
 async function listing(context: Context, place: Place): Promise<string[]> {
+  requireProgram(programFor(place.family));
   const lines = splitLines(await runChecked(context, argv({ ...place, chain: '' }, '-S', [])));
   return lines.filter((line) => !place.chain || line.split(' ')[1] === place.chain);
 }

@@ -10,6 +10,8 @@ import {
   type StateModule,
 } from '@brine/sdk';
 import { Dict, dict, isDict, str, truthy, type Value } from '@brine/value';
+import { failWith } from '../host/action-plan.ts';
+import { predicting } from '../host/prerequisites.ts';
 import { planSteps, type Step } from '../host/steps.ts';
 import {
   append,
@@ -39,13 +41,17 @@ const ruleParams = {
   table,
   family,
   chain,
-  position: position.optional(),
+  position: param
+    .value("The rule's number in the chain, from 1. A negative one counts from the end. `append` passes over it.")
+    .default(null),
   save: saveParam,
   kwargs: param.keywords(
     "The rule's options, by their long names in iptables, and `if`, `of`, `proto`, `match` and `connstate`.",
   ),
 };
 type Rule = Args<typeof ruleParams>;
+/** `andSaved` is what Salt says in place of `done` if it also saves the rules. */
+type SavedStep = string | (Exclude<Step, string> & { andSaved: string });
 type Verb = 'append' | 'insert' | 'delete';
 
 /** The key is Salt's. */
@@ -53,7 +59,7 @@ const changed = (what: Value): { locale: Value } => ({ locale: what });
 
 /** The step that saves the rules, if that is asked for and they are about to change or were never saved. */
 async function saving(context: Context, args: { save: Value; family: Family }, steps: Step[]): Promise<Step[]> {
-  if (!truthy(args.save) || /^(false|no)$/i.test(str(args.save))) return [];
+  if (!truthy(args.save) || /^(false|no|none|0)$/i.test(str(args.save))) return [];
   const path = /^(true|yes|1)$/i.test(str(args.save)) ? savedFile(context, args.family) : str(args.save);
   if (!path.startsWith('/')) throw new ArgumentError(`'save' must be True, False or an absolute path, not '${path}'`);
   if (steps.every((step) => typeof step === 'string') && (await isSaved(context, args.family, path))) return [];
@@ -61,38 +67,51 @@ async function saving(context: Context, args: { save: Value; family: Family }, s
   return [{ expected: `The rules would be saved to ${path}`, done: `Saved the rules to ${path}`, changes: {}, act }];
 }
 
-async function planAndSave(context: Context, args: { save: Value; family: Family }, step: Step): Promise<Plan> {
-  return planSteps([step, ...(await saving(context, args, [step]))], '\n');
+async function planAndSave(context: Context, args: { save: Value; family: Family }, step: SavedStep): Promise<Plan> {
+  const saves = await saving(context, args, [step]);
+  const first = typeof step === 'string' || saves.length === 0 ? step : { ...step, done: step.andSaved };
+  return planSteps([first, ...saves], '\n');
 }
 
-async function deleteStep(context: Context, args: Rule, rule: string): Promise<Step> {
-  const command = commandLine(args, 'D', '', rule || `${args.position}`);
-  if (!rule && args.position === undefined) throw new ArgumentError("iptables.delete needs a rule or a 'position'");
+/** It is read only when it is needed: trees write words there, such as `last`, where Salt does not look. */
+const positionOf = (verb: Verb, args: Rule): number =>
+  bindArguments(`iptables.${verb}`, { position }, [args.position], new Dict()).args.position;
+
+async function deleteStep(context: Context, args: Rule, rule: string): Promise<SavedStep> {
+  if (!rule && args.position === null) throw new ArgumentError("iptables.delete needs a rule or a 'position'");
+  const which = rule || `${positionOf('delete', args)}`;
+  const command = commandLine(args, 'D', '', which);
   // With both, the rule decides: a position holds another rule once this one is gone.
-  const exists = rule ? await hasRule(context, args, rule) : (await countRules(context, args)) >= (args.position ?? 0);
+  const exists = rule ? await hasRule(context, args, rule) : (await countRules(context, args)) >= Number(which);
   if (!exists) return `iptables rule for ${args.name} already absent for ${args.family} (${command})`;
   return {
     expected: `iptables rule for ${args.name} needs to be deleted for ${args.family} (${command})`,
     done: `Delete iptables rule for ${args.name} ${command}`,
+    andSaved: `Deleted and saved iptables rule ${args.name} for ${args.family}\n${command}`,
     changes: changed(args.name),
-    act: () => remove(context, args, rule || `${args.position}`),
+    act: () => remove(context, args, which),
   };
 }
 
-async function ruleStep(context: Context, verb: Verb, args: Rule): Promise<Step> {
+async function ruleStep(context: Context, verb: Verb, args: Rule): Promise<SavedStep> {
   const rule = buildRule(args.kwargs);
   if (verb === 'delete') return deleteStep(context, args, rule);
   if (!rule) throw new ArgumentError(`iptables.${verb} needs the options of a rule, such as 'jump'`);
-  const at = verb === 'insert' ? args.position : undefined;
-  if (verb === 'insert' && !at) throw new ArgumentError("iptables.insert needs the argument 'position'");
-  const command = commandLine(args, at ? 'I' : 'A', at ?? '', rule);
-  const which = at ? `for ${args.family} (${command})` : `(${command}) for ${args.family}`;
+  const inserts = verb === 'insert';
+  const command = commandLine(args, inserts ? 'I' : 'A', inserts ? str(args.position ?? '') : '', rule);
+  const which = inserts ? `for ${args.family} (${command})` : `(${command}) for ${args.family}`;
   if (await hasRule(context, args, rule)) return `iptables rule for ${args.name} already set ${which}`;
+  const at = inserts ? positionOf(verb, args) : undefined;
+  if (at === 0) throw new ArgumentError("iptables.insert needs a 'position' other than 0");
   return {
     expected: `iptables rule for ${args.name} needs to be set ${which}`,
     done: `Set iptables rule for ${args.name} to: ${command} for ${args.family}`,
+    andSaved: `Set and saved iptables rule ${args.name} for ${args.family}\n${command}`,
     changes: changed(args.name),
-    act: () => (at ? insert(context, args, at, rule) : append(context, args, rule)),
+    act: () =>
+      (at ? insert(context, args, at, rule) : append(context, args, rule)).catch(
+        failWith(`Failed to set iptables rule for ${args.name}.\nAttempted rule was ${command}`),
+      ),
   };
 }
 
@@ -129,7 +148,7 @@ const chainParams = { name: chain, table, family };
 
 export const iptablesStates: StateModule = {
   doc: "Keeps the firewall's rules, chains and policies.",
-  functions: {
+  functions: predicting((name) => `iptables rule for ${name} needs to be set`, {
     append: ruleState('append', 'Makes sure that a chain has a rule, and adds it at the end if not.'),
     insert: ruleState('insert', 'Makes sure that a chain has a rule, and adds it at `position` if not.'),
     delete: ruleState(
@@ -174,9 +193,10 @@ export const iptablesStates: StateModule = {
       params: { name, table, family, chain, policy, save: saveParam },
       async plan(args, context) {
         const subject = `iptables default policy for chain ${args.chain} on table ${args.table} for ${args.family}`;
-        const set: Step = {
+        const set: SavedStep = {
           expected: `${subject} needs to be set to ${args.policy}`,
           done: `Set default policy for ${args.chain} to ${args.policy} family ${args.family}`,
+          andSaved: `Set and saved default policy for ${args.chain} to ${args.policy} family ${args.family}`,
           changes: changed(args.name),
           act: () => change(context, args, '-P', args.policy),
         };
@@ -199,5 +219,5 @@ export const iptablesStates: StateModule = {
         return planSteps([(await countRules(context, args)) === 0 ? `There are no ${where}` : flush], '');
       },
     }),
-  },
+  }),
 };

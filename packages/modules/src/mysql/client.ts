@@ -1,10 +1,18 @@
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { withTemporaryFolder } from '@brine/runtime';
 import { type Args, type Context, ExecutionError, type Param, param } from '@brine/sdk';
-import { str } from '@brine/value';
-import { requireProgram } from '../host/prerequisites.ts';
+import { str, type Value } from '@brine/value';
+import { isFile } from '../file/paths.ts';
+import { readTextFile } from '../file/text.ts';
+import { PrerequisiteError, requireProgram } from '../host/prerequisites.ts';
 import { longOptions, runTool } from '../host/tool.ts';
 
+/** An empty text is a setting: it keeps the minion's option from being used. */
+const readSetting = (value: Value): string => (value === false ? '' : param.text('').shape.read(value));
+
 const setting = (doc: string, option: string): Param<string | undefined> =>
-  param.text(`${doc} Default: the option \`mysql.${option}\`.`).optional();
+  param.custom('text', `${doc} Default: the option \`mysql.${option}\`.`, readSetting).optional();
 
 export const connectionParams = {
   connection_host: setting('The server.', 'host'),
@@ -14,7 +22,7 @@ export const connectionParams = {
   connection_pass: setting('Its password.', 'pass'),
   connection_db: setting('The database to start in.', 'db'),
   connection_default_file: setting('An option file with these settings.', 'default_file'),
-  connection_default_group: param.unsupported("the option file's [client] group is read", 'client'),
+  connection_default_group: setting('A group of that file to read besides `client`.', 'default_group'),
   connection_charset: param.ignored('The connection is in utf8mb4, which holds any text.'),
   connection_use_unicode: param.ignored('Text is always Unicode.'),
 };
@@ -22,12 +30,14 @@ export const connectionParams = {
 export type Connection = Partial<Args<typeof connectionParams>>;
 export type Row = Record<string, string>;
 
-export class MysqlError extends ExecutionError {
-  /** The server's number for the error. */
-  get code(): number {
-    return Number(/ERROR (\d+)/.exec(this.message)?.[1]);
-  }
-}
+/** The server's or the client's number for an error. */
+export const errorNumber = (error: unknown): number | undefined =>
+  error instanceof ExecutionError ? Number(/^MySQL: ERROR (\d+)/.exec(error.message)?.[1]) : undefined;
+
+/** No session: the server is not up, or the account, its password, the first database or the option file is not there. */
+const NO_SESSION = /^ERROR (104[59]|1130|1698|200[2356]|2013)\b|Could not open required defaults file/;
+
+type Setting = 'host' | 'port' | 'unix_socket' | 'user' | 'pass' | 'db' | 'default_file' | 'default_group';
 
 /** Modes such as NO_BACKSLASH_ESCAPES and ANSI_QUOTES would change how our SQL is read, and how grants are shown. */
 const OWN_MODE = "SET SESSION sql_mode = 'STRICT_ALL_TABLES', sql_quote_show_create = 1;";
@@ -44,16 +54,27 @@ export class Mysql {
   }
 
   /** An option file that is named in the call is not mixed with the minion's options. */
-  async setting(
-    name: 'host' | 'port' | 'unix_socket' | 'user' | 'pass' | 'db' | 'default_file',
-  ): Promise<string | undefined> {
+  async setting(name: Setting): Promise<string | undefined> {
     const given = this.connection[`connection_${name}`];
     if (given !== undefined || this.connection.connection_default_file) return given || undefined;
     return str((await this.context.call('config.option', [`mysql.${name}`])) ?? '') || undefined;
   }
 
   async run(sql: string, mode = OWN_MODE): Promise<string> {
-    const [file, password] = [await this.setting('default_file'), await this.setting('pass')];
+    const file = await this.setting('default_file');
+    const group = file && (await this.setting('default_group'));
+    if (!group || group === 'client' || !isFile(file)) return this.#run(sql, mode, file);
+    // The program reads only its own groups, so it gets a private copy in which this one has such a name.
+    const { text } = await readTextFile(file);
+    return withTemporaryFolder('brine-mysql-', async (folder) => {
+      const copy = join(folder, 'options.cnf');
+      await writeFile(copy, text.replaceAll(`[${group}]`, '[client]'), { mode: 0o600 });
+      return this.#run(sql, mode, copy);
+    });
+  }
+
+  async #run(sql: string, mode: string, file: string | undefined): Promise<string> {
+    const password = await this.setting('pass');
     if (password) this.context.secrets.add(password);
     const options = longOptions({
       ...(file ? { 'defaults-file': file } : { 'no-defaults': true }),
@@ -77,7 +98,8 @@ export class Mysql {
     if (retcode === 0) return stdout;
     // The client repeats the statement, and the server quotes it, password and all.
     const said = (/^ERROR \d+.*/ms.exec(stderr)?.[0] ?? stderr).replace(/ near '.*/s, '').replace(/ at line \d+/, '');
-    throw new MysqlError(this.context.secrets.mask(`MySQL: ${said}`));
+    const Failure = NO_SESSION.test(said) ? PrerequisiteError : ExecutionError;
+    throw new Failure(this.context.secrets.mask(`MySQL: ${said}`));
   }
 
   /** The names of the columns, then the rows. Empty if there are no rows. */

@@ -1,11 +1,12 @@
 import { ExecutionError, param } from '@brine/sdk';
+import { optionalText } from '../host/optional.ts';
 import type { Mysql, Row } from './client.ts';
 import { identifier, literal } from './sql.ts';
 
 export const databaseParams = {
   name: param.text('The database.'),
-  character_set: param.text('Its default character set.').optional(),
-  collate: param.text('Its default collation.').optional(),
+  character_set: optionalText('Its default character set.'),
+  collate: optionalText('Its default collation.'),
 };
 
 export async function findDatabase(mysql: Mysql, name: string): Promise<Row | undefined> {

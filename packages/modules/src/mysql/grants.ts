@@ -1,6 +1,6 @@
-import { type Args, ArgumentError, param } from '@brine/sdk';
+import { type Args, ArgumentError, ExecutionError, param } from '@brine/sdk';
 import { isDict, str, truthy, type Value } from '@brine/value';
-import { type Mysql, MysqlError } from './client.ts';
+import { errorNumber, type Mysql } from './client.ts';
 import {
   ALL,
   formatPrivileges,
@@ -60,7 +60,7 @@ export async function showGrants(mysql: Mysql, who: Account): Promise<string[] |
     const lines = await mysql.column(`SHOW GRANTS FOR ${account(who)}`);
     return lines.map((line) => line.replace(/ IDENTIFIED (BY PASSWORD|VIA) .*?(?= REQUIRE | WITH |$)/, ''));
   } catch (error) {
-    if (error instanceof MysqlError && error.code === NO_SUCH_GRANT) return undefined;
+    if (errorNumber(error) === NO_SUCH_GRANT) return undefined;
     throw error;
   }
 }
@@ -103,7 +103,7 @@ function strictest(demands: TlsDemands): TlsDemands {
 
 export async function addGrant(mysql: Mysql, args: GrantArgs, demands: TlsDemands): Promise<void> {
   // Some servers would make the user, without a password.
-  if (!(await showGrants(mysql, args))) throw new MysqlError(`User ${args.user}@${args.host} does not exist`);
+  if (!(await showGrants(mysql, args))) throw new ExecutionError(`User ${args.user}@${args.host} does not exist`);
   const tls = strictest(demands).map(([kind, value]) => (kind in TLS_TYPES ? kind : `${kind} ${literal(value)}`));
   if (tls.length > 0) await mysql.run(`ALTER USER ${account(args)} REQUIRE ${tls.join(' AND ')}`);
   const option = args.grant_option ? ` WITH ${GRANT_OPTION}` : '';

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { type Args, ExecutionError, param } from '@brine/sdk';
-import { Mysql, MysqlError, type Row } from './client.ts';
+import { optionalText } from '../host/optional.ts';
+import { errorNumber, Mysql, type Row } from './client.ts';
 import { type Account, account, identifier, isAccount, literal } from './sql.ts';
 
 const NATIVE = 'mysql_native_password';
@@ -9,8 +10,8 @@ const ACCESS_DENIED = [1045, 1698];
 
 export const host = param.text('The host that the user connects from.').default('localhost');
 export const credentialParams = {
-  password: param.text('The password.').optional(),
-  password_hash: param.text('Its hash, instead.').optional(),
+  password: optionalText('The password.'),
+  password_hash: optionalText('Its hash, instead.'),
   allow_passwordless: param.flag('Allow a user without a password.').default(false).alias('passwordless'),
   unix_socket: param.flag('Without a password, let only the system account of the same name in.').default(false),
   password_column: param.ignored('The column is found by itself.'),
@@ -50,7 +51,7 @@ export async function logIn(mysql: Mysql, user: string, password: string): Promi
   try {
     return (await visitor.column('SELECT CURRENT_USER()'))[0];
   } catch (error) {
-    if (error instanceof MysqlError && ACCESS_DENIED.includes(error.code)) return undefined;
+    if (ACCESS_DENIED.includes(errorNumber(error) ?? 0)) return undefined;
     throw error;
   }
 }

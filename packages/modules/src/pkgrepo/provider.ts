@@ -6,7 +6,7 @@ import { readKeyId } from './keyrings.ts';
 export const locatingParams = {
   ppa: optionalText('Ubuntu: a Launchpad archive, as `owner/name`, in place of `name`.'),
   copr: optionalText("dnf: a Copr project, as `owner/name`, in place of `name`. It needs dnf's `copr` plugin."),
-  ppa_auth: optionalText('Ubuntu: `user:password` for a private `ppa`, which also needs `keyid`.'),
+  ppa_auth: optionalText('Ubuntu: `user:password` for a private `ppa`, which also needs `keyid`.').secret(),
   basedir: unlessEmpty(param.commaList('dnf: the folders of repository files. Default: those that dnf reads.')),
   strict_config: param.ignored('An option that is repeated is always accepted.'),
 };

@@ -1,15 +1,15 @@
 import { type Args, param } from '@brine/sdk';
-import { text } from './params.ts';
+import { optionalText } from '../host/optional.ts';
 import type { Psql } from './psql.ts';
 import { clause, identifier, literal } from './sql.ts';
 
 export const databaseParams = {
-  tablespace: text('Its default tablespace.'),
-  encoding: text('Its encoding.'),
-  lc_collate: text('Its collation.'),
-  lc_ctype: text('Its character classes.'),
-  owner: text('The role that owns it.'),
-  template: text('The database to copy.'),
+  tablespace: optionalText('Its default tablespace.'),
+  encoding: optionalText('Its encoding.'),
+  lc_collate: optionalText('Its collation.'),
+  lc_ctype: optionalText('Its character classes.'),
+  owner: optionalText('The role that owns it.'),
+  template: optionalText('The database to copy.'),
 };
 export const owner_recurse = param.flag('A new owner also gets the objects in it.').default(false);
 

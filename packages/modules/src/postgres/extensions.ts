@@ -1,14 +1,15 @@
 import { type Args, param } from '@brine/sdk';
-import { flag, text } from './params.ts';
+import { optionalText } from '../host/optional.ts';
+import { flag } from './params.ts';
 import type { Psql } from './psql.ts';
 import { clause, identifier, literal } from './sql.ts';
 
 export const extensionParams = {
   name: param.text('The extension.'),
   if_not_exists: param.ignored('An extension that exists is never an error.'),
-  schema: text('The schema for its objects.'),
-  ext_version: text('Its version.'),
-  from_version: param.unsupported('PostgreSQL 13 removed CREATE EXTENSION FROM'),
+  schema: optionalText('The schema for its objects.'),
+  ext_version: optionalText('Its version.'),
+  from_version: optionalText('Before PostgreSQL 13: the loose objects that a new extension takes over.'),
 };
 
 export const dropParams = {
@@ -28,12 +29,15 @@ export const availableExtensions = (psql: Psql): ReturnType<Psql['byName']> =>
 /** What it takes to have the extension as asked. */
 export async function extensionSteps(
   psql: Psql,
-  { name, schema, ext_version }: Args<typeof extensionParams>,
+  { name, schema, ext_version, from_version }: Args<typeof extensionParams>,
 ): Promise<{ isNew: boolean; statements: string[] }> {
   const found = (await installedExtensions(psql)).get(name);
   const subject = `EXTENSION ${identifier(name)}`;
   if (!found) {
-    const options = clause('SCHEMA', identifier, schema) + clause('VERSION', literal, ext_version);
+    const options =
+      clause('SCHEMA', identifier, schema) +
+      clause('VERSION', literal, ext_version) +
+      clause('FROM', literal, from_version);
     return { isNew: true, statements: [`CREATE ${subject}${options}`] };
   }
   const changes = [

@@ -1,18 +1,20 @@
 import { type Args, type Context, type Param, type Params, type Plan, param, type StateFunction } from '@brine/sdk';
+import { optionalText } from '../host/optional.ts';
 import { unlessBlocked } from '../host/prerequisites.ts';
 import { Psql } from './psql.ts';
 
-export const text = (doc: string): Param<string | undefined> => param.text(doc).optional();
 export const flag = (doc: string): Param<boolean | undefined> => param.flag(doc).optional();
 
 /** As execution functions name them. */
 export const connection = {
-  user: text('The role to connect as. Default: the option `postgres.user`, else the account.'),
-  host: text("The server, or its socket's folder. Default: the option `postgres.host`."),
-  port: text('Its port. Default: the option `postgres.port`.'),
-  maintenance_db: text('The database to connect to. Default: the option `postgres.maintenance_db`, else `postgres`.'),
-  password: text('The password to connect with. Default: the option `postgres.pass`.'),
-  runas: text('The account that runs psql. Default: `postgres`, for a local socket.'),
+  user: optionalText('The role to connect as. Default: the option `postgres.user`, else the account.'),
+  host: optionalText("The server, or its socket's folder. Default: the option `postgres.host`."),
+  port: optionalText('Its port. Default: the option `postgres.port`.'),
+  maintenance_db: optionalText(
+    'The database to connect to. Default: the option `postgres.maintenance_db`, else `postgres`.',
+  ),
+  password: optionalText('The password to connect with. Default: the option `postgres.pass`.'),
+  runas: optionalText('The account that runs psql. Default: `postgres`, for a local socket.'),
 };
 
 /** As states, and the schema functions, name them. */
@@ -30,8 +32,10 @@ export function connectState(context: Context, args: Args<typeof stateConnection
   return new Psql(context, { runas, maintenance_db, password, host, port, user });
 }
 
+/** `expected` is what a dry run says, with `{}` for the name, while the server cannot be asked. */
 export function postgresState<P extends Params & { name: Param<string> }>(
   doc: string,
+  expected: string,
   params: P,
   plan: (psql: Psql, args: Args<P>) => Promise<Plan>,
 ): StateFunction {
@@ -39,8 +43,9 @@ export function postgresState<P extends Params & { name: Param<string> }>(
     doc,
     params: { ...params, ...stateConnection },
     plan: (args, context) =>
-      unlessBlocked(`${args.name} is set to be changed`, () =>
-        plan(connectState(context, args as Args<typeof stateConnection>), args as Args<P>),
+      unlessBlocked(
+        expected.replace('{}', () => String(args.name)),
+        () => plan(connectState(context, args as Args<typeof stateConnection>), args as Args<P>),
       ),
   };
 }

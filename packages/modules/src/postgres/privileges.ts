@@ -1,4 +1,5 @@
 import { type Args, ExecutionError, param } from '@brine/sdk';
+import { str } from '@brine/value';
 import { PrerequisiteError } from '../host/prerequisites.ts';
 import type { Psql } from './psql.ts';
 import { identifier, literal } from './sql.ts';
@@ -15,11 +16,12 @@ const KINDS = {
 } as const;
 type Kind = keyof typeof KINDS;
 const MEMBER = 'MEMBER';
+const objectType = param.choice([...(Object.keys(KINDS) as Kind[]), 'group'], 'Its kind.').shape;
 
 export const privilegeParams = {
   name: param.text('The role, or `public`.'),
   object_name: param.text('The object. `ALL` is every table, sequence or function of the schema.'),
-  object_type: param.choice([...(Object.keys(KINDS) as Kind[]), 'group'], 'Its kind.'),
+  object_type: param.custom(objectType.type, objectType.doc, (value) => objectType.read(str(value).toLowerCase())),
   privileges: param.commaList('Such as `SELECT` or `ALL`. None for a group.').default([]),
   grant_option: param.flag('The role may pass them on.').default(false),
   prepend: param.text('The schema of a table, sequence or function.').default('public'),
@@ -61,7 +63,7 @@ export function readEntries(psql: Psql, subject: Subject): Promise<Entry[]> {
 }
 
 /** The privileges by their full names. They are keywords, which cannot be quoted, so only known ones pass. */
-function privilegesOf({ object_type: kind, privileges }: PrivilegeArgs): string[] {
+function privilegesOf({ object_type: kind, privileges }: PrivilegeArgs, action: 'grant' | 'revoke'): string[] {
   if (kind === 'group') {
     if (privileges.length > 0)
       throw new ExecutionError('The privileges option should not be set for object_type group');
@@ -73,14 +75,16 @@ function privilegesOf({ object_type: kind, privileges }: PrivilegeArgs): string[
   if (asked.length === 0 || asked.some((name) => !allowed.includes(name))) {
     throw new ExecutionError(`Invalid privilege(s) '${privileges}' for a ${kind}: choose from ${allowed.join(', ')}`);
   }
-  return asked.includes('ALL') ? all : asked;
+  // Only PostgreSQL 17 and later have MAINTAIN, so ALL does not demand it, but does take it away.
+  if (!asked.includes('ALL')) return asked;
+  return action === 'revoke' ? allowed.filter((name) => name !== 'ALL') : all;
 }
 
 const roleOf = ({ name }: PrivilegeArgs): string => (name.toLowerCase() === 'public' ? 'public' : name);
 
 /** The objects on which the role lacks one of the privileges (to `grant`), or has one (to `revoke`). */
 export async function objectsToChange(psql: Psql, args: PrivilegeArgs, action: 'grant' | 'revoke'): Promise<string[]> {
-  const wanted = privilegesOf(args);
+  const wanted = privilegesOf(args, action);
   const entries = await readEntries(psql, args);
   if (entries.length === 0 && action === 'grant' && args.object_name !== 'ALL') {
     throw new PrerequisiteError(`The ${args.object_type} ${args.object_name} does not exist`);
@@ -97,7 +101,9 @@ export async function changePrivileges(psql: Psql, args: PrivilegeArgs, action: 
   const targets = (await objectsToChange(psql, args, action)).join(', ');
   if (!targets) return;
   const isGroup = args.object_type === 'group';
-  const list = args.privileges.some((name) => name.toUpperCase() === 'ALL') ? 'ALL' : privilegesOf(args).join(', ');
+  const list = args.privileges.some((name) => name.toUpperCase() === 'ALL')
+    ? 'ALL'
+    : privilegesOf(args, action).join(', ');
   const kind = args.object_type === 'function' ? 'ROUTINE' : args.object_type;
   const what = isGroup ? targets : `${list} ON ${kind} ${targets}`;
   const role = identifier(roleOf(args));

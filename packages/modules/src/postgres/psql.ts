@@ -13,6 +13,12 @@ const OPTIONS = ['--no-psqlrc', '--no-password', '--quiet', '--no-align', '--tup
 const VARIABLES = ['--set=ON_ERROR_STOP=1', '--set=VERBOSITY=default', '--set=SHOW_CONTEXT=never'];
 const CSV_FIELD = /(?:"((?:[^"]|"")*)"|([^,\n]*))([,\n])/g;
 
+/** psql's exit code when it gets no session: the server is not up, or does not know the role or its password. */
+const NO_SESSION = 2;
+/** From Debian's wrapper, which is installed before psql and any cluster are. */
+const NO_CLUSTER =
+  /You must install at least one postgresql-client|No existing (local )?cluster|Invalid data directory/;
+
 class NoDatabaseError extends PrerequisiteError {}
 
 /** Nothing is in a database that does not exist. */
@@ -66,7 +72,8 @@ export class Psql {
     if (result.retcode === 0) return result.stdout;
     // The server's excerpt of the statement may hold part of a password's hash.
     const said = this.context.secrets.mask(result.stderr.replace(/^LINE \d+:.*\n.*\^$/gm, '').trim());
-    const Failure = /FATAL: +database ".*" does not exist/s.test(said) ? NoDatabaseError : ExecutionError;
+    if (/FATAL: +database ".*" does not exist/s.test(said)) throw new NoDatabaseError(`PostgreSQL: ${said}`);
+    const Failure = result.retcode === NO_SESSION || NO_CLUSTER.test(said) ? PrerequisiteError : ExecutionError;
     throw new Failure(`PostgreSQL: ${said}`);
   }
 

@@ -1,6 +1,7 @@
 import { type Args, param, type StateModule, settled } from '@brine/sdk';
 import { planAction, planRemoval } from '../host/action-plan.ts';
-import { flag, postgresState, text } from './params.ts';
+import { optionalText } from '../host/optional.ts';
+import { flag, postgresState } from './params.ts';
 import { passwordMatches } from './passwords.ts';
 import type { Psql } from './psql.ts';
 import {
@@ -21,7 +22,7 @@ const params = {
   name,
   ...roleParams,
   password: rolePassword,
-  default_password: text('A password that is set only when the role is made.'),
+  default_password: optionalText('A password that is set only when the role is made.'),
   refresh_password: flag('Set the password without comparing it, where the hashes cannot be read.'),
 };
 type RoleArgs = Args<typeof params>;
@@ -57,12 +58,14 @@ function roleStates(kind: 'User' | 'Group'): StateModule {
   const noun = kind.toLowerCase();
   const present = postgresState(
     `Makes sure that a ${noun} exists. What is left out is not changed.`,
+    `${kind} {} is set to be created`,
     params,
     async (psql, args) => {
       const role = await findRole(psql, args.name);
-      const comments = (verb: string): [string, string] => [
-        `${kind} ${args.name} is set to be ${verb}`,
-        `The ${noun} ${args.name} has been ${verb}`,
+      const comments = (verb: string): [string, string, string] => [
+        `${kind} ${args.name} is set to be ${verb}d`,
+        `The ${noun} ${args.name} has been ${verb}d`,
+        `Failed to ${verb} ${noun} ${args.name}`,
       ];
       if (!role) {
         const settings = {
@@ -70,7 +73,7 @@ function roleStates(kind: 'User' | 'Group'): StateModule {
           login: args.login ?? kind === 'User',
           rolepassword: args.password ?? args.default_password,
         };
-        return planAction(args.name, 'Present', comments('created'), () =>
+        return planAction(args.name, 'Present', comments('create'), () =>
           writeRole(psql, 'CREATE', args.name, settings),
         );
       }
@@ -79,16 +82,21 @@ function roleStates(kind: 'User' | 'Group'): StateModule {
       const change = { ...update, ...(rekeys && { password: true }) };
       if (Object.keys(change).length === 0) return settled(`${kind} ${args.name} is already present`);
       const settings = { ...update, encrypted: args.encrypted, rolepassword: rekeys ? args.password : undefined };
-      const plan = planAction(args.name, change, comments('updated'), () =>
+      const plan = planAction(args.name, change, comments('update'), () =>
         writeRole(psql, 'ALTER', args.name, settings),
       );
       return { ...plan, changes: { [args.name]: change } };
     },
   );
-  const absent = postgresState(`Makes sure that a ${noun} does not exist.`, { name }, async (psql, args) => {
-    const role = await findRole(psql, args.name);
-    return planRemoval(args.name, `${kind} ${args.name}`, role, () => dropRole(psql, args.name));
-  });
+  const absent = postgresState(
+    `Makes sure that a ${noun} does not exist.`,
+    `${kind} {} is set to be removed`,
+    { name },
+    async (psql, args) => {
+      const role = await findRole(psql, args.name);
+      return planRemoval(args.name, `${kind} ${args.name}`, role, () => dropRole(psql, args.name));
+    },
+  );
   return { doc: `PostgreSQL's roles, as ${noun}s.`, functions: { present, absent } };
 }
 

@@ -1,6 +1,7 @@
 import { type Args, param } from '@brine/sdk';
-import { str } from '@brine/value';
-import { flag, text } from './params.ts';
+import { str, truthy } from '@brine/value';
+import { optionalText, unlessEmpty } from '../host/optional.ts';
+import { flag } from './params.ts';
 import { hashPassword, type Scheme } from './passwords.ts';
 import type { Psql } from './psql.ts';
 import { clause, identifier, literal } from './sql.ts';
@@ -10,7 +11,7 @@ export const roleParams = {
   createroles: flag('May create roles.'),
   encrypted: param
     .custom('md5 | scram-sha-256', "How the password is hashed. Default: as the server's setting says.", (value) => {
-      if (typeof value === 'boolean') return undefined;
+      if (typeof value === 'boolean' || !truthy(value)) return undefined;
       return param.choice(['md5', 'scram-sha-256'], '').shape.read(str(value).toLowerCase());
     })
     .optional(),
@@ -19,8 +20,8 @@ export const roleParams = {
   inherit: flag('Has the privileges of its groups.'),
   login: flag('May log in.'),
   connlimit: param.int('The most connections at one time.').optional(),
-  valid_until: text('When the password expires.'),
-  groups: param.commaList('Roles to be a member of. Other memberships stay.').optional(),
+  valid_until: optionalText('When the password expires.'),
+  groups: unlessEmpty(param.commaList('Roles to be a member of. Other memberships stay.')),
 };
 
 export const rolePassword = param

@@ -29,6 +29,7 @@ export const databaseStates: StateModule = {
   functions: {
     present: postgresState(
       'Makes sure that a database exists.',
+      'Database {} is set to be created',
       { name: database, ...databaseParams, owner_recurse },
       async (psql, args) => {
         const { name, encoding } = args;
@@ -37,7 +38,11 @@ export const databaseStates: StateModule = {
           return planAction(
             name,
             'Present',
-            [`Database ${name} is set to be created`, `The database ${name} has been created`],
+            [
+              `Database ${name} is set to be created`,
+              `The database ${name} has been created`,
+              `Failed to create database ${name}`,
+            ],
             () => createDatabase(psql, name, args),
           );
         }
@@ -51,7 +56,7 @@ export const databaseStates: StateModule = {
           isOtherLocale(args.lc_ctype, found.Ctype)
         ) {
           const actual = `encoding ${found.Encoding}, lc_collate ${found.Collate}, lc_ctype ${found.Ctype}`;
-          return failed(`Database ${name} has wrong parameters which couldn't be changed on fly: it has ${actual}`);
+          return failed(`Database ${name} has wrong parameters which couldn't be changed on fly. It has ${actual}`);
         }
         const owner = args.owner === found.Owner ? undefined : args.owner;
         const tablespace = args.tablespace === found.Tablespace ? undefined : args.tablespace;
@@ -62,13 +67,18 @@ export const databaseStates: StateModule = {
           [
             `Database ${name} exists, but parameters need to be changed`,
             `Parameters for database ${name} have been changed`,
+            `Failed to change parameters for database ${name}`,
           ],
           () => alterDatabase(psql, name, { owner, tablespace }, args.owner_recurse),
         );
       },
     ),
-    absent: postgresState('Makes sure that a database does not exist.', { name: database }, async (psql, { name }) =>
-      planRemoval(name, `Database ${name}`, (await listDatabases(psql)).has(name), () => dropDatabase(psql, name)),
+    absent: postgresState(
+      'Makes sure that a database does not exist.',
+      'Database {} is set to be removed',
+      { name: database },
+      async (psql, { name }) =>
+        planRemoval(name, `Database ${name}`, (await listDatabases(psql)).has(name), () => dropDatabase(psql, name)),
     ),
   },
 };
@@ -78,6 +88,7 @@ export const schemaStates: StateModule = {
   functions: {
     present: postgresState(
       'Makes sure that a schema exists.',
+      'Schema {} is set to be created',
       { ...schema, owner: databaseParams.owner },
       async (server, { dbname, name, owner }) => {
         const psql = server.in(dbname);
@@ -88,7 +99,11 @@ export const schemaStates: StateModule = {
         return planAction(
           name,
           found ? { owner } : 'Present',
-          [`Schema ${name} is set to be ${verb}.`, `Schema ${name} has been ${verb}`],
+          [
+            `Schema ${name} is set to be ${verb}.`,
+            `Schema ${name} has been ${verb}`,
+            `Failed to ${found ? 'update' : 'create'} schema ${name}`,
+          ],
           () =>
             found && owner
               ? psql.run(`ALTER SCHEMA ${identifier(name)} OWNER TO ${identifier(owner)}`)
@@ -98,10 +113,17 @@ export const schemaStates: StateModule = {
     ),
     absent: postgresState(
       'Makes sure that a schema does not exist. One that is not empty is an error.',
+      'Schema {} is set to be removed',
       schema,
       async (server, { dbname, name }) => {
         const found = (await unlessNoDatabase(listSchemas(server.in(dbname))))?.has(name);
-        return planRemoval(name, `Schema ${name}`, found, () => dropSchema(server.in(dbname), name));
+        return planRemoval(
+          name,
+          `Schema ${name}`,
+          found,
+          () => dropSchema(server.in(dbname), name),
+          `database ${dbname}`,
+        );
       },
     ),
   },
@@ -110,22 +132,36 @@ export const schemaStates: StateModule = {
 export const extensionStates: StateModule = {
   doc: "PostgreSQL's extensions, in the database that `maintenance_db` names.",
   functions: {
-    present: postgresState('Makes sure that an extension is installed.', extensionParams, async (psql, args) => {
-      const { name } = args;
-      const { isNew, statements } = await extensionSteps(psql, args);
-      if (statements.length === 0) return settled(`Extension ${name} is already present`);
-      const verb = isNew ? 'installed' : 'upgraded';
-      return planAction(
-        name,
-        isNew ? 'Installed' : 'Upgraded',
-        [`Extension ${name} is set to be ${verb}`, `The extension ${name} has been ${verb}`],
-        () => psql.transaction(statements),
-      );
-    }),
-    absent: postgresState('Makes sure that an extension is not installed.', dropParams, async (psql, args) => {
-      const found = (await unlessNoDatabase(installedExtensions(psql)))?.has(args.name);
-      return planRemoval(args.name, `Extension ${args.name}`, found, () => dropExtension(psql, args));
-    }),
+    present: postgresState(
+      'Makes sure that an extension is installed.',
+      'Extension {} is set to be installed',
+      extensionParams,
+      async (psql, args) => {
+        const { name } = args;
+        const { isNew, statements } = await extensionSteps(psql, args);
+        if (statements.length === 0) return settled(`Extension ${name} is already present`);
+        const verb = isNew ? 'installed' : 'upgraded';
+        return planAction(
+          name,
+          isNew ? 'Installed' : 'Upgraded',
+          [
+            `Extension ${name} is set to be ${verb}`,
+            `The extension ${name} has been ${verb}`,
+            `Failed to ${isNew ? 'install' : 'upgrade'} extension ${name}`,
+          ],
+          () => psql.transaction(statements),
+        );
+      },
+    ),
+    absent: postgresState(
+      'Makes sure that an extension is not installed.',
+      'Extension {} is set to be removed',
+      dropParams,
+      async (psql, args) => {
+        const found = (await unlessNoDatabase(installedExtensions(psql)))?.has(args.name);
+        return planRemoval(args.name, `Extension ${args.name}`, found, () => dropExtension(psql, args));
+      },
+    ),
   },
 };
 
@@ -135,12 +171,16 @@ async function planPrivileges(psql: Psql, args: PrivilegeArgs, action: 'grant' |
   if (!(await (grants ? objects : unlessNoDatabase(objects)))?.length) {
     return settled(`The requested privilege(s) are ${grants ? 'already set' : 'not set so cannot be revoked'}`);
   }
-  const subject = `The privilege(s): ${args.privileges.join(',') || args.object_name}`;
+  const list = `privilege(s): ${args.privileges.join(',') || args.object_name}`;
   const verb = `${grants ? 'granted to' : 'revoked from'} ${args.name}`;
   return planAction(
     args.name,
     grants ? 'Present' : 'Absent',
-    [`${subject} are set to be ${verb}`, `${subject} have been ${verb}`],
+    [
+      `The ${list} are set to be ${verb}`,
+      `The ${list} have been ${verb}`,
+      `Failed to ${action} ${list} ${grants ? 'to' : 'from'} ${args.name}`,
+    ],
     () => changePrivileges(psql, args, action),
   );
 }
@@ -148,11 +188,17 @@ async function planPrivileges(psql: Psql, args: PrivilegeArgs, action: 'grant' |
 export const privilegeStates: StateModule = {
   doc: "Privileges of PostgreSQL's roles, in the database that `maintenance_db` names.",
   functions: {
-    present: postgresState('Makes sure that a role has privileges.', privilegeParams, (psql, args) =>
-      planPrivileges(psql, args, 'grant'),
+    present: postgresState(
+      'Makes sure that a role has privileges.',
+      'The privilege(s) are set to be granted to {}',
+      privilegeParams,
+      (psql, args) => planPrivileges(psql, args, 'grant'),
     ),
-    absent: postgresState('Makes sure that a role has none of these privileges.', privilegeParams, (psql, args) =>
-      planPrivileges(psql, { ...args, grant_option: false }, 'revoke'),
+    absent: postgresState(
+      'Makes sure that a role has none of these privileges.',
+      'The privilege(s) are set to be revoked from {}',
+      privilegeParams,
+      (psql, args) => planPrivileges(psql, { ...args, grant_option: false }, 'revoke'),
     ),
   },
 };
