@@ -1,4 +1,4 @@
-import { renameSync, rmdirSync } from 'node:fs';
+import { renameSync, rmdirSync, type Stats } from 'node:fs';
 import { resolve } from 'node:path';
 import { errorCode } from '@brine/runtime';
 import { ArgumentError, type Context, runChecked } from '@brine/sdk';
@@ -23,13 +23,24 @@ interface Extraction extends UnpackOptions {
 }
 
 const REFUSED = {
-  tar: /^(-[a-zA-Z]*[PC]|--(abs|dir|one-top-level=|keep-newer))/,
-  zip: /^-[a-zA-Z]*[:dPfu]/,
+  tar: /^(-[a-zA-Z]*[PC]|--(abs|dir|one-top-level=(\/|.*\.\.)))/,
+  zip: /^-[a-zA-Z]*[:dPf]/,
 };
 const KEEPS_OLD = { tar: /^(-[a-zA-Z]*k|--(keep|skip)-old)/, zip: /^-[a-zA-Z]*n/ };
+const KEEPS_NEWER = { tar: /^--keep-newer/, zip: /^-[a-zA-Z]*u/ };
+
+/** Leaves out a `-C` or `-d` that names the target, where everything goes anyway. */
+function withoutTarget(words: string[], target: string): string[] {
+  const isTarget = (path = ''): boolean => path !== '' && resolve(target, path) === resolve(target);
+  const namesTarget = (at: number): boolean => /^(-C|-d|--directory)$/.test(words[at] ?? '') && isTarget(words[at + 1]);
+  return words.filter(
+    (word, at) => !namesTarget(at) && !namesTarget(at - 1) && !isTarget(/^--directory=(.*)/s.exec(word)?.[1]),
+  );
+}
 
 /** `tar` takes a first word without a dash as letters. The mode and the file are not the caller's to choose. */
-export function programOptionsOf(format: Archive['format'], words: string[]): string[] {
+export function programOptionsOf(format: Archive['format'], given: string[], target: string): string[] {
+  const words = withoutTarget(given, target);
   const [first = '', ...rest] = words;
   const letters = format === 'tar' && /^[a-zA-Z]+$/.test(first) ? [...first.replace(/[xvf]/g, '')] : undefined;
   const options = letters ? [...letters.map((letter) => `-${letter}`), ...rest] : words;
@@ -65,18 +76,21 @@ export function acceptsFolder(target: string, path: string): boolean {
   return isFolder(path) && isWithin(linkDestination(target), linkDestination(path));
 }
 
+/** Whether what is there stays, in place of the archive's. */
+type Keeps = (found: Stats, staged: string) => boolean;
+
 /** The renames that bring a staged tree into the target. All are worked out before any is made. */
-function* movesFor(target: string, from: string, to: string, keepOld: boolean): Generator<[string, string]> {
+function* movesFor(target: string, from: string, to: string, keeps: Keeps): Generator<[string, string]> {
   for (const name of namesIn(from)) {
     const [staged, path] = [childPath(from, name), childPath(to, name)];
     const found = lstatOf(path);
     const stagedFolder = lstatOf(staged)?.isDirectory();
-    if (found && stagedFolder && acceptsFolder(target, path)) yield* movesFor(target, staged, path, keepOld);
+    if (found && stagedFolder && acceptsFolder(target, path)) yield* movesFor(target, staged, path, keeps);
     else if (found && (stagedFolder || found.isDirectory())) {
       throw new ArchiveError(
         `${path} is in the way: the archive has ${stagedFolder ? 'a' : 'no'} directory there. A link is followed only within ${target}.`,
       );
-    } else if (!found || !keepOld) yield [staged, path];
+    } else if (!found || !keeps(found, staged)) yield [staged, path];
   }
 }
 
@@ -95,7 +109,10 @@ async function move(context: Context, from: string, to: string): Promise<void> {
  */
 export function extract(context: Context, archive: Archive, target: string, how: Extraction): Promise<string[]> {
   const { programOptions } = how;
-  const keepOld = programOptions?.some((option) => KEEPS_OLD[archive.format].test(option)) ?? false;
+  const asks = (option: typeof KEEPS_OLD): boolean =>
+    programOptions?.some((word) => option[archive.format].test(word)) ?? false;
+  const keeps: Keeps = (found, staged) =>
+    asks(KEEPS_OLD) || (asks(KEEPS_NEWER) && found.mtimeMs >= (lstatOf(staged)?.mtimeMs ?? 0));
   const isNew = !isFolder(target);
   makeFolders(context, target, how.owner);
   const work = async (folder: string): Promise<string[]> => {
@@ -106,7 +123,7 @@ export function extract(context: Context, archive: Archive, target: string, how:
       ? await unpackWithProgram(context, archive, staged, programOptions, how.excludes)
       : await unpack(context, archive, staged, how);
     how.beforeMerge?.(staged);
-    for (const [from, to] of [...movesFor(target, staged, target, keepOld)]) await move(context, from, to);
+    for (const [from, to] of [...movesFor(target, staged, target, keeps)]) await move(context, from, to);
     return names;
   };
   return attempt(`Cannot extract ${archive.label} to ${target}`, () =>

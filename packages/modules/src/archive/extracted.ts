@@ -210,9 +210,10 @@ async function planSource(job: Job, { url, sourceHash }: Candidate): Promise<Pla
   return args.keep_source ? plan : withoutDownload(plan, downloadPath(context, url));
 }
 
-function describeArchive(args: ExtractedArgs, url: string): Pick<Job, 'archive' | 'programOptions'> {
+function describeArchive(args: ExtractedArgs, url: string, target: string): Pick<Job, 'archive' | 'programOptions'> {
   const format = formatOf(sourceName(url), args.archive_format);
-  const { password, options, list_options } = args;
+  const { options, list_options } = args;
+  const password = args.password || undefined;
   if (password !== undefined && (format !== 'zip' || options))
     throw new ArgumentError("'password' is only for a zip archive without 'options'");
   const usesProgram = options !== undefined || (format === 'zip' && args.use_cmd_unzip && password === undefined);
@@ -223,7 +224,7 @@ function describeArchive(args: ExtractedArgs, url: string): Pick<Job, 'archive' 
       password,
       decompressor: list_options ? splitWords(list_options) : undefined,
     },
-    programOptions: usesProgram ? programOptionsOf(format, splitWords(options ?? '')) : undefined,
+    programOptions: usesProgram ? programOptionsOf(format, splitWords(options ?? ''), target) : undefined,
   };
 }
 
@@ -241,8 +242,11 @@ export const extracted = defineState({
     if (args.if_missing && statOf(await absolutePath(context, args.if_missing)))
       return settled(`Path ${args.if_missing} exists`);
     const owner = await resolvePermissions(context, args);
-    return planFirstSource(context, args.source, (source) =>
-      planSource({ context, args, target, owner, url: source.url, ...describeArchive(args, source.url) }, source),
+    return planFirstSource(args.source, (source) =>
+      planSource(
+        { context, args, target, owner, url: source.url, ...describeArchive(args, source.url, target) },
+        source,
+      ),
     );
   },
 });

@@ -118,7 +118,7 @@ function unzipFunction(doc: string, withProgram: boolean): ExecutionFunction {
     },
     async run({ excludes, password, ...args }, context) {
       const [path = '', target = ''] = await renderEach(context, args.template, [args.zip_file, args.dest]);
-      const options = programOptionsOf('zip', splitWords(args.options));
+      const options = programOptionsOf('zip', splitWords(args.options), target);
       if (args.runas) {
         const argv = [
           'unzip',

@@ -8,6 +8,7 @@ import { readAsText } from '../file/functions/reading.ts';
 import {
   hashParams,
   makedirsParam,
+  patternsParam,
   saltenvParam,
   switchableText,
   useEtagParam,
@@ -210,8 +211,8 @@ export const fetchingFunctions = {
       path: urlParam,
       saltenv: saltenvParam,
       include_empty: param.flag('Also create directories that hold no files.').default(false),
-      include_pat: param.texts('Copy only these paths: globs, or regular expressions after `E@`.').optional(),
-      exclude_pat: param.texts('Leave out these paths.').optional(),
+      include_pat: patternsParam('Copy only these paths: globs, or regular expressions after `E@`.'),
+      exclude_pat: patternsParam('Leave out these paths.'),
     },
     run: ({ path, ...options }, context) =>
       orIfMissing(path, cacheTree(context, path, { ...options, filterWholePaths: true }), []),

@@ -1,4 +1,4 @@
-import { ArgumentError, type Param, param } from '@brine/sdk';
+import { ArgumentError, Param, param } from '@brine/sdk';
 import { isDict, str, truthy, type Value } from '@brine/value';
 import type { Account } from './permissions.ts';
 import type { Candidate } from './sources.ts';
@@ -11,12 +11,17 @@ export function readMode(value: Value): number | undefined {
   return Number.parseInt(digits, 8);
 }
 
-export const modeParam = (doc: string): Param<number | undefined> => param.custom('mode', doc, readMode).optional();
+const isKeep = (value: Value): boolean => /^keep$/i.test(str(value));
+
+/** With no source to take it from, a mode that is to be kept is one that is not given. */
+export const modeParam = (doc: string): Param<number | undefined> =>
+  param.custom('mode', doc, (value) => (isKeep(value) ? undefined : readMode(value))).optional();
 
 export const modeOrKeepParam = (doc: string): Param<number | 'keep' | undefined> =>
-  param.custom('mode or keep', doc, (value) => (/^keep$/i.test(str(value)) ? 'keep' : readMode(value))).optional();
+  param.custom('mode or keep', doc, (value) => (isKeep(value) ? 'keep' : readMode(value))).optional();
 
 function readAccount(value: Value): Account | undefined {
+  if (value === false) return undefined;
   return typeof value === 'number' && value >= 0 ? value : str(value) || undefined;
 }
 
@@ -27,6 +32,15 @@ export const accountParam = (doc: string): Param<Account | undefined> =>
 export const switchableText = (doc: string): Param<string | undefined> =>
   param.custom('text', doc, (value) => (truthy(value) ? str(value) : undefined)).optional();
 
+export const patternsParam = (doc: string): Param<string[] | undefined> =>
+  param.custom('text or list', doc, (value) => (truthy(value) ? [value].flat().map(str) : undefined)).optional();
+
+/** As `param.choice`, in any letter case. */
+export function wordParam<const Word extends string>(words: readonly Word[], doc: string): Param<Word> {
+  const { shape } = param.choice(words, doc);
+  return new Param({ ...shape, read: (value) => shape.read(str(value).toLowerCase()) });
+}
+
 export const ownerParams = {
   user: accountParam('The user who owns it.').alias('owner'),
   group: accountParam('The group that owns it.'),
@@ -36,12 +50,15 @@ export const makedirsParam = param.flag('Create missing parent directories.').de
 export const showChangesParam = param.flag('Show a diff of the change.').default(true);
 export const saltenvParam = param.text('The environment that `salt://` means.').optional();
 
-export const backupSuffixParam = param
-  .custom('text or False', 'Keep the old content beside the file, under this suffix.', (value) => {
+const backupSuffix = param.custom(
+  'text or False',
+  'Keep the old content beside the file, under this suffix.',
+  (value) => {
     if (value === true) return '.bak';
     return truthy(value) ? str(value) : '';
-  })
-  .default('.bak');
+  },
+);
+export const backupSuffixParam = new Param({ ...backupSuffix.shape, takesNone: true }).default('.bak');
 
 function readCandidates(value: Value): Candidate[] {
   return (Array.isArray(value) ? value : [value]).flatMap((item): Candidate[] => {

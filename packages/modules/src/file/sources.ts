@@ -159,6 +159,8 @@ export async function firstSource<T>(
   use: (candidate: Candidate) => Promise<T>,
 ): Promise<T> {
   for (const candidate of candidates) {
+    // As in Salt, a list may hold what is no source, such as the text of an unset variable.
+    if (candidates.length > 1 && !/^(\/|(salt|file|https?|ftp):\/\/)/i.test(candidate.url)) continue;
     try {
       return await use(candidate);
     } catch (error) {

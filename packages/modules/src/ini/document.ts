@@ -30,7 +30,7 @@ export class IniDocument {
 
   constructor(text: string, separator: string) {
     if (separator === '') throw new ArgumentError('The separator cannot be empty');
-    this.#separator = separator;
+    this.#separator = separator.trim() || separator;
     let section: Section = { name: undefined, heading: [], items: [] };
     this.#sections = [section];
     for (const line of splitLines(text)) {
@@ -158,7 +158,7 @@ export class IniDocument {
 
   /** Takes away the spaces around every separator. */
   closeUp(): void {
-    const padding = this.#separator.trim() || this.#separator;
+    const padding = this.#separator;
     for (const item of this.#sections.flatMap(({ items }) => items)) {
       if (!item.option) continue;
       item.lead = marginOf(item.lead) + item.option.key + padding;

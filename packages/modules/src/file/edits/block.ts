@@ -1,5 +1,6 @@
 import { ArgumentError, ExecutionError, param } from '@brine/sdk';
 import { compileRegex } from '@brine/value/regex';
+import { switchableText } from '../params.ts';
 import { linesOf, type Rewrite, terminated } from './edit.ts';
 
 export const markerParams = {
@@ -11,12 +12,12 @@ export const markerParams = {
 };
 
 export const insertionParams = {
-  insert_before_match: param
-    .text('If there is no block, add it before the first line that this regular expression finds.')
-    .optional(),
-  insert_after_match: param
-    .text('If there is no block, add it after the first line that this regular expression finds.')
-    .optional(),
+  insert_before_match: switchableText(
+    'If there is no block, add it before the first line that this regular expression finds.',
+  ),
+  insert_after_match: switchableText(
+    'If there is no block, add it after the first line that this regular expression finds.',
+  ),
 };
 
 interface Block {

@@ -17,7 +17,7 @@ export const lineParams = {
     if (MODES.includes(str(value).toLowerCase())) return str(value).toLowerCase();
     throw new ArgumentError(`must be one of ${MODES.join(', ')}, not '${str(value)}'`);
   }),
-  location: param.choice(['start', 'end'], 'Where in the file to insert.').optional(),
+  location: param.custom('start | end', 'Where in the file to insert.', (value) => str(value).toLowerCase()).optional(),
   before: param.text('Text, or a regular expression, that finds the line which is to follow.').optional(),
   after: param.text('Text, or a regular expression, that finds the line which is to come first.').optional(),
   show_changes: showChangesParam,
@@ -111,7 +111,9 @@ function add(place: Placement, args: LineArgs): string[] {
   if (inserting && args.location === 'start') return place.isAt(0) ? lines : place.put(0, undefined);
   if (inserting && args.location === 'end') return place.putBefore(lines.length, lines.length);
   if (!args.before && !args.after) {
-    throw new ArgumentError(`The mode ${args.mode} needs ${inserting ? "'location', " : ''}'before' or 'after'`);
+    throw new ArgumentError(
+      `The mode ${args.mode} needs ${inserting ? "'location' (start or end), " : ''}'before' or 'after'`,
+    );
   }
   const [before, after] = [anchor(lines, args, 'before'), anchor(lines, args, 'after')];
   if (!inserting && before !== undefined && after !== undefined) return ensureBetween(place, after, before);

@@ -19,9 +19,12 @@ interface OptionReader {
   dict(name: string): Dict | undefined;
 }
 
-/** Reads options by type, and refuses those that would otherwise be dropped unnoticed. */
+/** Reads options by type, and refuses an unknown one that asks for something. */
 export function optionReader(format: string, options: Dict, known: readonly string[]): OptionReader {
-  const unknown = [...options.keys()].map(str).find((name) => !known.includes(name));
+  const unknown = [...options]
+    .filter(([, value]) => truthy(value))
+    .map(([name]) => str(name))
+    .find((name) => !known.includes(name));
   if (unknown)
     throw new ArgumentError(`Brine's ${format} serializer has no option '${unknown}'.${didYouMean(unknown, known)}`);
   const given = <T>(name: string, read: (value: Value) => T): T | undefined => {

@@ -2,22 +2,22 @@ import { dirname, join, relative, resolve } from 'node:path';
 import { type Args, bindArguments, type Context, param } from '@brine/sdk';
 import { type Dict, str } from '@brine/value';
 import { SourceMissingError } from '../download.ts';
-import { sourceParam } from '../params.ts';
+import { patternsParam, sourceParam } from '../params.ts';
 import { expandHome, isWithin, walk } from '../paths.ts';
 import { matchesAny } from '../patterns.ts';
 import { ancestorsOf, listSourceTree, mergeTrees, type SourceTree } from '../source-tree.ts';
 import { type Candidate, firstSource } from '../sources.ts';
 import { requiredFileStates, requiresByName } from './run.ts';
 
-export const excludeParam = param
-  .texts('Paths to leave out, and to spare from `clean`: globs, or regular expressions after `E@`.')
-  .optional();
+export const excludeParam = patternsParam(
+  'Paths to leave out, and to spare from `clean`: globs, or regular expressions after `E@`.',
+);
 
 /** The arguments of `file.recurse` that decide which paths it manages. */
 export const selectionParams = {
   source: sourceParam,
   include_empty: param.flag('Also create directories that hold no files.').default(false),
-  include_pat: param.texts('Copy only these paths: globs, or regular expressions after `E@`.').optional(),
+  include_pat: patternsParam('Copy only these paths: globs, or regular expressions after `E@`.'),
   exclude_pat: excludeParam,
   maxdepth: param.int('How many levels of subdirectories to copy.').optional(),
   merge: param.flag('Copy from every source that exists. Of two that have a path, the earlier wins.').default(false),

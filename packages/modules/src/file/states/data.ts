@@ -1,10 +1,22 @@
 import { hashBytes } from '@brine/runtime';
 import { ArgumentError, defineState, ExecutionError, type Plan, param, pending, settled } from '@brine/sdk';
-import { BrineError, Dict, deepCopy, dict, equals, isDict, mergeInto, str, traverse, type Value } from '@brine/value';
+import {
+  BrineError,
+  Dict,
+  deepCopy,
+  dict,
+  equals,
+  isDict,
+  mergeInto,
+  str,
+  traverse,
+  truthy,
+  type Value,
+} from '@brine/value';
 import { type Codec, codecNamed } from '../encodings.ts';
 import { digestOfFile, HASH_TYPES } from '../hashes.ts';
 import { planFile } from '../install.ts';
-import { modeParam } from '../params.ts';
+import { modeParam, wordParam } from '../params.ts';
 import { absolutePath, isFile } from '../paths.ts';
 import { resolvePermissions } from '../permissions.ts';
 import { serializerNamed, withDatesAsText } from '../serializers/index.ts';
@@ -81,12 +93,13 @@ export const serialize = defineState({
   async plan(args, context) {
     const path = await absolutePath(context, args.name);
     if (!args.create && !isFile(path)) return notForCreation(path);
-    if (args.dataset_pillar && args.dataset !== null)
+    if (args.dataset_pillar && truthy(args.dataset))
       throw new ArgumentError("Only one of 'dataset' and 'dataset_pillar' is permitted");
     const given = args.dataset_pillar ? traverse(await context.pillar(), args.dataset_pillar) : args.dataset;
     if (given === undefined) throw new ExecutionError(`Pillar ${args.dataset_pillar} does not exist`);
     if (given === null) throw new ArgumentError("Neither 'dataset' nor 'dataset_pillar' was defined");
-    const serializer = await serializerNamed(args.serializer);
+    const format = args.serializer.toLowerCase() || 'yaml';
+    const serializer = await serializerNamed(format);
     const codec = await codecNamed(args.encoding, args.encoding_errors);
     const reading = args.deserializer_opts ?? new Dict();
     const old = args.merge_if_exists
@@ -95,10 +108,7 @@ export const serialize = defineState({
     if (old !== null && !(isDict(old) && isDict(given)))
       throw new ExecutionError(`Cannot merge into ${path}: both it and the data must be mappings`);
     const data = isDict(old) && isDict(given) ? mergeInto(deepCopy(old), deepCopy(given)) : given;
-    const options = new Dict([
-      ...defaultOptions(args.serializer.toLowerCase(), !!args.encoding),
-      ...(args.serializer_opts ?? []),
-    ]);
+    const options = new Dict([...defaultOptions(format, !!args.encoding), ...(args.serializer_opts ?? [])]);
     const written = serializer.serialize(data, options);
     const bytes = typeof written === 'string' ? codec.encode(`${written}\n`) : Buffer.from(written);
     context.secrets.addNamed([data, old ?? null]);
@@ -120,7 +130,7 @@ export const decode = defineState({
     encoded_data: param.text('The content, in base64.').optional(),
     contents_pillar: param.text('The pillar key that holds the content, in base64.').optional(),
     encoding_type: param.choice(['base64'], 'The encoding.').default('base64'),
-    checksum: param.choice(HASH_TYPES, 'The kind of digest that reports a change.').default('md5'),
+    checksum: wordParam(HASH_TYPES, 'The kind of digest that reports a change.').default('md5'),
   },
   async plan({ name, encoded_data, contents_pillar, checksum }, context) {
     if (!encoded_data === !contents_pillar)

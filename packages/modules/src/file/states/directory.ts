@@ -47,7 +47,7 @@ const params = {
   recurse: param
     .custom('list', `What to enforce on everything below it too, and how: ${RECURSE_WORDS.join(', ')}.`, readRecurse)
     .default([]),
-  max_depth: param.int('How many levels of subdirectories `recurse` enters.').optional(),
+  max_depth: param.int('How many levels below it `recurse` reaches: 1 is what it holds itself.').optional(),
   dir_mode: modeParam('The permissions of directories.').alias('mode'),
   file_mode: modeParam('The permissions of files, with `recurse`. Default: `dir_mode`.'),
   makedirs: makedirsParam,
@@ -89,9 +89,9 @@ function correctionsBelow(path: string, args: DirectoryArgs, top: Permissions): 
   const forFolders = { ...owner, mode: asked('mode') ? top.mode : undefined };
   const forFiles = { ...owner, mode: asked('mode') ? (args.file_mode ?? top.mode) : undefined };
   const corrections: Correction[] = [];
-  for (const entry of walk(path, { maxDepth: (args.max_depth ?? Infinity) + 1 })) {
+  for (const entry of walk(path, { maxDepth: args.max_depth })) {
     const folder = entry.stats.isSymbolicLink() ? isFolder(entry.path) : entry.stats.isDirectory();
-    if (folder ? asked('ignore_dirs') || entry.depth > (args.max_depth ?? Infinity) : asked('ignore_files')) continue;
+    if (asked(folder ? 'ignore_dirs' : 'ignore_files')) continue;
     corrections.push(...correctionOf(entry.path, folder ? forFolders : forFiles, args.follow_symlinks, entry.stats));
   }
   return corrections;

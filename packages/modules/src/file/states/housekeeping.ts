@@ -2,6 +2,7 @@ import { basename } from 'node:path';
 import { type Args, ArgumentError, defineState, failed, param, pending, settled } from '@brine/sdk';
 import { str, type Value } from '@brine/value';
 import { compileRegex } from '@brine/value/regex';
+import { wordParam } from '../params.ts';
 import { absolutePath, type Entry, isFolder, lstatOf, removePath, walk } from '../paths.ts';
 import { DAY_MS, findEmptyFolders, notEmptyErrors, removeEmptyFolders } from '../prune.ts';
 import { change, lacking } from './plans.ts';
@@ -23,11 +24,11 @@ const tidiedParams = {
   exclude: param.texts('Spare what matches one of these regular expressions.').default([]),
   full_path_match: param.flag('Match the whole path instead of the name.').default(false),
   followlinks: param.flag('Enter linked directories.').default(false),
-  time_comparison: param.choice(['atime', 'ctime', 'mtime'], 'The time that `age` goes by.').default('atime'),
+  time_comparison: wordParam(['atime', 'ctime', 'mtime'], 'The time that `age` goes by.').default('atime'),
   age_size_logical_operator: param
     .choice(['OR', 'AND', 'or', 'and'], 'Whether one or both of `age` and `size` must hold.')
     .default('OR'),
-  age_size_only: param.choice(['age', 'size'], 'Go by just this one.').optional(),
+  age_size_only: wordParam(['age', 'size'], 'Go by just this one.').optional(),
   rmlinks: param.flag('Remove links too.').default(true),
 };
 

@@ -219,7 +219,7 @@ async function plan(args: ManagedArgs, context: Context): Promise<Plan> {
       : undefined;
     return planWith(await inlineContent(context, args, template));
   }
-  return planFirstSource(context, args.source, async (source) => {
+  return planFirstSource(args.source, async (source) => {
     const planned = await planWith(await sourceContent(context, args, path, source), source.url);
     if (args.keep_source || !isHttpUrl(source.url)) return planned;
     return withoutDownload(planned, downloadPath(context, source.url));

@@ -1,6 +1,6 @@
-import { type Changes, type Context, ExecutionError, type Outcome, type Plan, pending } from '@brine/sdk';
+import { type Changes, ExecutionError, type Outcome, type Plan, pending } from '@brine/sdk';
 import { forgetDownload, SourceMissingError } from '../download.ts';
-import { type Candidate, firstSource, locate } from '../sources.ts';
+import { type Candidate, firstSource } from '../sources.ts';
 
 /** A real run fails for want of something. A dry run cannot tell, since an earlier state may provide it. */
 export function lacking(problem: string, changes: Changes = {}): Plan {
@@ -30,15 +30,11 @@ export function withoutDownload(plan: Plan, path: string): Plan {
 }
 
 /** The plan for the first source that exists. A local one may yet be made by an earlier state. */
-export async function planFirstSource(
-  context: Context,
-  sources: Candidate[],
-  plan: (source: Candidate) => Promise<Plan>,
-): Promise<Plan> {
+export async function planFirstSource(sources: Candidate[], plan: (source: Candidate) => Promise<Plan>): Promise<Plan> {
   try {
     return await firstSource(sources, plan);
   } catch (error) {
-    const local = ({ url }: Candidate): boolean => locate(context, url).kind === 'local';
+    const local = ({ url }: Candidate): boolean => /^(\/|file:)/.test(url);
     if (error instanceof SourceMissingError && sources.some(local)) return lacking(error.message);
     throw error;
   }

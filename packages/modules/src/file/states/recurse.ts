@@ -23,7 +23,7 @@ import { planSymlink } from './links.ts';
 import { templateVariables, wholeFileOptions, wholeFileParams } from './managed.ts';
 import { carryOut } from './plans.ts';
 
-const { makedirs, create, encoding, encoding_errors, ...perFileParams } = wholeFileParams;
+const { makedirs, encoding, encoding_errors, ...perFileParams } = wholeFileParams;
 
 const params = {
   name: param.text('The directory to copy into.'),
@@ -75,6 +75,7 @@ async function contentFor(context: Context, args: RecurseArgs, path: string, url
 }
 
 async function planOneFile(context: Context, args: RecurseArgs, path: string, url: string): Promise<Plan> {
+  if (!args.create && !statOf(path)) return settled('');
   if (args.clean && args.replace && isFolder(path)) {
     await contentFor(context, args, path, url);
     return pending(`Replacing directory ${path} with a file`, {}, async () => {
