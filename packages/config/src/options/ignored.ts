@@ -17,7 +17,7 @@ export const IGNORED_OPTIONS: Record<string, string[]> = {
     verify_env worker_threads yaml_utf8 zmq_*`),
   'every message is already encrypted and authenticated': words(`
     drop_messages_signature_fail encryption_algorithm keysize master_pubkey_signature master_sign_key_name
-    master_sign_pubkey master_use_pubkey_signature minion_sign_messages publish_signing_algorithm
+    master_sign_pubkey master_use_pubkey_signature minion_sign_messages
     require_minion_sign_messages sign_pub_messages signing_algorithm signing_key_pass`),
   'Brine does not grant the access that they would': words(`
     autosign_grains autosign_grains_dir autosign_timeout client_acl_verify django_auth_* eauth_* file_recv*
@@ -26,18 +26,18 @@ export const IGNORED_OPTIONS: Record<string, string[]> = {
   'Brine does not have that feature': words(`
     add_proxymodule_to_opts append_minionid_config_dirs archive_jobs
     beacons_before_connect bootstrap_delay cache cache_jobs cluster_id cluster_key_pass cluster_mode cluster_peers
-    cluster_pki_dir color_theme detect_remote_minions disable_returners disabled_requisites discovery
+    cluster_pki_dir color_theme detect_remote_minions disable_returners discovery
     enable_lspci enable_ssh_minions enforce_mine_cache engines event_match_type
     event_return* ext_job_cache features fibre_channel_grains
     gpg_decrypt_must_succeed key_logfile
-    grains_refresh_every grains_refresh_pre_exec hgfs_* http_connect_timeout http_max_body http_request_timeout
+    grains_refresh_every grains_refresh_pre_exec hgfs_* http_connect_timeout http_max_body
     iscsi_grains job_cache job_cache_store_endtime log_datefmt* log_fmt_* log_granular_levels log_rotate_*
     master_failback* master_id master_job_cache master_roots master_shuffle metadata_server_grains
-    min_extra_mods mine_return_job minion_data_cache* minion_restart_command
-    minionfs_* multifunc_ordered netapi_allow_raw_shell no_proxy nvme_grains order_masters output_file pass_dir pass_gnupghome
+    min_extra_mods mine_return_job minion_data_cache*
+    minionfs_* multifunc_ordered netapi_allow_raw_shell nvme_grains order_masters output_file pass_dir pass_gnupghome
     pass_strict_fetch pass_to_ext_pillars pass_variable_prefix preserve_minion_cache proxy_always_alive
-    proxy_deep_merge_pillar_in_opts proxy_host proxy_keep_alive* proxy_merge_* proxy_mines_pillar proxy_password
-    proxy_port proxy_username random_master random_startup_delay range_server reactor reactor_* regen_thin
+    proxy_deep_merge_pillar_in_opts proxy_keep_alive* proxy_merge_* proxy_mines_pillar
+    random_master random_startup_delay range_server reactor reactor_* regen_thin
     rejected_retry remote_minions_port rest_timeout rest_tornado roster roster_defaults roster_file
     rosters runner_returns s3fs_* schedule scheduler_before_connect show_timeout skip_grains snapper_states*
     source_address source_interface_name source_publish_port source_ret_port sqlite_queue_dir ssh_config_file
