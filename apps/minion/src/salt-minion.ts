@@ -4,6 +4,7 @@ import { loadMinionConfig } from '@brine/config';
 
 await runDaemon({
   name: 'salt-minion',
+  runsJobs: true,
   load: (request) => loadMinionConfig({ ...request, rememberId: true }),
   start: (config, log) => startMinion(config, log, new URL('./worker.js', import.meta.url)),
 });

@@ -3,7 +3,7 @@ import { userInfo } from 'node:os';
 import { type MasterAddress, type MinionConfig, mastersToDial } from '@brine/config';
 import { createContext } from '@brine/modules';
 import type { Call, JobOrder } from '@brine/protocol';
-import { createLogger, type LogSink, nextJid, signalGroup } from '@brine/runtime';
+import { createLogger, guardTemporaryFiles, type LogSink, nextJid, signalGroup } from '@brine/runtime';
 import { messageOf } from '@brine/value';
 import { execute, type JobResult } from './jobs/execute.ts';
 import { withUsualReturners } from './jobs/usual-returners.ts';
@@ -32,6 +32,7 @@ export class Caller {
 
   /** Throws a Refusal, whose code is the key's state, if the master does not accept the key. */
   static async open(config: MinionConfig, sink: LogSink): Promise<Caller> {
+    guardTemporaryFiles(config.settings.data_dir, { lazily: true });
     const runHere: RunGrains = async (task) =>
       (await import('@brine/modules/own-grains')).addOwnGrains(task, { log: sink });
     const caller = new Caller(await Minion.create(config, createLogger(sink), runHere), sink);
@@ -75,6 +76,7 @@ export class Caller {
       runningJobs: async () => (await (await daemon()).askDaemon(minion, 'jobs.running', {})) ?? [],
       signalJob: async (other, number) =>
         (await (await daemon()).askDaemon(minion, 'jobs.signal', { jid: other, signal: number })) ?? false,
+      pid: process.pid,
       onRefreshed: async (what) => (await daemon()).askDaemon(minion, 'refresh', what),
       reportProgress: async (step) => minion.log.info(`Running ${step}`),
     });
@@ -88,7 +90,8 @@ export class Caller {
       log: this.#sink,
       ...minion.snapshot(upstream),
     });
-    return { ...(await execute(context, calls).finally(finish)), jid, applied: upstream.applied?.() };
+    const result = await execute(context, calls).finally(() => Promise.all([files.finish?.([]), finish()]));
+    return { ...result, jid, applied: upstream.applied?.() };
   }
 
   /** Adds the job to the master's history. The operator has the result already, so a failure is only a warning. */

@@ -1,13 +1,15 @@
 import { constants } from 'node:os';
 import { type MinionConfig, mastersToDial } from '@brine/config';
+import { mendEdits } from '@brine/modules';
 import { renderPillarIn } from '@brine/modules/pillar-task';
-import type { Call } from '@brine/protocol';
+import { type Call, fitGrains } from '@brine/protocol';
 import { createLogger, type LogSink, within } from '@brine/runtime';
 import { Dict, messageOf, str } from '@brine/value';
 import { serveControl } from './control.ts';
 import { type Host, openHost } from './host.ts';
 import { Courier } from './jobs/courier.ts';
 import { JobDesk, type Returns } from './jobs/desk.ts';
+import { Journals } from './jobs/journal.ts';
 import { Ledger } from './jobs/ledger.ts';
 import { JobRunner } from './jobs/runner.ts';
 import type { PackedResult } from './jobs/upload.ts';
@@ -28,11 +30,12 @@ export type { JobScope, Proxied } from './minion.ts';
 
 /** A minion comes online with its pillar, or without it after this long. */
 const FIRST_PILLAR_MS = 5000;
-/** How long a daemon that is told to stop waits for its jobs. */
-const STOP_MS = 5000;
+/** How long a daemon whose jobs have ended waits for their results to be sent. The next start sends the rest. */
+const SEND_MS = 3000;
 
 export interface RunningAgent {
   refresh(what: Refresh): Promise<void>;
+  /** Lets the running jobs finish first. */
   stop(): Promise<void>;
 }
 
@@ -53,10 +56,12 @@ export async function startAgent(
   const { settings } = config;
   const log = createLogger(sink);
   const stopping = new AbortController();
+  const stopped = new AbortController();
   const runGrains: RunGrains = async (task) =>
     (await import('@brine/modules/own-grains')).addOwnGrainsIn(host.grainsPool, task, sink);
   const minion = await Minion.create(config, log, runGrains, proxied);
   const { ledger, left } = await Ledger.open(host.spool, proxied ? `${settings.id}/` : '', settings.spool_max_bytes);
+  mendEdits({ opts: config.opts, log });
   const runner = new JobRunner(minion, sink, host.jobPool);
 
   const localPillar: LocalPillar = async (request) =>
@@ -81,8 +86,8 @@ export async function startAgent(
   };
 
   const upstreams: Upstream[] = [];
-  const connections = new Connections();
   const masters = mastersToDial(config, 'daemon');
+  const connections = new Connections(masters.length);
   const connect = async (): Promise<MasterLink[]> => {
     const { MasterLink } = await import('./link/link.ts');
     const groups = settings.master_type === 'failover' ? [masters] : masters.map((one) => [one]);
@@ -91,7 +96,7 @@ export async function startAgent(
         addresses,
         settings,
         log,
-        signal: stopping.signal,
+        signal: stopped.signal,
         grains: () => minion.grains,
         connections,
         trusted: host.keys,
@@ -109,11 +114,11 @@ export async function startAgent(
               pillar.then(() => proxied?.introduced()),
             );
             const shown = [...minion.grains].filter(([name]) => settings.start_event_grains.includes(str(name)));
-            const grains = settings.start_event_grains.length > 0 ? new Dict(shown) : undefined;
+            const grains = settings.start_event_grains.length > 0 ? fitGrains(new Dict(shown)).grains : undefined;
             await master.ask('ready', { grains, legacy: settings.enable_legacy_startup_events });
             const offDuty = new AbortController();
             void session.closed.then(() => offDuty.abort());
-            startMine(upstream, offDuty.signal);
+            startMine(upstream, AbortSignal.any([offDuty.signal, stopping.signal]));
             beginOnce();
           },
         },
@@ -130,8 +135,9 @@ export async function startAgent(
     (await import('./jobs/returns.ts')).sendToReturners(minion, upstream, order, result, (task) =>
       host.returnPool.send(task, result.size, sink),
     );
-  const desk = new JobDesk(ledger, runner, courier, returns, log);
-  for (const entry of left) void courier.send(entry);
+  const journals = new Journals(settings.data_dir, host.spool.sealer);
+  const desk = new JobDesk({ ledger, journals, runner, courier, returns, log, stopping: stopping.signal });
+  desk.recover(left);
   for (const link of minion.links) void link.maintain();
 
   const fallback = upstreams[0] ?? createUpstream(config, undefined, localPillar, log);
@@ -150,7 +156,7 @@ export async function startAgent(
   minion.standing = standing;
   let begun = false;
   const beginOnce = (): void => {
-    if (!begun && settings.startup_states) void runStartupStates(duties);
+    if (!begun && settings.startup_states && !stopping.signal.aborted) void runStartupStates(duties);
     begun = true;
   };
   if (upstreams.length === 0 || settings.file_client === 'local') {
@@ -163,10 +169,15 @@ export async function startAgent(
   log.info(`The minion ${settings.id} is running${minion.links.length > 0 ? '' : ' without a master'}`);
 
   const stop = async (): Promise<void> => {
-    // The link goes first, so that no new job arrives. Results are spooled, and sent after the next start.
     stopping.abort();
+    // The link stays up, as a run needs its files.
+    if (runner.jobs.length > 0) await (await import('./jobs/drain.ts')).drain(runner, log);
+    await within(
+      SEND_MS,
+      desk.settled().then(() => courier.sent()),
+    );
+    stopped.abort();
     control?.close();
-    await within(STOP_MS, desk.idle());
   };
   return { stop, refresh: (what) => minion.refresh(reachable(), what) };
 }

@@ -2,7 +2,7 @@ import type { MinionConfig } from '@brine/config';
 import { KeyFolder } from '@brine/crypto';
 import type { GrainsTask } from '@brine/modules/own-grains';
 import type { PillarTask } from '@brine/modules/pillar-task';
-import { createLogger, describeFault, type LogSink } from '@brine/runtime';
+import { createLogger, describeFault, guardTemporaryFiles, type LogSink, removeAbandonedFiles } from '@brine/runtime';
 import { WorkerPool } from '@brine/runtime/workers';
 import type { CompiledPillar } from '@brine/sdk';
 import type { Dict } from '@brine/value';
@@ -12,6 +12,8 @@ import type { BeaconTask, JobTask } from './jobs/task.ts';
 import type { PackedResult } from './jobs/upload.ts';
 
 const DEFAULT_WORKERS = 32;
+/** How long a job that is stopped has to put things back, before its worker is terminated. */
+const CLEAN_UP_MS = 3000;
 
 /** What is costly, and so is shared by all the agents of a process. */
 export interface Host {
@@ -32,6 +34,8 @@ export interface Host {
 export async function openHost({ settings }: MinionConfig, sink: LogSink, entry: URL): Promise<Host> {
   const keys = new KeyFolder(settings.pki_dir);
   const onFault = (error: unknown): void => sink('error', describeFault(error));
+  await removeAbandonedFiles(settings.data_dir);
+  guardTemporaryFiles(settings.data_dir);
   const limit = settings.process_count_max;
   return {
     keys,
@@ -40,6 +44,7 @@ export async function openHost({ settings }: MinionConfig, sink: LogSink, entry:
     jobPool: new WorkerPool({
       entry,
       onFault,
+      cleanUpMs: CLEAN_UP_MS,
       ...(limit > 0 ? { size: limit } : { size: DEFAULT_WORKERS, spare: 3 * DEFAULT_WORKERS }),
     }),
     returnPool: new ReturnPool({ entry, onFault }),

@@ -13,6 +13,8 @@ const BEACONS_MS = 2000;
 
 /** What a job needs from the daemon, which for `salt-call` is another process. */
 export type JobControl = Pick<Agent, 'runningJobs' | 'signalJob' | 'reportProgress'> & {
+  /** The process to kill in order to end the job, where that is this one. */
+  pid?: number;
   onRefreshed?(what: Refresh): Promise<unknown>;
 };
 
@@ -103,7 +105,7 @@ export class Minion {
   serve(
     job: JobScope,
     upstream: Upstream,
-    { onRefreshed, ...control }: JobControl,
+    { onRefreshed, pid, ...control }: JobControl,
   ): { agent: Agent; finish(): Promise<void> } {
     const ended = new AbortController();
     let lock: ReturnType<StateLock['take']> | undefined;
@@ -125,7 +127,8 @@ export class Minion {
       },
       lockStateRun: async (queue) => {
         if (queue) upstream.dropAhead?.();
-        lock ??= this.#stateLock.take(job, queue, AbortSignal.any([job.signal, ended.signal])).then(async (held) => {
+        const run = { jid: job.jid, fun: job.fun, pid, queue, runningJobs: control.runningJobs };
+        lock ??= this.#stateLock.take(run, AbortSignal.any([job.signal, ended.signal])).then(async (held) => {
           await this.#announceStateRun(true);
           return held;
         });
@@ -195,9 +198,6 @@ export class Minion {
     const found = await (this.#proxied?.collectGrains() ?? collectGrains(opts, this.log));
     const grains = await withOwnGrains(opts, found, this.log, this.#runGrains);
     this.grains = grains;
-    // A link that is down sends the grains when it enrols again.
-    await Promise.all(
-      this.links.filter((link) => link.connection).map((link) => link.ask('grains.report', { grains })),
-    );
+    await Promise.all(this.links.map((link) => link.reportGrains()));
   }
 }

@@ -4,22 +4,24 @@ import { type OfferedToTasks, runPillarTask } from '@brine/modules/pillar-task';
 import { type MainThread, moving, serveTasks } from '@brine/runtime/workers';
 import type { AskDevice, AskMaster } from '@brine/sdk';
 import { execute } from './jobs/execute.ts';
+import { JournalWriter } from './jobs/journal.ts';
 import type { JobServices, JobTask, Task } from './jobs/task.ts';
 import { type PackedResult, packResult } from './jobs/upload.ts';
 import { workerFiles } from './jobs/worker-files.ts';
 
 async function runJob(
-  { calls, environment, follow, forDevice, ...job }: JobTask,
+  { calls, environment, follow, forDevice, journal, streams, ...job }: JobTask,
   main: MainThread<JobServices>,
+  signal: AbortSignal,
 ): Promise<PackedResult> {
   // What the last job did to the environment ends with it.
   for (const name of Object.keys(process.env)) delete process.env[name];
   Object.assign(process.env, Object.fromEntries(environment));
   const { files, report } = workerFiles(main);
+  const writer = new JournalWriter(journal);
   const context = createContext({
     ...job,
-    // The main thread stops a job by ending this thread and the job's process groups.
-    signal: new AbortController().signal,
+    signal,
     log: (level, message) =>
       main[level === 'error' || level === 'critical' ? 'tell' : 'tellSoon']('log', level, message),
     onGroup: (pid, running) => main.tell('onGroup', pid, running),
@@ -38,15 +40,22 @@ async function runJob(
       askMaster: main.ask.bind(main, 'askMaster') as AskMaster,
       setEnvironment: (changes) => main.ask('setEnvironment', changes),
       reportProgress: async (step) => main.tellSoon('reportProgress', step),
+      record: writer.record,
+      afterJob: forDevice ? undefined : (argv) => main.ask('afterJob', argv),
       standing: (request) => main.ask('standing', request),
       askDevice: forDevice ? (main.ask.bind(main, 'askDevice') as AskDevice) : undefined,
     },
   });
-  const result = packResult(await execute(context, calls).finally(report));
+  const result = packResult(
+    await execute(context, calls, { streams }).finally(() => {
+      writer.close();
+      report();
+    }),
+  );
   return moving(result, result.bytes);
 }
 
-serveTasks<Task, JobServices & OfferedToTasks & ResidentServices>((task, main) => {
+serveTasks<Task, JobServices & OfferedToTasks & ResidentServices>((task, main, signal) => {
   if ('driver' in task) return import('@brine/extensions/driver').then((own) => own.serveDriver(task, main));
   if ('delivery' in task)
     return import('@brine/modules/returners').then((own) =>
@@ -54,5 +63,5 @@ serveTasks<Task, JobServices & OfferedToTasks & ResidentServices>((task, main) =
     );
   if ('beacon' in task) return import('./standing/own-beacon.ts').then((own) => own.serveBeacon(task, main));
   if ('found' in task) return import('@brine/modules/own-grains').then((own) => own.runGrainsTask(task, main));
-  return 'calls' in task ? runJob(task, main) : runPillarTask(task, main);
+  return 'calls' in task ? runJob(task, main, signal) : runPillarTask(task, main);
 });

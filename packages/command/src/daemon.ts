@@ -1,12 +1,13 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { closeSync, constants, ftruncateSync, openSync, rmSync, writeSync } from 'node:fs';
+import { closeSync, constants, fstatSync, ftruncateSync, openSync, rmSync, writeSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { DAEMON_LOCK_FILE, tryLock } from '@brine/cache';
+import { DAEMON_LOCK_FILE } from '@brine/cache';
 import type { Config, ConfigRequest } from '@brine/config';
-import { describeFault, errorCode, type LogSink, makeFoldersAbove } from '@brine/runtime';
+import { describeFault, errorCode, type LogSink, makeFoldersAbove, within } from '@brine/runtime';
 import { BrineError, messageOf } from '@brine/value';
 import { COMMON_FLAGS, configRequest, type LogSettings, openLogFor, readFlags } from './common.ts';
+import { markStopping, takeOver } from './daemon-lock.ts';
 import { type Flag, UsageError } from './flags.ts';
 import { complain, runCommand } from './main.ts';
 import { becomeUser, type UserSettings } from './user.ts';
@@ -18,7 +19,12 @@ const FLAGS = {
   pidfile: { names: '--pid-file FILE', doc: "The file for the daemon's process id." },
 } as const;
 
+/** A stop that takes longer goes on after systemd has been told that it is over. */
+const QUICK_STOP_MS = 1000;
+
 class DaemonError extends BrineError {}
+
+const isDiskFull = (error: unknown): boolean => errorCode(error) === 'ENOSPC' || errorCode(error) === 'EDQUOT';
 
 export interface Daemon<Settings> {
   name: string;
@@ -26,6 +32,8 @@ export interface Daemon<Settings> {
   idFlag?: Flag;
   /** In `data_dir`, for a daemon that shares that folder with another. */
   lockFile?: string;
+  /** Its stop waits for its jobs, one of which may itself be waiting for `systemctl restart`. */
+  runsJobs?: boolean;
   load(request: ConfigRequest): Promise<Config<Settings>>;
   /** Gives the call that stops the daemon. */
   start(config: Config<Settings>, log: LogSink): Promise<() => Promise<void>>;
@@ -47,9 +55,15 @@ async function detach(): Promise<number> {
 function openPidFile(path: string): { write(): void; remove(): void } {
   try {
     makeFoldersAbove(path);
-    const file = openSync(path, constants.O_WRONLY | constants.O_CREAT | constants.O_NOFOLLOW, 0o644);
+    const open = (): number => openSync(path, constants.O_WRONLY | constants.O_CREAT | constants.O_NOFOLLOW, 0o644);
+    let file = open();
     return {
       write() {
+        // The daemon that this one waited for has removed it.
+        if (fstatSync(file).nlink === 0) {
+          closeSync(file);
+          file = open();
+        }
         ftruncateSync(file);
         writeSync(file, `${process.pid}`);
       },
@@ -65,8 +79,28 @@ function openPidFile(path: string): { write(): void; remove(): void } {
       },
     };
   } catch (cause) {
+    if (isDiskFull(cause)) {
+      return {
+        write() {
+          throw cause;
+        },
+        remove() {},
+      };
+    }
     throw new DaemonError(`Cannot write the pidfile: ${messageOf(cause)}. Run as root, or set root_dir.`, { cause });
   }
+}
+
+/** Aborts on TERM or INT, or when `told` resolves. After that, either signal ends the process at once. */
+function stopSignal(told: Promise<unknown> | undefined): AbortSignal {
+  const stop = new AbortController();
+  const onSignal = (signal: string): void => {
+    process.off('SIGTERM', onSignal).off('SIGINT', onSignal);
+    stop.abort(signal);
+  };
+  process.on('SIGTERM', onSignal).on('SIGINT', onSignal);
+  void told?.then(() => onSignal('SIGTERM'));
+  return stop.signal;
 }
 
 /** A daemon's life: flags, configuration, user, lock and pidfile, and a clean stop on TERM or INT. */
@@ -89,22 +123,47 @@ export function runDaemon<Settings extends LogSettings & UserSettings & { pidfil
     const { settings } = config;
     const pidFile = openPidFile(given.pidfile ? resolve(given.pidfile) : settings.pidfile);
     await becomeUser(settings);
-    const lock = tryLock(join(settings.data_dir, daemon.lockFile ?? DAEMON_LOCK_FILE));
-    if (!lock) throw new DaemonError(`Another ${name} is running with the data in ${settings.data_dir}`);
-    pidFile.write();
     const log = openLogFor(name, settings, true);
+    const main =
+      daemon.runsJobs && process.env.NOTIFY_SOCKET
+        ? await (await import('./systemd.ts')).appointMainProcess(log)
+        : undefined;
+    const stopping = stopSignal(main?.told);
+    const lockPath = join(settings.data_dir, daemon.lockFile ?? DAEMON_LOCK_FILE);
+    const onWaiting = (): Promise<unknown> => {
+      log('warning', `Waiting for the last ${name} to stop`);
+      // One of its jobs may be what has started this one.
+      return tellParent('started');
+    };
+    const lock = await takeOver(lockPath, onWaiting, stopping);
+    if (!lock) {
+      if (!stopping.aborted) throw new DaemonError(`Another ${name} is running with the data in ${settings.data_dir}`);
+      main?.release();
+      return 0;
+    }
+    try {
+      pidFile.write();
+    } catch (error) {
+      if (!isDiskFull(error)) throw error;
+      log('warning', `The pidfile cannot be written: ${messageOf(error)}`);
+    }
     for (const notice of config.notices) log('warning', notice);
     // A fault in one job's handling must not take the fleet's link down with it.
     process.on('unhandledRejection', (error) => log('error', describeFault(error)));
     process.on('uncaughtExceptionMonitor', (error) => log('critical', describeFault(error)));
     process.on('SIGHUP', () => {});
     const keepAlive = setInterval(() => {}, 2 ** 30);
-    const told = Promise.race([once(process, 'SIGTERM'), once(process, 'SIGINT')]);
     try {
       const stop = await daemon.start(config, log);
       await tellParent('started');
-      log('info', `Stopping on ${(await told)[0]}`);
-      await stop();
+      if (!stopping.aborted) await once(stopping, 'abort');
+      log('info', `Stopping on ${stopping.reason}`);
+      const stopped = stop();
+      const mark = await markStopping(lockPath).catch((error) => log('warning', messageOf(error)));
+      await within(QUICK_STOP_MS, stopped);
+      main?.release();
+      await stopped;
+      mark?.release();
       return 0;
     } finally {
       clearInterval(keepAlive);

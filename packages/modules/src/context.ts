@@ -13,6 +13,7 @@ import {
 import { type Dict, deepCopy, dict, isDict, str, toValue } from '@brine/value';
 import { forDevice } from './catalog/devices.ts';
 import { functions, states } from './catalog/index.ts';
+import { mendEdits } from './file/journal.ts';
 import { exec, type ProcessWatcher } from './host/exec.ts';
 import { withExtensions } from './registry.ts';
 
@@ -49,9 +50,21 @@ export function createContext(options: ContextOptions): Context {
     secrets.addNamed(pillar.data);
     return pillar;
   };
+  const { record } = options.agent;
+  const recorded = new Set<string>();
+  /** A result that is made from the records must be masked like any other. */
+  const recordWithSecrets: Agent['record'] = (entry) => {
+    const known = secrets.list();
+    if (known.length !== recorded.size) {
+      record?.({ kind: 'secrets', secrets: known.filter((secret) => !recorded.has(secret)) });
+      for (const secret of known) recorded.add(secret);
+    }
+    return record?.(entry) ?? false;
+  };
   let current: Promise<Dict> | undefined;
   const agent: Agent = {
     ...options.agent,
+    record: record && recordWithSecrets,
     currentPillar: async () => noting(await options.agent.currentPillar()),
     freshPillar: async (request) => noting(await options.agent.freshPillar(request)),
     reportProgress: (step) => options.agent.reportProgress(secrets.mask(step)),
@@ -63,6 +76,7 @@ export function createContext(options: ContextOptions): Context {
   };
   const id = str(options.opts.get('id') ?? '');
   const log = createLogger((level, message) => options.log(level, secrets.mask(message)));
+  mendEdits({ opts: options.opts, log });
   const [facts, memos] = [new Map(), new Map()];
   const extensions = new JobExtensions(options.opts, options.builtInOnly ? undefined : { pythonSocket, ...options });
   const builtIn = options.registries ?? registriesFor(options);

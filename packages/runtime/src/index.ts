@@ -13,7 +13,14 @@ export { nextJid } from './jid.ts';
 export { createLogger, LOG_LEVELS, type Logger, type LogLevel, type LogSink } from './log.ts';
 export { openLog } from './log-output.ts';
 export { Backoff, cutOffAfter, pause, RateLimit, Slots, Turns, within } from './pacing.ts';
-export { type ProcessOptions, type ProcessResult, runProcess, signalGroup } from './process.ts';
+export {
+  Interruption,
+  type ProcessOptions,
+  type ProcessResult,
+  runProcess,
+  signalGroup,
+  signalProcess,
+} from './process.ts';
 export { ClosedError, type Dispatch, describeFault, isRefusal, Peer, ProtocolError, Refusal } from './rpc.ts';
 export { maskDiff } from './secrets/diff.ts';
 export { namesSecret, SecretNames } from './secrets/names.ts';
@@ -22,6 +29,7 @@ export { findSecretSpans, findShapes } from './secrets/shapes.ts';
 export { MASK } from './secrets/spans.ts';
 export { randomParts } from './secrets/texts.ts';
 export { Shared } from './shared.ts';
+export { startShell } from './shell.ts';
 export { guardTemporaryFiles, noteTemporary, removeAbandonedFiles, withTemporaryFolder } from './temporary.ts';
 export { BRINE_VERSION, SALT_VERSION } from './version.ts';
 export { searchPath, which } from './which.ts';

@@ -4,13 +4,23 @@ import { constants } from 'node:os';
 import type { Readable } from 'node:stream';
 import { BrineError } from '@brine/value';
 import { errorCode } from './fs.ts';
-import { openPipe, type Pipe } from './pipes.ts';
+import { openPipes, type Pipe } from './pipes.ts';
 
 /** The most that is kept of either output stream. V8 cannot hold a string of 512 MiB. */
 const MAX_OUTPUT_BYTES = 256 * 1024 * 1024;
 
 /** A program could not be started, or was stopped for printing too much. */
 class ProcessError extends BrineError {}
+
+/** Why a job is stopped. Its programs have `graceMs` to act on a signal that they were sent, before they are killed. */
+export class Interruption extends BrineError {
+  readonly graceMs: number;
+
+  constructor(message: string, graceMs = 0) {
+    super(message);
+    this.graceMs = graceMs;
+  }
+}
 
 export interface ProcessOptions {
   cwd?: string | undefined;
@@ -21,9 +31,14 @@ export interface ProcessOptions {
   signal?: AbortSignal | undefined;
   /** Keeps no output and returns at once, leaving the program to run. */
   background?: boolean | undefined;
-  /** For a user's own command, which may open /dev/stdout or /dev/stderr. `merged` sends both to stdout, in order. */
+  /**
+   * For a program that may open /dev/stdout or /dev/stderr, or that has to outlive this process though it prints.
+   * `merged` sends both to stdout, in order.
+   */
   pipes?: 'separate' | 'merged' | undefined;
   onOutput?: ((chunk: Buffer) => void) | undefined;
+  /** Sees each piece of output. A piece for which it gives true is its to keep, and is left out of the result. */
+  takeOutput?: ((chunk: Buffer, stream: 'stdout' | 'stderr') => boolean) | undefined;
   /** Told of the process group when it starts, and again with `false` when the call ends. */
   onGroup?: ((pid: number, running: boolean) => void) | undefined;
 }
@@ -37,13 +52,16 @@ export interface ProcessResult {
   timedOut: boolean;
 }
 
-export function signalGroup(pid: number, signal: NodeJS.Signals | number): void {
+/** The process may have ended already. */
+export function signalProcess(pid: number, signal: NodeJS.Signals | number): void {
   try {
-    process.kill(-pid, signal);
+    process.kill(pid, signal);
   } catch (error) {
     if (errorCode(error) !== 'ESRCH') throw error;
   }
 }
+
+export const signalGroup = (pid: number, signal: NodeJS.Signals | number): void => signalProcess(-pid, signal);
 
 function started(child: ChildProcess, program: string, cwd: string | undefined): Promise<number> {
   if (child.pid !== undefined) return Promise.resolve(child.pid);
@@ -56,10 +74,10 @@ function started(child: ChildProcess, program: string, cwd: string | undefined):
   });
 }
 
-async function openPipes({ pipes, background }: ProcessOptions): Promise<(Pipe | undefined)[]> {
+async function pipesFor({ pipes, background }: ProcessOptions): Promise<(Pipe | undefined)[]> {
   if (!pipes || background) return [];
-  const first = await openPipe();
-  return [first, pipes === 'merged' ? first : await openPipe()];
+  const [first, second = first] = await openPipes(pipes === 'merged' ? 1 : 2);
+  return [first, second];
 }
 
 function launch(
@@ -86,7 +104,7 @@ function launch(
 export async function runProcess(argv: readonly string[], options: ProcessOptions = {}): Promise<ProcessResult> {
   const { cwd, stdin, signal, background, timeoutSeconds } = options;
   const [program = ''] = argv;
-  const pipes = await openPipes(options);
+  const pipes = await pipesFor(options);
   const child = launch(argv, options, pipes);
   const pid = await started(child, program, cwd);
   // A program may exit without reading its input, and its exit status is what counts.
@@ -106,17 +124,22 @@ export async function runProcess(argv: readonly string[], options: ProcessOption
   };
   const [stdout, stderr]: [Buffer[], Buffer[]] = [[], []];
   const drained = streams.map((stream, at) => {
-    const chunks = at === 0 || options.pipes === 'merged' ? stdout : stderr;
+    const name = at === 0 || options.pipes === 'merged' ? 'stdout' : 'stderr';
     let size = 0;
     stream.on('data', (chunk: Buffer) => {
       size += chunk.length;
       if (size > MAX_OUTPUT_BYTES) return stop('size');
-      chunks.push(chunk);
+      if (!options.takeOutput?.(chunk, name)) (name === 'stdout' ? stdout : stderr).push(chunk);
       options.onOutput?.(chunk);
     });
     return new Promise((resolve) => stream.once('close', resolve));
   });
-  const onAbort = (): void => stop('signal');
+  let grace: NodeJS.Timeout | undefined;
+  const onAbort = (): void => {
+    const graceMs = signal?.reason instanceof Interruption ? signal.reason.graceMs : 0;
+    if (graceMs > 0) grace = setTimeout(stop, graceMs, 'signal');
+    else stop('signal');
+  };
   const timer = timeoutSeconds ? setTimeout(stop, Math.min(timeoutSeconds * 1000, 2 ** 31 - 1), 'time') : undefined;
   signal?.addEventListener('abort', onAbort);
   options.onGroup?.(pid, true);
@@ -126,6 +149,7 @@ export async function runProcess(argv: readonly string[], options: ProcessOption
   });
   await Promise.all(drained);
   clearTimeout(timer);
+  clearTimeout(grace);
   signal?.removeEventListener('abort', onAbort);
   options.onGroup?.(pid, false);
   signal?.throwIfAborted();

@@ -1,14 +1,11 @@
-import { execFile, spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { readdirSync, symlinkSync, unlinkSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
-import type { Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { promisify } from 'node:util';
 import { getEnvironmentData, setEnvironmentData, threadId } from 'node:worker_threads';
 import { errorCode, makePrivateFolder, unlessMissingSync } from './fs.ts';
-import { searchPath } from './which.ts';
+import { startShell } from './shell.ts';
 
 // A `finally` does not run when its thread is terminated or its process killed. So each temporary file is noted, as a
 // link in a folder of this process's own, and whoever outlives the thread removes what the links still name.
@@ -22,10 +19,6 @@ let start: (() => void) | undefined;
 let lastNote = 0;
 
 const notesFolder = (): string | undefined => getEnvironmentData(NOTES) as string | undefined;
-const shellOptions = (): { cwd: string; env: NodeJS.ProcessEnv } => ({
-  cwd: '/',
-  env: { PATH: searchPath().join(':') },
-});
 
 /** A full or read-only disk must not stop the work, which still cleans up after itself unless it is killed. */
 function ifPossible(action: () => void): void {
@@ -36,8 +29,10 @@ function ifPossible(action: () => void): void {
   }
 }
 
-async function sweep(script: string, ...args: string[]): Promise<void> {
-  await promisify(execFile)('/bin/sh', ['-c', script, ...args], shellOptions()).catch(() => {});
+function sweep(script: string, ...args: string[]): Promise<unknown> {
+  const shell = startShell(script, args);
+  shell.ref();
+  return new Promise((resolve) => shell.once('close', resolve));
 }
 
 /**
@@ -51,13 +46,7 @@ export function guardTemporaryFiles(dataDir: string, { lazily = false } = {}): v
     ifPossible(() => {
       makePrivateFolder(folder);
       setEnvironmentData(NOTES, folder);
-      const guard = spawn('/bin/sh', ['-c', `trap '' HUP TERM; read -r _; ${SWEEP_ALL}`, folder], {
-        ...shellOptions(),
-        detached: true,
-        stdio: ['pipe', 'ignore', 'ignore'],
-      });
-      guard.on('error', () => {}).unref();
-      (guard.stdin as Socket | null)?.unref();
+      startShell(`trap '' HUP TERM; read -r _; ${SWEEP_ALL}`, [folder]);
     });
   };
   if (!lazily) start();

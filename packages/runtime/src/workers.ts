@@ -1,23 +1,30 @@
+import { closeSync } from 'node:fs';
 import { type MessagePort, parentPort, Worker } from 'node:worker_threads';
 import { BrineError, messageOf } from '@brine/value';
 import { fromTree, toTree } from '@brine/value/codec';
 import { Slots, within } from './pacing.ts';
-import { openReader, readers } from './pipes.ts';
+import { leasePipes, type PipeLease, pipeSource, returnPipes } from './pipes.ts';
+import { Interruption } from './process.ts';
 import { type Dispatch, Peer } from './rpc.ts';
+import { removeFilesOfThread } from './temporary.ts';
 
 const IDLE_MS = 4000;
 const HOLD_MS = 20;
 const MAX_HELD_NOTICES = 200;
 const SPENT = 'worker.spent';
 const STALLED_MS = 2000;
-/** The one request that a worker can make whatever its task. */
-const OPEN_READER = 'pipe.open';
+/** A thread that is stuck in a system call cannot be terminated, and is not waited for any longer. */
+const EXIT_MS = 2000;
+const INTERRUPT = 'task.interrupt';
+// The requests that a worker can make whatever its task.
+const LEASE_PIPES = 'pipes.lease';
+const RETURN_PIPES = 'pipes.return';
 
 /** A worker died or was stopped in the middle of a task. */
 class WorkerError extends BrineError {}
 
 /** What a task may ask of the main thread, by name. Arguments and results are values and records. */
-export type Services = Record<string, (...args: never[]) => unknown>;
+export type Services = Record<string, ((...args: never[]) => unknown) | undefined>;
 
 const buffersToMove = new WeakMap<object, ArrayBuffer>();
 
@@ -63,12 +70,16 @@ class PooledWorker {
   alive = true;
   isSpent = false;
   retirement: NodeJS.Timeout | undefined;
+  /** The thread has ended, and its temporary files are removed. */
+  readonly gone: Promise<void>;
   readonly #thread: Worker;
+  readonly #pipes = new Set<number>();
 
   constructor({ entry, data, onFault }: PoolOptions) {
     this.#thread = new Worker(entry, { workerData: toTree(data) });
     const dispatch: Dispatch = (name, args) => {
-      if (name === OPEN_READER) return openReader(args as number);
+      if (name === LEASE_PIPES) return this.#leasePipes(args as number);
+      if (name === RETURN_PIPES) return this.#returnPipes(...(args as [number, boolean]));
       if (name === SPENT) this.isSpent = true;
       return this.services[name]?.(...receiveArguments(args));
     };
@@ -77,6 +88,18 @@ class PooledWorker {
       this.stop(new WorkerError(`The worker failed: ${messageOf(cause)}`, { cause })),
     );
     this.#thread.on('exit', (code) => this.stop(new WorkerError(`The worker exited with ${code}`)));
+    const { threadId } = this.#thread;
+    this.gone = new Promise((resolve) => this.#thread.once('exit', resolve))
+      .then(() => removeFilesOfThread(threadId))
+      .catch(onFault);
+  }
+
+  /** Lets the task run its own clean-up, for a time. The worker takes no other, as this one may have left work going. */
+  interrupt(reason: Error, ms: number): NodeJS.Timeout {
+    const graceMs = reason instanceof Interruption ? reason.graceMs : 0;
+    this.isSpent = true;
+    this.peer.notify(INTERRUPT, { message: reason.message, graceMs });
+    return setTimeout(() => this.stop(reason), graceMs + ms);
   }
 
   stop(reason: Error = new WorkerError('The worker was stopped')): void {
@@ -84,6 +107,22 @@ class PooledWorker {
     clearTimeout(this.retirement);
     this.peer.close(reason);
     void this.#thread.terminate();
+    for (const id of this.#pipes) this.#returnPipes(id, false);
+  }
+
+  async #leasePipes(count: number): Promise<PipeLease> {
+    const lease = await leasePipes(count);
+    if (this.alive) this.#pipes.add(lease.id);
+    else {
+      for (const { reader } of lease.ends) closeSync(reader);
+      returnPipes(lease.id, true);
+    }
+    return lease;
+  }
+
+  #returnPipes(id: number, haveEnded: boolean): void {
+    this.#pipes.delete(id);
+    returnPipes(id, haveEnded);
   }
 }
 
@@ -93,6 +132,8 @@ export interface PoolOptions {
   size: number;
   /** How many more workers may start in the place of those that are held up in `waitFor`. */
   spare?: number;
+  /** A task whose signal aborts is told so, and has this long to end. Default: its worker is terminated at once. */
+  cleanUpMs?: number;
   /** Given to each worker once, as it starts. */
   data?: unknown;
   onFault(error: unknown): void;
@@ -105,6 +146,8 @@ export class WorkerPool<Task, Result> {
   readonly #idle: PooledWorker[] = [];
   readonly #slots: Slots;
   #lent = 0;
+  /** Those that run and those that wait. */
+  #tasks = 0;
 
   constructor(options: PoolOptions) {
     this.#options = options;
@@ -116,6 +159,10 @@ export class WorkerPool<Task, Result> {
     return this.#slots.areAllTaken;
   }
 
+  get isHalfFull(): boolean {
+    return this.#tasks >= this.#options.size / 2;
+  }
+
   /** Aborting `signal`, or running for longer than `limit`, ends the worker whatever it is doing. */
   async run(
     task: Task,
@@ -123,9 +170,28 @@ export class WorkerPool<Task, Result> {
     signal?: AbortSignal,
     limit?: { ms: number; error: Error },
   ): Promise<Result> {
-    await this.#slots.take(signal);
+    this.#tasks++;
+    try {
+      await this.#slots.take(signal);
+      return await this.#runInSlot(task, services, signal, limit);
+    } finally {
+      this.#tasks--;
+    }
+  }
+
+  async #runInSlot(
+    task: Task,
+    services: Services,
+    signal?: AbortSignal,
+    limit?: { ms: number; error: Error },
+  ): Promise<Result> {
     const worker = this.#take();
-    const onAbort = (): void => worker.stop(signal?.reason);
+    const { cleanUpMs } = this.#options;
+    let cleanUp: NodeJS.Timeout | undefined;
+    const onAbort = (): void => {
+      if (cleanUpMs) cleanUp = worker.interrupt(signal?.reason, cleanUpMs);
+      else worker.stop(signal?.reason);
+    };
     const timer = limit && setTimeout(() => worker.stop(limit.error), limit.ms);
     signal?.addEventListener('abort', onAbort);
     try {
@@ -135,17 +201,19 @@ export class WorkerPool<Task, Result> {
     } finally {
       clearTimeout(timer);
       signal?.removeEventListener('abort', onAbort);
+      clearTimeout(cleanUp);
       this.#release(worker);
+      if (cleanUp) await within(EXIT_MS, worker.gone);
     }
   }
 
   /** For a service that waits on something outside: if that takes long, another task gets a worker meanwhile. */
-  async waitFor<T>(work: Promise<T>): Promise<T> {
+  async waitFor<T>(work: Promise<T>, spare = this.#options.spare ?? 0): Promise<T> {
     const ended = work.then(
       () => true,
       () => true,
     );
-    if (!(await within(STALLED_MS, ended)) && this.#lent < (this.#options.spare ?? 0)) {
+    if (!(await within(STALLED_MS, ended)) && this.#lent < spare) {
       this.#lent++;
       this.#slots.give();
       void ended.then(() => this.#slots.take()).then(() => this.#lent--);
@@ -197,7 +265,9 @@ let tellSpent: (() => void) | undefined;
 export const retireAfterTask = (): void => tellSpent?.();
 
 /** The body of a worker's entry module. */
-export function serveTasks<Task, Offered>(run: (task: Task, main: MainThread<Offered>) => Promise<unknown>): void {
+export function serveTasks<Task, Offered>(
+  run: (task: Task, main: MainThread<Offered>, signal: AbortSignal) => Promise<unknown>,
+): void {
   if (!parentPort) throw new WorkerError('This module runs in a worker only');
   let holding = false;
   const main = {
@@ -213,11 +283,16 @@ export function serveTasks<Task, Offered>(run: (task: Task, main: MainThread<Off
     },
   } as unknown as MainThread<Offered>;
   tellSpent = () => peer.notify(SPENT, sendArguments([]));
-  const peer: Peer = peerOver(
-    parentPort,
-    (_, task) => run(task as Task, main),
-    console.error,
-    () => holding,
-  );
-  readers.open = (fifo) => peer.request(OPEN_READER, fifo) as Promise<number>;
+  let stop = new AbortController();
+  const dispatch: Dispatch = (name, params) => {
+    if (name === INTERRUPT) {
+      const { message, graceMs } = params as Interruption;
+      return stop.abort(new Interruption(message, graceMs));
+    }
+    stop = new AbortController();
+    return run(params as Task, main, stop.signal);
+  };
+  const peer: Peer = peerOver(parentPort, dispatch, console.error, () => holding);
+  pipeSource.lease = (count) => peer.request(LEASE_PIPES, count) as Promise<PipeLease>;
+  pipeSource.giveBack = (...args) => peer.notify(RETURN_PIPES, args);
 }

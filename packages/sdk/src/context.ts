@@ -6,6 +6,7 @@ import type { AskDevice } from './device.ts';
 import type { Extensions } from './extensions.ts';
 import type { AskMaster } from './master-calls.ts';
 import type { OnMaster } from './on-master.ts';
+import type { JobRecord, LongText } from './records.ts';
 import type { StandingOrders, StandingRequest } from './standing.ts';
 
 export interface PillarRequest {
@@ -32,6 +33,7 @@ export interface RunningJob {
   tgt: Value;
   tgt_type: string;
   user: string;
+  /** Killing it ends the job, and nothing else. */
   pid: number;
 }
 
@@ -57,8 +59,10 @@ export interface Agent {
   setEnvironment(changes: [name: string, value: string | null][]): Promise<void>;
   /** Names the step that the job is on, for the operator who is watching. */
   reportProgress(step: string): Promise<void>;
+  /** When this returns, the record outlives a kill. False if it could not be written. Only a daemon has it. */
+  record?: ((record: JobRecord) => boolean) | undefined;
   /** Starts a program once the job's result is safe, to restart the daemon that runs it. Only a daemon has it. */
-  afterJob?(argv: string[]): Promise<void>;
+  afterJob?: ((argv: string[]) => Promise<void>) | undefined;
   /** Only what runs on the master has it. */
   onMaster?: OnMaster | undefined;
   /** Reads or changes the schedule or the beacons. Only a minion has it. */
@@ -71,6 +75,8 @@ export interface Job {
   readonly jid: string;
   /** A function sets it to fail the job and still return a result. Calls from templates and states get a copy. */
   retcode: number;
+  /** Set for a function with `returnsOutput` that the job itself names. The function takes it away. */
+  output?: { longTexts?: LongText[] | undefined } | undefined;
 }
 
 export interface ExecOptions extends Omit<ProcessOptions, 'env' | 'signal' | 'onGroup' | 'onOutput'> {

@@ -12,5 +12,6 @@ export { carrying, hidesResult, maskCall, maskResult, noteCall, saltForm, type T
 export type * from './master-calls.ts';
 export type * from './on-master.ts';
 export { type Args, Param, type Params, param } from './params.ts';
+export type * from './records.ts';
 export type * from './standing.ts';
 export { type Traits, withTraits } from './traits.ts';

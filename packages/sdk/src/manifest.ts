@@ -12,6 +12,7 @@ const LISTED = [
   'readsTree',
   'rendersArguments',
   'editsGrains',
+  'changesPackages',
   'controlsDaemon',
 ] as const satisfies (keyof Traits)[];
 

@@ -12,12 +12,18 @@ export interface Traits {
   returnsPrivate?: boolean;
   /** It renders states with a fresh pillar, and reports their failure through the job's return code. */
   compilesStates?: boolean;
+  /** It runs them under the state lock, as its arguments `queue` and `concurrent` say. */
+  locksStates?: boolean;
   /** It takes those states from the tree, so the master sends ahead what the last such job read. */
   readsTree?: boolean;
   /** It renders its arguments as templates, so a reactor gives it no template from an event. */
   rendersArguments?: boolean;
   /** It writes the grains that its arguments show, so an operator who runs it approves them. */
   editsGrains?: boolean;
+  /** Its result is a command's output, which is recorded as it comes when the job itself names the function. */
+  returnsOutput?: boolean;
+  /** A daemon that is told to stop waits for it, as for a state run. */
+  changesPackages?: boolean;
   /** It acts on the daemon itself, so it runs there under `sudo_user` too, and is let in when the daemon is full. */
   controlsDaemon?: boolean;
 }

@@ -1,6 +1,6 @@
 import { Decoder, Encoder } from '@msgpack/msgpack';
 import { decoding, MsgpackCursor } from './msgpack.ts';
-import { CodecError, fromTree, MAX_DEPTH, toTree } from './tree.ts';
+import { CodecError, fromTree, LONG_TEXT, MAX_DEPTH, toTree } from './tree.ts';
 import type { Value } from './value.ts';
 
 export { CodecError, fromTree, toTree };
@@ -26,6 +26,14 @@ export function pack(data: unknown): Uint8Array {
   // The caller keeps the large buffer, which the encoder would otherwise hold for good.
   encoder = newEncoder();
   return bytes;
+}
+
+/** What `pack` would put before `size` bytes of UTF-8, for text that is too long to pass to it. */
+export function longTextHead(size: number): Uint8Array {
+  const [pair, bin32] = [0x92, 0xc6];
+  const head = Buffer.from([pair, LONG_TEXT, bin32, 0, 0, 0, 0]);
+  head.writeUInt32BE(size, 3);
+  return head;
 }
 
 function decode(bytes: Uint8Array, valuesOnly: boolean): unknown {

@@ -12,7 +12,7 @@ const DICT = 2;
 const ORDERED_DICT = 3;
 const WHOLE_FLOAT = 4;
 const BIG_INT = 5;
-const LONG_TEXT = 6;
+export const LONG_TEXT = 6;
 
 /** From here on, Node converts text to bytes much faster than the msgpack library does. */
 const LONG_TEXT_LENGTH = 4096;

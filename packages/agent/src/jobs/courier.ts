@@ -1,10 +1,21 @@
 import { Backoff, ClosedError, isRefusal, type Logger, Slots } from '@brine/runtime';
 import { messageOf } from '@brine/value';
-import type { Connections } from '../link/connections.ts';
+import type { Connection, Connections } from '../link/connections.ts';
+import { type Body, MissingPieceError } from './body.ts';
 import type { Entry, Ledger } from './ledger.ts';
 import { chunkCount, upload } from './upload.ts';
 
-const INTERRUPTED = 'The minion stopped while the job was running. It is not run again.';
+export const INTERRUPTED = 'The minion stopped while the job was running. It is not run again.';
+const DAMAGED = "The job ran, but its result was lost to damage on the minion's disk. It is not run again.";
+
+const newBackoff = (): Backoff => new Backoff(100, 10_000);
+
+/** Waits before another try, but no longer than the connection lasts, since the next may fare better. */
+async function waitAfter(failed: Connection, backoff: Backoff): Promise<void> {
+  const over = new AbortController();
+  if (failed.session.isOpen) void failed.session.closed.then(() => over.abort());
+  await backoff.wait(over.signal);
+}
 
 /** Takes each outcome in the ledger to the store that its job came from, however long that takes. */
 export class Courier {
@@ -14,6 +25,7 @@ export class Courier {
   // Two lanes, so that a ping's answer never waits for a large result.
   readonly #small = new Slots(8);
   readonly #large = new Slots(1);
+  readonly #attempts = new Set<Promise<unknown>>();
 
   constructor(connections: Connections, ledger: Ledger, log: Logger) {
     this.#connections = connections;
@@ -21,29 +33,68 @@ export class Courier {
     this.#log = log;
   }
 
-  /** `held` is the result in memory, where that is small or could not be written to the spool. */
-  async send(entry: Entry, held?: Uint8Array): Promise<void> {
+  /** `held` is the result, where that is small or could not be written to the spool. */
+  async send(entry: Entry, held?: Body): Promise<void> {
     const lane = chunkCount(entry.result?.size ?? 0) > 1 ? this.#large : this.#small;
-    const backoff = new Backoff(100, 10_000);
+    const backoff = newBackoff();
+    let { result } = entry;
+    let detail = INTERRUPTED;
     // The jid that a master reserved, for a job that began here or that its store does not know.
     let destination = entry.store === undefined ? undefined : { store: entry.store, jid: entry.jid };
     for (;;) {
-      const { master, store } = await this.#connections.waitFor(() => this.#connections.to(destination?.store));
-      try {
-        await lane.use(async () => {
+      const connection = await this.#connections.waitFor(() => {
+        if (destination && this.#connections.isGone(destination.store)) {
+          this.#log.warning(`The store that job ${entry.jid} came from is gone. Its result goes under a new jid.`);
+          destination = undefined;
+        }
+        return this.#connections.to(destination?.store);
+      });
+      const { master, store } = connection;
+      const attempt = lane
+        .use(async () => {
           destination ??= { store, ...(await master.ask('job.announce', { calls: entry.calls, user: entry.user })) };
           const { jid } = destination;
-          if (!entry.result) return master.ask('job.lost', { jid, detail: INTERRUPTED });
-          return upload(master, jid, entry.result, held ?? ((index) => this.#ledger.chunk(entry, index)));
-        });
-        return await this.#ledger.settle(entry);
+          if (!result) return master.ask('job.lost', { jid, detail });
+          return upload(master, jid, result, held ?? this.#ledger.bodyOf(entry, result.size));
+        })
+        .then(() => this.#ledger.settle(entry));
+      this.#attempts.add(attempt);
+      try {
+        return await attempt.finally(() => this.#attempts.delete(attempt));
       } catch (error) {
-        if (isRefusal(error, 'unknown-job')) destination = undefined;
+        if (error instanceof MissingPieceError) {
+          this.#log.error(`The result of job ${entry.jid} is lost: ${error.message}`);
+          result = undefined;
+          detail = DAMAGED;
+          continue;
+        }
         if (!(error instanceof ClosedError)) {
           this.#log.warning(`The result of job ${entry.jid} is kept, and will be sent again: ${messageOf(error)}`);
         }
-        await backoff.wait();
+        const isFirstAddress = destination?.jid === entry.jid;
+        if (isRefusal(error, 'unknown-job')) destination = undefined;
+        if (destination || !isFirstAddress) await waitAfter(connection, backoff);
       }
     }
+  }
+
+  /** For a job that a store still waits for, and whose outcome this minion no longer has. */
+  async sendLost(store: string, jid: string, detail: string): Promise<void> {
+    for (const backoff = newBackoff(); ; ) {
+      const connection = await this.#connections.waitFor(() => this.#connections.to(store));
+      try {
+        await this.#small.use(() => connection.master.ask('job.lost', { jid, detail }));
+        return;
+      } catch (error) {
+        if (isRefusal(error, 'unknown-job')) return;
+        await waitAfter(connection, backoff);
+      }
+    }
+  }
+
+  /** Resolves when nothing is on its way. What waits for a master to be reached does not count. */
+  async sent(): Promise<void> {
+    await new Promise(setImmediate);
+    await Promise.allSettled(this.#attempts);
   }
 }

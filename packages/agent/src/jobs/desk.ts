@@ -1,101 +1,169 @@
-import type { JobOrder } from '@brine/protocol';
-import { type Logger, nextJid, Turns } from '@brine/runtime';
+import type { Call, JobOrder } from '@brine/protocol';
+import { type Logger, nextJid, pause, runProcess, Turns } from '@brine/runtime';
+import { traitsOf } from '@brine/sdk';
 import { messageOf } from '@brine/value';
 import type { Upstream } from '../upstream.ts';
-import type { Courier } from './courier.ts';
+import { type Courier, INTERRUPTED } from './courier.ts';
+import type { Journal, Journals } from './journal.ts';
 import type { Entry, Ledger } from './ledger.ts';
 import type { JobRunner } from './runner.ts';
-import type { PackedResult } from './upload.ts';
+import { completed, type PackedResult, packResult } from './upload.ts';
 
 /** A result this small stays in memory as well, which saves reading it back. */
 const HELD_BYTES = 4096;
+/** How long a result waits for the stop that its job asked for to begin. */
+const RESTART_MS = 5000;
+const NOT_IN_STORE =
+  'The job ran, but its result is not in the store, which may have been restored from a backup. It is not run again.';
+const FORGOTTEN = 'The minion no longer remembers whether it ran this job. It is not run again.';
 
 /** Never rejects. */
 export type Returns = (order: JobOrder, upstream: Upstream, result: PackedResult) => Promise<void>;
 
+interface Parts {
+  ledger: Ledger;
+  journals: Journals;
+  runner: JobRunner;
+  courier: Courier;
+  returns: Returns;
+  log: Logger;
+  /** Aborts when the daemon is told to stop. */
+  stopping: AbortSignal;
+}
+
+/** What an operator needs in order to see or end what a stopping daemon is waiting for. */
+const runsWhileStopping = ({ fun }: Call): boolean => fun === 'test.ping' || traitsOf(fun).controlsDaemon === true;
+
 /** Takes jobs in: into the ledger first, then to the runner, and their results to the courier. */
 export class JobDesk {
-  readonly #ledger: Ledger;
-  readonly #runner: JobRunner;
-  readonly #courier: Courier;
-  readonly #returns: Returns;
-  readonly #log: Logger;
+  readonly #parts: Parts;
   readonly #intake = new Turns();
-  readonly #returning = new Set<Promise<void>>();
-  readonly #unspooled = new Set<Promise<unknown>>();
+  /** Results on their way to the spool or to returners. */
+  readonly #unsettled = new Set<Promise<unknown>>();
 
-  constructor(ledger: Ledger, runner: JobRunner, courier: Courier, returns: Returns, log: Logger) {
-    this.#returns = returns;
-    this.#ledger = ledger;
-    this.#runner = runner;
-    this.#courier = courier;
-    this.#log = log;
+  constructor(parts: Parts) {
+    this.#parts = parts;
+  }
+
+  /** Reports what the daemon's last run left. A job that it did not finish tells what it had done. */
+  recover(left: Entry[]): void {
+    const { journals, courier, log } = this.#parts;
+    journals.keepOnly(left.filter(({ result }) => !result).map((entry) => journals.of(entry)));
+    const report = async (entry: Entry): Promise<void> => {
+      const { resultSoFar } = await import('./cut-off.ts');
+      const journal = journals.of(entry);
+      const cutOff = { calls: entry.calls, cause: INTERRUPTED, retcode: 1, streams: true };
+      const soFar = await resultSoFar(journal, cutOff).catch((error) => {
+        log.error(`The journal of job ${entry.jid} cannot be read: ${messageOf(error)}`);
+      });
+      if (soFar) (await this.#spool(entry, packResult(soFar), journal))();
+      else void courier.send(entry).then(journal.remove);
+    };
+    for (const entry of left) void (entry.result ? courier.send(entry) : this.#track(report(entry)));
   }
 
   /** Resolves once the job is in the ledger. A job that is there already is not run again. */
   accept(store: string, order: JobOrder, upstream: Upstream): Promise<void> {
+    const { ledger, runner, courier, stopping } = this.#parts;
     const { jid, calls, user } = order;
+    const entry = { store, jid, calls, user };
+    // Left unanswered, the job is like any that a closing link swallows: the master sends it to the next daemon.
+    if (stopping.aborted && !ledger.has(entry) && !(runner.jobs.length > 0 && calls.every(runsWhileStopping))) {
+      return new Promise(() => {});
+    }
     return this.#intake.take(jid, async () => {
-      if (this.#ledger.has({ store, jid })) return;
-      this.#runner.checkRoom(calls);
-      await this.#ledger.take({ store, jid, calls, user });
-      void this.#run({ store, jid, calls, user }, order, upstream);
+      if (this.#isKnown(store, jid)) return;
+      if (order.resumed && ledger.mayBeForgotten(entry)) return void courier.sendLost(store, jid, FORGOTTEN);
+      runner.checkRoom(calls);
+      await ledger.take(entry);
+      void this.#run(order, upstream, entry, { streams: true });
     });
   }
 
   /** Which of these jobs are in the ledger. One that is on its way in is waited for, as it may yet fail to enter. */
   async taken(store: string, jids: readonly string[]): Promise<string[]> {
-    const known = await Promise.all(
-      jids.map((jid) => this.#intake.take(jid, async () => this.#ledger.has({ store, jid }))),
-    );
+    const known = await Promise.all(jids.map((jid) => this.#intake.take(jid, async () => this.#isKnown(store, jid))));
     return jids.filter((_, index) => known[index]);
   }
 
   /** Runs a job that begins on this minion. With `report`, a master gets its result as it gets any other. */
   async runOwn(own: Omit<JobOrder, 'jid'>, upstream: Upstream, report: boolean): Promise<PackedResult> {
     const order = { ...own, jid: nextJid() };
-    this.#runner.checkRoom(order.calls);
-    if (!report) return this.#runner.run(order, upstream).then((result) => this.#return(order, upstream, result));
-    const entry = { jid: order.jid, calls: order.calls, user: order.user };
-    await this.#ledger.take(entry);
-    return this.#run(entry, order, upstream);
+    this.#parts.runner.checkRoom(order.calls);
+    const entry = report ? { jid: order.jid, calls: order.calls, user: order.user } : undefined;
+    if (entry) await this.#parts.ledger.take(entry);
+    return this.#run(order, upstream, entry, { streams: report });
   }
 
-  /** Resolves when no job is running and every result is on disk and with its returners. */
-  async idle(): Promise<void> {
-    await this.#runner.idle();
-    await Promise.all(this.#unspooled);
-    await Promise.all(this.#returning);
+  /** Resolves when the result of every job that has ended is on disk and with its returners. */
+  async settled(): Promise<void> {
+    await new Promise(setImmediate);
+    while (this.#unsettled.size > 0) await Promise.allSettled(this.#unsettled);
   }
 
-  #run(entry: Entry, order: JobOrder, upstream: Upstream): Promise<PackedResult> {
-    this.#log.info(`Running job ${entry.jid}: ${entry.calls.map(({ fun }) => fun).join(',')}`);
-    const spooled = this.#runner
-      .run(order, upstream)
-      .then((result) => this.#spool(entry, result))
-      .then((result) => this.#return(order, upstream, result));
-    this.#unspooled.add(spooled);
-    return spooled.finally(() => this.#unspooled.delete(spooled));
+  /** A master that asks about a job whose outcome it has been given has lost that, and would wait for ever. */
+  #isKnown(store: string, jid: string): boolean {
+    const { ledger, courier } = this.#parts;
+    if (ledger.wasReported({ store, jid })) void courier.sendLost(store, jid, NOT_IN_STORE);
+    return ledger.has({ store, jid });
   }
 
-  /** Nothing waits for the returners. */
-  #return(order: JobOrder, upstream: Upstream, result: PackedResult): PackedResult {
-    if (!order.returning?.names.length) return result;
-    const sent = this.#returns(order, upstream, result).finally(() => this.#returning.delete(sent));
-    this.#returning.add(sent);
+  #track<T>(work: Promise<T>): Promise<T> {
+    this.#unsettled.add(work);
+    return work.finally(() => this.#unsettled.delete(work));
+  }
+
+  /** Without an entry, no master gets the result. */
+  async #run(
+    order: JobOrder,
+    upstream: Upstream,
+    entry: Entry | undefined,
+    { streams }: { streams: boolean },
+  ): Promise<PackedResult> {
+    const { journals, runner, returns, log } = this.#parts;
+    if (entry) log.info(`Running job ${entry.jid}: ${entry.calls.map(({ fun }) => fun).join(',')}`);
+    const journal = journals.of(entry ?? order);
+    const hasReturners = Boolean(order.returning?.names.length);
+    const afterwards = new Map<string, string[]>();
+    const result = await runner.run(order, upstream, {
+      journal,
+      streams: streams && !hasReturners,
+      afterJob: async (argv) => void afterwards.set(argv.join('\0'), argv),
+    });
+    const finish = async (): Promise<void> => {
+      const send = entry ? await this.#spool(entry, result, journal) : journal.remove;
+      if (afterwards.size > 0) await this.#restart(order.jid, afterwards.values());
+      send();
+    };
+    await this.#track(finish());
+    // Nothing waits for the returners.
+    if (hasReturners) void this.#track(returns(order, upstream, result));
     return result;
   }
 
-  async #spool(entry: Entry, packed: PackedResult): Promise<PackedResult> {
-    const { bytes, knownSecrets: _, ...result } = packed;
+  /** Resolves when the daemon is stopping, so that whatever the master sends on seeing the result goes to the next. */
+  async #restart(jid: string, commands: Iterable<string[]>): Promise<void> {
+    const { log, stopping } = this.#parts;
+    log.info(`Job ${jid} has ended, and the restart or stop that it asked for follows`);
+    for (const argv of commands)
+      await runProcess(argv, { background: true }).catch((error) => log.error(messageOf(error)));
+    await pause(RESTART_MS, stopping);
+    if (!stopping.aborted) log.error(`Job ${jid} asked for a restart or stop of the minion, which has not begun`);
+  }
+
+  /** Gives the call that sends the result. */
+  async #spool(entry: Entry, packed: PackedResult, journal: Journal): Promise<() => void> {
+    const { ledger, courier, log } = this.#parts;
+    const { result, body } = await completed(packed, journal);
     const finished = { ...entry, result };
     try {
-      await this.#ledger.keep(finished, bytes);
-      void this.#courier.send(finished, result.size <= HELD_BYTES ? bytes : undefined);
+      await ledger.keep(finished, body);
     } catch (error) {
-      this.#log.error(`The result of job ${entry.jid} is held in memory only: ${messageOf(error)}`);
-      void this.#courier.send(finished, bytes);
+      log.error(`The result of job ${entry.jid} is held in memory only: ${messageOf(error)}`);
+      return () => void courier.send(finished, body).then(journal.remove);
     }
-    return packed;
+    journal.remove();
+    const isHeld = body.size <= HELD_BYTES && !packed.longTexts?.length;
+    return () => void courier.send(finished, isHeld ? body : undefined);
   }
 }

@@ -1,6 +1,6 @@
 import type { Applied, Call } from '@brine/protocol';
-import { describeFault } from '@brine/runtime';
-import { type Context, noteCall, UnknownFunctionError } from '@brine/sdk';
+import { describeFault, type Secrets } from '@brine/runtime';
+import { type Context, type Job, type LongText, noteCall, UnknownFunctionError } from '@brine/sdk';
 import { BrineError, Dict, isDict, messageOf, truthy, type Value } from '@brine/value';
 
 /** Salt's return code for a function that does not exist. */
@@ -17,6 +17,8 @@ export interface JobResult {
   secrets?: string[];
   /** Those of them that are in its arguments. */
   secretArguments?: string[];
+  /** Parts of `value` that are in the job's journal. */
+  longTexts?: LongText[] | undefined;
 }
 
 export function failure(error: unknown): JobResult {
@@ -28,14 +30,17 @@ function reportsFailure(value: Value): boolean {
   return isDict(value) && ['result', 'success'].some((key) => value.has(key) && !truthy(value.get(key)));
 }
 
-async function executeOne(parent: Context, call: Call): Promise<JobResult> {
+async function executeOne(parent: Context, call: Call, longTexts?: LongText[]): Promise<JobResult> {
   const { fun, args, kwargs } = call;
-  const context = parent.derive({ job: { jid: parent.job.jid, retcode: 0 } });
+  parent.signal.throwIfAborted();
+  const job: Job = { jid: parent.job.jid, retcode: 0 };
+  const context = parent.derive({ job });
   noteCall(call, context.secrets);
   try {
-    const { outputter } = await context.functions.resolve(fun, context);
+    const { outputter, returnsOutput } = await context.functions.resolve(fun, context);
+    if (returnsOutput) job.output = { longTexts };
     const value = await context.call(fun, args, kwargs);
-    return { value, outputter, retcode: context.job.retcode || Number(reportsFailure(value)) };
+    return { value, outputter, longTexts, retcode: context.job.retcode || Number(reportsFailure(value)) };
   } catch (error) {
     context.signal.throwIfAborted();
     if (!(error instanceof BrineError)) context.log.error(`${fun} failed: ${describeFault(error)}`);
@@ -44,23 +49,35 @@ async function executeOne(parent: Context, call: Call): Promise<JobResult> {
   }
 }
 
-async function executeAll(context: Context, calls: readonly Call[]): Promise<JobResult> {
+/** Salt keeps only the last result of a function that is named twice. */
+export function setResultOf(values: Dict, { fun }: Call, index: number, value: Value): void {
+  values.set(values.has(fun) ? `${fun} #${index + 1}` : fun, value);
+}
+
+async function executeAll(context: Context, calls: readonly Call[], streams: boolean): Promise<JobResult> {
   const [only] = calls;
-  if (only && calls.length === 1) return executeOne(context, only);
+  if (only && calls.length === 1) return executeOne(context, only, streams ? [] : undefined);
   const values = new Dict();
   let retcode = 0;
   for (const [index, call] of calls.entries()) {
     const result = await executeOne(context, call);
-    // Salt keeps only the last result of a function that is named twice.
-    values.set(values.has(call.fun) ? `${call.fun} #${index + 1}` : call.fun, result.value);
+    context.signal.throwIfAborted();
+    context.agent.record?.({ kind: 'returned', value: result.value });
+    setResultOf(values, call, index, result.value);
     retcode ||= result.retcode;
   }
   return { value: values, retcode };
 }
 
-/** Runs a job's functions in order. Several give one mapping, by the function's name. */
-export async function execute(context: Context, calls: readonly Call[]): Promise<JobResult> {
-  const result = await executeAll(context, calls).finally(() => context.extensions.close());
-  const secretArguments = context.secrets.within(calls.map(({ args, kwargs }) => [args, kwargs]));
-  return { ...result, secrets: context.secrets.list(), secretArguments };
+export function secretsOf(calls: readonly Call[], known: Secrets): Pick<JobResult, 'secrets' | 'secretArguments'> {
+  return { secrets: known.list(), secretArguments: known.within(calls.map(({ args, kwargs }) => [args, kwargs])) };
+}
+
+/**
+ * Runs a job's functions in order. Several give one mapping, by the function's name.
+ * With `streams`, long output stays in the records.
+ */
+export async function execute(context: Context, calls: readonly Call[], { streams = false } = {}): Promise<JobResult> {
+  const result = await executeAll(context, calls, streams).finally(() => context.extensions.close());
+  return { ...result, ...secretsOf(calls, context.secrets) };
 }

@@ -1,8 +1,9 @@
-import { type Store, Table } from '@brine/cache';
+import { type Store, Table, type Write } from '@brine/cache';
 import type { Call } from '@brine/protocol';
 import { Refusal } from '@brine/runtime';
+import { type Body, MissingPieceError } from './body.ts';
 import type { Spool } from './spool.ts';
-import { chunkCount, chunkOf, type SpooledResult } from './upload.ts';
+import { chunkCount, type SpooledResult } from './upload.ts';
 
 const MAX_ENTRIES = 10_000;
 /** How many reported jobs are still recognised if they are delivered again. */
@@ -27,6 +28,9 @@ export class Ledger {
   readonly #entries: Table<Entry>;
   readonly #chunks: Table<Uint8Array>;
   readonly #reported: Table<number>;
+  /** For each store, the latest jid that is no longer recognised. */
+  readonly #forgotten: Table<string>;
+  readonly #latestForgotten = new Map<string, string>();
   readonly #maxBytes: number;
   /** The size of each unreported job's result. */
   readonly #open = new Map<string, number>();
@@ -38,6 +42,7 @@ export class Ledger {
     this.#entries = new Table(store, `${shelf}entries`, sealer);
     this.#chunks = new Table(store, `${shelf}chunks`, sealer);
     this.#reported = new Table(store, `${shelf}reported`);
+    this.#forgotten = new Table(store, `${shelf}forgotten`);
     this.#maxBytes = maxBytes;
   }
 
@@ -49,6 +54,14 @@ export class Ledger {
 
   has(job: Pick<Entry, 'store' | 'jid'>): boolean {
     return this.#open.has(entryKey(job)) || this.#recent.has(entryKey(job));
+  }
+
+  wasReported(job: Pick<Entry, 'store' | 'jid'>): boolean {
+    return this.#recent.has(entryKey(job));
+  }
+
+  mayBeForgotten({ store, jid }: { store: string; jid: string }): boolean {
+    return jid <= (this.#latestForgotten.get(store) ?? '');
   }
 
   /** Once this resolves the job may start: after any crash it is known, and so is never run again. */
@@ -68,20 +81,39 @@ export class Ledger {
     });
   }
 
-  async keep(entry: Entry, bytes: Uint8Array): Promise<void> {
+  async keep(entry: Entry, body: Body): Promise<void> {
     const key = entryKey(entry);
-    this.#count(key, bytes.length);
-    const chunks = chunkCount(bytes.length);
-    for (let first = 0; first < chunks; first += CHUNKS_PER_COMMIT) {
-      const end = Math.min(chunks, first + CHUNKS_PER_COMMIT);
-      const indices = Array.from({ length: end - first }, (_, offset) => first + offset);
-      const writes = indices.map((index) => this.#chunks.put(`${key}/${index}`, chunkOf(bytes, index)));
-      await this.#store.commit(end === chunks ? [...writes, this.#entries.put(key, entry)] : writes);
+    this.#count(key, body.size);
+    let writes: Write[] = [];
+    let index = 0;
+    try {
+      for await (const chunk of body.chunks()) {
+        if (writes.length === CHUNKS_PER_COMMIT) {
+          await this.#store.commit(writes);
+          writes = [];
+        }
+        writes.push(this.#chunks.put(`${key}/${index++}`, chunk));
+      }
+      await this.#store.commit([...writes, this.#entries.put(key, entry)]);
+    } catch (error) {
+      // Part of a result is of no use, and the disk is likely to be full.
+      if (index > CHUNKS_PER_COMMIT) await this.#store.commit([this.#chunks.deletePrefix(`${key}/`)]).catch(() => {});
+      throw error;
     }
   }
 
-  chunk(entry: Entry, index: number): Promise<Uint8Array | undefined> {
-    return this.#chunks.get(`${entryKey(entry)}/${index}`);
+  bodyOf(entry: Entry, size: number): Body {
+    const table = this.#chunks;
+    return {
+      size,
+      async *chunks() {
+        for (let index = 0; index < chunkCount(size); index++) {
+          const chunk = await table.get(`${entryKey(entry)}/${index}`);
+          if (!chunk) throw new MissingPieceError(`Piece ${index} of the result is missing from the spool`);
+          yield chunk;
+        }
+      },
+    };
   }
 
   /** A master has stored the outcome. */
@@ -99,6 +131,11 @@ export class Ledger {
       if (this.#recent.size <= REMEMBERED_JOBS) break;
       this.#recent.delete(oldest);
       writes.push(this.#reported.delete(oldest));
+      const cut = oldest.lastIndexOf('/');
+      const job = { store: oldest.slice(0, cut), jid: oldest.slice(cut + 1) };
+      if (this.mayBeForgotten(job)) continue;
+      this.#latestForgotten.set(job.store, job.jid);
+      writes.push(this.#forgotten.put(job.store, job.jid));
     }
     await this.#store.commit(writes);
   }
@@ -109,6 +146,7 @@ export class Ledger {
   }
 
   async #load(): Promise<Entry[]> {
+    for await (const { key, value } of this.#forgotten.rows()) this.#latestForgotten.set(key, value);
     const reported = [];
     for await (const row of this.#reported.rows()) reported.push(row);
     for (const { key } of reported.sort((a, b) => a.value - b.value)) this.#recent.add(key);

@@ -1,44 +1,71 @@
 import { constants } from 'node:os';
 import { extensionNames, pythonSocket } from '@brine/extensions';
-import { createContext, functions } from '@brine/modules';
+import { createContext, functions, lockRequest, mendEdits } from '@brine/modules';
 import type { Call, JobOrder } from '@brine/protocol';
-import { type LogSink, pause, Refusal, type Secrets, signalGroup } from '@brine/runtime';
+import { Interruption, type LogSink, Refusal, type Secrets, Slots, signalGroup } from '@brine/runtime';
 import type { WorkerPool } from '@brine/runtime/workers';
-import { type AskDevice, ExecutionError, maskCall, type RunningJob, saltForm, traitsOf } from '@brine/sdk';
-import type { Dict } from '@brine/value';
+import { type Agent, type ExecutionFunction, maskCall, type RunningJob, saltForm, traitsOf } from '@brine/sdk';
+import { type Dict, messageOf } from '@brine/value';
 import type { Minion } from '../minion.ts';
 import type { Upstream } from '../upstream.ts';
+import { afterProbe, fromWorker } from './device-probe.ts';
 import { execute, failure } from './execute.ts';
+import { JobPid } from './job-pid.ts';
+import { type Journal, JournalWriter } from './journal.ts';
 import { Progress } from './progress.ts';
 import { needsSudo, runThroughSudo } from './sudo.ts';
 import type { JobServices, JobTask } from './task.ts';
 import { type PackedResult, packResult } from './upload.ts';
 
 const MAX_RUNNING_JOBS = 1000;
+/** A program that was asked to end gets this long to do so in its own way. */
+const GRACE_MS = 2000;
 const { SIGKILL, SIGTERM, SIGINT } = constants.signals;
 
-interface Running {
+export interface RunOptions {
+  journal: Journal;
+  /** The result only goes to the spool, so long output may stay in the journal. */
+  streams: boolean;
+  afterJob: Agent['afterJob'];
+}
+
+/** What a daemon that is stopping needs to know of a job. */
+export interface JobInProgress {
   order: JobOrder;
+  /** The process groups of the programs that it is running. */
   groups: Set<number>;
+  usesStateLock: boolean;
+}
+
+interface Running extends JobInProgress, RunOptions {
+  pid: JobPid;
   /** The signal that was sent to end the job. */
   endedBy?: number;
   stop: AbortController;
   finished: Promise<unknown>;
 }
 
-async function runsInline({ fun, kwargs }: Call, opts: Dict): Promise<boolean> {
+const isBuiltIn = (fun: string, opts: Dict): boolean =>
+  !extensionNames(opts, 'modules').includes(fun.split('.')[0] ?? '');
+
+async function builtIn(fun: string): Promise<ExecutionFunction | undefined> {
   const [moduleName = '', name = ''] = fun.split('.');
-  if (extensionNames(opts, 'modules').includes(moduleName)) return false;
-  const definition = (await functions.module(moduleName))?.functions[name];
+  return (await functions.module(moduleName))?.functions[name];
+}
+
+async function runsInline({ fun, kwargs }: Call, opts: Dict): Promise<boolean> {
+  if (!isBuiltIn(fun, opts)) return false;
+  const definition = await builtIn(fun);
   // A function that does not exist fails at once.
   return !definition || (definition.inline === true && !kwargs.get('template'));
 }
 
-function listed({ jid, calls, target, targetType, user }: JobOrder, secrets: Secrets): RunningJob {
+function listed({ order, pid }: Running, secrets: Secrets): RunningJob {
+  const { jid, calls, target, targetType, user } = order;
   const masked = calls.map((call) => maskCall(call, secrets));
   const arg = masked.flatMap((call) => saltForm([call]).arg);
   const fun = calls.map((call) => call.fun).join(',');
-  return { jid, fun, arg, tgt: target, tgt_type: targetType, user, pid: process.pid };
+  return { jid, fun, arg, tgt: target, tgt_type: targetType, user, pid: pid.get() };
 }
 
 /** Runs a daemon's jobs, each where it cannot hold up the link, and can stop any of them. */
@@ -47,11 +74,16 @@ export class JobRunner {
   readonly #sink: LogSink;
   readonly #pool: WorkerPool<JobTask, PackedResult>;
   readonly #running = new Set<Running>();
+  readonly #lockRequests = new Slots(1);
 
   constructor(minion: Minion, sink: LogSink, pool: WorkerPool<JobTask, PackedResult>) {
     this.#minion = minion;
     this.#sink = sink;
     this.#pool = pool;
+  }
+
+  get jobs(): JobInProgress[] {
+    return [...this.#running];
   }
 
   /** The jobs that look at or stop other jobs are always let in. */
@@ -61,52 +93,56 @@ export class JobRunner {
   }
 
   /** Never rejects: whatever goes wrong becomes the result. */
-  run(order: JobOrder, upstream: Upstream): Promise<PackedResult> {
-    const job: Running = { order, groups: new Set(), stop: new AbortController(), finished: Promise.resolve() };
+  run(order: JobOrder, upstream: Upstream, options: RunOptions): Promise<PackedResult> {
+    const job: Running = {
+      ...options,
+      order,
+      groups: new Set(),
+      usesStateLock: false,
+      pid: new JobPid(order.jid, (signal) => this.#stop(job, signal)),
+      stop: new AbortController(),
+      finished: Promise.resolve(),
+    };
     this.#running.add(job);
     const own = upstream.forJob(order);
     const result = this.#attend(job, own)
       .then((packed) => ({ ...packed, applied: packed.applied ?? own.applied?.() }))
-      .finally(() => this.#running.delete(job));
+      .finally(() => {
+        job.pid.end();
+        this.#running.delete(job);
+      });
     job.finished = result;
     return result;
   }
 
-  async list(): Promise<RunningJob[]> {
+  async list(except?: string): Promise<RunningJob[]> {
     const secrets = this.#minion.secrets();
-    return Array.from(this.#running, ({ order }) => listed(order, secrets));
+    return [...this.#running].filter(({ order }) => order.jid !== except).map((job) => listed(job, secrets));
   }
 
   /** TERM, INT and KILL end the job. Any other signal only reaches the programs that it has started. */
   async signal(jid: string, signal: number): Promise<boolean> {
     const job = [...this.#running].find(({ order }) => order.jid === jid);
     if (!job) return false;
-    const groups = [...job.groups];
-    for (const pid of groups) signalGroup(pid, signal);
-    if (signal !== SIGKILL && signal !== SIGTERM && signal !== SIGINT) return true;
-    job.endedBy = signal;
-    // A program that was asked to end gets a moment to do so in its own way.
-    for (
-      let waited = 0;
-      signal !== SIGKILL && waited < 2000 && groups.some((pid) => job.groups.has(pid));
-      waited += 20
-    ) {
-      await pause(20);
-    }
-    job.stop.abort(new ExecutionError(`The job was stopped with signal ${signal}`));
-    await job.finished;
+    if (signal === SIGKILL || signal === SIGTERM || signal === SIGINT) {
+      this.#stop(job, signal);
+      await job.finished;
+    } else for (const pid of job.groups) signalGroup(pid, signal);
     return true;
   }
 
-  async idle(): Promise<void> {
-    await Promise.all(Array.from(this.#running, ({ finished }) => finished));
+  #stop(job: Running, signal: number): void {
+    job.endedBy ??= signal;
+    // The job hears first, or it would take the end of its program for a failure and go on to the next.
+    job.stop.abort(new Interruption(`The job was stopped with signal ${signal}`, signal === SIGKILL ? 0 : GRACE_MS));
+    for (const pid of job.groups) signalGroup(pid, signal);
   }
 
   async #attend(job: Running, upstream: Upstream): Promise<PackedResult> {
-    const { jid, calls } = job.order;
+    const { jid, calls, held } = job.order;
     const progress = new Progress(upstream.link, jid);
     const { agent, finish } = this.#minion.serve({ jid, fun: calls[0]?.fun ?? '', signal: job.stop.signal }, upstream, {
-      runningJobs: async () => (await this.list()).filter((other) => other.jid !== jid),
+      runningJobs: () => this.list(jid),
       signalJob: (other, signal) => (other === jid ? Promise.resolve(false) : this.signal(other, signal)),
       reportProgress: async (step) => progress.step(step),
     });
@@ -114,6 +150,12 @@ export class JobRunner {
     let usedInWorker: string[] = [];
     const services: JobServices = {
       ...agent,
+      lockStateRun(queue) {
+        job.usesStateLock = true;
+        // A held job has waited for the minion, and does not fail because a start-up run came first.
+        return agent.lockStateRun(queue || held === true);
+      },
+      afterJob: job.afterJob,
       environments: () => files.environments(),
       list: (environment, folder) => files.list(environment, folder),
       stat: (environment, path) => files.stat(environment, path),
@@ -129,37 +171,88 @@ export class JobRunner {
       onOutput: (chunk) => progress.output(chunk),
     };
     try {
-      return await this.#execute(job, upstream, services);
+      const result = await this.#execute(job, upstream, services);
+      job.stop.signal.throwIfAborted();
+      return result;
     } catch (error) {
       for (const pid of job.groups) signalGroup(pid, SIGKILL);
-      const result = failure(job.stop.signal.reason ?? error);
-      return packResult(job.endedBy ? { ...result, retcode: 128 + job.endedBy } : result);
+      mendEdits({ opts: this.#minion.config.opts, log: this.#minion.log });
+      return await this.#cutOff(job, job.stop.signal.reason ?? error);
     } finally {
       progress.end();
-      files.finish?.(usedInWorker);
+      void files.finish?.(usedInWorker);
       await finish();
     }
   }
 
-  async #execute({ order, stop }: Running, upstream: Upstream, services: JobServices): Promise<PackedResult> {
-    const { jid, calls, follow = false } = order;
-    const { signal } = stop;
+  async #cutOff({ order: { calls }, journal, streams, endedBy }: Running, error: unknown): Promise<PackedResult> {
+    const retcode = endedBy ? 128 + endedBy : 1;
+    const cause = messageOf(error).replace(/\.?$/, '.');
+    const soFar = await import('./cut-off.ts')
+      .then(({ resultSoFar }) => resultSoFar(journal, { calls, cause, retcode, streams }))
+      .catch((unread) => this.#minion.log.error(`A job's journal cannot be read: ${messageOf(unread)}`));
+    return packResult(soFar ?? { ...failure(error), retcode });
+  }
+
+  /** A state run gets the lock before it gets a worker, so runs go in the order asked and hold none while they wait. */
+  async #lockAhead({ order, stop }: Running, services: JobServices): Promise<void> {
+    const { opts } = this.#minion.config;
+    const calls = order.calls.filter(({ fun }) => traitsOf(fun).compilesStates && isBuiltIn(fun, opts));
+    if (calls.length === 0) return;
+    const { locked } = await this.#lockRequests.use(async () => {
+      let request: ReturnType<typeof lockRequest>;
+      for (const call of calls) {
+        const definition = await builtIn(call.fun);
+        if (definition?.locksStates) request ??= lockRequest(definition, call, opts);
+      }
+      // The function asks again, and reports a refusal in its own way.
+      return { locked: request && services.lockStateRun(request.queue).catch(() => {}) };
+    });
+    await locked;
+    stop.signal.throwIfAborted();
+  }
+
+  async #execute(job: Running, upstream: Upstream, services: JobServices): Promise<PackedResult> {
+    const { jid, calls, follow = false } = job.order;
+    const { signal } = job.stop;
     const { settings, opts } = this.#minion.config;
     const { onGroup, onOutput, log } = services;
     if (settings.sudo_user && needsSudo(calls)) {
       return runThroughSudo(settings.sudo_user, String(opts.get('config_dir')), { jid, calls }, { signal, onGroup });
     }
-    const snapshot = this.#minion.snapshot(upstream);
+    await this.#lockAhead(job, services);
+    const { streams } = job;
     if ((await Promise.all(calls.map((call) => runsInline(call, opts)))).every(Boolean)) {
       const watchers = { builtInOnly: true, onGroup, onOutput: follow ? onOutput : undefined };
-      const context = createContext({ jid, signal, log, agent: services, files: services, ...snapshot, ...watchers });
-      return packResult(await execute(context, calls));
+      const writer = new JournalWriter(job.journal.place);
+      const agent = { ...services, record: writer.record };
+      const snapshot = this.#minion.snapshot(upstream);
+      const context = createContext({ jid, signal, log, agent, files: services, ...snapshot, ...watchers });
+      return packResult(await execute(context, calls, { streams }).finally(() => writer.close()));
+    }
+    const inWorker: JobServices = {
+      ...services,
+      // The run that has the lock may itself be waiting for a worker, whatever the limit on them.
+      lockStateRun: (queue) => this.#pool.waitFor(services.lockStateRun(queue), MAX_RUNNING_JOBS),
+    };
+    const { askDevice } = services;
+    if (askDevice) {
+      // A probe costs a round trip, which is spared while there are workers enough.
+      inWorker.askDevice = this.#pool.isHalfFull
+        ? await afterProbe(askDevice, this.#pool)
+        : fromWorker(askDevice, this.#pool);
     }
     if (this.#pool.isFull) upstream.dropAhead?.();
-    const environment = Object.entries(process.env) as [string, string][];
-    const { askDevice: ask } = services;
-    const askDevice: AskDevice | undefined = ask && ((name, ...args) => this.#pool.waitFor(ask(name, ...args)));
-    const task = { jid, calls, environment, follow, forDevice: ask !== undefined, ...snapshot };
-    return this.#pool.run(task, { ...services, ...(askDevice && { askDevice }) }, signal);
+    const task: JobTask = {
+      ...this.#minion.snapshot(upstream),
+      jid,
+      calls,
+      follow,
+      streams,
+      journal: job.journal.place,
+      environment: Object.entries(process.env) as [string, string][],
+      forDevice: services.askDevice !== undefined,
+    };
+    return this.#pool.run(task, { ...inWorker }, signal);
   }
 }

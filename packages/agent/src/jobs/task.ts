@@ -7,6 +7,7 @@ import type { Call } from '@brine/protocol';
 import type { LogSink } from '@brine/runtime';
 import type { Agent } from '@brine/sdk';
 import type { Dict, Value } from '@brine/value';
+import type { JournalPlace } from './journal.ts';
 
 export interface JobTask {
   jid: string;
@@ -15,6 +16,8 @@ export interface JobTask {
   grains: Dict;
   environment: [name: string, value: string][];
   follow: boolean;
+  journal: JournalPlace;
+  streams: boolean;
   forDevice: boolean;
 }
 

@@ -1,8 +1,11 @@
 import { type Applied, CHUNK_BYTES, MAX_RESULT_CHUNKS, type MasterApi, type Remote } from '@brine/protocol';
 import { Secrets } from '@brine/runtime';
+import type { LongText } from '@brine/sdk';
 import { BrineError, messageOf, type Value } from '@brine/value';
 import { pack } from '@brine/value/codec';
+import { type Body, bodyOf, withLongTexts } from './body.ts';
 import { failure, type JobResult } from './execute.ts';
+import type { Journal } from './journal.ts';
 
 const CHUNKS_IN_FLIGHT = 4;
 const MAX_RESULT_BYTES = MAX_RESULT_CHUNKS * CHUNK_BYTES;
@@ -10,8 +13,6 @@ const MAX_RESULT_BYTES = MAX_RESULT_CHUNKS * CHUNK_BYTES;
 class ResultError extends BrineError {}
 
 export const chunkCount = (size: number): number => Math.ceil(size / CHUNK_BYTES);
-export const chunkOf = (bytes: Uint8Array, index: number): Uint8Array =>
-  bytes.subarray(index * CHUNK_BYTES, (index + 1) * CHUNK_BYTES);
 
 export interface SpooledResult {
   retcode: number;
@@ -25,6 +26,8 @@ export interface PackedResult extends SpooledResult {
   bytes: Uint8Array;
   /** All that the job came to know of, for its returners. It goes no further. */
   knownSecrets?: string[] | undefined;
+  /** `bytes` and `size` are without these. */
+  longTexts?: LongText[] | undefined;
 }
 
 /** Only a result of one piece is shown in an event. */
@@ -32,12 +35,19 @@ function secretsIn(value: Value, size: number, secrets: string[]): string[] {
   return size > CHUNK_BYTES ? [] : new Secrets(secrets).within(value);
 }
 
+const tooLong = (size: number): Error =>
+  new ResultError(`it is ${size} bytes long, and the limit is ${MAX_RESULT_BYTES}`);
+
+const unsendable = (cause: unknown): PackedResult =>
+  packResult(failure(new ResultError(`The function ran, but its result cannot be sent: ${messageOf(cause)}`)));
+
 /** A result that cannot travel becomes an error that says so. */
 export function packResult({
   value,
   retcode,
   outputter,
   applied,
+  longTexts,
   secrets = [],
   secretArguments = [],
 }: JobResult): PackedResult {
@@ -52,10 +62,27 @@ export function packResult({
         size: bytes.length,
         secrets: [...secretArguments, ...secretsIn(value, bytes.length, secrets)],
         knownSecrets: secrets,
+        longTexts,
       };
-    throw new ResultError(`it is ${bytes.length} bytes long, and the limit is ${MAX_RESULT_BYTES}`);
+    throw tooLong(bytes.length);
   } catch (cause) {
-    return packResult(failure(new ResultError(`The function ran, but its result cannot be sent: ${messageOf(cause)}`)));
+    return unsendable(cause);
+  }
+}
+
+/** What the spool keeps of a result, and its whole content. Never rejects. */
+export async function completed(
+  packed: PackedResult,
+  journal: Pick<Journal, 'records'>,
+): Promise<{ result: SpooledResult; body: Body }> {
+  const { bytes, longTexts, knownSecrets: _, ...result } = packed;
+  if (!longTexts?.length) return { result, body: bodyOf(bytes) };
+  try {
+    const body = await withLongTexts(bytes, longTexts, journal);
+    if (body.size > MAX_RESULT_BYTES) throw tooLong(body.size);
+    return { result: { ...result, size: body.size }, body };
+  } catch (cause) {
+    return completed(unsendable(cause), journal);
   }
 }
 
@@ -63,21 +90,22 @@ export function packResult({
 export async function upload(
   master: Remote<MasterApi>,
   jid: string,
-  { retcode, outputter, applied, size, secrets }: SpooledResult,
-  source: Uint8Array | ((index: number) => Promise<Uint8Array | undefined>),
+  { retcode, outputter, applied, secrets }: SpooledResult,
+  source: Body | Uint8Array,
 ): Promise<void> {
-  const read = async (index: number): Promise<Uint8Array> => {
-    const data = source instanceof Uint8Array ? chunkOf(source, index) : await source(index);
-    if (!data) throw new ResultError(`Piece ${index} of the result is missing from the spool`);
-    return data;
-  };
-  const last = chunkCount(size) - 1;
-  let next = 0;
-  const sendChunks = async (): Promise<void> => {
-    for (let index = next++; index < last; index = next++) {
-      await master.ask('job.chunk', { jid, index, data: await read(index) });
+  const body = source instanceof Uint8Array ? bodyOf(source) : source;
+  const last = chunkCount(body.size) - 1;
+  const inFlight: Promise<unknown>[] = [];
+  let index = 0;
+  for await (const data of body.chunks()) {
+    if (index === last) {
+      await Promise.all(inFlight);
+      await master.ask('job.return', { jid, index, data, retcode, outputter, applied, secrets });
+      return;
     }
-  };
-  if (last > 0) await Promise.all(Array.from({ length: CHUNKS_IN_FLIGHT }, sendChunks));
-  await master.ask('job.return', { jid, index: last, data: await read(last), retcode, outputter, applied, secrets });
+    const sent = master.ask('job.chunk', { jid, index: index++, data });
+    // A failure is thrown where the piece is waited for.
+    sent.catch(() => {});
+    if (inFlight.push(sent) === CHUNKS_IN_FLIGHT) await inFlight.shift();
+  }
 }

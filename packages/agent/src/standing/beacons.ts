@@ -139,14 +139,15 @@ export class Beacons implements Keeper {
       signalJob: async () => false,
       reportProgress: async () => {},
     });
+    const files = upstream.files();
     const context = createContext({
       ...job,
       agent,
       log: sink,
-      files: upstream.files(),
+      files,
       builtInOnly: true,
       ...minion.snapshot(upstream),
     });
-    return work(context).finally(finish);
+    return work(context).finally(() => Promise.all([files.finish?.([]), finish()]));
   }
 }

@@ -12,6 +12,7 @@ import {
 import { Dict, type Plain } from '@brine/value';
 import { inSaltsOrder } from '../host/positions.ts';
 import { runInRoot } from './chroot.ts';
+import { takeRecording } from './output.ts';
 import { commandLine, type Settings, scriptArguments, settings } from './params.ts';
 import { requirePermitted } from './policy.ts';
 import { ORDERS } from './positions.ts';
@@ -31,7 +32,8 @@ function noted(context: Context, result: CommandResult, { ignore_retcode }: Sett
 }
 
 async function prepared<A extends Settings & { cmd: Command }>(context: Context, given: A): Promise<A> {
-  const args = await rendered(context, given);
+  const recording = takeRecording(context);
+  const args = await rendered(context, { ...given, recording });
   if (!context.inTemplate) await requirePermitted(context, args.cmd);
   return args;
 }
@@ -40,6 +42,7 @@ function commandFunction(doc: string, report: Report, defaults: Settings = {}): 
   return defineFunction({
     doc,
     params: { cmd: commandLine, ...settings },
+    returnsOutput: true,
     inline: true,
     lenient: true,
     async run(given, context) {
@@ -68,12 +71,14 @@ function codeFunction(doc: string, report: Report): ExecutionFunction {
   return defineFunction({
     doc,
     params: codeParams,
+    returnsOutput: true,
     inline: true,
     lenient: true,
     async run(args: Args<typeof codeParams>, context) {
+      const recording = takeRecording(context);
       if (!context.inTemplate) await requirePermitted(context, [args.lang, ...args.args]);
       const program = { content: args.code, command: (path: string) => [args.lang, path, ...args.args] };
-      return report(noted(context, await runFromFile(context, program, args), args));
+      return report(noted(context, await runFromFile(context, program, { ...args, recording }), args));
     },
   });
 }
@@ -89,11 +94,13 @@ function scriptFunction(doc: string, report: Report, defaultEngine?: string): Ex
       context: param.dict("Variables for the script's template.").optional(),
       kwargs: param.keywords("Further variables for the script's template."),
     },
+    returnsOutput: true,
     async run(args, context) {
+      const recording = takeRecording(context);
       if (!context.inTemplate) await requirePermitted(context, [args.source, args.args ?? []].flat());
       const { runScript } = await import('./fetch.ts');
       const variables = new Dict([...args.kwargs, ...(args.context ?? [])]);
-      return report(noted(context, await runScript(context, { ...args, variables }, args), args));
+      return report(noted(context, await runScript(context, { ...args, variables }, { ...args, recording }), args));
     },
   });
 }
@@ -125,6 +132,7 @@ export const cmdFunctions: ExecutionModule = {
         ...settings,
         binds: param.texts('Folders to mount at the same path inside the root.').optional(),
       },
+      returnsOutput: true,
       inline: true,
       lenient: true,
       async run(given, context) {

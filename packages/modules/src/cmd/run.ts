@@ -2,10 +2,11 @@ import { statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { isAbsolute, resolve } from 'node:path';
 import { which } from '@brine/runtime';
-import { ArgumentError, type Context, ExecutionError } from '@brine/sdk';
+import { ArgumentError, type Context, ExecutionError, type OutputStream } from '@brine/sdk';
 import { str, truthy } from '@brine/value';
 import { users } from '../host/accounts.ts';
 import { commandVariables } from './environment.ts';
+import { type Recording, recordOutput } from './output.ts';
 import type { Settings } from './params.ts';
 import { quoteWord, splitWords } from './words.ts';
 
@@ -17,6 +18,8 @@ export interface RunSettings extends Settings {
   ignore_timeout?: boolean | undefined;
   /** A program that is given the command as its arguments, and runs it. */
   launcher?: string[] | undefined;
+  /** For output that is part of the job's result, and so is recorded as it comes. */
+  recording?: Recording | undefined;
 }
 
 /** Node feeds a program through a socket, which cannot be opened as /dev/stdin. The command is only arguments here. */
@@ -92,7 +95,9 @@ export async function runCommand(context: Context, command: Command, given: RunS
     const as = settings.runas ? ` as user '${settings.runas}'` : '';
     context.log.info(`Executing command '${programOf(command)}'${as} in directory '${cwd}'`);
   }
+  const output = recordOutput(context, settings);
   const ended = await context.exec(argv, {
+    takeOutput: output?.take,
     cwd,
     env,
     cleanEnv: settings.clean_env,
@@ -108,14 +113,18 @@ export async function runCommand(context: Context, command: Command, given: RunS
   });
   if (settings.bg) return { pid: ended.pid, retcode: null, stdout: '', stderr: '' };
 
-  const read = (bytes: Buffer): string => {
+  const notice = ended.timedOut ? `${[command].flat().join(' ')} : Timed out after ${settings.timeout} seconds` : '';
+  const read = (stream: OutputStream, heading: string): string => {
+    const trimEnd = settings.rstrip !== false;
+    const form = { encoding: decoder.encoding, trimEnd, prefix: heading && `${heading}\n` };
+    const bytes = output?.finish(stream, ended[stream], form) ?? ended[stream];
+    if (typeof bytes === 'string') return bytes;
     const text = settings.use_vt ? decoder.decode(bytes).replaceAll('\r\n', '\n') : decoder.decode(bytes);
-    return settings.rstrip === false ? text : text.trimEnd();
+    const shown = trimEnd ? text.trimEnd() : text;
+    return shown ? form.prefix + shown : heading;
   };
-  const result = { pid: ended.pid, retcode: ended.code, stdout: read(ended.stdout), stderr: read(ended.stderr) };
+  const result = { pid: ended.pid, retcode: ended.code, stdout: read('stdout', notice), stderr: read('stderr', '') };
   if (ended.timedOut) {
-    const notice = `${[command].flat().join(' ')} : Timed out after ${settings.timeout} seconds`;
-    result.stdout = result.stdout ? `${notice}\n${result.stdout}` : notice;
     result.retcode = settings.ignore_timeout ? 0 : 1;
   } else if (
     settings.success_retcodes?.includes(ended.code) ||

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { open, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { noteTemporary } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
 import { users } from '../host/accounts.ts';
 import { type Command, type CommandResult, type RunSettings, requireFolder, runCommand } from './run.ts';
@@ -21,8 +22,9 @@ export async function runFromFile(context: Context, program: Program, settings: 
   const folder = settings.cwd ? requireFolder(settings.cwd) : tmpdir();
   const path = join(folder, `brine-${randomBytes(8).toString('hex')}${program.extension ?? ''}`);
   let stillRunning = false;
-  const file = await open(path, 'wx', 0o500);
+  const forget = noteTemporary(path);
   try {
+    const file = await open(path, 'wx', 0o500);
     try {
       await file.writeFile(program.content);
       if (owner) await file.chown(owner.uid, -1);
@@ -35,5 +37,6 @@ export async function runFromFile(context: Context, program: Program, settings: 
     return result;
   } finally {
     if (!stillRunning) await rm(path, { force: true });
+    forget();
   }
 }

@@ -1,6 +1,6 @@
-import { chmod, chown, mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { chmod, chown, mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { withTemporaryFolder } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
 import { users } from './accounts.ts';
 
@@ -14,9 +14,8 @@ export async function withLentFiles<T>(
   if (files.size === 0) return use((name) => name);
   const account = user ?? context.runas;
   const owner = account === undefined ? undefined : await users.require(context, account);
-  const folder = await mkdtemp(join(tmpdir(), 'brine-'));
-  const pathOf = (name: string): string => (files.has(name) ? join(folder, join('/', name)) : name);
-  try {
+  return withTemporaryFolder('brine-', async (folder) => {
+    const pathOf = (name: string): string => (files.has(name) ? join(folder, join('/', name)) : name);
     for (const [name, content] of files) {
       const path = pathOf(name);
       await mkdir(dirname(path), { recursive: true });
@@ -24,8 +23,6 @@ export async function withLentFiles<T>(
       if (owner) await chown(path, owner.uid, -1);
       for (let above = dirname(path); above.startsWith(folder); above = dirname(above)) await chmod(above, 0o711);
     }
-    return await use(pathOf);
-  } finally {
-    await rm(folder, { recursive: true, force: true });
-  }
+    return use(pathOf);
+  });
 }

@@ -10,7 +10,7 @@ import { readTops } from './tops.ts';
 type Selecting = RunArgs & { exclude?: Value[]; whitelist?: string[] | undefined };
 
 const RUNS = { locks: true };
-const runner = { outputter: 'highstate', lenient: true };
+const runner = { outputter: 'highstate', lenient: true, locksStates: true };
 const whitelist = param.commaList('Of the SLS files that the top file gives, run only these.').optional();
 
 function excluding(tree: Tree, args: Selecting): Tree {
@@ -153,6 +153,7 @@ export const applyFunctions: Record<string, ExecutionFunction> = {
     },
   }),
   low: defineFunction({
+    locksStates: true,
     lenient: true,
     doc: 'Run one low chunk, and give its result alone.',
     params: { data: param.dict('`state`, `fun`, `name` and the other arguments.'), queue, test, ...runParams },

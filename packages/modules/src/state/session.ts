@@ -3,7 +3,9 @@ import { type Context, ExecutionError } from '@brine/sdk';
 import { CompileError, compile, runGraph, TopFileError, type Tree } from '@brine/state';
 import { BrineError, Dict, deepCopy, isDict, str, truthy, type Value } from '@brine/value';
 import { syncForRun } from '../saltutil/sync.ts';
-import { isQueued, type RunArgs } from './params.ts';
+import { waitsForLock } from './lock-request.ts';
+import type { RunArgs } from './params.ts';
+import { recorderFor } from './recorder.ts';
 
 export const RETCODE = { compileError: 1, stateFailed: 2, pillarFailed: 5 };
 
@@ -64,8 +66,7 @@ export async function inSession(
   const isTestByOption = truthy(opts.get('test'));
   let stage = 'lock' as 'lock' | 'pillar' | 'work';
   try {
-    if (locks && !args.concurrent)
-      await caller.agent.lockStateRun(args.queue ?? isQueued(opts.get('state_queue') ?? false));
+    if (locks && !args.concurrent) await caller.agent.lockStateRun(waitsForLock(args, opts));
     const saltenv = textOf(opts.get('saltenv')) ?? 'base';
     const open = async (grains: Dict): Promise<Session> => {
       stage = 'pillar';
@@ -78,7 +79,12 @@ export async function inSession(
         context,
         async run(tree, onlyId) {
           const graph = await compile(context, tree);
-          const { results, succeeded } = await runGraph(context, graph, { freshPillar, onlyId, mock: args.mock });
+          const { results, succeeded } = await runGraph(context, graph, {
+            freshPillar,
+            observer: recorderFor(context),
+            onlyId,
+            mock: args.mock,
+          });
           // Salt does not count a run of no states as a success.
           caller.job.retcode = succeeded && results.size > 0 ? 0 : RETCODE.stateFailed;
           return args.terse || opts.get('state_data') === 'terse' ? withoutQuietStates(results) : results;

@@ -1,0 +1,147 @@
+import { randomUUID } from 'node:crypto';
+import type { Call } from '@brine/protocol';
+import { Secrets } from '@brine/runtime';
+import type { JobRecord, LongText, OutputStream, RecordedState } from '@brine/sdk';
+import { Dict, dict, type PlainRecord, type Value } from '@brine/value';
+import { type JobResult, secretsOf, setResultOf } from './execute.ts';
+import type { Journal } from './journal.ts';
+
+/** So much of an interrupted state's output is shown, from its end. */
+const TAIL_BYTES = 256 * 1024;
+const HELD_BYTES = 1024 * 1024;
+const UNRECORDED = 'What it did last may not have been recorded, as the machine went down or its disk was full.';
+
+interface OpenState {
+  state: RecordedState;
+  number: number;
+  output: Record<OutputStream, Buffer>;
+}
+
+const entryFor = ({ name, id, sls }: RecordedState, number: number, fields: PlainRecord): Dict =>
+  dict({ name, changes: {}, result: false, ...fields, __sls__: sls ?? null, __run_num__: number, __id__: id });
+
+const textOf = (bytes: Buffer): string => bytes.toString().trimEnd();
+
+/** What one function of a job had done, from its records. */
+class Progress {
+  readonly #planned: RecordedState[] = [];
+  readonly #results = new Dict();
+  readonly #open = new Map<string, OpenState>();
+  /** A run that a state starts is that state's own business. */
+  readonly #runs = new Set<number>();
+  readonly #heldBytes: number;
+  #output: Uint8Array[] = [];
+  #outputBytes = 0;
+
+  constructor(heldBytes: number) {
+    this.#heldBytes = heldBytes;
+  }
+
+  get isStateRun(): boolean {
+    return this.#runs.size > 0;
+  }
+
+  get isEmpty(): boolean {
+    return !this.isStateRun && this.#outputBytes === 0;
+  }
+
+  add(record: JobRecord): void {
+    if (record.kind === 'output') this.#addOutput(record);
+    else if (record.kind === 'planned' && this.#open.size === 0) {
+      this.#runs.add(record.run);
+      for (const state of record.states) this.#planned.push(state);
+    } else if (record.kind === 'started' && this.#runs.has(record.run)) {
+      const output = { stdout: Buffer.alloc(0), stderr: Buffer.alloc(0) };
+      this.#open.set(record.state.tag, { state: record.state, number: this.#results.size, output });
+      this.#results.set(record.state.tag, null);
+    } else if (record.kind === 'finished' && this.#runs.has(record.run)) {
+      this.#open.delete(record.tag);
+      this.#results.set(record.tag, record.result);
+    }
+  }
+
+  states(cause: string, isComplete: boolean): Dict {
+    const results = this.#results;
+    for (const { state, number, output } of this.#open.values()) {
+      const printed = output.stdout.length + output.stderr.length > 0;
+      const changes = printed ? { stdout: textOf(output.stdout), stderr: textOf(output.stderr) } : {};
+      const comment = `Interrupted, and may have made some of its changes. ${cause}`;
+      results.set(state.tag, entryFor(state, number, { comment, changes }));
+    }
+    const unstarted = this.#planned.filter(({ tag }) => !results.has(tag));
+    const fields = isComplete
+      ? { comment: `Never started. ${cause}`, __state_ran__: false }
+      : { comment: `Not known to have started. ${cause} ${UNRECORDED}` };
+    for (const state of unstarted) results.set(state.tag, entryFor(state, results.size, fields));
+    if (this.#open.size + unstarted.length === 0) {
+      const end = { tag: 'no_|-states_|-states_|-None', name: 'The end of the run', id: 'states' };
+      results.set(end.tag, entryFor(end, results.size, { comment: cause }));
+    }
+    return results;
+  }
+
+  output(cause: string, isComplete: boolean, longTexts: LongText[]): string {
+    if (this.#outputBytes === 0) return `ERROR: ${cause}`;
+    const prefix = `ERROR: ${cause} ${isComplete ? '' : `${UNRECORDED} `}Its output until then:\n`;
+    if (this.#outputBytes <= this.#heldBytes) return prefix + textOf(Buffer.concat(this.#output));
+    const token = randomUUID();
+    longTexts.push({ token, prefix, encoding: 'utf-8', trimEnd: true });
+    return token;
+  }
+
+  #addOutput({ state, stream, data }: Extract<JobRecord, { kind: 'output' }>): void {
+    if (!state) {
+      this.#outputBytes += data.length;
+      if (this.#outputBytes <= this.#heldBytes) this.#output.push(data);
+      else this.#output = [];
+      return;
+    }
+    const owner = [...this.#open.values()].find((open) => open.state.id === state.id && open.state.name === state.name);
+    if (owner) owner.output[stream] = Buffer.concat([owner.output[stream], data]).subarray(-TAIL_BYTES);
+  }
+}
+
+export interface CutOff {
+  calls: readonly Call[];
+  /** A whole sentence. */
+  cause: string;
+  retcode: number;
+  /** Long output may stay in the journal. */
+  streams: boolean;
+}
+
+/** The result of a job that did not reach its end, or `undefined` if it has recorded nothing. */
+export async function resultSoFar(
+  journal: Pick<Journal, 'records'>,
+  { calls, cause, retcode, streams }: CutOff,
+): Promise<JobResult | undefined> {
+  const heldBytes = streams && calls.length === 1 ? HELD_BYTES : Number.POSITIVE_INFINITY;
+  const secrets: string[] = [];
+  const returned: Value[] = [];
+  let progress = new Progress(heldBytes);
+  const records = journal.records();
+  let next = await records.next();
+  for (; !next.done; next = await records.next()) {
+    const record = next.value;
+    if (record.kind === 'secrets') for (const secret of record.secrets) secrets.push(secret);
+    else if (record.kind === 'returned') {
+      returned.push(record.value);
+      progress = new Progress(heldBytes);
+    } else progress.add(record);
+  }
+  if (progress.isEmpty && returned.length === 0) return undefined;
+
+  const longTexts: LongText[] = [];
+  const known = secretsOf(calls, new Secrets(secrets));
+  const { isStateRun } = progress;
+  const value = isStateRun ? progress.states(cause, next.value) : progress.output(cause, next.value, longTexts);
+  if (calls.length === 1)
+    return { value, retcode, ...known, longTexts, outputter: isStateRun ? 'highstate' : undefined };
+  const values = new Dict();
+  const unstarted = `ERROR: ${next.value ? 'Never started' : 'Not known to have started'}. ${cause}`;
+  returned.push(value);
+  for (const [index, call] of calls.entries()) {
+    setResultOf(values, call, index, index < returned.length ? (returned[index] as Value) : unstarted);
+  }
+  return { value: values, retcode, ...known };
+}

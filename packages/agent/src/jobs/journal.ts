@@ -1,0 +1,216 @@
+import { randomBytes } from 'node:crypto';
+import {
+  closeSync,
+  existsSync,
+  fchmodSync,
+  fdatasync,
+  fstatSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  readSync,
+  statfsSync,
+  unlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname, join } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { promisify } from 'node:util';
+import type { Sealer } from '@brine/cache';
+import { CryptoError, Vault } from '@brine/crypto';
+import { errorCode, hashBytes, makePrivateFolder, syncFolder, unlessMissingSync } from '@brine/runtime';
+import type { JobRecord } from '@brine/sdk';
+import { CodecError, pack, unpack } from '@brine/value/codec';
+
+// A job's journal is a file of frames: four bytes of length, then sealed msgpack. The first frame is a `Header`, under
+// the spool's key, and the others are records, under the header's. A record is written before the job goes on, which is
+// all that a killed process needs. Syncs, which only a power cut needs, follow in the background.
+
+const FORMAT_VERSION = 1;
+const PLACE = 'journal';
+const SYNC_EVERY_MS = 1000;
+/** A journal leaves this much of the disk free, so that it does not use up the spool's reserve. */
+const SPARED_BYTES = 16 * 2 ** 20;
+const UNCHECKED_BYTES = 64 * 1024;
+const BYTES_PER_TURN = 2 ** 20;
+/** Marks a journal that stops short of what the job did. Unlike a last record, that takes no room on a full disk. */
+const INCOMPLETE_MODE = 0o400;
+
+interface Header {
+  version: number;
+  key: Uint8Array;
+  boot: string;
+}
+
+/** All that a thread needs to write a journal. */
+export interface JournalPlace {
+  path: string;
+  key: Uint8Array;
+  header: Uint8Array;
+}
+
+function frame(content: Uint8Array): Buffer {
+  const length = Buffer.alloc(4);
+  length.writeUInt32BE(content.length);
+  return Buffer.concat([length, content]);
+}
+
+function remove(path: string): void {
+  try {
+    if (existsSync(path)) unlinkSync(path);
+  } catch {
+    // The disk has turned read-only. The result must still be sent, and the next start tries again.
+  }
+}
+
+/** For the thread that runs the job. A job that records nothing makes no file. */
+export class JournalWriter {
+  readonly #place: JournalPlace;
+  readonly #vault: Vault;
+  #file: number | undefined;
+  #allowance = UNCHECKED_BYTES;
+  #isOpen = true;
+  #timer: NodeJS.Timeout | undefined;
+  #synced: Promise<unknown> | undefined;
+
+  constructor(place: JournalPlace) {
+    this.#place = place;
+    this.#vault = new Vault(place.key);
+  }
+
+  /** After one failure it writes no more, so the records never have a gap. */
+  readonly record = (record: JobRecord): boolean => {
+    if (!this.#isOpen) return false;
+    try {
+      const bytes = frame(this.#vault.seal(PLACE, pack(record)));
+      this.#file ??= this.#create();
+      if (this.#hasRoomFor(bytes.length)) {
+        writeFileSync(this.#file, bytes);
+        this.#timer ??= setTimeout(() => this.#sync(), SYNC_EVERY_MS).unref();
+        return true;
+      }
+    } catch (error) {
+      if (errorCode(error) === undefined && !(error instanceof CodecError)) throw error;
+    }
+    this.#giveUp();
+    return false;
+  };
+
+  close(): void {
+    const file = this.#file;
+    this.#isOpen = false;
+    this.#file = undefined;
+    clearTimeout(this.#timer);
+    if (file === undefined) return;
+    if (this.#synced) void this.#synced.then(() => closeSync(file));
+    else closeSync(file);
+  }
+
+  #create(): number {
+    const { path, header } = this.#place;
+    makePrivateFolder(dirname(path));
+    this.#file = openSync(path, 'w', 0o600);
+    writeFileSync(this.#file, frame(header));
+    return this.#file;
+  }
+
+  #hasRoomFor(size: number): boolean {
+    this.#allowance -= size;
+    if (this.#allowance >= 0) return true;
+    const { bavail, bsize } = statfsSync(this.#place.path);
+    this.#allowance = Math.min(BYTES_PER_TURN, bavail * bsize - SPARED_BYTES - size);
+    return this.#allowance >= 0;
+  }
+
+  #giveUp(): void {
+    try {
+      if (this.#file !== undefined) fchmodSync(this.#file, INCOMPLETE_MODE);
+    } catch {
+      // The disk has turned read-only, and the job must still run.
+    }
+    this.close();
+  }
+
+  #sync(): void {
+    const file = this.#file as number;
+    const before = this.#synced ?? syncFolder(dirname(this.#place.path));
+    this.#timer = undefined;
+    // Whether the disk works is for the spool to find out, when it stores the result.
+    this.#synced = before.then(() => promisify(fdatasync)(file)).catch(() => {});
+  }
+}
+
+/** One job's journal, as the main thread sees it. */
+export interface Journal {
+  place: JournalPlace;
+  /** Up to the first that is torn or damaged. Returns whether those are all that the job has made. */
+  records(): AsyncGenerator<JobRecord, boolean>;
+  remove(): void;
+}
+
+/** The journals of one minion's running jobs. */
+export class Journals {
+  readonly #folder: string;
+  readonly #sealer: Sealer;
+  readonly #key = randomBytes(32);
+  readonly #boot = unlessMissingSync(() => readFileSync('/proc/sys/kernel/random/boot_id', 'utf8')) ?? '';
+  readonly #header: Uint8Array;
+
+  constructor(dataDir: string, sealer: Sealer) {
+    const header: Header = { version: FORMAT_VERSION, key: this.#key, boot: this.#boot };
+    this.#folder = join(dataDir, 'journals');
+    this.#sealer = sealer;
+    this.#header = sealer.seal(PLACE, pack(header));
+  }
+
+  of({ store = '', jid }: { store?: string | undefined; jid: string }): Journal {
+    const path = join(this.#folder, `${jid}-${hashBytes(store).slice(0, 8)}`);
+    return {
+      place: { path, key: this.#key, header: this.#header },
+      records: () => this.#read(path),
+      remove: () => remove(path),
+    };
+  }
+
+  keepOnly(journals: Journal[]): void {
+    const kept = new Set(journals.map(({ place }) => place.path));
+    for (const name of unlessMissingSync(() => readdirSync(this.#folder)) ?? []) {
+      if (!kept.has(join(this.#folder, name))) remove(join(this.#folder, name));
+    }
+  }
+
+  async *#read(path: string): AsyncGenerator<JobRecord, boolean> {
+    const file = unlessMissingSync(() => openSync(path, 'r'));
+    if (file === undefined) return true;
+    try {
+      const { size, mode } = fstatSync(file);
+      const frames = framesIn(file, size);
+      const first = await frames.next();
+      if (first.done) return false;
+      const header = unpack(this.#sealer.open(PLACE, first.value)) as Header;
+      if (header.version !== FORMAT_VERSION) return false;
+      const vault = new Vault(header.key);
+      for await (const sealed of frames) yield unpack(vault.open(PLACE, sealed)) as JobRecord;
+      return header.boot === this.#boot && (mode & 0o777) !== INCOMPLETE_MODE;
+    } catch (error) {
+      if (error instanceof CryptoError) return false;
+      throw error;
+    } finally {
+      closeSync(file);
+    }
+  }
+}
+
+async function* framesIn(file: number, size: number): AsyncGenerator<Buffer> {
+  const length = Buffer.alloc(4);
+  let turnBegan = 0;
+  for (let at = 0; readSync(file, length, 0, 4, at) === 4 && at + 4 + length.readUInt32BE() <= size; ) {
+    const content = Buffer.allocUnsafe(length.readUInt32BE());
+    readSync(file, content, 0, content.length, at + 4);
+    at += 4 + content.length;
+    yield content;
+    if (at - turnBegan < BYTES_PER_TURN) continue;
+    turnBegan = at;
+    await nextTurn();
+  }
+}

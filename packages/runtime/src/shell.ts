@@ -1,0 +1,20 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import type { Socket } from 'node:net';
+import { searchPath } from './which.ts';
+
+/**
+ * Starts a fixed script of Brine's own, in a session of its own, without keeping this process alive. Its standard
+ * input ends when this process does, however that comes about: `read` waits for it. A shell takes about 100 KB.
+ */
+export function startShell(script: string, args: string[], stdout: 'pipe' | 'ignore' = 'ignore'): ChildProcess {
+  const shell = spawn('/bin/sh', ['-c', script, ...args], {
+    cwd: '/',
+    env: { PATH: searchPath().join(':') },
+    detached: true,
+    stdio: ['pipe', stdout, 'ignore'],
+  });
+  // A shell that could not start has no pid, and closes at once.
+  shell.on('error', () => {}).unref();
+  (shell.stdin as Socket | null)?.on('error', () => {}).unref();
+  return shell;
+}
