@@ -85,7 +85,7 @@ call:
   const { code, lines, findings, unrendered } = await check(...FLEET);
   expect(lines).toEqual(
     like(
-      /^states\/a.sls:2 error Unknown include.*'nowhere'/,
+      /^states\/a.sls:2 error Unknown include.*base: nowhere /,
       /^states\/a.sls:6 error There is no salt:\/\/hosts\/web1/,
       /^states\/a.sls:7 error .*'mdoe'.*Did you mean 'mode'/,
       /^states\/a.sls:8 error .*pkg: ghost/,

@@ -35,6 +35,15 @@ ann:
     expect(await entry('shadow', 'ann')).toBe(`ann:${HASH}:19000:0:90:7:::`);
   });
 
+  it('moves a home with persist_home, and takes local and empty settings', async () => {
+    const empty = { uid: '', shell: false, expire: '', optional_groups: false, local: true };
+    await box.converge(['user.present', { name: 'mover', ...empty }]);
+    await box.sh('echo kept > /home/mover/note');
+    await box.converge(['user.present', { name: 'mover', home: '/srv/mover', persist_home: true }]);
+    expect(await box.sh('cat /srv/mover/note; test ! -e /home/mover')).toBe('kept');
+    await box.converge(['user.absent', { name: 'mover', local: true }]);
+  });
+
   it('changes only what is given, and locks a password without losing it', async () => {
     const args = {
       name: 'ann',

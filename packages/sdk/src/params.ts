@@ -39,6 +39,14 @@ export class Param<T> {
     return new Param({ ...this.shape, secret: true });
   }
 
+  /** As in Salt, '' and False leave the argument out. Templates give them for a setting that the pillar lacks. */
+  unlessEmpty(): Param<T> {
+    const { read, fallback } = this.shape;
+    const readUnlessEmpty = (value: Value): T =>
+      fallback && (value === '' || value === false) ? fallback.value : read(value);
+    return new Param({ ...this.shape, read: readUnlessEmpty });
+  }
+
   /** Other names that Salt accepts for this argument. */
   alias(...aliases: string[]): Param<T> {
     return new Param({ ...this.shape, aliases });
@@ -127,6 +135,6 @@ export const param = {
       if (asksNothing) return undefined;
       throw new ArgumentError(`is not supported by Brine: ${reason}`);
     }),
-  /** Has no effect in Salt either, on the systems that Brine runs on. */
+  /** Has no effect in Salt either, on the systems that Brine runs on, or none that a result could show. */
   ignored: (reason: string): Param<undefined> => unused('ignored', reason, () => undefined),
 };

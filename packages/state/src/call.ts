@@ -13,6 +13,7 @@ import { BrineError, Dict, dict, isDict, messageOf, str, truthy, typeName, type 
 import { declares, ownArguments, readUmask } from './arguments.ts';
 import type { Chunk } from './chunks.ts';
 import { applyCheckCommands, checkConditions } from './conditions.ts';
+import { slsOf, withPlace } from './declaration.ts';
 import type { Need } from './graph.ts';
 import { checkPolicy } from './policy.ts';
 import { type Ending, ending } from './result.ts';
@@ -104,6 +105,7 @@ async function invoke(context: Context, state: StateFunction, given: Dict, call:
   return {
     ...reaction,
     name: reaction.name ?? name,
+    reactedAfterCall: first !== undefined,
     comment: first?.reactionStillDue ? `${first.comment}\n${reaction.comment}` : reaction.comment,
     changes: new Dict([...(first?.changes ?? []), ...reaction.changes]),
     warnings: [...(first?.warnings ?? []), ...overruled, ...reaction.warnings],
@@ -115,7 +117,8 @@ async function resolve(context: Context, { module, fun, declaration }: Chunk): P
     return await context.states.resolve(`${module}.${fun}`, context);
   } catch (cause) {
     if (!(cause instanceof UnknownFunctionError)) throw cause;
-    const message = `State '${module}.${fun}' was not found in ${declaration.where(module)}\nReason: ${cause.message}`;
+    const problem = `State '${module}.${fun}' was not found in SLS '${slsOf(declaration.origin)}'`;
+    const message = `${problem}\nReason: ${withPlace(cause.message, declaration.where(module))}`;
     throw new UnknownFunctionError(message, { cause });
   }
 }

@@ -8,6 +8,7 @@ import {
   repr,
   str,
   toNumber,
+  truthy,
   typeName,
   type Value,
 } from '@brine/value';
@@ -36,6 +37,8 @@ export interface Chunk {
 export function tagOf({ module, id, name, fun }: Pick<Chunk, 'module' | 'id' | 'name' | 'fun'>): string {
   return [module, id, name, fun].join('_|-');
 }
+
+export const isParallel = ({ low }: Chunk): boolean => truthy(low.get('parallel'));
 
 export function labelOf({ module, id }: Chunk): string {
   return `${module}: ${id}`;

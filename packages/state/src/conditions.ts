@@ -19,7 +19,9 @@ const SHARED_WITH_COMMANDS: Record<string, Accepts> = {
   shell: (value) => isText(value) && !/\/(nologin|false|true)$/.test(str(value)),
 };
 
-const entriesOf = (value: Value | undefined): Value[] => [value ?? []].flat().filter((entry) => entry !== null);
+/** Without the empty ones that templates leave. */
+const entriesOf = (value: Value | undefined): Value[] =>
+  [value ?? []].flat().filter((entry) => entry !== null && !(isDict(entry) && entry.size === 0));
 
 /** A call that the engine makes for itself: like a template's, and without a say in the job's return code. */
 function aside(context: Context): Context {

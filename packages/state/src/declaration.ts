@@ -1,4 +1,4 @@
-import { Dict, isDict, repr, str, typeName, type Value } from '@brine/value';
+import { Dict, isDict, str, typeName, type Value } from '@brine/value';
 import { DIRECT_REQUISITES } from './keywords.ts';
 
 /** Where SLS data came from. */
@@ -27,6 +27,13 @@ export function describePlace({ sls, saltenv, includedFrom, locate }: Origin, ke
   return details.length > 0 ? `${file} (${details.join(', ')})` : file;
 }
 
+export const slsOf = ({ sls }: Pick<Origin, 'sls'>): string => sls ?? '<template-str>';
+
+/** Scripts match on Salt's words for a problem, so those come first and unbroken, and the place follows. */
+export function withPlace(problem: string, place: string): string {
+  return `${problem}${/[.?]$/.test(problem) ? '' : '.'} See ${place}.`;
+}
+
 export function hasArgument(items: readonly Value[], name: Value): boolean {
   return items.some((item) => isDict(item) && item.has(name));
 }
@@ -52,19 +59,29 @@ function pathWithin(body: Value, module: string | undefined, argument: string | 
 /** Salt checks the form of these alone. Under the others it lets pass an empty value, and `module.function` as a type. */
 const CHECKED_REQUISITES: ReadonlySet<Value> = new Set(['require', 'watch', 'prereq', 'onchanges']);
 
-function requisiteProblem(name: Value, entry: Value): string | undefined {
+/** Whom a problem is about. */
+interface Subject {
+  id: string;
+  sls: string;
+}
+
+function requisiteProblem({ id, sls }: Subject, name: Value, entry: Value): string | undefined {
   if (typeof entry === 'string') return undefined;
-  if (isDict(entry) && entry.size > 1) {
-    return Array.from(entry, ([kind, target]) => requisiteProblem(name, asItem(kind, target))).find(Boolean);
+  if (!isDict(entry) || entry.size === 0) {
+    const advice = `Write each entry of ${name} as '- MODULE: ID' or '- ID'`;
+    return `Requisite declaration ${str(entry)} in SLS ${sls} is not formed as a single key dictionary. ${advice}`;
   }
-  const [pair] = isDict(entry) ? entry : [];
-  if (!pair) return `has ${repr(entry)} under ${name}. Write each entry as '- MODULE: ID' or '- ID'`;
-  const [kind, target] = pair;
-  if (str(kind).includes('.') && CHECKED_REQUISITES.has(name)) {
-    return `has the requisite type '${kind}'. Requisite types must not contain dots, did you mean '${moduleOf(kind)}'?`;
+  for (const [kind, target] of entry) {
+    if (str(kind).includes('.') && CHECKED_REQUISITES.has(name)) {
+      const advice = `Requisite types must not contain dots, did you mean '${moduleOf(kind)}'?`;
+      return `Invalid requisite type '${kind}' in state '${id}', in SLS '${sls}'. ${advice}`;
+    }
+    if (target !== null && typeof target !== 'string') {
+      const advice = `Under ${name} of '${id}', '${kind}' must be followed by text, not by type ${typeName(target)}`;
+      return `Illegal requisite "${str(target)}" in SLS "${sls}", please check your syntax. ${advice}`;
+    }
   }
-  if (target === null || typeof target === 'string') return undefined;
-  return `has a target of type ${typeName(target)} under ${name}: '${kind}' must be followed by text`;
+  return undefined;
 }
 
 function isNamesEntry(entry: Value): boolean {
@@ -73,22 +90,27 @@ function isNamesEntry(entry: Value): boolean {
   return entry.size === 1 && (own === null || (Array.isArray(own) && own.every(isDict)));
 }
 
-function argumentProblem(name: Value, value: Value): string | undefined {
-  if (name !== 'names' && !DIRECT_REQUISITES.has(name)) return undefined;
-  if (value === null && name !== 'names' && !CHECKED_REQUISITES.has(name)) return undefined;
-  if (!Array.isArray(value)) return `has a ${name} statement that needs to be formed as a list`;
-  if (name !== 'names') return value.map((entry) => requisiteProblem(name, entry)).find(Boolean);
-  return value.every(isNamesEntry)
-    ? undefined
-    : 'has an entry in names that is no name, or no name with a list under it';
+function argumentProblem(subject: Subject, name: Value, value: Value): string | undefined {
+  const place = `in state '${subject.id}' in SLS '${subject.sls}'`;
+  if (name === 'names') {
+    if (!Array.isArray(value)) return `The 'names' argument ${place} needs to be formed as a list`;
+    if (value.every(isNamesEntry)) return undefined;
+    return `The 'names' argument ${place} has an entry that is no name, or no name with a list under it`;
+  }
+  if (!DIRECT_REQUISITES.has(name) || (value === null && !CHECKED_REQUISITES.has(name))) return undefined;
+  if (!Array.isArray(value)) return `The ${name} statement ${place} needs to be formed as a list`;
+  return value.map((entry) => requisiteProblem(subject, name, entry)).find(Boolean);
 }
 
-function functionProblem(items: Value[], isExtension: boolean): string | undefined {
+function functionProblem({ id, sls }: Subject, items: Value[], isExtension: boolean): string | undefined {
   const functions = items.filter((item) => typeof item === 'string');
   const spaced = functions.find((name) => /\s/.test(name.trim()));
-  if (spaced) return `has '${spaced}' where a function's name belongs. Is it an argument that lacks its ':'?`;
-  if (functions.length > 1) return `declares too many functions. Choose one of: ${functions.join(', ')}`;
-  return functions.length === 0 && !isExtension ? 'declares no function' : undefined;
+  if (spaced) {
+    return `The function "${spaced}" in state "${id}" in SLS "${sls}" has whitespace. Is it an argument that lacks its ':'?`;
+  }
+  const place = `in state '${id}' in SLS '${sls}'`;
+  if (functions.length > 1) return `Too many functions declared ${place}. Choose one of: ${functions.join(', ')}`;
+  return functions.length === 0 && !isExtension ? `No function declared ${place}` : undefined;
 }
 
 /** Takes what the body says of itself, as the high data of `state.show_sls` does. */
@@ -114,12 +136,15 @@ export function readDeclaration(path: Value[], written: Value, origin: Origin, p
     warnings: [],
     where: (module, argument) => describePlace(declaration.origin, [...path, ...pathWithin(written, module, argument)]),
   };
+  const subject = { id: str(id), sls: slsOf(declaration.origin) };
+  const named = `'${subject.id}' in SLS '${subject.sls}'`;
   const complain = (problem: string | undefined, module?: string, argument?: string): void => {
-    if (problem) problems.push(`ID '${str(id)}' in ${declaration.where(module, argument)} ${problem}`);
+    if (problem) problems.push(withPlace(problem, declaration.where(module, argument)));
   };
-  if (typeof id !== 'string') complain(`is not formed as a string, but is type ${typeName(id)}. Put it in quotes`);
+  if (typeof id !== 'string')
+    complain(`ID ${named} is not formed as a string, but is a ${typeName(id)}. Put it in quotes`);
   if (!isDict(body)) {
-    complain('is not a dictionary');
+    complain(`ID ${subject.id} in SLS ${subject.sls} is not a dictionary`);
     return declaration;
   }
 
@@ -130,19 +155,25 @@ export function readDeclaration(path: Value[], written: Value, origin: Origin, p
   for (const { key, items } of entries) {
     const [module = key, functionName] = key.split('.');
     if (items === null) {
-      complain(`contains a short declaration (${key}) with a trailing colon. Without arguments, omit it`, module);
+      complain(
+        `ID ${named} contains a short declaration (${key}) with a trailing colon. Without arguments, omit it`,
+        module,
+      );
     } else if (!Array.isArray(items)) {
-      complain(`is not formed as a list: start each argument of ${key} with '- '`, module);
+      complain(`State ${named} is not formed as a list: start each argument of ${key} with '- '`, module);
     } else if ((key === 'require' || key === 'watch') && !items.some((item) => typeof item === 'string')) {
       // Indented too little, it is no argument of any state. Salt passes over it.
       declaration.warnings.push(`'${key}' has no effect where it stands. Indent it under the state, as '- ${key}:'.`);
     } else if (declaration.modules.has(module)) {
-      complain(`contains multiple state declarations of the same type (${module}). Give each its own ID`, module);
+      complain(
+        `ID ${named} contains multiple state declarations of the same type (${module}). Give each its own ID`,
+        module,
+      );
     } else {
       const all = functionName === undefined ? [...items] : [...items, functionName];
       declaration.modules.set(module, all);
-      complain(functionProblem(all, path.length > 1), module);
-      for (const [name, value] of argumentsOf(all)) complain(argumentProblem(name, value), module, str(name));
+      complain(functionProblem(subject, all, path.length > 1), module);
+      for (const [name, value] of argumentsOf(all)) complain(argumentProblem(subject, name, value), module, str(name));
     }
   }
   return declaration;

@@ -1,8 +1,9 @@
 import { isGlob } from '@brine/value/glob';
 import type { Chunk } from './chunks.ts';
 import { addTo, remembered } from './collections.ts';
+import { slsOf, withPlace } from './declaration.ts';
 import { throwIfAny } from './errors.ts';
-import { ORDERING_REQUISITES, type Reference, type Requisite, referencesIn } from './keywords.ts';
+import { describeReference, ORDERING_REQUISITES, type Reference, type Requisite, referencesIn } from './keywords.ts';
 import { Lookup } from './lookup.ts';
 import type { Tree } from './tree.ts';
 
@@ -61,10 +62,9 @@ export class Targets {
   }
 
   describeMissing(requisite: string, reference: Reference, chunk: Chunk): string {
-    return (
-      `Referenced state does not exist for requisite [${requisite}: (${reference.kind}: ${reference.target})] ` +
-      `in state [${chunk.id}] in ${chunk.declaration.where(chunk.module, requisite)}.${this.#lookup.hint(reference, chunk.id)}`
-    );
+    const problem = `${describeReference(requisite, reference)} in state [${chunk.name}] in SLS [${slsOf(chunk)}]`;
+    const hint = this.#lookup.hint(reference, chunk.id);
+    return withPlace(`${problem}.${hint}`, chunk.declaration.where(chunk.module, requisite));
   }
 }
 

@@ -48,3 +48,7 @@ export function referencesIn(requisite: Value | undefined): Reference[] {
     );
   });
 }
+
+export function describeReference(requisite: Value, { kind, target }: Reference): string {
+  return `Referenced state does not exist for requisite [${requisite}: (${kind}: ${target})]`;
+}

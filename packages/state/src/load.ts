@@ -2,7 +2,7 @@ import { expandSls, findSls, renderData, suggestSls } from '@brine/render';
 import type { Context } from '@brine/sdk';
 import { BrineError, didYouMean, isDict, repr, str, truthy, type Value } from '@brine/value';
 import { remembered } from './collections.ts';
-import { asItem, type Declaration, describePlace, hasArgument, type Origin } from './declaration.ts';
+import { asItem, type Declaration, describePlace, hasArgument, type Origin, slsOf, withPlace } from './declaration.ts';
 import { throwIfAny } from './errors.ts';
 import { addData, emptyTree, type Tree } from './tree.ts';
 
@@ -46,7 +46,12 @@ class Loader {
   }
 
   /** `missing` words the problem if there is no such SLS. */
-  async load(saltenv: string, pattern: string, includedFrom: string[], missing: () => string): Promise<void> {
+  async load(
+    saltenv: string,
+    pattern: string,
+    includedFrom: string[],
+    missing: (hint: string) => string,
+  ): Promise<void> {
     const { files } = this.#context;
     for (const sls of await expandSls(files, saltenv, pattern)) {
       const [includer] = includedFrom;
@@ -55,7 +60,7 @@ class Loader {
       this.#loaded.add(`${saltenv}:${sls}`);
       const source = await findSls(files, saltenv, sls);
       if (source) await this.add(source, { sls, saltenv, includedFrom });
-      else this.problems.push(`${missing()}.${await this.#hint(saltenv, sls)}`);
+      else this.problems.push(missing(await this.#hint(saltenv, sls)));
     }
   }
 
@@ -83,13 +88,14 @@ class Loader {
     const origin = { ...place, locate };
     if (!truthy(data)) return;
     if (!isDict(data)) {
-      this.problems.push(`${describePlace(origin, [])} does not render to a dictionary`);
+      this.problems.push(withPlace(`SLS ${slsOf(place)} does not render to a dictionary`, describePlace(origin, [])));
       return;
     }
     const declarations = addData(this.tree, data, origin, this.problems);
     const includes = data.has('include') ? data.get('include') : [];
     if (!Array.isArray(includes)) {
-      this.problems.push(`The include declaration in ${describePlace(origin, ['include'])} is not formed as a list`);
+      const problem = `Include Declaration in SLS ${slsOf(place)} is not formed as a list`;
+      this.problems.push(withPlace(problem, describePlace(origin, ['include'])));
     } else if (includedFrom.length >= MAX_INCLUDE_DEPTH) {
       this.problems.push(`Includes are nested more than ${MAX_INCLUDE_DEPTH} deep at SLS '${saltenv}:${sls}'`);
     } else {
@@ -105,8 +111,12 @@ class Loader {
     const includer = place.sls ?? path;
     const name = typeof written === 'string' ? absoluteName(written, includer, path) : undefined;
     if (name === undefined) {
-      const problem = typeof written === 'string' ? 'goes beyond the top level' : "is not an SLS's name";
-      this.problems.push(`The include of ${repr(written)} in ${where()} ${problem}`);
+      const within = `SLS '${place.saltenv}:${includer}'`;
+      const problem =
+        typeof written === 'string'
+          ? `Attempted relative include of '${written}' within ${within} goes beyond top level package`
+          : `Badly formatted include ${repr(written)} found in include in ${within}`;
+      this.problems.push(withPlace(problem, where()));
       return;
     }
     const candidates = environment === '_xenv' ? await this.#holders(name, place.saltenv) : [str(environment)];
@@ -115,7 +125,10 @@ class Loader {
       this.problems.push(`Ambiguous include: '${name}' in ${where()} is in each of ${candidates.join(', ')}`);
       return;
     }
-    const missing = (): string => `Unknown include: no SLS '${name}' in saltenv '${saltenv}', for ${where()}`;
+    const missing = (hint: string): string => {
+      const problem = `Unknown include: Specified SLS ${saltenv}: ${name} is not available on the salt master`;
+      return withPlace(`${problem} in saltenv(s): ${saltenv}.${hint}`, where());
+    };
     await this.load(saltenv, name, [includer, ...place.includedFrom], missing);
   }
 
@@ -141,7 +154,8 @@ export async function loadTree(context: Context, selection: Selection, report = 
   const loader = new Loader(context, [...selection.keys()]);
   for (const [saltenv, names] of selection) {
     for (const name of names) {
-      await loader.load(saltenv, name, [], () => `No matching sls found for '${name}' in env '${saltenv}'`);
+      const missing = `No matching sls found for '${name}' in env '${saltenv}'`;
+      await loader.load(saltenv, name, [], (hint) => (hint ? `${missing}.${hint}` : missing));
     }
   }
   report(loader.problems);

@@ -1,6 +1,6 @@
 import type { Secrets } from '@brine/runtime';
 import { Dict, dict, float } from '@brine/value';
-import type { Chunk } from './chunks.ts';
+import { type Chunk, isParallel } from './chunks.ts';
 
 /** How a state ended. */
 export interface Ending {
@@ -11,6 +11,8 @@ export interface Ending {
   warnings: string[];
   /** The change does not stand in for the reaction to a watch. */
   reactionStillDue?: boolean | undefined;
+  /** The function was called, and then its reaction to a watch. */
+  reactedAfterCall?: boolean;
   /** The change triggers no requisite. */
   cosmetic?: boolean | undefined;
   jid?: string | undefined;
@@ -50,6 +52,7 @@ export function showEnding(chunk: Chunk, ended: Ending, timing: Timing, secrets:
     skip_watch: ended.skippedBy === 'conditions' || undefined,
     skip_req: ended.cosmetic,
     __state_ran__: ended.skippedBy === 'requisites' || ended.skippedBy === 'trigger' ? false : undefined,
+    __parallel__: (!ended.skippedBy && isParallel(chunk)) || undefined,
     __jid__: ended.jid,
     __sls__: chunk.sls ?? null,
     __run_num__: timing.number,

@@ -2,9 +2,15 @@ import type { Logger } from '@brine/runtime';
 import { didYouMean, isDict, str, type Value } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
 import { addTo, remembered } from './collections.ts';
-import { argumentsOf, asItem, type Declaration, hasArgument } from './declaration.ts';
+import { argumentsOf, asItem, type Declaration, hasArgument, slsOf, withPlace } from './declaration.ts';
 import { throwIfAny } from './errors.ts';
-import { DIRECT_REQUISITES, REVERSIBLE_REQUISITES, type Reference, referencesIn } from './keywords.ts';
+import {
+  DIRECT_REQUISITES,
+  describeReference,
+  REVERSIBLE_REQUISITES,
+  type Reference,
+  referencesIn,
+} from './keywords.ts';
 import { Lookup } from './lookup.ts';
 import type { Tree } from './tree.ts';
 
@@ -97,6 +103,10 @@ function exclusions({ excludes }: Tree): { hasId(id: string): boolean; hasSls(sl
   };
 }
 
+function cannotExtend(id: string, { origin }: Declaration): string {
+  return `Cannot extend ID '${id}' in '${origin.saltenv ?? 'base'}:${slsOf(origin)}'. It is not part of the high state.`;
+}
+
 function applyExtensions(tree: Tree, problems: string[]): void {
   const excluded = exclusions(tree);
   let members: Members | undefined;
@@ -112,7 +122,7 @@ function applyExtensions(tree: Tree, problems: string[]): void {
     if (target) extendWith(target, extension);
     else {
       const hint = didYouMean(extension.id, tree.declarations.keys()) || ' Is an include missing?';
-      problems.push(`Cannot extend ID '${extension.id}' in ${extension.where()}: it is not part of this run.${hint}`);
+      problems.push(withPlace(`${cannotExtend(extension.id, extension)}${hint}`, extension.where()));
     }
   }
 }
@@ -156,12 +166,12 @@ function applyReverseRequisites(tree: Tree, { disabled, log }: RewriteOptions, p
         const isEmptySls = reference.kind === 'sls' && tree.includes.has(reference.target);
         // A `prereq` that points at nothing is reported with the other plain requisites.
         if (targets.length === 0 && !isEmptySls && key !== 'prereq') {
-          const message =
-            `Referenced state does not exist for requisite [${key}: (${reference.kind}: ${reference.target})] ` +
-            `in state [${owner}] in ${member.declaration.where(member.module, str(key))}.${members.hint(reference)}`;
+          const { declaration, module } = member;
+          const problem = `${describeReference(key, reference)} in state [${owner}] in SLS [${slsOf(declaration.origin)}]`;
+          const message = withPlace(`${problem}.${members.hint(reference)}`, declaration.where(module, str(key)));
           // Salt passes over these, so trees that work are full of them.
           if (!reversed.has(key) || reference.kind === 'id' || reference.kind === 'sls') log.warning(message);
-          else problems.push(message);
+          else problems.push(`${cannotExtend(reference.target, declaration)} ${message}`);
         }
         for (const target of targets) {
           if (key === 'use') lend(target, member);

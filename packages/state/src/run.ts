@@ -1,7 +1,9 @@
+import { Slots } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
-import { BrineError, Dict, dict, repr, truthy } from '@brine/value';
+import { BrineError, Dict, dict, isInt, repr, truthy } from '@brine/value';
 import { beaconStep, type Call, callState } from './call.ts';
-import { type Chunk, labelOf, tagOf } from './chunks.ts';
+import { type Chunk, isParallel, labelOf, tagOf } from './chunks.ts';
+import { remembered } from './collections.ts';
 import type { Compiled } from './compile.ts';
 import type { Group, Step } from './graph.ts';
 import { listenersOf } from './listen.ts';
@@ -56,6 +58,9 @@ class Run {
   readonly #endings = new Map<Step, Ending>();
   /** The steps that have `parallel`. */
   readonly #background = new Map<Step, Promise<unknown>>();
+  /** The starts of those among them that still wait for others. */
+  readonly #deferred: Promise<unknown>[] = [];
+  readonly #parallelSlots: Slots;
   readonly #tallies = new Map<Group, Tally>();
   readonly #graph: Compiled;
   readonly #options: RunOptions;
@@ -63,11 +68,14 @@ class Run {
   #context: Context;
   #halted = false;
   #anyPending = false;
+  #nextNumber = 0;
 
   constructor(context: Context, graph: Compiled, options: RunOptions) {
     this.#context = context;
     this.#graph = graph;
     this.#options = options;
+    const limit = context.opts.get('state_max_parallel');
+    this.#parallelSlots = new Slots(isInt(limit) && limit > 0 ? Number(limit) : Number.POSITIVE_INFINITY);
     this.#test = truthy(context.opts.get('test'));
   }
 
@@ -77,14 +85,13 @@ class Run {
     const chosen = onlyId === undefined ? ordered : orderSteps(steps.filter(({ chunk }) => chunk.id === onlyId));
     await this.#options.observer?.planned?.(chosen.flatMap((step) => (step.predicts ? [] : identityOf(step.chunk))));
     for (const step of chosen) {
-      for (const { group } of step.needs) await this.#await(group);
       if (this.#halted) break;
-      const running = this.#take(step).then((ended) => this.#endings.set(step, ended));
-      if (truthy(step.chunk.low.get('parallel')) && !step.predicts) {
-        // A failure of the engine itself is thrown where the step is waited for.
-        running.catch(() => {});
-        this.#background.set(step, running);
-      } else await running;
+      if (isParallel(step.chunk) && !step.predicts) await this.#startInBackground(step);
+      else {
+        for (const start of this.#deferred.splice(0)) await start;
+        await this.#awaitNeeds(step);
+        if (!this.#halted) this.#endings.set(step, await this.#take(step));
+      }
     }
     await Promise.all(this.#background.values());
     const listened = onlyId !== undefined || (await this.#listen());
@@ -92,12 +99,31 @@ class Run {
     return { results: this.#results, succeeded: listened && watched && this.#succeeded() };
   }
 
-  async #await(group: Group): Promise<void> {
-    if (this.#tallies.has(group)) return;
-    for (const step of group) if (this.#background.has(step)) await this.#background.get(step);
-    if (this.#halted) return;
-    const counted = tally(group, (step) => this.#endings.get(step) as Ending);
-    this.#tallies.set(group, counted);
+  /** One that waits for another parallel state holds up no later parallel state, but does hold up any other. */
+  async #startInBackground(step: Step): Promise<void> {
+    const waits = step.needs.some(({ group }) => !this.#tallies.has(group) && group.some((s) => !this.#endings.has(s)));
+    const start = this.#awaitNeeds(step).then(() => this.#parallelSlots.take());
+    const running = start.then(async () => {
+      try {
+        if (!this.#halted) this.#endings.set(step, await this.#take(step));
+      } finally {
+        this.#parallelSlots.give();
+      }
+    });
+    // A failure of the engine itself is thrown where the step is waited for.
+    running.catch(() => {});
+    this.#background.set(step, running);
+    if (waits) this.#deferred.push(start);
+    else await start;
+  }
+
+  async #awaitNeeds({ needs }: Step): Promise<void> {
+    for (const { group } of needs) {
+      if (this.#tallies.has(group)) continue;
+      for (const step of group) if (this.#background.has(step)) await this.#background.get(step);
+      if (this.#halted) return;
+      remembered(this.#tallies, group, () => tally(group, (step) => this.#endings.get(step) as Ending));
+    }
   }
 
   #call(step: Step, details: Partial<Call>): Promise<Ending> {
@@ -157,13 +183,15 @@ class Run {
     const { agent, log, secrets, opts, signal } = this.#context;
     const { observer } = this.#options;
     const identity = identityOf(chunk);
-    const number = this.#results.size;
+    let number = this.#nextNumber++;
     this.#results.set(identity.tag, null);
     await observer?.started?.(identity, number);
     await agent.reportProgress(secrets.mask(`${chunk.module}.${chunk.fun} ${chunk.id}`));
     log.info(`Running state [${chunk.name.trim()}]`);
     const start = now();
     const ended = await act();
+    // Salt counts the call and the reaction as two, and shows the second number.
+    if (ended.reactedAfterCall && !isParallel(chunk) && this.#nextNumber === number + 1) number = this.#nextNumber++;
     const shown = showEnding(chunk, ended, { number, start, duration: now() - start }, secrets);
     this.#results.set(identity.tag, shown);
     await observer?.finished?.(identity, shown);

@@ -6,6 +6,8 @@ import {
   type Origin,
   readDeclaration,
   showDeclaration,
+  slsOf,
+  withPlace,
 } from './declaration.ts';
 import { throwIfAny } from './errors.ts';
 
@@ -24,9 +26,11 @@ export function emptyTree(): Tree {
 
 function addExtensions(tree: Tree, key: Value, written: Value, origin: Origin, problems: string[]): void {
   for (const extensions of key === 'extend' ? [written] : [written].flat()) {
-    if (!isDict(extensions))
-      problems.push(`The extend declaration in ${describePlace(origin, [key])} is no dictionary`);
-    else for (const [id, body] of extensions) tree.extensions.push(readDeclaration([key, id], body, origin, problems));
+    if (!isDict(extensions)) {
+      const problem = `Extension value in SLS '${slsOf(origin)}' is not a dictionary`;
+      problems.push(withPlace(problem, describePlace(origin, [key])));
+    } else
+      for (const [id, body] of extensions) tree.extensions.push(readDeclaration([key, id], body, origin, problems));
   }
 }
 
@@ -38,7 +42,10 @@ export function addData(tree: Tree, data: Dict, origin: Origin, problems: string
       addExtensions(tree, key, written, origin, problems);
     } else if (key === 'exclude' || key === '__exclude__') {
       if (Array.isArray(written)) tree.excludes = tree.excludes.concat(written);
-      else problems.push(`The exclude declaration in ${describePlace(origin, [key])} is not formed as a list`);
+      else {
+        const problem = `Exclude Declaration in SLS ${slsOf(origin)} is not formed as a list`;
+        problems.push(withPlace(problem, describePlace(origin, [key])));
+      }
     } else if (key !== 'include' && !(typeof key === 'string' && key.startsWith('__'))) {
       const declaration = readDeclaration([key], written, origin, problems);
       const rival = tree.declarations.get(declaration.id);

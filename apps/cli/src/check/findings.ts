@@ -20,6 +20,7 @@ export interface Finding extends Place {
 const PLACE = /(?<=^|\(|: |\n)([^():\n]+), line (\d+)/;
 const LEAD = /^(Rendering SLS '[^']*' failed: |Unable to read the top file.*\n)/;
 const PLACE_IN_FRONT = /^[^():\n]+, line \d+(, column \d+| of the rendered text)?: /;
+const PLACE_BEHIND = / See SLS '[^']*'( \([^)]*\))?\.$/;
 const PLACE_WITHIN = /,? (in|for) SLS '[^']*'( \([^)]*\))?/g;
 
 /** Brine's messages give their place as "FILE, line N". This parts it from what they say. */
@@ -28,7 +29,7 @@ export function partMessage(full: string): Place & { message: string } {
   // What follows the first line is an excerpt, which may quote a secret, or the steps of a cycle.
   const told = text.startsWith('Recursive requisites') ? text : text.replace(/\n.*/s, '');
   const [, file = null, line] = PLACE.exec(told) ?? /^([^():\s]+\.\w+): /.exec(told) ?? [];
-  let message = told.replace(line ? PLACE_IN_FRONT : `${file}: `, '');
+  let message = told.replace(line ? PLACE_IN_FRONT : `${file}: `, '').replace(PLACE_BEHIND, '');
   if (line && message.match(PLACE_WITHIN)?.length === 1) message = message.replace(PLACE_WITHIN, '');
   return { file, line: line ? Number(line) : file ? 1 : null, message };
 }

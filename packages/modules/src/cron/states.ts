@@ -53,7 +53,7 @@ export const cronStates: StateModule = {
         comment,
         commented,
         identifier,
-        special: special.optional(),
+        special: special.optional().unlessEmpty(),
       },
       plan(args, context) {
         const schedule = args.special ? [args.special] : scheduleOf(args);
@@ -67,7 +67,7 @@ export const cronStates: StateModule = {
         name,
         user,
         identifier,
-        special: special.optional(),
+        special: special.optional().unlessEmpty(),
         // So that `present` can be turned into `absent` with its arguments left standing.
         ...timeParams(() => param.ignored('The job is found by its identifier or command alone.')),
         comment: param.ignored('The job is found by its identifier or command alone.'),

@@ -4,7 +4,7 @@ import { Dict } from '@brine/value';
 import { fetchSource } from '../file/sources.ts';
 import { readTextFile } from '../file/text.ts';
 
-const TYPES = ['select', 'boolean', 'string', 'multiselect', 'note', 'password', 'text', 'title', 'seen'];
+const TYPES = ['select', 'boolean', 'string', 'multiselect', 'note', 'password', 'text', 'title', 'error', 'seen'];
 
 /** A line of debconf-set-selections(1). The type `seen` sets that flag of the question, not its answer. */
 export interface Selection {
@@ -40,7 +40,7 @@ function parseSelections(text: string): Selection[] {
 }
 
 export const templateParams = {
-  template: param.text('The engine that renders the file, such as `jinja`.').optional(),
+  template: param.text('The engine that renders the file, such as `jinja`.').optional().unlessEmpty(),
   context: param.dict('Variables for the template.').optional(),
   defaults: param.dict('Variables that `context` overrides.').optional(),
 };

@@ -19,7 +19,8 @@ function selectionOf(owner: string, question: string, answer: Value): Selection 
   if (type === undefined || value === undefined) {
     throw new ArgumentError(`The answer to ${question} must be a mapping with 'type' and 'value'`);
   }
-  const text = type === 'boolean' ? String(readFlag(value)) : [value ?? ''].flat().map(str).join(', ');
+  const text =
+    type === 'boolean' ? String(readFlag(value)) : [value ?? ''].flat().map(str).join(', ').replace(/\n$/, '');
   return checked({ owner, question, type: str(type), value: text });
 }
 

@@ -225,9 +225,18 @@ export const gitFunctions: ExecutionModule = {
     ),
     remote_refs: withGit(
       'The refs of a remote repository.',
-      { url, heads: flag('Only branches.'), tags: flag('Only tags.'), ...online, ...https },
-      async (git, { heads, tags }) =>
-        Object.fromEntries(parseRefs(await git.online('ls-remote', ...longOptions({ heads, tags }), '--', git.url))),
+      {
+        url,
+        heads: flag('Only branches.'),
+        tags: flag('Only tags.'),
+        filter: param.text('Only the refs that match this pattern.').optional().unlessEmpty(),
+        ...online,
+        ...https,
+      },
+      async (git, { heads, tags, filter }) => {
+        const listing = await git.online('ls-remote', ...longOptions({ heads, tags }), '--', git.url, ...given(filter));
+        return Object.fromEntries(parseRefs(listing));
+      },
     ),
     ls_remote: withGit(
       'The refs of a remote, given by name or address.',

@@ -5,7 +5,7 @@ export const latestParams = {
   name: url,
   target,
   rev: gitName("The remote branch, tag or commit. `HEAD` is the remote's default branch.").default('HEAD'),
-  branch: gitName('The local branch to have it in. Default: whichever is checked out.').optional(),
+  branch: gitName('The local branch to have it in. Default: whichever is checked out.').optional().unlessEmpty(),
   ...account,
   update_head: flag('Move the checkout. Without it, only fetch.', true),
   force_checkout: flag('Discard uncommitted changes when changing to another branch.'),

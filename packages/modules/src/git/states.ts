@@ -20,7 +20,7 @@ import { latest } from './latest.ts';
 import { account, flag, gitName, https, identity, initParams, output_encoding, target, url } from './params.ts';
 
 const configPlace = {
-  repo: param.text('The repository, unless `global` is set.').optional(),
+  repo: param.text('The repository, unless `global` is set.').optional().unlessEmpty(),
   ...account,
   output_encoding,
   global: configParams.global,
@@ -63,7 +63,7 @@ const cloned = defineState({
   params: {
     name: url,
     target,
-    branch: gitName("The branch to be on. Default: the remote's, at the time of cloning.").optional(),
+    branch: gitName("The branch to be on. Default: the remote's, at the time of cloning.").optional().unlessEmpty(),
     ...account,
     identity,
     ...https,

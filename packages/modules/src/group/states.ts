@@ -13,7 +13,7 @@ import {
 import { Dict, dict, str } from '@brine/value';
 import { type Group, groups } from '../host/accounts.ts';
 import { blockedForNow } from '../user/blocked.ts';
-import { failureOf, local } from '../user/tools.ts';
+import { failureOf, isLocalMissing, local, namesakeInDirectory } from '../user/tools.ts';
 import {
   addGroup,
   addMember,
@@ -30,8 +30,8 @@ const presentParams = {
   name,
   gid,
   system,
-  addusers: param.commaList('Users that must be members, besides any others.').optional(),
-  delusers: param.commaList('Users that must not be members.').optional(),
+  addusers: param.commaList('Users that must be members, besides any others.').optional().unlessEmpty(),
+  delusers: param.commaList('Users that must not be members.').optional().unlessEmpty(),
   members: param.commaList('All of its members. It cannot be combined with `addusers` or `delusers`.').optional(),
   non_unique,
   local,
@@ -104,6 +104,7 @@ export const groupStates: StateModule = {
         if (torn) return failed(`The user ${torn} is in both "addusers" and "delusers"`);
         const group = await findGroup(context, wanted);
         if (!group) return planNewGroup(context, wanted);
+        if (await isLocalMissing(context, 'group', wanted)) return failed(namesakeInDirectory(wanted.name));
         const lines = Array.from(dict(differences(group, wanted)), ([key, value]) => `${key}: ${str(value)}\n`);
         if (lines.length === 0) return settled(`Group ${wanted.name} is present and up to date`);
         const comment = `The following group attributes are set to be changed:\n${lines.join('')}`;
@@ -115,7 +116,8 @@ export const groupStates: StateModule = {
       doc: 'Makes sure that a group does not exist.',
       params: { name, local },
       async plan(args, context) {
-        if (!(await findGroup(context, args))) return settled('Group not present');
+        const exists = (await findGroup(context, args)) && !(await isLocalMissing(context, 'group', args));
+        if (!exists) return settled('Group not present');
         return pending(`Group ${args.name} is set for removal`, {}, async () => {
           await deleteGroup(context, args);
           return { comment: `Removed group ${args.name}`, changes: new Dict([[args.name, '']]) };

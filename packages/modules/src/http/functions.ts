@@ -15,9 +15,18 @@ export const httpFunctions: ExecutionModule = {
   functions: {
     query: defineFunction({
       doc: 'Sends a request, and gives the `body` of the answer, or an `error`.',
-      params: { url, ...requestParams, status },
+      params: {
+        url,
+        ...requestParams,
+        status,
+        test: param.flag('Send nothing, or send it to `test_url`.').default(false),
+        test_url: url.optional().unlessEmpty(),
+      },
       lenient: true,
-      run: async (args, context) => shown(await query(context, args.url, args), args.status),
+      async run(args, context) {
+        if (!args.test) return shown(await query(context, args.url, args), args.status);
+        return args.test_url ? { ...shown(await query(context, args.test_url, args), args.status), test: true } : {};
+      },
     }),
     wait_for_successful_query: defineFunction({
       doc: 'As `http.query`, again and again until there is no error or the time is up.',

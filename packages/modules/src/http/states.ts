@@ -48,7 +48,7 @@ function queryState(doc: string, seconds: number): StateFunction {
       wait_for: param.number('Seconds to keep trying.').default(seconds),
       ...waitParams,
       ...requestParams,
-      test_url: param.unsupported('a dry run sends no request'),
+      test_url: param.ignored('A dry run sends no request.'),
     },
     plan(args, context) {
       parseHttpUrl(context, args.name);

@@ -12,7 +12,7 @@ import { BrineError, Dict } from '@brine/value';
 import { available, builtIn, checkModule, kernelName, load, loaded, persistent, remove } from './modules.ts';
 import { comment, mod, persist } from './params.ts';
 
-const mods = param.texts('Several modules, instead of `name`.').optional();
+const mods = param.texts('Several modules, instead of `name`.').optional().unlessEmpty();
 
 const subject = (names: string[]): string => `module${names.length > 1 ? 's' : ''} ${names.join(', ')}`;
 const sentence = (names: string[], rest: string): string[] =>

@@ -14,11 +14,11 @@ import {
   settled,
   traitsOf,
 } from '@brine/sdk';
-import { BrineError, Dict, isDict, str, type Value } from '@brine/value';
+import { BrineError, Dict, dict, isDict, str, type Value } from '@brine/value';
 
 const params = {
   name: param.text('In the older syntax, the function to call.'),
-  returner: param.unsupported('give the returner to the job, with --return'),
+  returner: param.text('A returner that also gets the result of each function.').optional().unlessEmpty(),
   kwargs: param.keywords(
     'Each `module.function` with a list of its arguments; add `:suffix` to call one twice. In the older syntax, ' +
       'the arguments of the function, with `m_` before `name`, `names`, `fun`, `state` and `saltenv`.',
@@ -38,14 +38,27 @@ function invoke(context: Context, { fun, positional, keywords }: Invocation): Pr
   return context.derive({ inTemplate: true }).call(fun, positional, keywords);
 }
 
-function reportsFailure(returned: Value): boolean {
-  return returned === false || (isDict(returned) && (returned.get('retcode') ?? 0) !== 0);
+function holdsFailure(returned: Value): boolean {
+  if (!isDict(returned)) return false;
+  if (returned.get('result') === false || (returned.get('retcode') ?? 0) !== 0) return true;
+  return [...returned.values()].some(holdsFailure);
 }
 
-function holdsFailedResult(returned: Value): boolean {
-  if (!isDict(returned)) return false;
-  const result = returned.get('result');
-  return typeof result === 'boolean' ? !result : [...returned.values()].some(holdsFailedResult);
+const reportsFailure = (returned: Value): boolean => returned === false || holdsFailure(returned);
+
+/** Gives a warning if the returner did not take the result. The function has run, so that does not fail the state. */
+async function sendToReturner(context: Context, name: string, call: Invocation, returned: Value): Promise<string[]> {
+  const { deliver } = await import('../returners/deliver.ts');
+  const { id, job } = context;
+  const success = !reportsFailure(returned);
+  const result = dict({ id, jid: job.jid, fun: call.fun, fun_args: call.positional, return: returned, success });
+  try {
+    await deliver(context, { name, result });
+    return [];
+  } catch (error) {
+    if (!(error instanceof BrineError)) throw error;
+    return [`The returner '${name}' did not get the result: ${error.message}`];
+  }
 }
 
 /** `state.apply` and its kin report failure through the job alone when nothing could run. */
@@ -62,7 +75,8 @@ function modernCall(key: string, given: Value): Invocation {
   };
 }
 
-async function runModern(context: Context, calls: Invocation[]): Promise<Outcome> {
+async function runModern(context: Context, calls: Invocation[], returner?: string): Promise<Outcome> {
+  const warnings: string[] = [];
   const changes = new Dict();
   const failures: string[] = [];
   const successes: string[] = [];
@@ -70,6 +84,7 @@ async function runModern(context: Context, calls: Invocation[]): Promise<Outcome
     context.job.retcode = 0;
     try {
       const returned = await invoke(context, call);
+      if (returner) warnings.push(...(await sendToReturner(context, returner, call, returned)));
       const said = isDict(returned) ? returned.get('comment') : returned;
       if (reportsFailure(returned) || failedToCompile(context, call)) {
         failures.push(`'${call.key}' failed: ${str(said ?? returned)}`);
@@ -84,7 +99,7 @@ async function runModern(context: Context, calls: Invocation[]): Promise<Outcome
       break;
     }
   }
-  return { result: failures.length === 0, comment: [...failures, ...successes].join(', '), changes };
+  return { result: failures.length === 0, comment: [...failures, ...successes].join(', '), changes, warnings };
 }
 
 /** The older syntax gives every argument by name: `*args` as a list, and `**kwargs` as a mapping. */
@@ -108,7 +123,7 @@ function legacyCall(fun: string, definition: ExecutionFunction, given: Dict): In
   return { key: 'ret', fun, positional, keywords };
 }
 
-async function planLegacy(context: Context, fun: string, given: Dict): Promise<Plan> {
+async function planLegacy(context: Context, fun: string, given: Dict, returner?: string): Promise<Plan> {
   const definition = await context.functions.resolve(fun, context);
   const call = legacyCall(fun, definition, given);
   const { unknown: warnings } = bindArguments(fun, definition.params, call.positional, call.keywords);
@@ -118,23 +133,24 @@ async function planLegacy(context: Context, fun: string, given: Dict): Promise<P
   }
   const plan = pending(`Module function ${fun} is set to execute`, {}, async () => {
     const returned = await invoke(context, call);
-    const result = !reportsFailure(returned) && !holdsFailedResult(returned) && !failedToCompile(context, call);
-    return { result, comment: `Module function ${fun} executed`, changes: { ret: returned } };
+    const result = !reportsFailure(returned) && !failedToCompile(context, call);
+    const unsent = returner ? await sendToReturner(context, returner, call, returned) : [];
+    return { result, comment: `Module function ${fun} executed`, changes: { ret: returned }, warnings: unsent };
   });
   return { ...plan, warnings };
 }
 
-async function plan({ name, kwargs }: Args<typeof params>, context: Context): Promise<Plan> {
+async function plan({ name, returner, kwargs }: Args<typeof params>, context: Context): Promise<Plan> {
   const keys = Array.from(kwargs.keys(), str);
   const calls = keys.filter((key) => key.includes('.')).map((key) => modernCall(key, kwargs.get(key) ?? null));
   if (calls.length === 0 || (calls.length < keys.length && (await context.functions.has(name, context)))) {
-    if (name.includes('.')) return planLegacy(context, name, kwargs);
+    if (name.includes('.')) return planLegacy(context, name, kwargs, returner);
     throw new ArgumentError("No function provided: give '- module.function:', or the function's name as name");
   }
   for (const { fun } of calls) await context.functions.resolve(fun, context);
   const prediction = `Function${calls.length > 1 ? 's' : ''} ${calls.map(({ fun }) => fun).join(', ')} to be executed.`;
   const warnings = keys.filter((key) => !key.includes('.')).map((key) => `'${key}' is no function, and has no effect.`);
-  return { ...pending(prediction, {}, () => runModern(context, calls)), warnings, name: keys };
+  return { ...pending(prediction, {}, () => runModern(context, calls, returner)), warnings, name: keys };
 }
 
 const wait: StateFunction = defineState({

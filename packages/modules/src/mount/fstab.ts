@@ -12,7 +12,7 @@ export type Entry = Record<Field, string>;
 /** Types of which one device name may be mounted in many places. */
 const SHARED_DEVICE = new Set(
   `none tmpfs ramfs sysfs proc fusectl debugfs securityfs devtmpfs cgroup cgroup2 hugetlbfs overlay nfs nfs4 cifs glusterfs
-  btrfs`.split(/\s+/),
+  btrfs ceph`.split(/\s+/),
 );
 
 function parseEntry(line: string): Entry | undefined {

@@ -115,10 +115,16 @@ export const mountFunctions: ExecutionModule = {
     }),
     umount: defineFunction({
       doc: 'Unmounts a mount point.',
-      params: { name, device: param.ignored('The mount point says what to unmount.'), user, util },
+      params: {
+        name,
+        device: param.ignored('The mount point says what to unmount.'),
+        user,
+        util,
+        lazy: param.flag('Detach it now, and finish once it is no longer busy.').default(false),
+      },
       async run(args, context) {
         if (!(await mountAt(args.name))) return `${args.name} does not have anything mounted`;
-        await unmount(context, args.name, args.user);
+        await unmount(context, args.name, args.user, args.lazy);
         return true;
       },
     }),

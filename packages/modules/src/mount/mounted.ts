@@ -21,12 +21,15 @@ const params = {
   mount: param.flag('Mount it now.').default(true),
   user,
   match_on,
-  device_name_regex: param.texts('Patterns for the names of mounted devices that count as the right one.').default([]),
-  extra_mount_invisible_options: param.texts('Options that the kernel does not show.').default([]),
-  extra_mount_invisible_keys: param.texts('Keys of options that the kernel does not show.').default([]),
+  device_name_regex: param
+    .texts('Patterns for the names of mounted devices that count as the right one.')
+    .default([])
+    .unlessEmpty(),
+  extra_mount_invisible_options: param.texts('Options that the kernel does not show.').default([]).unlessEmpty(),
+  extra_mount_invisible_keys: param.texts('Keys of options that the kernel does not show.').default([]).unlessEmpty(),
   extra_mount_ignore_fs_keys: param.dict('The same, by type of file system.').optional(),
   extra_mount_translate_options: param.dict('How the kernel spells an option.').optional(),
-  hidden_opts: param.commaList('Options that are not compared with those in effect.').default([]),
+  hidden_opts: param.commaList('Options that are not compared with those in effect.').default([]).unlessEmpty(),
   bind_mount_copy_active_opts: param.ignored("A bind mount gets its source's options from the kernel."),
 };
 type Wanted = Args<typeof params>;

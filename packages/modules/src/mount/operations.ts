@@ -46,8 +46,8 @@ export async function remount(context: Context, request: MountRequest): Promise<
   await mount(context, { ...request, opts });
 }
 
-export async function unmount(context: Context, name: string, user?: string): Promise<void> {
-  await runChecked(context, ['umount', '--', name], { user });
+export async function unmount(context: Context, name: string, user?: string, lazy = false): Promise<void> {
+  await runChecked(context, ['umount', ...(lazy ? ['--lazy'] : []), '--', name], { user });
 }
 
 export async function swapOn(context: Context, name: string, priority?: number): Promise<void> {

@@ -14,7 +14,7 @@ export const opts = param.commaList('The mount options.').default(['defaults']);
 export const dump = param.text("The fstab entry's fifth field.").default('0');
 export const pass_num = param.text("The fstab entry's sixth field.").default('0');
 export const config = param.text('The fstab file.').default('/etc/fstab');
-export const user = param.text('The account that runs the command.').optional();
+export const user = param.text('The account that runs the command.').optional().unlessEmpty();
 export const match_on = param
   .texts('The fields that identify the fstab entry. `auto` is the mount point if it is listed, else the device.')
   .default(['auto']);

@@ -53,6 +53,7 @@ function onValue(doc: string, operation: Operation, boxType?: string): Execution
     onDevice: true,
     returnsSecret: operation !== encrypt,
     params: { data: bytesParam('The value.').secret().optional(), ...keyParams },
+    lenient: true,
     run(args, context) {
       if (args.data) return operation(context, args.data, settingsOf(args, boxType));
       if (operation === encrypt) throw new ArgumentError("There is nothing to encrypt: give the argument 'data'");
@@ -70,6 +71,7 @@ function onFile(doc: string, operation: Operation): ExecutionFunction {
       out: param.text('Write the result to this new file, which only its owner can read.').optional(),
       ...keyParams,
     },
+    lenient: true,
     async run(args, context) {
       const path = await fetchSource(context, args.name.includes('://') ? args.name : resolve(args.name));
       const result = await operation(context, await readFile(path), settingsOf(args));

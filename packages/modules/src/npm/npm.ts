@@ -6,10 +6,10 @@ import { longOptions, outputOf, runTool } from '../host/tool.ts';
 
 export const npmParams = {
   pkg: param.text('A package, such as `express`, `express@^4` or the path of a tarball.'),
-  pkgs: param.texts('Several packages.').optional(),
-  dir: param.text('The project to install in. Default: install globally.').optional(),
-  user: param.text('The account that runs npm.').optional(),
-  registry: param.text('The registry.').optional(),
+  pkgs: param.texts('Several packages.').optional().unlessEmpty(),
+  dir: param.text('The project to install in. Default: install globally.').optional().unlessEmpty(),
+  user: param.text('The account that runs npm.').optional().unlessEmpty(),
+  registry: param.text('The registry.').optional().unlessEmpty(),
   env: param.custom('list or mapping', 'Variables to add to the environment.', readEnvironment).optional(),
 };
 

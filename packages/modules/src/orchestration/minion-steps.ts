@@ -17,7 +17,7 @@ import { jobFor, targetParams } from './targets.ts';
 const stepParams = {
   ...targetParams,
   expect_minions: param.flag('Whether a target that is offline is a failure.').default(true),
-  fail_minions: param.commaList('The minions whose failure does not count.').default([]),
+  fail_minions: param.commaList('The minions whose failure does not count.').default([]).unlessEmpty(),
 };
 
 async function publish(
@@ -38,10 +38,10 @@ const stateParams = {
   name: param.text('A name for the step.'),
   ...stepParams,
   highstate: param.flag('Run the highstate.').default(false),
-  sls: param.commaList('The SLS files to run.').optional(),
-  top: param.text('A top file to run.').optional(),
-  saltenv: param.text('The environment to take states from.').optional(),
-  pillarenv: param.text('The environment to take the pillar from.').optional(),
+  sls: param.commaList('The SLS files to run.').optional().unlessEmpty(),
+  top: param.text('A top file to run.').optional().unlessEmpty(),
+  saltenv: param.text('The environment to take states from.').optional().unlessEmpty(),
+  pillarenv: param.text('The environment to take the pillar from.').optional().unlessEmpty(),
   pillar: param.dict('Values to merge over the pillar.').optional(),
   test: param.flag('Only report what would change.').optional(),
   exclude: param.value('SLS files or IDs to leave out.').optional(),

@@ -19,9 +19,9 @@ export const targetParams = {
   subset: param.int('Run on only this many of the minions, picked at random.').optional(),
   failhard: param.flag('Halt a batch at its first failure.').default(false),
   ssh: param.unsupported('there is no salt-ssh'),
-  roster: param.unsupported('there is no salt-ssh'),
-  ret: param.commaList('The returners that the minions also send their results to.').default([]),
-  ret_config: param.text("The prefix of the returners' options.").optional(),
+  roster: param.ignored('Only for `ssh`.'),
+  ret: param.commaList('The returners that the minions also send their results to.').default([]).unlessEmpty(),
+  ret_config: param.text("The prefix of the returners' options.").optional().unlessEmpty(),
   ret_kwargs: param.dict("Overrides for the returners' options.").optional(),
 };
 

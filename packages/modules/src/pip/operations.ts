@@ -62,7 +62,7 @@ export function install(context: Context, request: PipRequest): Promise<CommandR
     cert: request.cert,
     'trusted-host': request.trusted_host,
     'no-cache-dir': request.no_cache_dir,
-    'cache-dir': request.cache_dir,
+    'cache-dir': request.cache_dir ?? request.download_cache,
     'no-binary': request.no_use_wheel ? ':all:' : request.no_binary,
   });
   return change(context, request, ['install', ...options, ...(request.extra_args ?? [])]);

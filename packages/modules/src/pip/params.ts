@@ -4,9 +4,11 @@ import { readEnvironment } from '../cmd/params.ts';
 import { splitRequirements } from './requirement.ts';
 
 const flag = (doc: string): Param<boolean> => param.flag(doc).default(false);
-const text = (doc: string): Param<string | undefined> => param.text(doc).optional();
-const list = (doc: string): Param<string[]> => param.commaList(doc).default([]);
+const text = (doc: string): Param<string | undefined> => param.text(doc).optional().unlessEmpty();
+const list = (doc: string): Param<string[]> => param.commaList(doc).default([]).unlessEmpty();
+/** To go on without one of these would install what was not asked for, or from elsewhere. */
 export const goneFromPip = param.unsupported('pip no longer has this option');
+const needless = param.ignored('Pip no longer has this option, and installs the same without it.');
 
 export const pkgs = param
   .custom('list or comma-separated text', 'Requirements, such as `django>=4,<5`.', (value) => {
@@ -21,7 +23,8 @@ export const pkgs = param
         : str(item),
     );
   })
-  .optional();
+  .optional()
+  .unlessEmpty();
 export const requirements = list('Requirements files: paths, or `salt://` addresses.');
 
 export const place = {
@@ -66,17 +69,18 @@ export const installOptions = {
     .custom('list', 'More arguments for pip: words, or mappings from an option to its value.', (value) =>
       [value].flat().flatMap((item) => (isDict(item) ? [...item].flat() : [item]).map(str)),
     )
-    .default([]),
+    .default([])
+    .unlessEmpty(),
   disable_version_check: param.ignored('Pip never checks its own version.'),
   mirrors: goneFromPip,
-  build: goneFromPip,
+  build: needless,
   download: goneFromPip,
-  download_cache: goneFromPip,
+  download_cache: text('An older name for `cache_dir`.'),
   no_install: goneFromPip,
   no_download: goneFromPip,
-  allow_all_external: goneFromPip,
-  allow_external: goneFromPip,
-  allow_unverified: goneFromPip,
+  allow_all_external: needless,
+  allow_external: needless,
+  allow_unverified: needless,
   process_dependency_links: goneFromPip,
 };
 

@@ -12,7 +12,7 @@ const ALREADY = 'All specified packages are already installed';
 
 const installed = defineState({
   doc: 'Makes sure that Python packages are installed.',
-  params: { name, ...installParams, repo: param.text('An address to install `name` from.').optional() },
+  params: { name, ...installParams, repo: param.text('An address to install `name` from.').optional().unlessEmpty() },
   plan: (args, context) =>
     unlessBlocked(`Python package ${redactUrls(args.name)} is set to be installed`, async () => {
       const byName = args.requirements.length === 0 && args.editable.length === 0;

@@ -210,6 +210,7 @@ export const scheduleFunctions: ExecutionModule = {
     show_next_fire_time: defineFunction({
       doc: 'Gives the time at which an entry is due next, before its splay.',
       params: { name },
+      lenient: true,
       run: async (args, context) => ({
         result: true,
         next_fire_time: (await statusOf(context, args.name))?.get('_next_fire_time') ?? null,

@@ -19,9 +19,12 @@ const name = param.text('The key: bare, with its comment, or as a whole line. Wi
 const settings = {
   user: param.text('Whose key it is.'),
   enc: setting("The key's type. Default: what the key itself says."),
-  comment: param.text('The comment after the key.').default(''),
+  comment: param.text('The comment after the key.').default('').unlessEmpty(),
   source: setting('A file of keys to use instead of `name`, such as `salt://keys/ann.pub`.'),
-  options: param.texts('Options for sshd, such as `no-pty`. A key that has its own keeps those.').default([]),
+  options: param
+    .texts('Options for sshd, such as `no-pty`. A key that has its own keeps those.')
+    .default([])
+    .unlessEmpty(),
   config,
   fingerprint_hash_type,
 };

@@ -11,7 +11,11 @@ const SHORT_TYPES: [RegExp, string][] = [
   [/^ed25519$/, 'ssh-ed25519'],
 ];
 
-export const isBase64 = (text: string): boolean => text.length % 4 === 0 && /^[A-Za-z0-9+/]+={0,2}$/.test(text);
+/** As Salt reads it, with too much padding but not with too little. */
+export function isBase64(text: string): boolean {
+  const digits = /^([A-Za-z0-9+/]+)=*$/.exec(text)?.[1]?.length ?? 1;
+  return digits % 4 !== 1 && text.length >= Math.ceil(digits / 4) * 4;
+}
 
 /** A public key starts with the name of its type, behind that name's length. */
 function typeInside(key: string): string | undefined {

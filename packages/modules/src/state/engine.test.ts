@@ -118,6 +118,7 @@ describe('global arguments', () => {
     ['changes onlyif: false', 'a'],
     ['changes unless: [{fun: cmd.run, args: ["sh -c \'echo x; exit 1\'"]}]', 'a+'],
     ['changes unless: [{args: []}]', 'a!'],
+    ['changes unless: [{}], onlyif: [{}]', 'a+'],
     ['changes creates: [/, /no/such/file]', 'a+'],
     ['cmd.run name: "true", unless: "test $A = 1", env: {A: 1}', 'a'],
     ['cmd.run name: "true", unless: "test $A = 1", env: {A: 1}, cmd_opts_exclude: env', 'a+'],
@@ -147,6 +148,23 @@ describe('global arguments', () => {
       `${own} cmd.run name: "touch ${own}; until [ -e ${other} ]; do sleep 0.01; done; touch ${own}2", ${HERE}, parallel: true`;
     const sls = states(meet('a', 'b'), meet('b', 'a'), `c cmd.run name: ls a2 b2, ${HERE}, require: [a, b]`);
     expect(outline(await minionWith(sls).apply())).toBe('a+ b+ c+');
+  });
+
+  it('starts a later parallel state while an earlier one waits, but no state that is not parallel', async () => {
+    const sls = states(
+      `a cmd.run name: "until [ -e c ]; do sleep 0.01; done; touch a", ${HERE}, parallel: true`,
+      'b changes require: [a], parallel: true',
+      `c cmd.run name: touch c, ${HERE}, parallel: true`,
+      `d cmd.run name: ls a, ${HERE}`,
+    );
+    expect(outline(await minionWith(sls).apply())).toBe('a+ c+ b+ d+');
+  });
+
+  it('runs no more parallel states at once than state_max_parallel', async () => {
+    const alone = (id: string): string =>
+      `${id} cmd.run name: "mkdir held && sleep 0.05 && rmdir held", ${HERE}, parallel: true`;
+    const { apply } = minionWith(states(alone('a'), alone('b'), alone('c')), { opts: { state_max_parallel: 1 } });
+    expect(outline(await apply())).toBe('a+ b+ c+');
   });
 
   it('reports each attempt of a retry', async () => {
@@ -195,6 +213,14 @@ describe('a run', () => {
   it('is dry under state.test', async () => {
     const { call } = minionWith(states('a changes'));
     expect(Object.values((await call('state.test', ['a'])) as object)).toMatchObject([{ result: null }]);
+  });
+
+  it.each([{ Test: true }, { TEST: 'yes' }, { test: '' }, { test: 0 }])('is dry under %j', async (keywords) => {
+    expect(outline(await minionWith(states('a changes')).apply(keywords))).toBe('a?');
+  });
+
+  it('takes cache, force and an empty pillar', async () => {
+    expect(outline(await minionWith(states('a changes')).apply({ cache: true, force: true, pillar: '' }))).toBe('a+');
   });
 
   it('masks secrets in comments, progress and the log, and names those of an event to the master', async () => {
@@ -257,6 +283,8 @@ describe('module states', () => {
     ['test.false: []', { result: false }],
     ['cmd.run: ["echo $A"]', { changes: { 'cmd.run': '$A' } }],
     ['state.apply: [absent]', { result: false }],
+    ['slsutil.merge: [obj_a: {step: {result: false}}, obj_b: {}]', { result: false }],
+    ['test.echo: [x], returner: nosuch', { result: true, warnings: [expect.stringContaining('no such returner')] }],
     ['test.nosuch: []', { result: false }],
     [
       'name: test.arg, args: [1], kwargs: {b: 2}, m_name: c',

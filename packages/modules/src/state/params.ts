@@ -2,7 +2,15 @@ import { type Args, param } from '@brine/sdk';
 import { isDict, isNumber, str, toNumber, type Value } from '@brine/value';
 
 export const mods = param.commaList('SLS names or globs.');
-export const test = param.flag('Only report what would change. Default: the `test` option.').optional();
+/** As in Salt, a slip makes a dry run and never a real one: only False itself, or its name in quotes, is False. */
+export const test = param
+  .custom(
+    'boolean',
+    'Only report what would change. Default: the `test` option.',
+    (value) => !/^false$/i.test(str(value)),
+  )
+  .optional()
+  .alias('Test', 'TEST');
 export const queue = param
   .custom('boolean', 'Wait for a running state run instead of failing. Default: the `state_queue` option.', isQueued)
   .optional();
@@ -35,9 +43,9 @@ export const runParams = {
   mock: param.flag('Compile and order the states, but call none.').default(false),
   terse: param.flag('Leave the states that succeeded without changes out of the result.').default(false),
   sync_mods: param.ignored('A run syncs the extensions of its environment anyway.'),
-  cache: param.unsupported('states are always compiled from the present files'),
+  cache: param.ignored('States are always compiled from the present files.'),
   cache_name: param.ignored('Names a cache that Brine does not keep.'),
-  force: param.unsupported('no state runs while the pillar has errors'),
+  force: param.ignored('No state runs while the pillar has errors, even with this.'),
 };
 
 export type RunArgs = Partial<Args<typeof runParams>> & { test?: boolean | undefined; queue?: boolean | undefined };

@@ -53,8 +53,10 @@ function argspec({ params }: Declared): Dict {
 function reader(doc: string, choose: Choose, show: (found: [string, Declared][]) => Plain): ExecutionFunction {
   return defineFunction({
     doc,
-    params: { patterns },
-    run: async (args, context) => show(await matching(context, choose(context), args.patterns)),
+    params: { patterns, module: param.text('One more such name or glob.').optional().unlessEmpty() },
+    lenient: true,
+    run: async (args, context) =>
+      show(await matching(context, choose(context), args.module ? [...args.patterns, args.module] : args.patterns)),
   });
 }
 

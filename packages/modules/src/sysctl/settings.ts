@@ -25,7 +25,7 @@ export const settingParams = {
     if (/[\n\r]/.test(text)) throw new ArgumentError('must be a single line');
     return text;
   }),
-  config: param.text('The file that keeps it. Default: that of `sysctl.default_config`.').optional(),
+  config: param.text('The file that keeps it. Default: that of `sysctl.default_config`.').optional().unlessEmpty(),
 };
 
 export const defaultConfig = (): string => (systemdIsRunning() ? '/etc/sysctl.d/99-salt.conf' : '/etc/sysctl.conf');

@@ -1,4 +1,4 @@
-import { constants } from 'node:fs';
+import { constants, existsSync } from 'node:fs';
 import { mkdir, open } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { type Context, failed, type Outcome, type Plan, pending, settled } from '@brine/sdk';
@@ -27,7 +27,7 @@ import {
   requireUser,
   setGroups,
 } from './operations.ts';
-import { failureOf } from './tools.ts';
+import { failureOf, isLocalMissing, namesakeInDirectory } from './tools.ts';
 import type { Wanted } from './wanted.ts';
 
 const REDACTED = 'XXX-REDACTED-XXX';
@@ -68,10 +68,16 @@ async function mend(context: Context, wanted: Wanted, found: Differences): Promi
   });
   const renamed = GECOS_FIELDS.some((field) => found[field] !== undefined);
   const gecos = renamed ? changedGecos((await requireUser(context, wanted)).gecos, found) : undefined;
-  await modifyUser(context, wanted, { ...found, gecos, unique: wanted.unique });
+  await modifyUser(
+    context,
+    wanted,
+    { ...found, gecos, unique: wanted.unique },
+    wanted.persist_home && found.home !== undefined,
+  );
   if (found.groups) await setGroups(context, wanted, found.groups, !wanted.remove_groups);
   const user = await requireUser(context, wanted);
-  if (found.homeDoesNotExist) await attempt(`Cannot create ${user.home}`, () => makeHome(user));
+  if (found.homeDoesNotExist && !existsSync(user.home))
+    await attempt(`Cannot create ${user.home}`, () => makeHome(user));
 }
 
 /** Why the user is still not as wanted after an attempt to mend it, if it is not. */
@@ -141,6 +147,7 @@ export async function planPresent(wanted: Wanted, context: Context): Promise<Pla
   // Refuses a comma before anything is changed.
   changedGecos('', wanted);
   const user = await findUser(context, wanted);
+  if (user && (await isLocalMissing(context, 'passwd', wanted))) return failed(namesakeInDirectory(wanted.name));
   const expected = `User ${wanted.name} set to be ${user ? 'changed' : 'added'}`;
   const missing = await missingGroups(context, wanted);
   if (missing.length > 0)

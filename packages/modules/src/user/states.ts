@@ -4,7 +4,7 @@ import { findGroup } from '../group/operations.ts';
 import { deleteUser, findUser, groupsOf } from './operations.ts';
 import { force, name, removeFiles } from './params.ts';
 import { planPresent } from './present.ts';
-import { failureOf, local } from './tools.ts';
+import { failureOf, isLocalMissing, local } from './tools.ts';
 import { presentParams } from './wanted.ts';
 
 export const userStates: StateModule = {
@@ -20,7 +20,8 @@ export const userStates: StateModule = {
       params: { name, purge: removeFiles, force, local },
       async plan(args, context) {
         const user = await findUser(context, args);
-        if (!user) return settled(`User ${args.name} is not present`);
+        if (!user || (await isLocalMissing(context, 'passwd', args)))
+          return settled(`User ${args.name} is not present`);
         return pending(`User ${args.name} set for removal`, {}, async () => {
           const joined = await groupsOf(context, user);
           const failure = await failureOf(() => deleteUser(context, args, { remove: args.purge, force: args.force }));

@@ -13,17 +13,15 @@ export interface Subject {
 
 type Database = 'passwd' | 'group' | 'shadow';
 
-export const root = param.text('Work on the system that is mounted at this folder.').optional();
-export const local = param.unsupported("libuser's tools are not used. Leave it out to use useradd and its kin.");
+export const root = param.text('Work on the system that is mounted at this folder.').optional().unlessEmpty();
+export const local = param
+  .flag('Mean the account in the local files, and never one of the same name in a directory such as LDAP.')
+  .default(false);
 
 /** Templates often give '' for a setting that the pillar lacks. */
-export const setting = (doc: string): Param<string | undefined> =>
-  param.custom('text', doc, (value) => param.text(doc).shape.read(value) || undefined).optional();
+export const setting = (doc: string): Param<string | undefined> => param.text(doc).optional().unlessEmpty();
 
-export const wholeNumber = (doc: string): Param<number | undefined> =>
-  param
-    .custom('integer', doc, (value) => (value === '' || value === false ? undefined : param.int(doc).shape.read(value)))
-    .optional();
+export const wholeNumber = (doc: string): Param<number | undefined> => param.int(doc).optional();
 
 /** A day as /etc/shadow counts them, from 1970. */
 export const day = (doc: string): Param<number> =>
@@ -65,6 +63,18 @@ export async function allRows(context: Context, database: Database, root?: strin
   if (root !== undefined || !(await hasDirectory.get(context))) return fileRows(context, database, root);
   return table(context, database, () => runChecked(context, ['getent', database]));
 }
+
+/** For an account that the name service knows: whether `local` means another, which the files do not hold yet. */
+export async function isLocalMissing(
+  context: Context,
+  database: Database,
+  wanted: { name: string; local: boolean },
+): Promise<boolean> {
+  return wanted.local && !(await fileRows(context, database)).some(([name]) => name === wanted.name);
+}
+
+export const namesakeInDirectory = (name: string): string =>
+  `'${name}' comes from a directory, and useradd and its kin make no local account of the same name`;
 
 export function forgetAccounts(context: Context): void {
   for (const cached of [users, groups, tables]) cached.forget(context);

@@ -15,11 +15,14 @@ export const createParams = {
   system_site_packages: param.flag("Let it see the system's packages.").default(false),
   distribute: param.ignored('Distribute has become setuptools.'),
   clear: param.flag('Empty it first.').default(false),
-  python: param.text('The interpreter.').optional(),
-  extra_search_dir: param.commaList('Where virtualenv looks for the wheels of pip and setuptools.').default([]),
+  python: param.text('The interpreter.').optional().unlessEmpty(),
+  extra_search_dir: param
+    .commaList('Where virtualenv looks for the wheels of pip and setuptools.')
+    .default([])
+    .unlessEmpty(),
   never_download: param.flag('Keep virtualenv from downloading them.').default(false),
-  prompt: param.text('The prefix of the shell prompt.').optional(),
-  user: param.text('The account that makes and owns it.').optional(),
+  prompt: param.text('The prefix of the shell prompt.').optional().unlessEmpty(),
+  user: param.text('The account that makes and owns it.').optional().unlessEmpty(),
 };
 
 type CreateArgs = Args<typeof createParams> & { symlinks?: boolean; upgrade?: boolean };

@@ -40,7 +40,7 @@ const params = {
   pip_no_cache_dir: pip.no_cache_dir,
   pip_cache_dir: pip.cache_dir,
   pip_download: goneFromPip,
-  pip_download_cache: goneFromPip,
+  pip_download_cache: pip.download_cache,
   process_dependency_links: goneFromPip,
 };
 
@@ -52,7 +52,7 @@ const pipRequest = (args: Args<typeof params>): PipRequest => ({
   ignore_installed: args.pip_ignore_installed,
   upgrade: args.pip_upgrade,
   no_cache_dir: args.pip_no_cache_dir,
-  cache_dir: args.pip_cache_dir,
+  cache_dir: args.pip_cache_dir ?? args.pip_download_cache,
 });
 
 async function planManaged(args: Args<typeof params>, context: Context): Promise<Plan> {
