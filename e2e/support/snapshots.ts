@@ -23,12 +23,12 @@ export function empty(folder: string) {
 export const dataOf = (fleet: Fleet) => fleet.path('master/var/lib/salt');
 
 /** Gives the call that restores the store: a server's under the running masters, or SQLite's while its master is down. */
-export function snapshotStore(fleet: Fleet, server?: StoreServer) {
+export function snapshotStore(fleet: Fleet, server?: StoreServer, startMaster = () => fleet.startMaster()) {
   const copy = fleet.path('snapshot');
   const putBack = server ? snapshot(server.folder, copy, server.running) : snapshot(dataOf(fleet), copy, fleet.master);
   return async () => {
     await (server ? server.stop() : fleet.master.kill());
     putBack();
-    await (server ? server.start() : fleet.startMaster());
+    await (server ? server.start() : startMaster());
   };
 }
