@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { Fleet } from '../support/fleet.ts';
 import { twoMasters } from '../support/masters.ts';
+import { Relay } from '../support/relay.ts';
 import { describeNeeding } from '../support/sandbox.ts';
 
 const reactor = [{ 'note/*': ['salt://first.sls', 'salt://second.sls'] }, { 'salt/job/*/ret/web': 'salt://ret.sls' }];
@@ -46,6 +47,36 @@ test.each(['SIGTERM', 'SIGKILL'])('after %s the reactions that had not begun do,
     await fleet.master.kill(signal);
     await fleet.startMaster();
   });
+});
+
+test('a runner that a reaction has started ends before the master stops', async () => {
+  const fleet = await Fleet.start({ master: { reactor: [{ go: 'salt://go.sls' }] } });
+  fleet.write({ 'states/go.sls': `slow:\n  caller.cmd.run: [arg: ['${fleet.gate('slow')}; echo done']]` });
+  await fleet.runner('event.send', 'go');
+  await fleet.waitForStart('slow');
+  const stopped = fleet.master.kill('SIGTERM');
+  await expect.poll(() => fleet.master.stderr).toContain('Stopping');
+  fleet.release('slow');
+  await stopped;
+  await fleet.startMaster();
+  const [job] = Object.values(await fleet.runner('jobs.last_run', 'function=runner.salt.cmd'));
+  expect(Object.values(job.Result)).toMatchObject([{ return: { return: 'done' } }]);
+});
+
+test('the job of a reaction that was stored and never arrived is sent by the next master', async () => {
+  const fleet = await Fleet.start({ master: { reactor: [{ go: 'salt://go.sls' }], timeout: 60 } });
+  fleet.write({ 'states/go.sls': `job:\n  local.cmd.run: [tgt: web, arg: ['${fleet.gate('job')}']]` });
+  const relay = await Relay.to(fleet.port);
+  fleet.startMinion('web', { master: relay.address });
+  await fleet.waitForUp(['web']);
+  relay.silent = true;
+  await fleet.runner('event.send', 'go');
+  await expect.poll(() => fleet.master.stderr).toContain("The reaction 'job' to go is job");
+  await fleet.master.kill();
+  relay.cut();
+  relay.silent = false;
+  await fleet.startMaster();
+  await fleet.waitForStart('job');
 });
 
 describeNeeding('another master', { programs: ['redis-server'] }, () => {

@@ -149,6 +149,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
 
   return async () => {
     closeAdminSockets();
+    await reactor.stop();
     sources.stop();
     await members.leave().catch((error) => log.error(messageOf(error)));
     // The port closes with the process, so the minions stay recorded as connected and are waited for at the next start.

@@ -19,6 +19,8 @@ const MAX_WAITING_BYTES = 256 * 2 ** 20;
 const MAX_CHAIN = 10;
 /** A render that takes longer is waiting for something, so another worker may start beside it. */
 const SLOW_RENDER_MS = 1000;
+/** How long a master that stops waits for the runners that reactions have started. */
+const STOP_MS = 5000;
 const REPEATS = { count: 30, ms: 60_000, tracked: 10_000 };
 
 /** A reaction's jobs belong to `Reactor`, and those of a reaction to one of them to `Reactor/2`. */
@@ -45,6 +47,9 @@ export class Reactor {
   readonly #loads = new Map<string, Load>();
   readonly #complaints = new RateLimit(0.1, 1);
   readonly #repeats = new Map<string, number>();
+  /** The reactions that are starting, and the runners that they started. */
+  readonly #underWay = new Set<Promise<unknown>>();
+  #stopping = false;
   #rules: Rule[] = [];
   #dropped = 0;
   /** The events that `fireOnceStored` has given the reactor already. */
@@ -64,6 +69,15 @@ export class Reactor {
     if (typeof config.settings.reactor !== 'string') return;
     const reread = (): void => void this.#readRules().catch((error) => log.error(describeFault(error)));
     setInterval(reread, config.settings.reactor_refresh_interval * 1000).unref();
+  }
+
+  /** Begins no further reaction: those that wait stay in the store, for the next master. */
+  async stop(): Promise<void> {
+    this.#stopping = true;
+    const drain = async (): Promise<void> => {
+      while (this.#underWay.size > 0) await Promise.allSettled(this.#underWay);
+    };
+    await within(STOP_MS, drain());
   }
 
   wants(tag: string): boolean {
@@ -156,10 +170,10 @@ export class Reactor {
     this.#turns
       .take(senderOf(event.tag, event.data), async () => {
         await stored;
-        if (this.#pending.isHeld(event)) await this.#react(event);
+        if (!this.#stopping && this.#pending.isHeld(event)) await this.#react(event);
       })
       .catch(complain)
-      .then(() => this.#pending.finish(event))
+      .then(() => (this.#stopping ? undefined : this.#pending.finish(event)))
       .catch(complain)
       .finally(free);
   }
@@ -198,7 +212,7 @@ export class Reactor {
           seen.set(mark, count);
           await persist(log, 'Reactions are', async () => {
             const once = await this.#pending.once(event, `${mark}-${count}`);
-            if (once) await this.#begin(reaction, { user: userAt(chain), secrets }, tag, once);
+            if (once && !this.#stopping) await this.#track(this.#begin(reaction, { user: userAt(chain), secrets }, tag, once));
           }).catch(complain);
         }
       }
@@ -226,6 +240,11 @@ export class Reactor {
     if (count === REPEATS.count) this.#services().log.warning(`${key} ${count} times within a minute. Is it a loop?`);
   }
 
+  #track(work: Promise<void>): Promise<void> {
+    this.#underWay.add(work);
+    return work.finally(() => this.#underWay.delete(work));
+  }
+
   async #begin(
     reaction: Reaction,
     { user, secrets }: Pick<Run, 'user' | 'secrets'>,
@@ -249,6 +268,7 @@ export class Reactor {
       ? runs.launch('runner', { ...call, fun: 'salt.cmd', args: [call.fun, ...call.args] }, origin)
       : runs.launch(client, call, origin));
     started(jid);
+    void this.#track(ended);
     // A key that one reaction accepts is there for the next.
     if (client === 'wheel') await ended;
   }

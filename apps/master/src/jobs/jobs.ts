@@ -93,12 +93,15 @@ export class Jobs {
     const driver = new JobDriver(jid, state, fence, this.#services);
     for (const id of revoked) driver.rollout.keyDeleted(id);
     if (cancelled) driver.cancel();
-    else if (haltBecause) driver.rollout.halt(haltBecause);
+    else if (haltBecause && !state.plan.resend) driver.rollout.halt(haltBecause);
     this.#open.set(jid, driver);
     void driver.resume();
   }
 
-  /** `matched` is the resolved target. `onJid` is told before anything can happen to the job. */
+  /**
+   * `matched` is the resolved target. `onJid` is told before anything can happen to the job. `alongside` records that
+   * the job has been asked for, so the job is seen through even if the caller never hears that it was stored.
+   */
   async submit(
     submission: Submission,
     matched: string[],
@@ -133,6 +136,7 @@ export class Jobs {
       targets: targets.map((id): [string, Fate] => [id, { state: 'queued' }]),
       holdUntil: queueSeconds ? Math.round(clock.now() + queueSeconds * 1000) : undefined,
       batch: batchOf(submission, targets.length),
+      resend: alongside && true,
     };
     const jid = await this.#begin({ summary, plan }, onJid, alongside);
     events.fire(

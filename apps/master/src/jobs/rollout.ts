@@ -62,6 +62,7 @@ export class Rollout {
       else if (standing.inDoubt) this.#doubt(id, standing);
       else if (standing.state === 'lost') this.#failed.add(id);
     }
+    if (plan.resend) for (const id of this.#active.keys()) this.#noteSending(id);
   }
 
   start(): void {
@@ -231,7 +232,7 @@ export class Rollout {
     if (links.isOnline(id)) {
       const fate: Fate = { state: 'delivered' };
       this.#active.set(id, { fate });
-      if (!this.#resend.has(id)) this.#resend.set(id, { from: clock.now(), broke: false });
+      this.#noteSending(id);
       return fate;
     }
     if (!this.#mayHold()) return { state: 'offline', lastSeen: links.lastSeen(id) };
@@ -247,6 +248,10 @@ export class Rollout {
   #mayResend(id: string): boolean {
     const { links, clock } = this.#effects;
     return links.isOnline(id) && clock.now() - (this.#resend.get(id)?.from ?? 0) < this.plan.graceSeconds * 1000;
+  }
+
+  #noteSending(id: string): void {
+    if (!this.#resend.has(id)) this.#resend.set(id, { from: this.#effects.clock.now(), broke: false });
   }
 
   #noteBreak(id: string): void {
