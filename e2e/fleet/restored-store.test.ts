@@ -62,7 +62,7 @@ describeNeeding('a Redis that comes back empty', { programs: ['redis-server'] },
 
     expect(await waiting.done).toMatchObject({ code: 1, stderr: expect.stringContaining('it was emptied') });
     await expect.poll(() => announced(fleet)).toEqual([{ a: 'kept' }]);
-    expect(fleet.master.stderr).toContain('The store has been emptied');
+    await expect.poll(() => fleet.master.stderr).toContain('The store has been emptied');
     await fleet.waitForUp(['a', 'b']);
     expect(await fleet.salt('*', 'test.ping')).toEqual({ a: true, b: true });
     expect(fleet.starts('job')).toBe(1);

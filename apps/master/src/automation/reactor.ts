@@ -212,7 +212,8 @@ export class Reactor {
           seen.set(mark, count);
           await persist(log, 'Reactions are', async () => {
             const once = await this.#pending.once(event, `${mark}-${count}`);
-            if (once && !this.#stopping) await this.#track(this.#begin(reaction, { user: userAt(chain), secrets }, tag, once));
+            if (once && !this.#stopping)
+              await this.#track(this.#begin(reaction, { user: userAt(chain), secrets }, tag, once));
           }).catch(complain);
         }
       }
