@@ -147,7 +147,7 @@ export class Returns {
     ]);
     if (outcome) return undefined;
     const fate = later ?? job?.targets.get(id);
-    if (fate && (fate.inDoubt || ['delivered', 'running', 'lost'].includes(fate.state))) return job?.plan;
+    if (job && fate && (fate.inDoubt || ['delivered', 'running', 'lost'].includes(fate.state))) return job.plan;
     throw new Refusal('unknown-job', `The master has no job ${jid} that was sent to ${id}`);
   }
 
