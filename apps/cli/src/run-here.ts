@@ -1,6 +1,6 @@
 import { openLogFor } from '@brine/command';
 import type { MasterConfig } from '@brine/config';
-import { Roots } from '@brine/files';
+import { openFileRoots } from '@brine/files';
 import { createContext, detachedAgent } from '@brine/modules';
 import type { Call } from '@brine/protocol';
 import { nextJid } from '@brine/runtime';
@@ -12,7 +12,7 @@ export function runHere({ opts, settings }: MasterConfig, { fun, args, kwargs }:
     jid: nextJid(),
     opts,
     grains: new Dict(),
-    files: new Roots(settings.file_roots),
+    files: openFileRoots(settings, settings.fileserver_links_outside_roots),
     agent: detachedAgent('in a runner'),
     log: openLogFor('salt-run', settings, false),
     signal: new AbortController().signal,

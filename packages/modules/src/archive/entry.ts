@@ -35,6 +35,6 @@ export function formatOf(name: string, given: string | undefined): Format {
   const format = (given || guessed)?.toLowerCase();
   if (format === 'tar' || format === 'zip') return format;
   if (format === undefined)
-    throw new ArchiveError(`Could not guess the format of '${name}'. Set archive_format to tar or zip.`);
-  throw new ArchiveError(`The archive format '${format}' is not supported by Brine, which has tar and zip`);
+    throw new ArchiveError(`Could not guess archive_format from '${name}'. Set it to tar or zip.`);
+  throw new ArchiveError(`Invalid archive_format '${format}'. It is not supported by Brine, which has tar and zip`);
 }

@@ -215,7 +215,7 @@ function describeArchive(args: ExtractedArgs, url: string, target: string): Pick
   const { options, list_options } = args;
   const password = args.password || undefined;
   if (password !== undefined && (format !== 'zip' || options))
-    throw new ArgumentError("'password' is only for a zip archive without 'options'");
+    throw new ArgumentError("The 'password' argument is only supported for zip archives, and without 'options'");
   const usesProgram = options !== undefined || (format === 'zip' && args.use_cmd_unzip && password === undefined);
   return {
     archive: {
@@ -232,12 +232,12 @@ export const extracted = defineState({
   doc: 'Extracts a tar or zip archive, if any of its files is missing. Nothing is written outside the directory.',
   params,
   async plan(args, context) {
-    const target = await absolutePath(context, args.name);
+    const target = await absolutePath(context, args.name, `${args.name} is not an absolute path`);
     if (args.clean && args.clean_parent) return failed("Only one of 'clean' and 'clean_parent' can be set to True");
     if (args.clean_parent && linkDestination(target) === '/') return failed('Refusing to empty "/"');
     if (lstatOf(target) && !isFolder(target)) return failed(`${target} exists and is not a directory`);
     if (args.enforce_ownership_on && !isWithin(target, await absolutePath(context, args.enforce_ownership_on))) {
-      return failed(`Value for 'enforce_ownership_on' must be within ${target}`);
+      return failed(`Value for 'enforce_ownership_on' must be within ${target}/`);
     }
     if (args.if_missing && statOf(await absolutePath(context, args.if_missing)))
       return settled(`Path ${args.if_missing} exists`);

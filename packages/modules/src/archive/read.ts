@@ -24,7 +24,7 @@ export async function readArchive(context: Context, archive: Archive, doing: str
   } catch (cause) {
     context.signal.throwIfAborted();
     // The libraries report a malformed archive with a plain Error.
-    const failure = `Cannot ${doing} the ${archive.format} archive ${archive.label}`;
+    const failure = `Unable to ${doing} ${archive.label}, as a ${archive.format} archive`;
     const fromSystem = cause instanceof Error && 'syscall' in cause;
     throw fromSystem ? explain(cause, failure) : new ArchiveError(`${failure}: ${messageOf(cause)}`, { cause });
   }
@@ -35,7 +35,7 @@ export async function listArchive(context: Context, archive: Archive): Promise<L
   await readArchive(
     context,
     archive,
-    'read',
+    'list contents of',
     ({ name, kind, encrypted }) => void members.push({ name, kind, encrypted }),
   );
   return members;

@@ -1,6 +1,6 @@
-import type { Listing } from '@brine/files';
+import { type Listing, unfollowedLinks } from '@brine/files';
 import { type Context, defineFunction, type ExecutionFunction, type ExecutionModule, param } from '@brine/sdk';
-import { Dict, type Plain, str } from '@brine/value';
+import { BrineError, Dict, type Plain, str } from '@brine/value';
 import { cachePath } from '../file/cache.ts';
 import { examineSource, modeOfSource } from '../file/content.ts';
 import { explained } from '../file/explained.ts';
@@ -16,15 +16,30 @@ import { receivingFunctions } from './receive.ts';
 
 const urlParams = { path: urlParam, saltenv: saltenvParam };
 
+/** One link that leads out of the roots does not spoil a listing of all the rest. */
+async function warnIfOutside({ files, log }: Context, environment: string, link: string): Promise<void> {
+  try {
+    await files.stat(environment, link);
+  } catch (error) {
+    if (!(error instanceof BrineError)) throw error;
+    log.warning(`The listing is not whole: ${error.message}`);
+  }
+}
+
 /** `prefix` may end within a name. */
-function listing(doc: string, pick: (all: Listing, wanted: (path: string) => boolean) => Plain): ExecutionFunction {
+function listing(doc: string, pick: (all: Listing, wanted: (path: string) => boolean) => Plain, followsLinks = true): ExecutionFunction {
   return defineFunction({
     doc,
     harmless: true,
     params: { saltenv: saltenvParam, prefix: param.text('Only paths that start with this.').default('') },
     async run({ saltenv, prefix }, context) {
       const start = prefix.replace(/^\/+|\/+$/g, '');
-      const all = await context.files.list(saltenv ?? context.saltenv, start.replace(/\/?[^/]*$/, ''));
+      const environment = saltenv ?? context.saltenv;
+      const all = await context.files.list(environment, start.replace(/\/?[^/]*$/, ''));
+      for (const link of followsLinks ? unfollowedLinks(all) : []) {
+        if (`${start}/`.startsWith(`${link}/`)) await context.files.stat(environment, link);
+        else if (link.startsWith(start)) await warnIfOutside(context, environment, link);
+      }
       return pick(all, (path) => path.startsWith(start));
     },
   });
@@ -56,6 +71,7 @@ export const cpFunctions: ExecutionModule = {
     list_master_symlinks: listing(
       'Gives the links of an environment, with their targets.',
       ({ links }, wanted) => new Dict(links.filter(([path]) => wanted(path))),
+      false,
     ),
     list_states: defineFunction({
       doc: 'Lists the SLS names of an environment.',

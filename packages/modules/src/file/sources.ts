@@ -168,5 +168,5 @@ export async function firstSource<T>(
     }
   }
   const tried = candidates.map(({ url }) => redactUrl(url)).join(', ');
-  throw new SourceMissingError(`None of the specified sources were found: ${tried}`);
+  throw new SourceMissingError(`none of the specified sources were found: ${tried}`);
 }

@@ -103,6 +103,7 @@ async function withOwnership(
   const mode = (wanted.mode ?? old.mode) & 0o7777;
   const sameOwner = (wanted.uid ?? old.uid) === old.uid && (wanted.gid ?? old.gid) === old.gid;
   if (sameOwner && mode === (old.mode & 0o7777)) return write();
+  if (![0, old.uid].includes(process.geteuid?.() ?? 0)) return false;
   const file = await open(path);
   let written = false;
   try {

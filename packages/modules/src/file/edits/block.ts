@@ -74,7 +74,7 @@ export function replacingBlock(spec: Block): Rewrite {
           break;
         }
       }
-      if (inside) throw new ExecutionError(`Unterminated marked block: '${start}' is not followed by '${end}'`);
+      if (inside) throw new ExecutionError(`Unterminated marked block. '${start}' is not followed by '${end}'`);
       return found ? output.join('') : addBlock(text, `${start}\n${body}${terminated(end)}`, spec);
     },
   };

@@ -112,14 +112,16 @@ function add(place: Placement, args: LineArgs): string[] {
   if (inserting && args.location === 'end') return place.putBefore(lines.length, lines.length);
   if (!args.before && !args.after) {
     throw new ArgumentError(
-      `The mode ${args.mode} needs ${inserting ? "'location' (start or end), " : ''}'before' or 'after'`,
+      inserting
+        ? 'On insert either "location" or "before/after" conditions are required. The location is start or end.'
+        : "Wrong conditions? The mode ensure needs 'before' or 'after'",
     );
   }
   const [before, after] = [anchor(lines, args, 'before'), anchor(lines, args, 'after')];
   if (!inserting && before !== undefined && after !== undefined) return ensureBetween(place, after, before);
   if (before !== undefined) return place.putBefore(before, inserting ? before : before - 1);
   if (after !== undefined) return place.putAfter(after);
-  throw new ExecutionError("No line matches 'before' or 'after', so there is nowhere to put the line");
+  throw new ExecutionError("Wrong conditions? No line matches 'before' or 'after', so there is nowhere to put the line");
 }
 
 function rewriteLines(lines: string[], args: LineArgs): string[] {

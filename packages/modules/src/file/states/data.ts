@@ -134,7 +134,7 @@ export const decode = defineState({
   },
   async plan({ name, encoded_data, contents_pillar, checksum }, context) {
     if (!encoded_data === !contents_pillar)
-      throw new ArgumentError("Specify one of 'encoded_data' and 'contents_pillar'");
+      throw new ArgumentError("Specify either the 'encoded_data' or 'contents_pillar' argument");
     const path = await absolutePath(context, name);
     const encoded = str(contents_pillar ? await secretFromPillar(context, [contents_pillar]) : (encoded_data ?? ''));
     if (/[^A-Za-z0-9+/=\s]/.test(encoded)) throw new ArgumentError(`The content for ${path} is not base64`);

@@ -70,7 +70,7 @@ export async function planSymlink(context: Context, path: string, spec: LinkSpec
   }
   return pending(...prediction(path, target, found), async () => {
     requireAccounts(wanted);
-    ensureParent(context, path, spec.makedirs && wanted, `Directory for the symlink ${path} is not present`);
+    ensureParent(context, path, spec.makedirs && wanted, `Directory ${dirname(path)} for symlink is not present`);
     if (backup) await movePath(context, path, backup, { renameOnly: spec.disallow_copy_and_unlink });
     await putSymlink(context, path, target, wanted);
     return { comment: `Created new symlink ${path} -> ${target}`, changes: { new: path } };

@@ -118,7 +118,11 @@ async function inlineContent(context: Context, args: ManagedArgs, template?: Tem
   const value = await inlineValue(context, args);
   if (value === null) return undefined;
   const secret = isSecretPillar(context, args.contents_pillar ?? [], args.contents_delimiter);
-  if (!args.allow_empty && !truthy(value)) throw new ExecutionError('The content is empty, and allow_empty is False');
+  if (!args.allow_empty && !truthy(value)) {
+    const grains = args.contents_grains ? `contents_grains ${args.contents_grains}` : "'contents'";
+    const origin = args.contents_pillar ? `contents_pillar ${args.contents_pillar}` : grains;
+    throw new ExecutionError(`${origin} value would result in empty contents, and allow_empty is False`);
+  }
   if (value instanceof Uint8Array && (value.includes(0) || !isUtf8(value))) {
     if (template) throw new ExecutionError('The content is binary, so it cannot be rendered as a template');
     return { bytes: Buffer.from(value), secret };

@@ -1,3 +1,4 @@
+import { SourceMissingError } from '../download.ts';
 import { dirname, join, resolve } from 'node:path';
 import {
   type Args,
@@ -152,7 +153,11 @@ export const recurse = defineState({
     const top = resolve(await absolutePath(context, args.name));
     const isNew = !isFolder(top);
     if (isNew && lstatOf(top)) return failed(`The path ${top} exists and is not a directory`);
-    const tree = await selectTree(context, args);
+    const tree = await selectTree(context, args).catch((cause: unknown) => {
+      if (!(cause instanceof SourceMissingError)) throw cause;
+      const detail = args.source.length > 1 ? '' : 'none of the specified sources were found. ';
+      throw new SourceMissingError(`Recurse failed: ${detail}${cause.message}`, { cause });
+    });
     const folders = await resolvePermissions(context, args, args.dir_mode);
     const steps = await planSteps(context, args, top, tree, folders);
     if (isNew && steps.length === 0) steps.push([top, planFolder(context, top, folders, false)]);
