@@ -34,11 +34,11 @@ test.each<[string, string, Record<string, string | boolean>]>([
 });
 
 test.each<[string, string, Record<string, string | boolean>, RegExp]>([
-  ['a.tgz', 'tar -cz app | head -c 400 >states/a.tgz', {}, /Cannot read the tar archive/],
+  ['a.tgz', 'tar -cz app | head -c 400 >states/a.tgz', {}, /^Unable to list contents of .* tar archive/],
   ['a.tar', 'tar -c app | head -c 400000 >states/a.tar', {}, /Truncated/],
-  ['a.tar.xz', 'tar -cJ app | head -c 200 >states/a.tar.xz', {}, /Cannot read the tar archive/],
-  ['a.tar', 'echo "<html>" >states/a.tar', {}, /Cannot read the tar archive/],
-  ['a.zip', 'echo "<html>" >states/a.zip', {}, /Cannot read the zip archive/],
+  ['a.tar.xz', 'tar -cJ app | head -c 200 >states/a.tar.xz', {}, /^Unable to list contents of .* tar archive/],
+  ['a.tar', 'echo "<html>" >states/a.tar', {}, /^Unable to list contents of .* tar archive/],
+  ['a.zip', 'echo "<html>" >states/a.zip', {}, /^Unable to list contents of .* zip archive/],
   ['a.zip', 'zip -qr0 states/a.zip app; sed -i s/xxxx/xyxx/ states/a.zip', {}, /is damaged/],
   ['a.zip', 'zip -qr -P right states/a.zip app', {}, /password-protected/],
   ['a.zip', 'zip -qr -P right states/a.zip app', { password: 'wrong' }, /password is wrong/],

@@ -27,7 +27,11 @@ async function warnIfOutside({ files, log }: Context, environment: string, link:
 }
 
 /** `prefix` may end within a name. */
-function listing(doc: string, pick: (all: Listing, wanted: (path: string) => boolean) => Plain, followsLinks = true): ExecutionFunction {
+function listing(
+  doc: string,
+  pick: (all: Listing, wanted: (path: string) => boolean) => Plain,
+  followsLinks = true,
+): ExecutionFunction {
   return defineFunction({
     doc,
     harmless: true,

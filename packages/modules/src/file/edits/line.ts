@@ -121,7 +121,9 @@ function add(place: Placement, args: LineArgs): string[] {
   if (!inserting && before !== undefined && after !== undefined) return ensureBetween(place, after, before);
   if (before !== undefined) return place.putBefore(before, inserting ? before : before - 1);
   if (after !== undefined) return place.putAfter(after);
-  throw new ExecutionError("Wrong conditions? No line matches 'before' or 'after', so there is nowhere to put the line");
+  throw new ExecutionError(
+    "Wrong conditions? No line matches 'before' or 'after', so there is nowhere to put the line",
+  );
 }
 
 function rewriteLines(lines: string[], args: LineArgs): string[] {

@@ -94,11 +94,17 @@ export const keyvalue = defineState({
     const single = args.key !== undefined && args.value != null ? new Dict([[args.key, args.value]]) : undefined;
     const values = single ?? args.key_values;
     if (!values?.size || (single && args.key_values))
-      throw new ArgumentError(single ? 'file.keyvalue can not combine key_values with key and value' : 'file.keyvalue key and value not supplied and key_values is empty');
+      throw new ArgumentError(
+        single
+          ? 'file.keyvalue can not combine key_values with key and value'
+          : 'file.keyvalue key and value not supplied and key_values is empty',
+      );
     const path = await absolutePath(context, args.name);
     const isNew = !statOf(path);
     if (isNew && !args.create_if_missing)
-      return args.ignore_if_missing ? settled(`unable to open ${path}`) : lacking(`unable to open ${path}: file not found`);
+      return args.ignore_if_missing
+        ? settled(`unable to open ${path}`)
+        : lacking(`unable to open ${path}: file not found`);
     const rewrite = settingKeys(values, { ...args, append_if_not_found: args.append_if_not_found || isNew });
     const edit = await prepareEdit(path, rewrite);
     if (!edit.changed) return settled(UNCHANGED);

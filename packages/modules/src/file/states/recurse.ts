@@ -1,4 +1,3 @@
-import { SourceMissingError } from '../download.ts';
 import { dirname, join, resolve } from 'node:path';
 import {
   type Args,
@@ -13,6 +12,7 @@ import {
 } from '@brine/sdk';
 import { BrineError, Dict, dict, toValue } from '@brine/value';
 import { examineSource, modeOfSource, readSource, templateOf, type Wanted } from '../content.ts';
+import { SourceMissingError } from '../download.ts';
 import { planFile } from '../install.ts';
 import { modeOrKeepParam, modeParam, templateParams, windowsParams } from '../params.ts';
 import { absolutePath, isFolder, lstatOf, removePath, statOf } from '../paths.ts';
