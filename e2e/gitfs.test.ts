@@ -120,6 +120,21 @@ describeNeeding('gitfs', { programs: ['git'] }, () => {
     await once(silent.close(), 'close');
   });
 
+  test("a remote's proxy is asked in its place", async () => {
+    let request = '';
+    const proxy = createServer((socket) =>
+      socket.once('data', (data) => {
+        request = String(data);
+        socket.end('HTTP/1.1 403 Forbidden\r\n\r\n');
+      }),
+    ).listen(0, '127.0.0.1');
+    onTestFinished(() => void proxy.close());
+    await once(proxy, 'listening');
+    const remote = { 'https://127.0.0.1:1/r': [{ proxy: `http://127.0.0.1:${proxy.address().port}` }] };
+    await serve(scratch().root, { gitfs_remotes: [remote] });
+    expect(request).toMatch(/^CONNECT 127\.0\.0\.1:1 /);
+  });
+
   test.each([
     [
       { 'https://u:hunter2@127.0.0.1:1/r': [{ mountpiont: 'a' }] },

@@ -24,6 +24,8 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          # The compatibility tests build the released minion from history.
+          fetch-depth: 0
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: npm install --global "$(node -p 'require("./package.json").packageManager')"
       - run: .ci/run

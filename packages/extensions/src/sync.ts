@@ -1,6 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { mkdir, readdir, readFile, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { type Listing, unfollowedLinks } from '@brine/files';
 import { hashFile, unlessMissing, writeDurably } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
 import { isDict, messageOf, str, type Value } from '@brine/value';
@@ -37,7 +38,13 @@ export async function offered(
   kind: string,
   environments: readonly string[],
 ): Promise<Map<string, string>> {
-  const listings = await Promise.all(environments.map((saltenv) => files.list(saltenv, `_${kind}`)));
+  const list = async (saltenv: string): Promise<Listing> => {
+    const listing = await files.list(saltenv, `_${kind}`);
+    // This fails for a link out of the roots, whose modules would otherwise be removed as gone.
+    for (const link of unfollowedLinks(listing)) await files.stat(saltenv, link);
+    return listing;
+  };
+  const listings = await Promise.all(environments.map(list));
   return new Map(
     environments.flatMap((saltenv, at) =>
       (listings[at]?.files ?? [])
