@@ -122,7 +122,7 @@ export const actingRunners = {
   }),
   'reactor.list': defineRunner({
     doc: 'The tags that are reacted to, each with its files.',
-    params: {},
+    params: { saltenv: param.ignored('Salt does not use it.'), test: param.ignored('Salt does not use it.') },
     run: async (_, { config }) =>
       (await readRules(config.settings.reactor)).map(({ pattern, files }) => new Dict([[pattern, files]])),
   }),

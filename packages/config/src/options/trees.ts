@@ -96,6 +96,7 @@ export const STATE_OPTIONS = {
   failhard: option(flag, false, 'Whether a failed state ends the run.'),
   test: option(flag, false, 'Whether state runs are dry runs unless `test=False` is given.'),
   state_queue: option(either(integer(0), flag), false, 'Whether a run waits for another, or how many may wait.'),
+  state_max_parallel: option(integer(0), 0, 'How many `parallel` states run at once. 0 is no limit.'),
   backup_mode: option(oneOf(['', 'minion', 'master', 'both'], { false: '' }), '', 'Where replaced files are kept.'),
   providers: option(mappingOf(anything), new Dict(), 'The provider of a module such as `pkg`, in place of a guess.'),
 };

@@ -31,18 +31,18 @@ const sharedParams = {
 
 const runParams = {
   name: param.text('The command, which a shell reads.'),
-  root: param.text('Run inside this root folder.').optional(),
+  root: param.text('Run inside this root folder.').optional().unlessEmpty(),
   ...sharedParams,
 };
 
 const scriptParams = {
   name: param.text("The script's URL or, with `source`, any word followed by the script's arguments."),
-  source: param.text('A salt://, file://, http:// or https:// URL, or an absolute path.').optional(),
+  source: param.text('A salt://, file://, http:// or https:// URL, or an absolute path.').optional().unlessEmpty(),
   args: scriptArguments,
   defaults: param.dict("Default variables for the script's template.").optional(),
   context: param.dict("Variables for the script's template.").optional(),
   ...sharedParams,
-  template: param.text('Render the script with this engine first.').optional(),
+  template: param.text('Render the script with this engine first.').optional().unlessEmpty(),
 };
 
 interface Task {

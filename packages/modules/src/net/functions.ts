@@ -51,7 +51,7 @@ function asking<P extends Params>(
     await context.pillar();
     return { result: true, comment: '', out: await run(args, context) };
   };
-  return { ...reporting(doc, params, wrapped, { out: unanswered }), inline: true };
+  return { ...reporting(doc, params, wrapped, { out: unanswered }), inline: true, lenient: true };
 }
 
 const changing = <P extends Params>(doc: string, params: P, run: Run<P, PlainRecord>): ExecutionFunction<P> =>

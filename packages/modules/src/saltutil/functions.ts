@@ -120,6 +120,7 @@ export const saltutilFunctions: ExecutionModule = {
       doc: 'Does nothing: whether a module can run is decided at each call.',
       controlsDaemon: true,
       params: { async: param.ignored('There is nothing to wait for.') },
+      lenient: true,
       inline: true,
       run: () => true,
     }),

@@ -125,6 +125,7 @@ describe('global arguments', () => {
     ['cmd.run name: "true", onlyif: "true", cwd: /no/such/folder', 'a'],
     ['cmd.run name: "true", unless: "true", cwd: /no/such/folder', 'a'],
     ['cmd.run name: "true", unless: "false", cwd: "", umask: ""', 'a+'],
+    ['cmd.run name: "true", runas: false, cwd: "", env: false, timeout: "", template: false, log_callback: x', 'a+'],
     ['test.nop unless: "true", shell: /usr/sbin/nologin, env: base', 'a'],
     ['fails check_cmd: "true"', 'a'],
     ['same onlyif: "test $(umask) = 0077", umask: "077", check_cmd: "test $(umask) = 0077"', 'a'],
