@@ -51,7 +51,7 @@ const STATEMENTS = {
   deleteRange: 'DELETE FROM records WHERE collection = ? AND key >= ? AND key < ?',
 };
 
-/** Free pages given back to the file system after a commit that deleted a range. */
+/** The pages of a deleted range go back to the file system, this many with each commit. */
 const VACUUM_PAGES = 2048;
 /** Free pages that stay in the file, where nothing else that fills the disk can take them. */
 const KEPT_PAGES = 64;
@@ -89,6 +89,7 @@ export class SqliteStore implements Store {
   readonly #statements: Record<keyof typeof STATEMENTS, StatementSyncInstance>;
   readonly #pragmas = new Map<string, StatementSyncInstance>();
   #pending: PendingCommit[] = [];
+  #shrinking = false;
   /** Lifetimes run on the monotonic clock. This places it on the wall clock, which alone outlasts the process. */
   #epoch = Date.now() - performance.now();
 
@@ -272,9 +273,10 @@ export class SqliteStore implements Store {
   #applyAll(batch: readonly PendingCommit[]): boolean[] {
     this.#statements.deleteExpired.run(this.#now());
     const outcomes = batch.map((commit) => this.#apply(commit));
-    const freed = batch.some(({ writes }) => writes.some(({ kind }) => kind === 'delete-prefix'));
-    const pages = freed ? Math.min(VACUUM_PAGES, this.#sparePages()) : 0;
-    if (pages > 0) this.#database.exec(`PRAGMA incremental_vacuum(${pages})`);
+    this.#shrinking ||= batch.some(({ writes }) => writes.some(({ kind }) => kind === 'delete-prefix'));
+    const spare = this.#shrinking ? this.#sparePages() : 0;
+    if (spare > 0) this.#database.exec(`PRAGMA incremental_vacuum(${Math.min(VACUUM_PAGES, spare)})`);
+    this.#shrinking = spare > VACUUM_PAGES;
     return outcomes;
   }
 
