@@ -3,6 +3,7 @@ import { messageOf } from '@brine/value';
 import type { Commit } from '../remote.ts';
 import { bytesOf, mebibytes, type Space, StoreFullError } from '../store.ts';
 import type { Gateway } from './gateway.ts';
+import { REQUEST_BYTES } from './values.ts';
 
 /**
  * A compaction copies each page that it takes a key from, a thousand keys at a time, and so grows the file by up to
@@ -63,7 +64,6 @@ export class Quota {
     const cost = bytesOf(commit) + PUT_BYTES * commit.writes.filter(({ kind }) => kind === 'put').length;
     this.#deleted ||= commit.writes.some(({ kind }) => kind === 'delete-prefix');
     if (cost === 0) return undefined;
-    if (this.#deleted && cost > this.#below(SHARES.all)) this.#measuredAt = Number.NEGATIVE_INFINITY;
     await this.#refresh();
     if (this.#usage && cost > this.#below(SHARES.all)) {
       return new StoreFullError(
@@ -84,12 +84,14 @@ export class Quota {
     const age = performance.now() - this.#measuredAt;
     const wroteMuch = this.#usage !== undefined && this.#charged > this.#usage.usable * STEP;
     const isTight = this.#below(SHARES.compact) < 0;
-    if (!wroteMuch && age < (isTight ? TIGHT_MS : MEASURE_MS)) return;
+    const isShort = this.#below(SHARES.results) < REQUEST_BYTES;
+    const isDue = wroteMuch || (isShort && this.#shouldCompact());
+    if (!isDue && age < (isTight ? TIGHT_MS : MEASURE_MS)) return;
     this.#measuring ??= this.#measure(wroteMuch).finally(() => {
       this.#measuring = undefined;
     });
     // Writes wait for the figures only where those may stop them.
-    if (wroteMuch || age === Number.POSITIVE_INFINITY || this.#below(SHARES.results) < 0) await this.#measuring;
+    if (wroteMuch || age === Number.POSITIVE_INFINITY || isShort) await this.#measuring;
   }
 
   /** Other programs may need the history, so it goes early only when that gives room back. */
