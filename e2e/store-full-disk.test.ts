@@ -22,6 +22,8 @@ describeNeeding('a full disk', { root: true, programs: ['mount'] }, () => {
     disk.fill();
     expect(await fleet.salt('web', 'test.ping')).toEqual({ web: true });
     expect((await fleet.salt('web', 'cmd.run', print(1e6))).web).toHaveLength(1e6);
+    const state = await fleet.run('salt', 'web', 'state.single', 'file.absent', fleet.path('web/disk/gone'));
+    expect(state.code, state.stdout).toBe(0);
     expect(minion.stderr).toMatch(/ERROR.*The disk of .* is full/);
     for (const signal of ['SIGKILL', 'SIGTERM'] as const) {
       await minion.kill(signal);
