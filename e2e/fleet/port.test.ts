@@ -3,6 +3,7 @@ import { Listener } from '@brine/protocol/listener';
 import { createLogger } from '@brine/runtime';
 import { expect, onTestFinished, test } from 'vitest';
 import { Request } from 'zeromq';
+import { freePort } from '../support/commands.ts';
 import { Fleet } from '../support/fleet.ts';
 import { frame, frameHead, MORE, zmtpPeer } from '../support/zmtp.ts';
 
@@ -26,15 +27,17 @@ async function saltPort() {
 }
 
 test('a message that never ends closes its connection, and the master goes on', async () => {
-  const fleet = await Fleet.start({ minions: ['web1'] });
+  const publish_port = await freePort();
+  const fleet = await Fleet.start({ minions: ['web1'], master: { salt_minions: true, publish_port } });
   const part = frame(MORE, Buffer.alloc(60_000));
-  for (const [bytes, reason] of [
+  for (const [bytes, reason, port = fleet.port] of [
     [[part, part], 'a message had too many parts'],
     [[DELIMITER, DELIMITER, DELIMITER], 'a message had too many parts'],
     [[frameHead(0, 2 ** 40)], `a message of ${2 ** 40} bytes is over the limit of 65535`],
     [[frameHead(4, MiB)], `a message of ${MiB} bytes is over the limit of 4096`],
+    [[frame(MORE, Buffer.of(1)), DELIMITER], 'a message had too many parts', publish_port],
   ]) {
-    const socket = zmtpPeer(fleet.port);
+    const socket = zmtpPeer(port);
     socket.write(Buffer.concat(bytes));
     await expect.poll(() => socket.closed).toBe(true);
     await expect.poll(() => fleet.master.stderr).toContain(`The connection from 127.0.0.1 was closed: ${reason}`);
