@@ -15,7 +15,12 @@ const PARAMS = {
     .optional(),
 };
 
-/** `cache.migrate`. A copy of a store in use would lack later results, and bring back keys that were deleted since. */
+export const MIGRATE_STORE = {
+  doc: 'Copies the store to another back end. The master must be stopped.',
+  params: PARAMS,
+};
+
+/** A copy of a store in use would lack later results, and bring back keys that were deleted since. */
 export async function migrateStore({ settings }: MasterConfig, { fun, args, kwargs }: Call): Promise<Dict> {
   const bound = bindArguments(fun, PARAMS, args, kwargs);
   if (bound.unknown.length > 0) throw new ArgumentError(bound.unknown.join(' '));

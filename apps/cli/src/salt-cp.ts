@@ -109,22 +109,26 @@ async function main(): Promise<number> {
     }
   });
   const transfer = new Transfer(config, readTarget(targetText, given));
-  if (given.chunked) {
-    for (const { path, stats } of sources) {
-      const intoFolder = destination.endsWith('/') || sources.length > 1 || stats.isDirectory();
-      await sendInChunks(transfer, path, intoFolder ? join(destination, basename(path)) : destination);
+  try {
+    if (given.chunked) {
+      for (const { path, stats } of sources) {
+        const intoFolder = destination.endsWith('/') || sources.length > 1 || stats.isDirectory();
+        await sendInChunks(transfer, path, intoFolder ? join(destination, basename(path)) : destination);
+      }
+    } else {
+      if (
+        sources.some(({ stats }) => stats.isDirectory()) ||
+        sources.reduce((sum, { stats }) => sum + stats.size, 0) > MAX_WHOLE_BYTES
+      ) {
+        throw new UsageError(`A folder, or more than ${MAX_WHOLE_BYTES / 2 ** 20} MiB, needs --chunked`);
+      }
+      await transfer.send('cp.recv', [new Dict(sources.map(({ path }) => [path, readFileSync(path)])), destination]);
     }
-  } else {
-    if (
-      sources.some(({ stats }) => stats.isDirectory()) ||
-      sources.reduce((sum, { stats }) => sum + stats.size, 0) > MAX_WHOLE_BYTES
-    ) {
-      throw new UsageError(`A folder, or more than ${MAX_WHOLE_BYTES / 2 ** 20} MiB, needs --chunked`);
-    }
-    await transfer.send('cp.recv', [new Dict(sources.map(({ path }) => [path, readFileSync(path)])), destination]);
+  } catch (error) {
+    return reportNoMatch(error, printer);
   }
   await printer.print(transfer.results);
   return Number(transfer.failed);
 }
 
-await runCommand('salt-cp', () => main().catch(reportNoMatch));
+await runCommand('salt-cp', main);

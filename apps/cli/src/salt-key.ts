@@ -86,7 +86,7 @@ async function change(action: KeyAction, pattern: string, { given, config, print
   }
   say(`The following keys are going to be ${PAST[action]}:`);
   if (!given.quiet) await printer.print(keySections(keys), 'key');
-  if (!given.yes && !(await confirm(action !== 'delete'))) return 0;
+  if (!given.yes && !(await confirm(action !== 'delete', printer))) return 0;
   // A denied key goes first, since deleting the id's own key takes it along.
   const ordered = action === 'delete' ? keys.toReversed() : keys;
   const done = await admin.change(action, ordered);
@@ -115,12 +115,13 @@ async function showKeys(
   return 0;
 }
 
-async function invite({ given, config }: Invocation): Promise<number> {
+async function invite({ given, config, printer }: Invocation): Promise<number> {
   const { interface: bound, ret_port } = config.settings;
   const host = given.address ?? (bound === '0.0.0.0' || bound === '::' ? hostname() : bound);
   const token = await keyAdmin(config).invite(durationFlag('--expires', given.expires) ?? 3600);
   const finger = fingerprint(await masterKey(config)).replaceAll(':', '');
-  process.stdout.write(`brine join '${formatAddress(host, ret_port)}' ${finger} ${token}\n`);
+  const master = formatAddress(host, ret_port);
+  await printer.answer(`brine join '${master}' ${finger} ${token}`, { master, master_finger: finger, invite: token });
   return 0;
 }
 
@@ -137,7 +138,7 @@ async function approveGrains(pattern: string, { given, config, printer }: Invoca
     return Number(keys.length === 0);
   }
   if (!given.quiet) await printer.print(new Dict(changes));
-  if (!given.yes && !(await confirm(false))) return 0;
+  if (!given.yes && !(await confirm(false, printer))) return 0;
   for (const [id, approve] of changes) await master.ask('grains.review', { id, approve });
   return 0;
 }

@@ -1,7 +1,9 @@
 import {
   CALL_FLAGS,
   COMMON_FLAGS,
+  complain,
   configRequest,
+  numberFlag,
   OUTPUT_FLAGS,
   outputOverrides,
   Printer,
@@ -11,10 +13,14 @@ import {
 } from '@brine/command';
 import { askRunner, connectToMaster } from '@brine/command/master';
 import { loadMasterConfig } from '@brine/config';
+import { isDict, str } from '@brine/value';
 import { EAUTH_FLAGS, readCredentials } from './eauth.ts';
 
 const FLAGS = {
-  timeout: { names: '-t --timeout SECONDS', doc: 'No effect: a runner waits for as long as its minions work.' },
+  timeout: {
+    names: '-t --timeout SECONDS',
+    doc: 'How long to wait for a master that is silent. A runner waits for as long as its minions work.',
+  },
   quiet: { names: '--quiet', doc: 'Print nothing.' },
   skip_grains: { names: '--skip-grains', doc: 'No effect.' },
   async: { names: '--async', doc: 'Print the jid, and leave the runner running.' },
@@ -30,7 +36,9 @@ await runCommand('salt-run', async () => {
     usage: '[options] <function> [arguments]',
     flags: FLAGS,
   });
-  const config = await loadMasterConfig(configRequest(given, outputOverrides(given)));
+  const config = await loadMasterConfig(
+    configRequest(given, { ...outputOverrides(given), timeout: numberFlag('--timeout', given.timeout) }),
+  );
   const [call] = readCalls(given.doc ? ['doc.runner', ...positionals] : positionals, given);
   const printer = new Printer(given, config, call.kwargs);
   const credentials = await readCredentials(given);
@@ -48,12 +56,19 @@ await runCommand('salt-run', async () => {
   const { master } = await connectToMaster(config, {}, credentials);
   if (given.async) {
     const { jid } = await master.ask('runner.start', { call });
-    printer.write(
-      `Running in asynchronous mode, under the tag salt/run/${jid}. See 'salt-run jobs.lookup_jid ${jid}'.\n`,
+    await printer.answer(
+      `Running in asynchronous mode, under the tag salt/run/${jid}. See 'salt-run jobs.lookup_jid ${jid}'.`,
+      { tag: `salt/run/${jid}`, jid },
     );
     return 0;
   }
   const { value, outputter, retcode } = await askRunner(master, call);
+  if (call.fun === 'doc.runner' && isDict(value)) {
+    const prefix = str(call.args[0] ?? call.kwargs.get('prefix') ?? '');
+    const { describeLocalRunners } = await import('./local-runners.ts');
+    for (const [name, text] of await describeLocalRunners(config, prefix)) value.set(name, text);
+    if (value.size === 0) complain(`No runner's name starts with '${prefix}'.`);
+  }
   if (!given.quiet) await printer.print(value, outputter, retcode);
   return retcode;
 });

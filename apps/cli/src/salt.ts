@@ -113,7 +113,7 @@ async function main(): Promise<number> {
   const batch = await readBatch(given, config, target);
 
   const watch = new JobWatch(config, await readCredentials(given));
-  const { jid, unknown } = await watch.submit({
+  const submission: Submission = {
     ...target,
     calls,
     batch,
@@ -124,14 +124,17 @@ async function main(): Promise<number> {
     returning: readReturning(given),
     sudoUser: process.env.SUDO_USER,
     watch: !given.async,
-  });
+  };
+  const job = await watch.submit(submission).catch((error) => reportNoMatch(error, printer));
+  if (typeof job === 'number') return job;
+  const { jid, unknown } = job;
   for (const id of unknown) complain(`${id}: there is no accepted key with this id`);
   if (given.async) {
-    process.stdout.write(`Executed command with job ID: ${jid}\n`);
+    await printer.answer(`Executed command with job ID: ${jid}`, { jid });
     return 0;
   }
-  if (given.verbose) process.stdout.write(`Executing job with jid ${jid}\n${'-'.repeat(43)}\n\n`);
-  else if (given.show_jid || settings.show_jid) process.stdout.write(`jid: ${jid}\n`);
+  if (given.verbose) printer.say(`Executing job with jid ${jid}\n${'-'.repeat(43)}\n\n`);
+  else if (given.show_jid || settings.show_jid) printer.say(`jid: ${jid}\n`);
   const code = await showJob(watch, printer, {
     static: given.static,
     docs: calls.length === 1 && calls[0].fun === 'sys.doc',
@@ -143,4 +146,4 @@ async function main(): Promise<number> {
   return code || Number(unknown.length > 0);
 }
 
-await runCommand('salt', () => main().catch(reportNoMatch));
+await runCommand('salt', main);

@@ -17,7 +17,11 @@ const PARAMS = {
   node: param.unsupported("only the master's bus can be watched", 'master'),
 };
 
-/** `salt-run state.event`: one line for each event, with its tag, a tab and its data. */
+export const WATCH_EVENTS = {
+  doc: "Prints the master's events as they come: a line for each, with its tag, a tab and its data as JSON.",
+  params: PARAMS,
+};
+
 export async function watchEvents(config: MasterConfig, call: Call, credentials?: Credentials): Promise<number> {
   const { args, unknown } = bindArguments(call.fun, PARAMS, call.args, call.kwargs);
   if (unknown.length > 0) throw new ArgumentError(unknown.join(' '));
@@ -36,7 +40,7 @@ export async function watchEvents(config: MasterConfig, call: Call, credentials?
     credentials,
   );
   await client.master.ask('events.watch', { pattern: args.tagmatch });
-  await client.closed;
-  if (left !== 0) throw new ClosedError('The master went away');
+  const silence = await client.closed;
+  if (left !== 0) throw silence ?? new ClosedError('The master went away');
   return 0;
 }

@@ -1,6 +1,17 @@
+import { once } from 'node:events';
 import { appendFileSync, writeFileSync } from 'node:fs';
-import { formatOutput, OUTPUTTERS, type OutputOptions, outputOptions, terminalSafe } from '@brine/output';
-import { BrineError, Dict, didYouMean, messageOf, type PlainRecord, str, type Value } from '@brine/value';
+import { formatOutput, gathered, OUTPUTTERS, type OutputOptions, outputOptions, terminalSafe } from '@brine/output';
+import {
+  BrineError,
+  Dict,
+  dict,
+  didYouMean,
+  messageOf,
+  type Pieces,
+  type PlainRecord,
+  str,
+  type Value,
+} from '@brine/value';
 import { parseArgument } from '@brine/value/arguments';
 import { type Given, UsageError } from './flags.ts';
 
@@ -20,6 +31,9 @@ export const OUTPUT_FLAGS = {
 } as const;
 
 type OutputFlags = Given<typeof OUTPUT_FLAGS>;
+
+/** The outputters that are for people. A program may read any other. */
+const FOR_PEOPLE = [undefined, 'nested', 'highstate', 'key', 'grouped', 'drift', 'no_return'];
 
 class OutputError extends BrineError {}
 
@@ -41,6 +55,8 @@ export class Printer {
   readonly #file: string | undefined;
   readonly #chosen: string | undefined;
   readonly #options: OutputOptions;
+  /** Whether the command line, and not the configuration, names the outputter. */
+  readonly isNamed: boolean;
 
   constructor(given: OutputFlags, { opts, settings }: { opts: Dict; settings: { color: boolean } }, kwargs?: Dict) {
     const chosen = opts.get('output');
@@ -50,6 +66,7 @@ export class Printer {
         `There is no outputter '${this.#chosen}'.${didYouMean(this.#chosen, OUTPUTTERS)} Use one of: ${OUTPUTTERS.join(', ')}`,
       );
     }
+    this.isNamed = given.output !== undefined;
     this.#file = given.output_file;
     const terminal = process.stdout.isTTY === true && !this.#file;
     const color = given.force_color || (terminal && settings.color && !given.no_color && !process.env.NO_COLOR);
@@ -63,7 +80,7 @@ export class Printer {
 
   /** Whether the output is for people, so that a line of prose may go into it. */
   get isProse(): boolean {
-    return [undefined, 'nested', 'highstate', 'key'].includes(this.#chosen);
+    return FOR_PEOPLE.includes(this.#chosen);
   }
 
   /** Whether equal results are shown as one, which needs them all. */
@@ -72,25 +89,39 @@ export class Printer {
   }
 
   /** `suggested` is the outputter that suits the data. The operator's choice wins over it. */
-  async format(data: Value, suggested = 'nested', retcode = 0, retcodes?: OutputOptions['retcodes']): Promise<string> {
-    const text = await formatOutput(this.#chosen ?? suggested, data, { ...this.#options, retcode, retcodes });
-    return text && `${text}\n`;
+  format(data: Value, suggested = 'nested', retcode = 0, retcodes?: OutputOptions['retcodes']): Promise<Pieces> {
+    return formatOutput(this.#chosen ?? suggested, data, { ...this.#options, retcode, retcodes });
   }
 
-  write(text: string): void {
-    if (this.#file) appendFileSync(this.#file, text);
-    else process.stdout.write(text);
+  /** Makes the text no faster than it is read. */
+  async write(text: Pieces): Promise<void> {
+    for (const piece of gathered(text)) {
+      if (this.#file) appendFileSync(this.#file, piece);
+      else if (!process.stdout.write(piece)) await once(process.stdout, 'drain');
+    }
+  }
+
+  /** Prose goes to standard error where a program may read the output. */
+  say(text: string): void {
+    (this.isProse || this.#file ? process.stdout : process.stderr).write(text);
+  }
+
+  /** The answer of a command that Salt gives as a sentence. It is `data` if the command line asks for data. */
+  async answer(sentence: string, data: PlainRecord): Promise<void> {
+    if (this.isProse || !this.isNamed) return void process.stdout.write(`${sentence}\n`);
+    this.say(`${sentence}\n`);
+    await this.print(dict(data));
   }
 
   /** What `sys.doc` gave, as Salt shows it: under no minion's id. */
   async printDocs(docs: Dict): Promise<void> {
     for (const [name, text] of docs) {
       if (this.#chosen) await this.print(new Dict([[name, text]]));
-      else this.write(`${terminalSafe(`${str(name)}:\n${str(text)}`)}\n\n`);
+      else await this.write([`${terminalSafe(`${str(name)}:\n${str(text)}`)}\n\n`]);
     }
   }
 
   async print(data: Value, suggested?: string, retcode?: number): Promise<void> {
-    this.write(await this.format(data, suggested, retcode));
+    await this.write(await this.format(data, suggested, retcode));
   }
 }

@@ -1,23 +1,43 @@
 import { createHash } from 'node:crypto';
-import { compareText, Dict, isDict, repr, str, type Value } from '@brine/value';
+import {
+  chain,
+  compareText,
+  Dict,
+  isDict,
+  isSmall,
+  joinPieces,
+  type Pieces,
+  repr,
+  reprPieces,
+  str,
+  type Value,
+} from '@brine/value';
 import { highstate } from './highstate/highstate.ts';
 import { readResults, type StateResult } from './highstate/results.ts';
 import { nested } from './nested.ts';
 import type { OutputOptions } from './options.ts';
 import { Style } from './style.ts';
+import { trimmed } from './text.ts';
 
 export { readResults } from './highstate/results.ts';
 
 const VARYING = new Set<Value>(['start_time', 'duration', '__run_num__']);
 const NAMES_SHOWN = 20;
 
+function digest(text: Pieces): string {
+  const hash = createHash('sha256');
+  for (const piece of text) hash.update(piece);
+  return hash.digest('base64');
+}
+
 /** Equal for equal data, in whatever order its mappings are. */
 export function fingerprint(value: Value): string {
   const canonical = (item: Value): string => {
-    if (Array.isArray(item)) return `[${item.map(canonical)}]`;
-    return isDict(item) ? `{${Array.from(item, (pair) => pair.map(canonical).join(':')).sort()}}` : repr(item);
+    if (isDict(item)) return `{${Array.from(item, (pair) => pair.map(canonical).join(':')).sort()}}`;
+    if (isSmall(item)) return Array.isArray(item) ? `[${item.map(canonical)}]` : repr(item);
+    return digest(Array.isArray(item) ? joinPieces(item, ',', (inner) => [canonical(inner)]) : reprPieces(item));
   };
-  return createHash('sha256').update(canonical(value)).digest('base64');
+  return digest([canonical(value)]);
 }
 
 const keyOfState = (state: StateResult): string => [state.module, state.id, state.name, state.function].join('_|-');
@@ -48,8 +68,19 @@ export function resultSharer(): (result: Value) => Value {
 
 const counted = (ids: readonly Value[]): string => `${ids.length} minion${ids.length === 1 ? '' : 's'}`;
 
+/** What follows the heading of a report. An empty report is a bare colon. */
+function* fromFirstBreak(text: Pieces): Generator<string> {
+  let isFound = false;
+  for (const piece of text) {
+    if (isFound) yield piece;
+    else if (piece.includes('\n')) yield piece.slice(piece.indexOf('\n'));
+    isFound ||= piece.includes('\n');
+  }
+  if (!isFound) yield ':';
+}
+
 /** Minions with the same result and return code together, the largest group first. */
-export function grouped(data: Value, options: OutputOptions): string {
+export function grouped(data: Value, options: OutputOptions): Pieces {
   if (!isDict(data)) return nested(data, options);
   const share = resultSharer();
   const shared = new Map<Value, Value>();
@@ -63,21 +94,20 @@ export function grouped(data: Value, options: OutputOptions): string {
     byResult.set(one, byCode.set(retcode, ids));
   }
   const style = new Style(options);
-  return [...byResult]
+  const groups = [...byResult]
     .flatMap(([result, byCode]) => Array.from(byCode, ([retcode, ids]) => ({ result, retcode, ids })))
-    .sort((a, b) => b.ids.length - a.ids.length)
-    .map(({ result, retcode, ids }) => {
-      const show = readResults(result)?.length ? highstate : nested;
-      const text = show(new Dict([[counted(ids), result]]), { ...options, stateOutputProfile: false }).trimEnd();
-      const code = retcode === 0 ? '' : ` (return code ${retcode})`;
-      const heading = style.paintStripped('cyan', `${counted(ids)}${code}: ${ids.sort(compareText).join(', ')}`);
-      return heading + text.slice(text.indexOf('\n'));
-    })
-    .join('\n\n');
+    .sort((a, b) => b.ids.length - a.ids.length);
+  return joinPieces(groups, '\n\n', ({ result, retcode, ids }) => {
+    const show = readResults(result)?.length ? highstate : nested;
+    const text = trimmed(show(new Dict([[counted(ids), result]]), { ...options, stateOutputProfile: false }));
+    const code = retcode === 0 ? '' : ` (return code ${retcode})`;
+    const heading = style.paintStripped('cyan', `${counted(ids)}${code}: ${ids.sort(compareText).join(', ')}`);
+    return chain([heading], fromFirstBreak(text));
+  });
 }
 
 /** The answer of `drift.report`. */
-export function drift(data: Value, options: OutputOptions): string {
+export function drift(data: Value, options: OutputOptions): Pieces {
   if (!isDict(data)) return nested(data, options);
   const style = new Style(options);
   const sections = [
@@ -97,14 +127,13 @@ export function drift(data: Value, options: OutputOptions): string {
             ? 'not checked'
             : `${str(group.get('state') ?? '')}${section === 'failures' ? ' failed' : ''}`;
         const body = new Dict([...group].filter(([name]) => name !== 'minions' && name !== 'state'));
-        return [
+        const head = [
           style.paintStripped(color, `${counted(ids)}: ${subject}`),
           style.paintStripped('cyan', `    ${ids.slice(0, NAMES_SHOWN).map(str).join(', ')}${more}`),
-          nested(body, { ...options, retcode: 0, nestedIndent: 4 }).trimEnd(),
-        ].join('\n');
+        ];
+        return chain([`${head.join('\n')}\n`], trimmed(nested(body, { ...options, retcode: 0, nestedIndent: 4 })));
       }),
   );
-  return [...blocks, nested(new Dict([['summary', data.get('summary') ?? null]]), { ...options, retcode: 0 })].join(
-    '\n\n',
-  );
+  const summary = nested(new Dict([['summary', data.get('summary') ?? null]]), { ...options, retcode: 0 });
+  return joinPieces([...blocks, summary], '\n\n', (block) => block);
 }

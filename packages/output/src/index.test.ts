@@ -4,8 +4,9 @@ import { parseJson } from '@brine/value/json';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import recorded from './fixtures/salt-output.json' with { type: 'json' };
-import { formatOutput, OUTPUTTERS, outputOptions, terminalSafe } from './index.ts';
+import { formatOutput as formatPieces, OUTPUTTERS, outputOptions, terminalSafe } from './index.ts';
 
+const formatOutput = async (...args) => [...(await formatPieces(...args))].join('').replace(/\n$/, '');
 const samples = parseJson(readFileSync(new URL('./fixtures/data.json', import.meta.url), 'utf8')) as Dict;
 const sample = (name: string): Value => samples.get(name) as Value;
 

@@ -1,8 +1,10 @@
-import type { Value } from '@brine/value';
+import type { Pieces, Value } from '@brine/value';
 import type { OutputOptions, Outputter } from './options.ts';
+import { trimmed } from './text.ts';
 
 export { type OutputOptions, outputOptions } from './options.ts';
 export { terminalSafe } from './style.ts';
+export { gathered } from './text.ts';
 
 const LOADERS = {
   drift: async () => (await import('./grouped.ts')).drift,
@@ -14,7 +16,7 @@ const LOADERS = {
   newline_values_only: async () => (await import('./lines.ts')).newlineValuesOnly,
   no_return: async () => (await import('./lines.ts')).noReturn,
   pprint: async () => (await import('./lines.ts')).pprint,
-  quiet: async () => () => '',
+  quiet: async () => () => [],
   raw: async () => (await import('./lines.ts')).raw,
   table: async () => (await import('./table.ts')).table,
   text: async () => (await import('./lines.ts')).txt,
@@ -25,10 +27,10 @@ const LOADERS = {
 export const OUTPUTTERS: readonly string[] = Object.keys(LOADERS);
 
 /**
- * The text of `{minion: result}`, or of a runner's bare result, without a final line break. Salt prints nothing at all
- * for an empty text. An unknown name, which a minion may suggest, gives nested output.
+ * The text of `{minion: result}`, or of a runner's bare result, in pieces and with a final line break. Salt prints
+ * nothing at all for an empty text. An unknown name, which a minion may suggest, gives nested output.
  */
-export async function formatOutput(name: string, data: Value, options: OutputOptions = {}): Promise<string> {
+export async function formatOutput(name: string, data: Value, options: OutputOptions = {}): Promise<Pieces> {
   const outputter: Outputter = await LOADERS[OUTPUTTERS.includes(name) ? (name as keyof typeof LOADERS) : 'nested']();
-  return outputter(data, options).trimEnd();
+  return trimmed(outputter(data, options), '\n');
 }

@@ -1,4 +1,4 @@
-import { compareText, isDict, str, type Value } from '@brine/value';
+import { compareText, isDict, type Pieces, str, type Value } from '@brine/value';
 import { nested } from './nested.ts';
 import type { OutputOptions } from './options.ts';
 import { type Color, Style } from './style.ts';
@@ -14,7 +14,7 @@ const SECTIONS = new Map<Value, { title: string; titleColor: Color; color: Color
 ]);
 
 /** The listings of `salt-key`: for each state of a key, a list of ids, or a dict from id to key or fingerprint. */
-export function key(data: Value, options: OutputOptions): string {
+export function key(data: Value, options: OutputOptions): Pieces {
   if (!isDict(data)) return nested(data, options);
   const style = new Style(options);
   const lines: string[] = [];
@@ -27,5 +27,5 @@ export function key(data: Value, options: OutputOptions): string {
     lines.push(style.paint(section.titleColor, section.title));
     for (const row of rows) lines.push(style.paintStripped(section.color, row));
   }
-  return lines.join('\n');
+  return [lines.join('\n')];
 }

@@ -1,4 +1,4 @@
-import { type Dict, str, truthy, type Value } from '@brine/value';
+import { type Dict, type Pieces, str, truthy, type Value } from '@brine/value';
 
 export interface OutputOptions {
   /** For json, yaml and pprint. Negative: all on one line. `pretty`: json with sorted keys. */
@@ -28,7 +28,7 @@ export interface OutputOptions {
 }
 
 /** Gives text whose trailing white space `formatOutput` removes. */
-export type Outputter = (data: Value, options: OutputOptions) => string;
+export type Outputter = (data: Value, options: OutputOptions) => Pieces;
 
 /**
  * The options that Salt's configuration sets, under their names there. `kwargs` are those of the job, whose `terse`

@@ -1,3 +1,4 @@
+import { chain, mapPieces, type Pieces } from '@brine/value';
 import type { OutputOptions } from './options.ts';
 
 const CODES = {
@@ -47,9 +48,21 @@ export class Style {
     return this.code(color) + this.safe(text) + this.code('reset');
   }
 
-  /** `paint`, for the places where Salt applies `strip_colors`. */
-  paintStripped(color: Color, text: string): string {
+  safePieces(text: Pieces): Pieces {
+    return this.#options.terminal ? mapPieces(text, terminalSafe) : text;
+  }
+
+  paintPieces(color: Color, text: Pieces): Pieces {
+    return chain([this.code(color)], this.safePieces(text), [this.code('reset')]);
+  }
+
+  /** For the places where Salt applies `strip_colors`. */
+  stripped(text: string): string {
     const { terminal, stripColors = true } = this.#options;
-    return this.paint(color, stripColors && !terminal ? text.replaceAll('\x1b', '?') : text);
+    return stripColors && !terminal ? text.replaceAll('\x1b', '?') : text;
+  }
+
+  paintStripped(color: Color, text: string): string {
+    return this.paint(color, this.stripped(text));
   }
 }

@@ -1,7 +1,7 @@
-import { Dict, isDict, str, type Value } from '@brine/value';
+import { chain, Dict, isDict, joinPieces, type Pieces, slices, str, type Value } from '@brine/value';
 import type { OutputOptions } from './options.ts';
 import { Style } from './style.ts';
-import { sortedKeys, textOf } from './text.ts';
+import { sortedKeys, textOf, withoutFirstBreak } from './text.ts';
 
 const CELL_WIDTH = 50;
 
@@ -10,16 +10,24 @@ function heading(key: Value): string {
   return words.replace(/(?<!\p{L})\p{L}/gu, (letter) => letter.toUpperCase());
 }
 
-function cellLines(text: string): string[] {
-  return text.split('\n').flatMap((paragraph) => {
-    const lines: string[] = [];
-    for (const word of paragraph.split(' ')) {
-      const last = lines.at(-1);
-      if (last !== undefined && last.length + word.length < CELL_WIDTH) lines[lines.length - 1] = `${last} ${word}`;
-      else lines.push(word);
+function* cellLines(text: Pieces): Generator<string> {
+  let line: string | undefined;
+  let word = '';
+  for (const piece of chain(text, ['\n'])) {
+    for (const token of piece.split(/([ \n])/)) {
+      if (token !== ' ' && token !== '\n') {
+        word += token;
+        continue;
+      }
+      const fits = line !== undefined && line.length + word.length < CELL_WIDTH;
+      if (line !== undefined && !fits) yield line;
+      line = fits ? `${line} ${word}` : word;
+      word = '';
+      if (token === ' ') continue;
+      yield line;
+      line = undefined;
     }
-    return lines;
-  });
+  }
 }
 
 /** Python's `str.center`, which puts an odd space on the left only in an odd width. */
@@ -28,48 +36,52 @@ function center(text: string, width: number): string {
   return (' '.repeat((spare >> 1) + (spare & width & 1)) + text).padEnd(width);
 }
 
-function cells(items: Value[]): string[][] {
-  if (!items.every(isDict)) return items.map((item) => (Array.isArray(item) ? item : [item]).map(textOf));
-  const keys = sortedKeys(new Dict(items.flatMap((item) => [...item])));
-  const rows = items.map((item) => keys.map((key) => (item.has(key) ? textOf(item.get(key) as Value) : '')));
-  return [keys.map(heading), ...rows];
+function* rowsOf(items: Value[], style: Style): Generator<Generator<string>[]> {
+  const cell = (value: Value): Generator<string> => cellLines(style.safePieces(textOf(value)));
+  if (!items.every(isDict)) {
+    for (const item of items) yield (Array.isArray(item) ? item : [item]).map(cell);
+    return;
+  }
+  const all = new Dict();
+  for (const item of items) for (const key of item.keys()) all.set(key, null);
+  const keys = sortedKeys(all);
+  yield keys.map((key) => cell(heading(key)));
+  for (const item of items) yield keys.map((key) => cell(item.has(key) ? (item.get(key) as Value) : ''));
 }
 
-function grid(items: Value[], margin: string, style: Style): string[] {
-  if (items.length === 0) return [];
-  const rows = cells(items).map((row) => row.map((cell) => cellLines(style.safe(cell))));
+/** Goes through the rows twice, first for the widths, and so keeps none of them. */
+function* grid(items: Value[], margin: string, style: Style): Generator<string> {
+  if (items.length === 0) return;
   const widths: number[] = [];
-  for (const row of rows) {
+  for (const row of rowsOf(items, style)) {
     for (const [column, cell] of row.entries()) {
-      widths[column] = cell.reduce((widest, line) => Math.max(widest, line.length), widths[column] ?? 0);
+      for (const line of cell) widths[column] = Math.max(widths[column] ?? 0, line.length);
     }
   }
-  const rule = margin + style.paint('gray', '-'.repeat(widths.reduce((sum, width) => sum + width + 3, 1)));
-  const lines = [rule];
-  for (const row of rows) {
-    for (let at = 0; row.some((cell) => at < cell.length); at++) {
-      const texts = widths.map((width, column) => center(row[column]?.[at] ?? '', width));
-      lines.push(margin + style.paint('white', `| ${texts.join(' | ')} |`));
+  const rule = `\n${margin}${style.paint('gray', '-'.repeat(widths.reduce((sum, width) => sum + width + 3, 1)))}`;
+  yield* slices(rule);
+  for (const row of rowsOf(items, style)) {
+    for (;;) {
+      const lines = row.map((cell): string | undefined => cell.next().value);
+      if (lines.every((line) => line === undefined)) break;
+      const texts = widths.map((width, column) => center(lines[column] ?? '', width));
+      yield* slices(`\n${margin}${style.paint('white', `| ${texts.join(' | ')} |`)}`);
     }
-    lines.push(rule);
+    yield* slices(rule);
   }
-  return lines;
 }
 
 /** Draws each list in the data as a table, under the keys that lead to it. As in Salt, other values are not shown. */
-export function table(data: Value, options: OutputOptions): string {
+export function table(data: Value, options: OutputOptions): Pieces {
   const style = new Style(options);
-  const show = (value: Value, margin: string): string[] => {
+  const show = (value: Value, margin: string): Pieces => {
     if (Array.isArray(value)) return grid(value, `${margin}    `, style);
     if (!isDict(value)) return [];
-    return sortedKeys(value).flatMap((key) => {
+    return joinPieces(sortedKeys(value), '', (key) => {
       const item = value.get(key) as Value;
-      return [
-        `${margin}${style.paint('darkGray', str(key))}:`,
-        margin + style.paint('darkGray', '----------'),
-        ...show(item, Array.isArray(item) ? margin : `${margin}    `),
-      ];
+      const title = `\n${margin}${style.paint('darkGray', str(key))}:\n${margin}${style.paint('darkGray', '----------')}`;
+      return chain([title], show(item, Array.isArray(item) ? margin : `${margin}    `));
     });
   };
-  return show(data, '').join('\n');
+  return withoutFirstBreak(show(data, ''));
 }

@@ -8,6 +8,9 @@ import { pack, unpack } from '@brine/value/codec';
 const MAX_MESSAGE_BYTES = 128 * 2 ** 20;
 const MAX_PATH_BYTES = process.platform === 'linux' ? 107 : 103;
 
+/** Answered at once by any peer that runs, whoever asks and whatever the state of its store. */
+const PROBE = 'probe';
+
 /** A Unix socket could not be opened or reached. */
 export class LocalSocketError extends BrineError {}
 
@@ -48,7 +51,7 @@ export async function connectLocally(path: string): Promise<Socket | undefined> 
 /** Messages over a stream, each behind its length. */
 export function peerOverStream(socket: Socket, dispatch: Dispatch, onFault: (error: unknown) => void): Peer {
   const peer = new Peer({
-    dispatch,
+    dispatch: (method, params) => (method === PROBE ? undefined : dispatch(method, params)),
     onFault,
     send(envelope) {
       const message = pack(envelope);
@@ -77,4 +80,11 @@ export function peerOverStream(socket: Socket, dispatch: Dispatch, onFault: (err
   socket.on('error', (cause) => peer.close(new ClosedError(`The connection failed: ${cause.message}`, { cause })));
   socket.on('close', () => peer.close(new ClosedError('The connection closed')));
   return peer;
+}
+
+/** Resolves when the other side has shown that it runs, which a refusal does too. Rejects if the connection ends. */
+export async function probe(peer: Peer): Promise<void> {
+  await peer.request(PROBE, {}).catch((error) => {
+    if (!(error instanceof Refusal)) throw error;
+  });
 }

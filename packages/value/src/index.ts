@@ -10,7 +10,8 @@ export {
 } from './diagnostics.ts';
 export { type MergeOptions, mergeInto } from './merge.ts';
 export { sortedIfComparable } from './order.ts';
+export { chain, isSmall, joinPieces, mapPieces, PIECE_LENGTH, type Pieces, slices } from './pieces.ts';
 export { asTransmitted, deepCopy, dict, type Plain, type PlainRecord, toJs, toValue } from './plain.ts';
-export { formatFloat, repr, str } from './repr.ts';
+export { formatFloat, repr, reprPieces, str, strPieces } from './repr.ts';
 export { traverse } from './traverse.ts';
 export * from './value.ts';

@@ -27,14 +27,15 @@ export async function job(words: string[]): Promise<number> {
   if (action !== 'follow' && action !== 'kill') throw new UsageError("Say 'job follow JID' or 'job kill JID'");
   if (!/^\d{20}$/.test(jid)) throw new UsageError(`A job id has 20 digits, and '${jid}' does not`);
   const config = await loadMasterConfig(configRequest(given, outputOverrides(given)));
+  const printer = new Printer(given, config);
   if (action === 'kill') {
     const { killed, cancelled } = await (await connectToMaster(config)).master.ask('job.kill', { jid });
-    process.stdout.write(
-      `Job ${jid}: killed on ${killed} minions, and cancelled for ${cancelled} that had not started.\n`,
+    await printer.answer(
+      `Job ${jid}: killed on ${killed} minions, and cancelled for ${cancelled} that had not started.`,
+      { jid, killed, cancelled },
     );
     return 0;
   }
-  const printer = new Printer(given, config);
   const watch = new JobWatch(config);
   await watch.attach(jid);
   return showJob(watch, printer, { static: given.static });

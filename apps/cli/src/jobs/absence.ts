@@ -16,6 +16,7 @@ function moment(time: number): string {
 
 /** Salt's words for a minion without a result, which scripts look for. */
 export function saltsWords({ state, inDoubt }: TargetReport): string {
+  if (state === 'expired') return 'Minion did not return. [Not started]';
   const neverReached = state === 'queued' || (state === 'offline' && !inDoubt);
   return `Minion did not return. [${neverReached ? 'Not connected' : 'No response'}]`;
 }

@@ -1,12 +1,12 @@
-import { complain } from '@brine/command';
+import { complain, type Printer } from '@brine/command';
 import { isRefusal } from '@brine/runtime';
 
 const EXIT_NO_MATCH = 2;
 
 /** Salt's output and exit code for a target that matches nothing. Any other error is thrown on. */
-export function reportNoMatch(error: unknown): number {
+export function reportNoMatch(error: unknown, printer: Printer): number {
   if (!isRefusal(error, 'no-match')) throw error;
-  process.stdout.write(`${error.message}\n`);
+  printer.say(`${error.message}\n`);
   complain('ERROR: No return received');
   return EXIT_NO_MATCH;
 }

@@ -2,7 +2,7 @@ import { complain, type Printer } from '@brine/command';
 import { isAtRest, type JobWatch, type News } from '@brine/command/master';
 import { terminalSafe } from '@brine/output';
 import type { TargetReport } from '@brine/protocol/admin';
-import { compareText, Dict, dict, isDict, repr, str, type Value } from '@brine/value';
+import { compareText, Dict, dict, isDict, joinPieces, type Pieces, repr, str, type Value } from '@brine/value';
 import { explain, saltsWords } from './absence.ts';
 import { FollowedOutput } from './followed-output.ts';
 import { StatusLines } from './status-lines.ts';
@@ -67,13 +67,13 @@ export async function showJob(watch: JobWatch, printer: Printer, options: ShowOp
     process.exit(EXIT_INTERRUPTED);
   });
 
-  async function textOf({ report, value }: News): Promise<string> {
+  async function textOf({ report, value }: News): Promise<Pieces | undefined> {
     const { id, retcode, outputter } = report;
     final.set(id, report);
-    if (value === undefined && options.hideMissing) return '';
+    if (value === undefined && options.hideMissing) return undefined;
     const shown = value === undefined ? saltsWords(report) : value;
     if (atEnd) held.set(id, share ? share(shown) : shown);
-    if (atEnd) return '';
+    if (atEnd) return undefined;
     if (value === undefined) return printer.format(new Dict([[id, shown]]), 'no_return');
     // Salt's batches print these two beside each result.
     const data = options.batch ? dict({ retcode: retcode ?? 0, jid: watch.jid }) : new Dict();
@@ -85,12 +85,15 @@ export async function showJob(watch: JobWatch, printer: Printer, options: ShowOp
       const resting = batch.filter(({ report }) => isAtRest(report));
       const started = batch.filter(({ report }) => report.state === 'delivered').map(({ report }) => report.id);
       for (const { report } of batch) status?.note(report);
-      const texts = await Promise.all(resting.map(textOf));
-      if (options.batch && !atEnd && started.length > 0)
-        texts.push(`\nExecuting run on ${repr(started.sort(compareText))}\n\n`);
+      const texts = (await Promise.all(resting.map(textOf))).filter((text) => text !== undefined);
       aside(resting.flatMap(({ report }) => followed.end(report.id)));
-      if (texts.some(Boolean)) status?.wipe();
-      printer.write(texts.join(''));
+      const write = (): Promise<void> => printer.write(joinPieces(texts, '', (text) => text));
+      if (texts.length > 0) await (status ? status.hiddenDuring(write) : write());
+      if (options.batch && !atEnd && started.length > 0) {
+        status?.wipe();
+        // Salt prints this among the results of any outputter. With --static they are one document.
+        process.stdout.write(`\nExecuting run on ${repr(started.sort(compareText))}\n\n`);
+      }
       aside(
         resting.flatMap(({ report, value }) =>
           value === undefined && !options.hideMissing ? [`${report.id}: ${explain(report)}`] : [],
@@ -111,9 +114,12 @@ export async function showJob(watch: JobWatch, printer: Printer, options: ShowOp
     const all = new Dict([...held].sort(([a], [b]) => compareText(a, b)));
     const suggested = reports.find(({ outputter }) => outputter)?.outputter;
     const retcodes = new Map(reports.map(({ id, retcode }) => [id, retcode]));
-    printer.write(await printer.format(all, suggested, Number(failed), retcodes));
+    await printer.write(await printer.format(all, suggested, Number(failed), retcodes));
   }
-  if (options.summary) printer.write(summarise(reports, options.verbose));
+  // As in Salt, no summary follows the results of an outputter that the command line names.
+  if (options.summary && printer.isProse && !printer.isNamed)
+    await printer.write([summarise(reports, options.verbose)]);
+  else if (options.summary) process.stderr.write(summarise(reports, options.verbose));
   if (failed) complain('ERROR: Minions returned with non-zero exit code');
   // As in Salt, a batch exits with its highest return code.
   return (options.batch ? reports : []).reduce(

@@ -13,6 +13,7 @@ export class StatusLines {
   readonly #startedAt = performance.now();
   readonly #timer = setInterval(() => this.#draw(), REDRAW_MS);
   #drawn = 0;
+  #isHidden = false;
 
   constructor(total: number) {
     this.#total = total;
@@ -31,6 +32,13 @@ export class StatusLines {
     this.#drawn = 0;
   }
 
+  async hiddenDuring(print: () => Promise<void>): Promise<void> {
+    this.wipe();
+    this.#isHidden = true;
+    await print();
+    this.#isHidden = false;
+  }
+
   end(): void {
     clearInterval(this.#timer);
     this.wipe();
@@ -38,7 +46,7 @@ export class StatusLines {
 
   #draw(): void {
     const elapsed = performance.now() - this.#startedAt;
-    if (elapsed < FIRST_DRAW_MS) return;
+    if (elapsed < FIRST_DRAW_MS || this.#isHidden) return;
     const having = (...states: string[]): string[] =>
       [...this.#states].flatMap(([id, state]) => (states.includes(state) ? [id] : []));
     const running = having('delivered', 'running');

@@ -1,11 +1,12 @@
 import { createInterface } from 'node:readline';
+import type { Printer } from '@brine/command';
 
 /** Asks as Salt does. The end of the input is a no, whatever the default. */
-export async function confirm(defaultsToYes: boolean): Promise<boolean> {
-  process.stdout.write(defaultsToYes ? 'Proceed? [n/Y] ' : 'Proceed? [N/y] ');
+export async function confirm(defaultsToYes: boolean, printer: Printer): Promise<boolean> {
+  printer.say(defaultsToYes ? 'Proceed? [n/Y] ' : 'Proceed? [N/y] ');
   for await (const line of createInterface({ input: process.stdin })) {
     return line.trim() === '' ? defaultsToYes : /^y/i.test(line.trim());
   }
-  process.stdout.write('\n');
+  printer.say('\n');
   return false;
 }

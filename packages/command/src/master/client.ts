@@ -18,12 +18,15 @@ import {
   type WatcherApi,
   watcherApi,
 } from '@brine/protocol/admin';
-import { describeFault, errorCode } from '@brine/runtime';
+import { probe } from '@brine/protocol/local';
+import { ClosedError, describeFault, errorCode } from '@brine/runtime';
 import { complain } from '../main.ts';
+import { SilentMasterError, watchForSilence } from './silence.ts';
 
 export interface MasterClient {
   master: Remote<AdminApi>;
-  closed: Promise<void>;
+  /** With the error, if this side gave the master up. */
+  closed: Promise<SilentMasterError | undefined>;
   close(): void;
 }
 
@@ -51,26 +54,46 @@ interface LoggedIn extends MasterClient {
 
 type Listeners = Partial<Handlers<WatcherApi>>;
 
-async function open(path: string, handlers: Listeners): Promise<Omit<LoggedIn, 'session'> | undefined> {
+async function open(
+  config: MasterConfig,
+  path: string,
+  handlers: Listeners,
+): Promise<Omit<LoggedIn, 'session'> | undefined> {
   const socket = await connectLocally(path);
   if (!socket) return undefined;
   const peer = peerOverStream(socket, dispatcher(watcherApi, { ...DEAF, ...handlers }), (error) =>
     complain(describeFault(error)),
   );
+  const closed = new Promise<void>((resolve) => socket.once('close', () => resolve()));
+  let silence: SilentMasterError | undefined;
+  let outcome = 'Nothing was asked of it.';
+  watchForSilence(socket, peer, config, (seconds) => {
+    silence = new SilentMasterError(seconds, outcome);
+    peer.close(silence);
+    socket.destroy();
+  });
+  // A request that lay in the socket of a frozen master would be carried out long after this command has given up.
+  try {
+    await probe(peer);
+  } catch (error) {
+    if (error instanceof ClosedError) return undefined;
+    throw error;
+  }
+  outcome = 'What it was asked may still take effect.';
   return {
     master: new Remote(adminApi, peer),
     auth: new Remote(loginApi, peer),
-    closed: new Promise((resolve) => socket.once('close', () => resolve())),
+    closed: closed.then(() => silence),
     close: () => void socket.destroy(),
   };
 }
 
 async function tryLogIn(
-  { settings }: MasterConfig,
+  config: MasterConfig,
   credentials: Credentials,
   handlers: Listeners,
 ): Promise<LoggedIn | undefined> {
-  const client = await open(loginSocketPath(settings.sock_dir), handlers);
+  const client = await open(config, loginSocketPath(config.settings.sock_dir), handlers);
   try {
     return client && { ...client, session: await client.auth.ask('auth.enter', { credentials }) };
   } catch (error) {
@@ -97,7 +120,7 @@ export async function tryMaster(
   handlers: Listeners = {},
   credentials?: Credentials,
 ): Promise<MasterClient | undefined> {
-  return credentials ? tryLogIn(config, credentials, handlers) : open(socketPath(config), handlers);
+  return credentials ? tryLogIn(config, credentials, handlers) : open(config, socketPath(config), handlers);
 }
 
 export async function connectToMaster(

@@ -14,6 +14,7 @@ import type { Value } from '@brine/value';
 import { complain } from '../main.ts';
 import { connectToMaster, type MasterClient, tryMaster } from './client.ts';
 import { decodeResult, fetchResult } from './results.ts';
+import { SilentMasterError } from './silence.ts';
 
 const MASTER_RETURN_MS = 60_000;
 
@@ -44,6 +45,7 @@ export class JobWatch {
   #client: MasterClient | undefined;
   #linkIsUp = false;
   #closed = false;
+  #silence: SilentMasterError | undefined;
 
   constructor(config: MasterConfig, credentials?: Credentials) {
     this.#config = config;
@@ -77,6 +79,21 @@ export class JobWatch {
 
   /** Gives what has changed, a batch at a time. */
   async *news(): AsyncGenerator<News[]> {
+    try {
+      yield* this.#follow();
+    } catch (cause) {
+      if (!(cause instanceof SilentMasterError)) throw cause;
+      throw new SilentMasterError(cause.seconds, `Job ${this.jid} goes on. ${this.#howToFollow}`);
+    } finally {
+      this.#client?.close();
+    }
+  }
+
+  get #howToFollow(): string {
+    return `When it is back: brine job follow ${this.jid}`;
+  }
+
+  async *#follow(): AsyncGenerator<News[]> {
     while (!this.#closed && this.#atRest.size < this.targets.length) {
       if (this.#inbox.length > 0) {
         yield* this.#readInbox();
@@ -84,9 +101,9 @@ export class JobWatch {
         await new Promise<void>((resolve) => {
           this.#wake = resolve;
         });
-      } else await this.#reconnect();
+      } else if (this.#silence) throw this.#silence;
+      else await this.#reconnect();
     }
-    this.#client?.close();
   }
 
   async *#readInbox(): AsyncGenerator<News[]> {
@@ -133,15 +150,14 @@ export class JobWatch {
         if (!(error instanceof ClosedError)) throw error;
       }
     }
-    throw new ClosedError(
-      `The master has been away for ${MASTER_RETURN_MS / 1000} s. When it is back: brine job follow ${this.jid}`,
-    );
+    throw new ClosedError(`The master has been away for ${MASTER_RETURN_MS / 1000} s. ${this.#howToFollow}`);
   }
 
   #adopt(client: MasterClient): MasterClient {
     this.#client = client;
     this.#linkIsUp = true;
-    void client.closed.then(() => {
+    void client.closed.then((silence) => {
+      this.#silence ??= silence;
       if (this.#client === client) this.#linkIsUp = false;
       this.#wake();
     });

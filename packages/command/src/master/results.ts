@@ -1,3 +1,4 @@
+import { CHUNK_BYTES } from '@brine/protocol';
 import type { AdminApi, Params, Remote, Result } from '@brine/protocol/admin';
 import { isDict, traverse, type Value } from '@brine/value';
 import { CodecError, unpackValue } from '@brine/value/codec';
@@ -16,9 +17,15 @@ export async function fetchResult(
   master: Remote<AdminApi>,
   { jid, id, chunks }: { jid: string; id: string; chunks: number },
 ): Promise<Value> {
-  const parts: Uint8Array[] = [];
-  for (let index = 0; index < chunks; index++) parts.push(await master.ask('job.read', { jid, id, index }));
-  return decodeResult(Buffer.concat(parts));
+  const bytes = Buffer.allocUnsafe(chunks * CHUNK_BYTES);
+  let length = 0;
+  for (let index = 0; index < chunks; index++) {
+    const chunk = await master.ask('job.read', { jid, id, index });
+    bytes.set(chunk, length);
+    length += chunk.length;
+  }
+  // Decoded bytes are views, and a small result must not keep a whole chunk's room.
+  return decodeResult(chunks > 1 ? bytes.subarray(0, length) : Buffer.from(bytes.subarray(0, length)));
 }
 
 /** Runs a runner, and puts the stored results that its answer refers to in their places. */

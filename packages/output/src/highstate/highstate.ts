@@ -1,15 +1,28 @@
-import { Dict, isDict, isInt, str, truthy, type Value } from '@brine/value';
+import {
+  chain,
+  Dict,
+  isDict,
+  isInt,
+  joinPieces,
+  mapPieces,
+  type Pieces,
+  slices,
+  str,
+  strPieces,
+  truthy,
+  type Value,
+} from '@brine/value';
 import { nested } from '../nested.ts';
 import type { OutputOptions } from '../options.ts';
 import { type Color, Style } from '../style.ts';
-import { linesOf } from '../text.ts';
+import { framedLines, trimmed } from '../text.ts';
 import { compressIds, readResults, type StateResult } from './results.ts';
 import { fullState, MARGIN, terseState } from './state.ts';
 import { summary, type Tally } from './summary.ts';
 
 /** Coloured text, and whether it tells of any change. */
 interface Report {
-  text: string;
+  text: Pieces;
   changed: boolean;
 }
 
@@ -19,19 +32,23 @@ const NESTED_RUNS = new Set<Value | undefined>(['state.orch', 'state.orchestrate
 function changesReport({ changes, fields }: StateResult, options: OutputOptions, depth: number): Report {
   if (NESTED_RUNS.has(fields.get('name'))) {
     const margin = MARGIN.repeat(depth);
-    return { text: margin + `\n${run(changes, options, depth + 1)}`.replaceAll('\n', `\n${margin}`), changed: true };
+    const text = mapPieces(run(changes, options, depth + 1), (piece) => piece.replaceAll('\n', `\n${margin}`));
+    return { text: chain([`${margin}\n${margin}`], text), changed: true };
   }
-  if (!truthy(changes)) return { text: '', changed: false };
+  if (!truthy(changes)) return { text: [], changed: false };
   if (!isDict(changes))
-    return { text: new Style(options).safe(`Invalid Changes data: ${str(changes)}`), changed: true };
+    return {
+      text: new Style(options).safePieces(chain(['Invalid Changes data: '], strPieces(changes))),
+      changed: true,
+    };
   const minions = changes.get('ret');
   if (changes.get('out') !== 'highstate' || !isDict(minions)) {
     const text = nested(changes, { ...options, retcode: 0, nestedIndent: MARGIN.length });
-    return { text: `\n${text.trimEnd()}`, changed: true };
+    return { text: chain(['\n'], trimmed(text)), changed: true };
   }
   const reports = Array.from(minions, ([id, data]) => hostReport(id, data, { ...options, stateCompressIds: false }, 1));
   return {
-    text: reports.flatMap(({ text }) => linesOf(text).map((line) => `\n${MARGIN}${line}`)).join(''),
+    text: joinPieces(reports, '', ({ text }) => framedLines(text, { start: `\n${MARGIN}` })),
     changed: reports.some(({ changed }) => changed),
   };
 }
@@ -60,7 +77,7 @@ function statesReport(host: string, states: StateResult[], options: OutputOption
   const style = new Style(options);
   const mode = (options.stateOutput ?? 'full').toLowerCase();
   const tally: Tally = { changed: 0, warnings: 0 };
-  const blocks: string[] = [];
+  const blocks: Pieces[] = [];
   let hostColor: Color = 'green';
   for (const state of states) {
     const { text, changed } = changesReport(state, options, depth);
@@ -74,12 +91,10 @@ function statesReport(host: string, states: StateResult[], options: OutputOption
     const view = { state, name: mode.endsWith('_id') ? state.id : state.name, color, style, options };
     const detail = detailFor(state.result, changed, mode, options);
     if (detail === 'full' && state.fields.has('warnings')) tally.warnings++;
-    if (detail !== 'none') blocks.push(detail === 'full' ? fullState(view, text) : terseState(view));
+    if (detail !== 'none') blocks.push(detail === 'full' ? fullState(view, text) : [terseState(view)]);
   }
-  const text = [style.paintStripped(hostColor, `${host}:`), ...blocks, summary(host, states, tally, options)].join(
-    '\n',
-  );
-  return { text, changed: tally.changed > 0 };
+  const parts = [[style.paintStripped(hostColor, `${host}:`)], ...blocks, [summary(host, states, tally, options)]];
+  return { text: joinPieces(parts, '\n', (part) => part), changed: tally.changed > 0 };
 }
 
 function hostReport(id: Value, data: Value, options: OutputOptions, depth: number): Report {
@@ -88,13 +103,20 @@ function hostReport(id: Value, data: Value, options: OutputOptions, depth: numbe
   const states = readResults(data);
   if (states) return statesReport(host, options.stateCompressIds ? compressIds(states) : states, options, depth);
   if (Array.isArray(data) && data.every((error) => typeof error === 'string')) {
-    const errors = data.map((error) => style.paintStripped('lightRed', `----------\n    ${error}`));
+    const errors = joinPieces(data, '', (error) => {
+      const text = mapPieces(slices(error), (slice) => style.stripped(slice));
+      return chain(['\n'], style.paintPieces('lightRed', chain(['----------\n    '], text)));
+    });
     const title = `    ${style.paint('lightRed', 'Data failed to compile:')}`;
-    return { text: [style.paintStripped('lightRed', `${host}:`), title, ...errors].join('\n'), changed: false };
+    return { text: chain([`${style.paintStripped('lightRed', `${host}:`)}\n${title}`], errors), changed: false };
   }
   if (typeof data === 'string' || typeof data === 'boolean' || isInt(data)) {
-    const lines = linesOf(str(data)).map((line) => style.paint('green', `    ${line}`));
-    return { text: [style.paintStripped('cyan', `${host}:`), ...lines].join('\n'), changed: true };
+    const lines = framedLines(strPieces(data), {
+      start: `\n${style.code('green')}    `,
+      end: style.code('reset'),
+      clean: (text) => style.safe(text),
+    });
+    return { text: chain([style.paintStripped('cyan', `${host}:`)], lines), changed: true };
   }
   return { text: nested(new Dict([[id, data]]), options), changed: false };
 }
@@ -112,17 +134,15 @@ function unwrap(data: Dict): Dict {
   return isDict(orchestrated) ? orchestrated : current;
 }
 
-function run(data: Value, options: OutputOptions, depth: number): string {
+function run(data: Value, options: OutputOptions, depth: number): Pieces {
   if (!isDict(data)) return nested(data, options);
   const hosts = [...unwrap(data)];
   const isOrchestration = hosts.some(([id]) => str(id).endsWith('_master'));
-  return hosts
-    .filter(([id, result]) => !(isOrchestration && id === 'retcode' && isInt(result)))
-    .map(([id, result]) => hostReport(id, result, options, depth).text)
-    .join('\n');
+  const shown = hosts.filter(([id, result]) => !(isOrchestration && id === 'retcode' && isInt(result)));
+  return joinPieces(shown, '\n', ([id, result]) => hostReport(id, result, options, depth).text);
 }
 
 /** The results of state runs. Whatever is no such result is shown as nested output. */
-export function highstate(data: Value, options: OutputOptions): string {
+export function highstate(data: Value, options: OutputOptions): Pieces {
   return run(data, options, 1);
 }

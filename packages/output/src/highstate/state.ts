@@ -1,4 +1,15 @@
-import { isDict, str, truthy, type Value } from '@brine/value';
+import {
+  chain,
+  isDict,
+  joinPieces,
+  mapPieces,
+  type Pieces,
+  slices,
+  str,
+  strPieces,
+  truthy,
+  type Value,
+} from '@brine/value';
 import type { OutputOptions } from '../options.ts';
 import type { Color, Style } from '../style.ts';
 import type { StateResult } from './results.ts';
@@ -29,36 +40,36 @@ function warningsOf(state: StateResult): string | undefined {
   return Array.isArray(warnings) ? warnings.map(str).join('\n') : str(warnings);
 }
 
-function commentOf(state: StateResult): string {
-  const comment = field(state, 'comment').trim().replaceAll('\n', `\n${MARGIN}`);
+function commentOf(state: StateResult): Pieces {
+  const comment = mapPieces(slices(field(state, 'comment').trim()), (slice) => slice.replaceAll('\n', `\n${MARGIN}`));
   const data = state.fields.get('data');
   if (data === undefined) return comment;
-  if (isDict(data)) return comment + Array.from(data, ([key, item]) => `\n\t\t${str(key)}: ${str(item)}`).join('');
-  return [comment, ...(Array.isArray(data) ? data : [data]).map(str)].join(' ');
+  const items = isDict(data)
+    ? joinPieces(data, '', ([key, item]) => chain([`\n\t\t${str(key)}: `], strPieces(item)))
+    : joinPieces(Array.isArray(data) ? data : [data], '', (item) => chain([' '], strPieces(item)));
+  return chain(comment, items);
 }
 
 /** `changes` is text that is already coloured. */
-export function fullState(view: StateView, changes: string): string {
+export function* fullState(view: StateView, changes: Pieces): Generator<string> {
   const { state, name, color, style } = view;
-  const row = (label: string, value: string): string => `    ${style.paint(color, `${label.padStart(8)}: ${value}`)}`;
-  const lines = [
-    style.paint(color, '----------'),
-    row('ID', state.id),
-    row('Function', `${state.module}.${state.function}`),
-  ];
-  if (name !== state.id) lines.push(row('Name', name));
-  lines.push(row('Result', str(state.result)), row('Comment', commentOf(state)));
+  const row = (label: string, value: string): string => `\n    ${style.paint(color, `${label.padStart(8)}: ${value}`)}`;
+  yield style.paint(color, '----------') + row('ID', state.id) + row('Function', `${state.module}.${state.function}`);
+  if (name !== state.id) yield row('Name', name);
+  yield `${row('Result', str(state.result))}\n    `;
+  yield* style.paintPieces(color, chain([' Comment: '], commentOf(state)));
   if (showsTimes(view)) {
     const duration = field(state, 'duration');
-    lines.push(row('Started', field(state, 'start_time')), row('Duration', duration && `${duration} ms`));
+    yield row('Started', field(state, 'start_time')) + row('Duration', duration && `${duration} ms`);
   }
-  lines.push(`${style.code(color)}     Changes:   ${changes}${style.code('reset')}`);
+  yield `\n${style.code(color)}     Changes:   `;
+  yield* changes;
+  yield style.code('reset');
   const warnings = warningsOf(state);
   if (warnings !== undefined) {
     const wrapped = wrap(warnings, WIDTH - MARGIN.length).join(`\n${MARGIN}`);
-    lines.push(`   ${style.paint('lightRed', ` Warnings: ${wrapped.trimStart()}`)}`);
+    yield `\n   ${style.paint('lightRed', ` Warnings: ${wrapped.trimStart()}`)}`;
   }
-  return lines.join('\n');
 }
 
 function outcomeOf({ result, changes }: StateResult): string {

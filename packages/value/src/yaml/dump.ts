@@ -1,4 +1,5 @@
 import { sortedIfComparable } from '../order.ts';
+import type { Pieces } from '../pieces.ts';
 import { formatFloat, str } from '../repr.ts';
 import { type Dict, HostObject, isDict, isFloat, isTuple, toNumber, type Value } from '../value.ts';
 import { disguisedEntryAt } from './no-break-space.ts';
@@ -30,6 +31,7 @@ const NOT_PLAIN = /^(?:[ #,[\]{}&*!|>'"%@`]|---|\.\.\.|[?-](?: |$))|:(?: |$)| #|
 const NOT_PLAIN_IN_FLOW = /[,?[\]{}:]/;
 
 const isCollection = (value: Value): value is Collection => Array.isArray(value) || isDict(value);
+const isBlock = (style: ScalarStyle): boolean => style === '|' || style === '>';
 const isEmpty = (value: Collection): boolean => (isDict(value) ? value.size : value.length) === 0;
 
 function scalarText(value: Value): string {
@@ -62,13 +64,14 @@ class Dumper {
     this.#writer = new Writer(width < 0 ? Number.POSITIVE_INFINITY : usableWidth, options.allowUnicode ?? true);
   }
 
-  document(value: Value): string {
+  *document(value: Value): Generator<string> {
     const writer = this.#writer;
     this.#findShared(value, new Set());
     if (this.#options.explicitStart) writer.word('---');
-    this.#node(value, NO_INDENT, 'block');
+    yield* this.#node(value, NO_INDENT, 'block');
     writer.indentTo(0);
-    return this.#options.explicitEnd || writer.endsOpen ? `${writer.text}...\n` : writer.text;
+    yield* writer.take();
+    if (this.#options.explicitEnd || writer.endsOpen) yield '...\n';
   }
 
   #findShared(value: Value, seen: Set<Collection>): void {
@@ -90,10 +93,11 @@ class Dumper {
   }
 
   /** `outer` is the indentation of the collection that holds `value`. */
-  #node(value: Value, outer: number, place: Place): void {
+  *#node(value: Value, outer: number, place: Place): Generator<string> {
+    if (this.#writer.isFull) yield* this.#writer.take();
     const inner = Math.max(0, outer) + this.#step;
     if (!isCollection(value)) {
-      this.#scalar(value, inner, place === 'flow');
+      yield* this.#scalar(value, inner, place === 'flow');
       return;
     }
     const anchor = this.#anchors.get(value);
@@ -104,13 +108,13 @@ class Dumper {
       if (isRepeat) return;
     }
     const blockIndent = outer === NO_INDENT ? 0 : inner;
-    if (place === 'flow' || this.#prefersFlow(value)) this.#flow(value, inner);
-    else if (isDict(value)) this.#blockMapping(value, blockIndent);
+    if (place === 'flow' || this.#prefersFlow(value)) yield* this.#flow(value, inner);
+    else if (isDict(value)) yield* this.#blockMapping(value, blockIndent);
     else {
       const indent = place === 'value' && !this.#writer.atLineHead ? outer : blockIndent;
       for (const item of value) {
         this.#writer.blockIndicator('-', indent);
-        this.#node(item, indent, 'block');
+        yield* this.#node(item, indent, 'block');
       }
     }
   }
@@ -120,19 +124,19 @@ class Dumper {
     return isEmpty(value) || (this.#options.flowStyle ?? this.#children(value).every(isBare));
   }
 
-  #blockMapping(dict: Dict, indent: number): void {
+  *#blockMapping(dict: Dict, indent: number): Generator<string> {
     for (const key of this.#keys(dict)) {
       this.#writer.indentTo(indent);
       if (!this.#simpleKey(key, false)) {
         this.#writer.blockIndicator('?', indent);
-        this.#node(key, indent, 'value');
+        yield* this.#node(key, indent, 'value');
         this.#writer.blockIndicator(':', indent);
       }
-      this.#node(dict.get(key) as Value, indent, 'value');
+      yield* this.#node(dict.get(key) as Value, indent, 'value');
     }
   }
 
-  #flow(value: Collection, indent: number): void {
+  *#flow(value: Collection, indent: number): Generator<string> {
     const writer = this.#writer;
     writer.openBracket(isDict(value) ? '{' : '[');
     for (const [index, item] of (isDict(value) ? this.#keys(value) : value).entries()) {
@@ -140,11 +144,11 @@ class Dumper {
       if (writer.isPastWidth) writer.indentTo(indent);
       if (isDict(value) && !this.#simpleKey(item, true)) {
         writer.word('?');
-        this.#node(item, indent, 'flow');
+        yield* this.#node(item, indent, 'flow');
         if (writer.isPastWidth) writer.indentTo(indent);
         writer.word(':');
       }
-      this.#node(isDict(value) ? (value.get(item) as Value) : item, indent, 'flow');
+      yield* this.#node(isDict(value) ? (value.get(item) as Value) : item, indent, 'flow');
     }
     writer.attach(isDict(value) ? '}' : ']');
   }
@@ -154,29 +158,38 @@ class Dumper {
     if (isCollection(key)) return false;
     const text = scalarText(key);
     if (LINE_BREAK.test(text) || Buffer.byteLength(text) > MAX_SIMPLE_KEY_BYTES) return false;
-    this.#scalar(key, undefined, inFlow);
+    const style = this.#beginScalar(key, text, inFlow);
+    this.#writer.simpleScalar(text, isBlock(style) ? '"' : style);
     this.#writer.attach(':');
     return true;
   }
 
-  /** A key has no `indent`. */
-  #scalar(value: Value, indent: number | undefined, inFlow: boolean): void {
+  *#scalar(value: Value, indent: number, inFlow: boolean): Generator<string> {
     const text = scalarText(value);
+    const style = this.#beginScalar(value, text, inFlow);
+    if (!isBlock(style)) yield* this.#writer.flowScalar(text, style, indent);
+    else if (inFlow || /^$| $/.test(text)) yield* this.#writer.flowScalar(text, '"', indent);
+    else yield* this.#writer.blockScalar(text, style, indent, this.#step);
+  }
+
+  /** Chooses the style, and writes the tag that it calls for. */
+  #beginScalar(value: Value, text: string, inFlow: boolean): ScalarStyle {
     const isBytes = value instanceof Uint8Array;
     let style = isBytes ? '|' : this.#style;
     const wouldMislead = typeof value === 'string' && (!readsAsText(text) || disguisedEntryAt(text) !== -1);
     if (style === '' && (wouldMislead || NOT_PLAIN.test(text) || (inFlow && NOT_PLAIN_IN_FLOW.test(text)))) style = "'";
     if (this.#writer.needsEscapes(text) || text.includes(' \n') || (style === "'" && text.includes('\n '))) style = '"';
-    const isBlock = style === '|' || style === '>';
     if (isBytes) this.#writer.word('!!binary');
     else if (style !== '' && typeof value !== 'string') this.#writer.word('!');
-    if (!isBlock) this.#writer.flowScalar(text, style, indent);
-    else if (inFlow || indent === undefined || /^$| $/.test(text)) this.#writer.flowScalar(text, '"', indent);
-    else this.#writer.blockScalar(text, style, indent, this.#step);
+    return style;
   }
 }
 
 /** Writes what `salt.utils.yaml.safe_dump` writes, final line break included. */
 export function dumpYaml(value: Value, options: DumpYamlOptions = {}): string {
+  return [...dumpYamlPieces(value, options)].join('');
+}
+
+export function dumpYamlPieces(value: Value, options: DumpYamlOptions = {}): Pieces {
   return new Dumper(options).document(value);
 }
