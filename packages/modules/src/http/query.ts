@@ -3,7 +3,7 @@ import type { IncomingMessage } from 'node:http';
 import { pipeline } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createGunzip } from 'node:zlib';
-import { type Args, type Context, ExecutionError, param } from '@brine/sdk';
+import { type Args, ArgumentError, type Context, ExecutionError, type Param, param } from '@brine/sdk';
 import { BrineError, Dict, isDict, isNumber, str, toNumber, type Value } from '@brine/value';
 import { fileNotFound } from '../file/functions/reading.ts';
 import { readBytes, splitLines } from '../file/text.ts';
@@ -13,22 +13,22 @@ import { basicAuthorization } from './route.ts';
 import { parseHttpUrl, redactUrl } from './url.ts';
 
 const MAX_BODY_BYTES = 256 * 1024 * 1024;
-const noRendering = param.unsupported('render the text in the SLS file or with file.apply_template_on_contents');
-const noCookies = param.unsupported('there is no cookie jar; send a Cookie header');
+const renderer = (file: string): Param<string | undefined> =>
+  param.text(`The renderers for \`${file}\`. Default: the \`renderer\` option.`).optional().unlessEmpty();
 
 export const requestParams = {
   method: param.text('The method.').default('GET'),
   params: param.dict('Added to the query string.').optional(),
   data: param.value('The body. A mapping is sent as a form.').default(null),
-  data_file: param.text('A file that holds the body.').optional(),
+  data_file: param.text('A file that holds the body.').optional().unlessEmpty(),
   header_dict: param.dict('Headers.').optional(),
-  header_list: param.texts('Headers, each as `Name: value`.').default([]),
-  header_file: param.text('A file of headers, one a line.').optional(),
-  username: param.text('For basic authentication.').optional(),
+  header_list: param.texts('Headers, each as `Name: value`.').default([]).unlessEmpty(),
+  header_file: param.text('A file of headers, one a line.').optional().unlessEmpty(),
+  username: param.text('For basic authentication.').optional().unlessEmpty(),
   password: param.text('For basic authentication.').optional(),
   verify_ssl: param.flag("Check an https server's certificate.").optional(),
-  ca_bundle: param.text("A PEM file of authorities to trust. Default: the machine's.").optional(),
-  cert: param.texts('A PEM file with a client certificate and its key, or the two files.').default([]),
+  ca_bundle: param.text("A PEM file of authorities to trust. Default: the machine's.").optional().unlessEmpty(),
+  cert: param.texts('A PEM file with a client certificate and its key, or the two files.').default([]).unlessEmpty(),
   agent: param.text('The User-Agent.').optional(),
   opts: param.dict('Options, such as `http_request_timeout`, for this request alone.').optional(),
   decode: param.flag('Parse the answer, and give it as `dict`.').default(false),
@@ -38,18 +38,23 @@ export const requestParams = {
   decode_body: param.flag('With False, the body stays bytes.').default(true),
   headers: param.flag('Also give the headers of the answer.').default(false),
   text: param.flag('Also give the body as `text`.').default(false),
-  text_out: param.text('Also write the body to this file.').optional(),
+  text_out: param.text('Also write the body to this file.').optional().unlessEmpty(),
   raise_error: param.flag('With False, an error status is an answer like any other.').default(true),
-  backend: param.ignored('There is one client.'),
+  backend: param.text('There is one client. As in Salt, `formdata` needs this to be `requests`.').optional(),
   hide_fields: param.ignored('Requests are not logged.'),
-  data_render: noRendering,
-  header_render: noRendering,
-  cookies: noCookies,
-  persist_session: noCookies,
-  auth: param.unsupported('give username and password'),
-  formdata: param.unsupported('multipart forms are not built'),
-  headers_out: param.unsupported('ask for the headers with headers=True'),
-  decode_out: param.unsupported('write the body with text_out'),
+  data_render: param.flag('Render `data_file` first.').default(false),
+  data_renderer: renderer('data_file'),
+  header_render: param.flag('Render `header_file` first.').default(false),
+  header_renderer: renderer('header_file'),
+  template_dict: param.dict('Variables for those two templates.').optional(),
+  cookies: param.ignored("Salt's default client sends no cookie from its jar either. Send a Cookie header."),
+  persist_session: param.unsupported("Salt sends one server's session to every other. Send a Cookie header"),
+  auth: param.texts('A list of `username` and `password`.').secret().default([]).unlessEmpty(),
+  formdata: param.flag('Send the body as a file in a multipart form.').default(false),
+  formdata_fieldname: param.text("The form's field.").optional().unlessEmpty(),
+  formdata_filename: param.text("The file's name in the form.").optional().unlessEmpty(),
+  headers_out: param.text('Also write the headers of the answer to this file.').optional().unlessEmpty(),
+  decode_out: param.text('With `decode`, also write the body to this file.').optional().unlessEmpty(),
 };
 type QueryArgs = Args<typeof requestParams>;
 
@@ -75,25 +80,51 @@ async function requiredFile(path: string): Promise<Buffer> {
   return content;
 }
 
-async function bodyOf({ data, data_file }: QueryArgs): Promise<Uint8Array | string | undefined> {
-  if (data_file) return requiredFile(data_file);
+async function rendered(context: Context, path: string, pipeline: string | undefined, args: QueryArgs): Promise<Value> {
+  const { renderData } = await import('@brine/render');
+  const text = (await requiredFile(path)).toString();
+  const request = { text, path, saltenv: context.saltenv, defaultPipeline: pipeline, variables: args.template_dict };
+  return (await renderData(context, request)).data;
+}
+
+async function bodyOf(context: Context, args: QueryArgs): Promise<Uint8Array | string | undefined> {
+  const { data_file } = args;
+  if (data_file && !args.data_render) return requiredFile(data_file);
+  const data = data_file ? await rendered(context, data_file, args.data_renderer, args) : args.data;
   if (data === null || data instanceof Uint8Array) return data ?? undefined;
   return isDict(data) ? formOf(data) : str(data);
 }
 
-async function requestOf(args: QueryArgs): Promise<HttpRequest> {
-  const body = await bodyOf(args);
+async function contentOf(context: Context, args: QueryArgs): Promise<{ body?: Uint8Array | string; type: string }> {
+  const body = await bodyOf(context, args);
+  if (!args.formdata || (args.backend ?? context.opts.get('backend')) !== 'requests') {
+    return { body, type: 'application/x-www-form-urlencoded' };
+  }
+  if (!args.formdata_fieldname) throw new ArgumentError('formdata_fieldname is required when formdata=True');
+  const form = new FormData();
+  form.set(args.formdata_fieldname, new Blob([Buffer.from(body ?? '')]), args.formdata_filename);
+  const encoded = new Response(form);
+  return { body: Buffer.from(await encoded.arrayBuffer()), type: encoded.headers.get('content-type') ?? '' };
+}
+
+async function headerFileLines(context: Context, args: QueryArgs): Promise<string[]> {
+  const { header_file: path } = args;
+  if (!path) return [];
+  if (!args.header_render) return splitLines((await requiredFile(path)).toString());
+  const data = await rendered(context, path, args.header_renderer, args);
+  return isDict(data)
+    ? Array.from(data, ([name, value]) => `${str(name)}: ${str(value)}`)
+    : splitLines(str(data ?? ''));
+}
+
+async function requestOf(context: Context, args: QueryArgs): Promise<HttpRequest> {
+  const { body, type } = await contentOf(context, args);
   const headers = new Map<string, string>([['accept-encoding', 'gzip']]);
-  if (body !== undefined)
-    headers
-      .set('content-type', 'application/x-www-form-urlencoded')
-      .set('content-length', `${Buffer.byteLength(body)}`);
+  if (body !== undefined) headers.set('content-type', type).set('content-length', `${Buffer.byteLength(body)}`);
   if (args.agent) headers.set('user-agent', args.agent);
-  if (args.username) headers.set('authorization', basicAuthorization(args.username, args.password));
-  const lines = [
-    ...(args.header_file ? splitLines((await requiredFile(args.header_file)).toString()) : []),
-    ...args.header_list,
-  ];
+  const [username, password] = args.auth.length > 0 ? args.auth : [args.username, args.password];
+  if (username) headers.set('authorization', basicAuthorization(username, password));
+  const lines = [...(await headerFileLines(context, args)), ...args.header_list];
   for (const [, name = '', value = ''] of lines.map((line) => /^([^:]+):(.*)$/s.exec(line) ?? [])) {
     if (name) headers.set(name.trim().toLowerCase(), value.trim());
   }
@@ -145,6 +176,11 @@ async function answerOf(
     throw new ExecutionError(`${redactUrl(url)} answered with XML, which Brine does not decode`);
   const structured = args.decode && /json|yaml/.test(type);
   const named = Object.entries(headers).map(([name, value]) => [titleCase(name), [value].flat().join(',')] as const);
+  if (args.decode && args.decode_out) await replaceFile(context, args.decode_out, bytes);
+  if (args.headers_out) {
+    const listing = named.map(([name, value]) => `${name}: ${value}\n`).join('');
+    await replaceFile(context, args.headers_out, Buffer.from(listing));
+  }
   return {
     body,
     status,
@@ -163,7 +199,7 @@ export async function query(job: Context, address: string, args: QueryArgs): Pro
   const context = job.derive({ opts, signal: AbortSignal.any([job.signal, deadline]) });
   const url = parseHttpUrl(context, address);
   if (args.params?.size) url.search += (url.search && '&') + formOf(args.params);
-  const request = await requestOf(args);
+  const request = await requestOf(context, args);
   try {
     const response = await openUrl(context, url.href, { ...request, timeoutSeconds: seconds }).catch(renamed);
     const bytes = await readBody(response).catch((cause: unknown) => Promise.reject(unreachable(address, cause)));
