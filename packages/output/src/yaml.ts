@@ -1,5 +1,5 @@
 import { deepCopy, type Pieces, type Value } from '@brine/value';
-import { dumpYamlPieces } from '@brine/value/yaml';
+import { dumpYamlPieces } from '@brine/value/yaml/dump';
 import type { OutputOptions } from './options.ts';
 
 /** YAML escapes every control character itself. The copy keeps data that is shared in memory from getting anchors. */

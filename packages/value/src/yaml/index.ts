@@ -1,3 +1,3 @@
-export { type DumpYamlOptions, dumpYaml, dumpYamlPieces } from './dump.ts';
+export { type DumpYamlOptions, dumpYaml } from './dump.ts';
 export { parseYaml, parseYamlWithPositions } from './parse.ts';
 export { resolvePlain } from './schema.ts';
