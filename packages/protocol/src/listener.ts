@@ -78,7 +78,7 @@ export class Listener {
   close(): void {
     clearInterval(this.#ticker);
     this.#server?.close();
-    for (const connection of this.#connections) connection.close('the master is stopping');
+    for (const connection of this.#connections) hangUp(connection, 'the master is stopping');
   }
 
   /** Our own messages have one part. Salt's REQ socket puts an empty one before each request. */

@@ -18,7 +18,7 @@ const EMPTY: Buffer = Buffer.alloc(0);
 const MAX_COMMAND_BYTES = 4096;
 const MAX_UNSENT_BYTES = 2 * MESSAGE_LIMITS.minion;
 const GREETING_MS = 30_000;
-/** A peer has this long to read what was sent before its connection was closed. */
+/** A closed connection stays up this long, as ZeroMQ may drop the last messages of one that has ended. */
 const LINGER_MS = 1000;
 /** Parts over `bytes` share `totalBytes` while they arrive, and wait for their turn. Each has `ms` for both. */
 const LARGE_PARTS = { bytes: 64 * 1024, totalBytes: 256 * 2 ** 20, ms: 120_000 };
@@ -104,7 +104,6 @@ export class ZmtpConnection {
   close(reason: string): void {
     if (!this.#isOpen) return;
     this.#isOpen = false;
-    this.#socket.end();
     setTimeout(() => this.#socket.destroy(), LINGER_MS).unref();
     this.#handlers.onClosed(reason);
   }
