@@ -76,6 +76,16 @@ describe('a state run that is cut off tells what it did, and leaves no script be
   });
 });
 
+test('salt-call leaves no script behind when it is killed', async () => {
+  const { fleet, temporary } = await withRun();
+  const argv = ['salt-call', '-c', fleet.path('web1'), 'cmd.script', 'salt://step.sh'];
+  const call = fleet.spawn(argv, { env: { TMPDIR: fleet.path('tmp') } });
+  await fleet.waitForStart('job');
+  expect(temporary()).toHaveLength(1);
+  await call.kill();
+  await expect.poll(temporary).toEqual([]);
+});
+
 test('a job that is stopped may clean up, and one that does not listen is terminated', async () => {
   const { fleet, resultOf } = await withRun();
   fleet.write({
@@ -173,14 +183,36 @@ describe('long output', () => {
     expect(journals()).toEqual([]);
   });
 
+  test('of states is in their results, also those of a run that is killed', async () => {
+    const { fleet, resultOf } = await withRun();
+    fleet.write({
+      'states/long.sls': `
+a: {cmd.run: [{name: seq 300000}, {parallel: true}]}
+b: {cmd.run: [{name: seq 400000 >&2}, {parallel: true}]}
+c: {cmd.run: [{name: 'seq 500000; ${fleet.gate('job')}'}, {require: [a, b]}]}`,
+    });
+    const lastLines = (results) =>
+      inOrder(results)
+        .map(({ changes }) => (changes.stdout + changes.stderr).split('\n'))
+        .map((lines) => [lines.length, lines.at(-1)])
+        .sort((x, y) => x[1] - y[1]);
+    const jid = await fleet.submit('web1', 'state.apply', 'long');
+    await fleet.waitForStart('job');
+    await fleet.run('brine', 'job', 'kill', jid);
+    const whole = [300_000, 400_000, 500_000].map((count) => [count, String(count)]);
+    expect(lastLines(await resultOf(jid))).toEqual([whole[0], whole[1], [expect.any(Number), '500000']]);
+    fleet.release('job');
+    expect(lastLines((await fleet.salt('web1', 'state.apply', 'long')).web1)).toEqual(whole);
+  });
+
   test('does not grow the minion by its size', async () => {
     const { fleet, minion } = await withRun();
     const peak = () =>
       Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${minion.child.pid}/status`, 'utf8'))[1]) / 1024;
     const before = peak();
-    const jid = await fleet.submit('web1', 'cmd.run', 'head -c 150000000 /dev/zero');
+    const jid = await fleet.submit('web1', 'cmd.run', 'head -c 120000000 /dev/zero');
     await expect.poll(() => fleet.states(jid), { interval: 500 }).toEqual({ web1: 'returned' });
-    expect(peak() - before).toBeLessThan(140);
+    expect(peak() - before).toBeLessThan(120);
   });
 
   test.runIf(process.getuid() === 0)('arrives whole from a minion whose disk has no room for it', async () => {

@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { FileLock } from '@brine/cache';
 import { Backoff, errorCode, Slots, unlessMissingSync } from '@brine/runtime';
 import { type Agent, ExecutionError } from '@brine/sdk';
@@ -39,9 +40,15 @@ export class StateLock {
   async take(run: StateRun, signal: AbortSignal): Promise<FileLock> {
     const name = `${String(process.hrtime.bigint()).padStart(20, '0')}-${process.pid}`;
     const isFirst = !this.#turn.areAllTaken;
-    if (!isFirst && !run.queue) throw await this.#refusal(run);
-    const turn = this.#turn.take(signal);
     const loading = import('@brine/cache');
+    if (!isFirst && !run.queue) {
+      // The run in front may be about to take the lock, and is then the one to name.
+      await loading.then(() => nextTurn());
+      throw await this.#refusal(run);
+    }
+    const turn = this.#turn.take(signal);
+    // An abort is thrown where the turn is waited for.
+    turn.catch(() => {});
     let ticket: FileLock | undefined;
     let hasTurn = false;
     try {

@@ -59,7 +59,7 @@ export function createContext(options: ContextOptions): Context {
       record?.({ kind: 'secrets', secrets: known.filter((secret) => !recorded.has(secret)) });
       for (const secret of known) recorded.add(secret);
     }
-    return record?.(entry) ?? false;
+    return record?.(entry);
   };
   let current: Promise<Dict> | undefined;
   const agent: Agent = {

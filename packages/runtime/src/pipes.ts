@@ -16,7 +16,7 @@ const IDLE_MS = 10_000;
  * Makes two FIFOs, which Node cannot, and holds them open without reading. When this process is gone, it discards what
  * is still written, so that a program that prints does not die of a closed pipe.
  */
-const KEEPER = `cd "$0" && mkfifo -m 600 1 2 && exec 5<>1 3<1 5<>2 4<2 5>&- && cd / && echo || exit
+const KEEPER = `cd "$0" && mkfifo -m 600 1 2 && exec 5<>1 3<1 5<>2 4<2 5>&- && cd / || exit
 exec >/dev/null; read -r _; cat <&3 & exec cat <&4`;
 
 export interface Pipe {

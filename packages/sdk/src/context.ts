@@ -59,8 +59,8 @@ export interface Agent {
   setEnvironment(changes: [name: string, value: string | null][]): Promise<void>;
   /** Names the step that the job is on, for the operator who is watching. */
   reportProgress(step: string): Promise<void>;
-  /** When this returns, the record outlives a kill. False if it could not be written. Only a daemon has it. */
-  record?: ((record: JobRecord) => boolean) | undefined;
+  /** Gives the position of the record, which now outlives a kill, unless it could not be written. Only a daemon has it. */
+  record?: ((record: JobRecord) => number | undefined) | undefined;
   /** Starts a program once the job's result is safe, to restart the daemon that runs it. Only a daemon has it. */
   afterJob?: ((argv: string[]) => Promise<void>) | undefined;
   /** Only what runs on the master has it. */

@@ -19,7 +19,15 @@ export type JobRecord =
   | { kind: 'started'; run: number; state: RecordedState }
   | { kind: 'finished'; run: number; tag: string; result: Dict }
   /** `state` is the one whose command it is. Without one, the command is the job's own function. */
-  | { kind: 'output'; stream: OutputStream; data: Uint8Array; state?: Pick<RecordedState, 'id' | 'name'> | undefined }
+  | {
+      kind: 'output';
+      command: number;
+      stream: OutputStream;
+      data: Uint8Array;
+      state?: Pick<RecordedState, 'id' | 'name'> | undefined;
+    }
+  /** A state's result is about to have its token. */
+  | { kind: 'long'; text: LongText }
   /** One of several functions has ended. */
   | { kind: 'returned'; value: Value }
   /** Those that are new since the last such record. */
@@ -28,8 +36,12 @@ export type JobRecord =
 /** Output that is too long to hold. The result has `token` in its place, and is sent with the text from the records. */
 export interface LongText {
   token: string;
-  /** Without one, both as they came. */
+  /** The number of its command, and one of its streams or else both as they came. */
+  command: number;
   stream?: OutputStream | undefined;
+  /** The position of its first record, and the bytes of output in all of them. */
+  from?: number | undefined;
+  size: number;
   encoding: string;
   trimEnd: boolean;
   prefix: string;

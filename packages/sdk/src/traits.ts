@@ -20,7 +20,7 @@ export interface Traits {
   rendersArguments?: boolean;
   /** It writes the grains that its arguments show, so an operator who runs it approves them. */
   editsGrains?: boolean;
-  /** Its result is a command's output, which is recorded as it comes when the job itself names the function. */
+  /** Its result has the output of commands, which is recorded as it comes when the job itself names the function. */
   returnsOutput?: boolean;
   /** A daemon that is told to stop waits for it, as for a state run. */
   changesPackages?: boolean;

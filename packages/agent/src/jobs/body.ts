@@ -21,10 +21,15 @@ const inMemory = (bytes: Uint8Array): Part => ({ size: bytes.length, read: () =>
 async function* decoded(text: LongText, journal: Pick<Journal, 'records'>): AsyncGenerator<string> {
   const decoder = new TextDecoder(text.encoding, { ignoreBOM: true });
   yield text.prefix;
-  for await (const record of journal.records()) {
-    if (record.kind !== 'output' || record.state || (text.stream ?? record.stream) !== record.stream) continue;
+  let left = text.size;
+  for await (const record of journal.records(text.from)) {
+    if (record.kind !== 'output' || record.command !== text.command) continue;
+    if (text.stream && text.stream !== record.stream) continue;
     yield decoder.decode(record.data, { stream: true });
+    left -= record.data.length;
+    if (left <= 0) break;
   }
+  if (left > 0) throw new MissingPieceError("Part of the output is missing from the job's journal");
   yield decoder.decode(text.rest);
 }
 
@@ -49,7 +54,6 @@ async function partFor(text: LongText, journal: Pick<Journal, 'records'>): Promi
         left -= bytes.length;
         yield bytes;
       }
-      if (left > 0) throw new MissingPieceError("The end of the output is missing from the job's journal");
     },
   };
 }

@@ -11,10 +11,28 @@ const TAIL_BYTES = 256 * 1024;
 const HELD_BYTES = 1024 * 1024;
 const UNRECORDED = 'What it did last may not have been recorded, as the machine went down or its disk was full.';
 
+/** The end of a stream. */
+class Tail {
+  #pieces: Uint8Array[] = [];
+  #size = 0;
+
+  add(piece: Uint8Array): void {
+    this.#pieces.push(piece);
+    this.#size += piece.length;
+    if (this.#size < 2 * TAIL_BYTES) return;
+    this.#pieces = [this.bytes()];
+    this.#size = TAIL_BYTES;
+  }
+
+  bytes(): Buffer {
+    return Buffer.concat(this.#pieces).subarray(-TAIL_BYTES);
+  }
+}
+
 interface OpenState {
   state: RecordedState;
   number: number;
-  output: Record<OutputStream, Buffer>;
+  output: Record<OutputStream, Tail>;
 }
 
 const entryFor = ({ name, id, sls }: RecordedState, number: number, fields: PlainRecord): Dict =>
@@ -32,6 +50,7 @@ class Progress {
   readonly #heldBytes: number;
   #output: Uint8Array[] = [];
   #outputBytes = 0;
+  #command = 0;
 
   constructor(heldBytes: number) {
     this.#heldBytes = heldBytes;
@@ -51,7 +70,7 @@ class Progress {
       this.#runs.add(record.run);
       for (const state of record.states) this.#planned.push(state);
     } else if (record.kind === 'started' && this.#runs.has(record.run)) {
-      const output = { stdout: Buffer.alloc(0), stderr: Buffer.alloc(0) };
+      const output = { stdout: new Tail(), stderr: new Tail() };
       this.#open.set(record.state.tag, { state: record.state, number: this.#results.size, output });
       this.#results.set(record.state.tag, null);
     } else if (record.kind === 'finished' && this.#runs.has(record.run)) {
@@ -63,8 +82,8 @@ class Progress {
   states(cause: string, isComplete: boolean): Dict {
     const results = this.#results;
     for (const { state, number, output } of this.#open.values()) {
-      const printed = output.stdout.length + output.stderr.length > 0;
-      const changes = printed ? { stdout: textOf(output.stdout), stderr: textOf(output.stderr) } : {};
+      const [stdout, stderr] = [textOf(output.stdout.bytes()), textOf(output.stderr.bytes())];
+      const changes = stdout || stderr ? { stdout, stderr } : {};
       const comment = `Interrupted, and may have made some of its changes. ${cause}`;
       results.set(state.tag, entryFor(state, number, { comment, changes }));
     }
@@ -85,19 +104,27 @@ class Progress {
     const prefix = `ERROR: ${cause} ${isComplete ? '' : `${UNRECORDED} `}Its output until then:\n`;
     if (this.#outputBytes <= this.#heldBytes) return prefix + textOf(Buffer.concat(this.#output));
     const token = randomUUID();
-    longTexts.push({ token, prefix, encoding: 'utf-8', trimEnd: true });
+    longTexts.push({
+      token,
+      prefix,
+      command: this.#command,
+      size: this.#outputBytes,
+      encoding: 'utf-8',
+      trimEnd: true,
+    });
     return token;
   }
 
-  #addOutput({ state, stream, data }: Extract<JobRecord, { kind: 'output' }>): void {
+  #addOutput({ state, command, stream, data }: Extract<JobRecord, { kind: 'output' }>): void {
     if (!state) {
+      this.#command = command;
       this.#outputBytes += data.length;
       if (this.#outputBytes <= this.#heldBytes) this.#output.push(data);
       else this.#output = [];
       return;
     }
     const owner = [...this.#open.values()].find((open) => open.state.id === state.id && open.state.name === state.name);
-    if (owner) owner.output[stream] = Buffer.concat([owner.output[stream], data]).subarray(-TAIL_BYTES);
+    owner?.output[stream].add(data);
   }
 }
 
@@ -118,12 +145,14 @@ export async function resultSoFar(
   const heldBytes = streams && calls.length === 1 ? HELD_BYTES : Number.POSITIVE_INFINITY;
   const secrets: string[] = [];
   const returned: Value[] = [];
+  const longTexts: LongText[] = [];
   let progress = new Progress(heldBytes);
   const records = journal.records();
   let next = await records.next();
   for (; !next.done; next = await records.next()) {
     const record = next.value;
     if (record.kind === 'secrets') for (const secret of record.secrets) secrets.push(secret);
+    else if (record.kind === 'long') longTexts.push(record.text);
     else if (record.kind === 'returned') {
       returned.push(record.value);
       progress = new Progress(heldBytes);
@@ -131,7 +160,6 @@ export async function resultSoFar(
   }
   if (progress.isEmpty && returned.length === 0) return undefined;
 
-  const longTexts: LongText[] = [];
   const known = secretsOf(calls, new Secrets(secrets));
   const { isStateRun } = progress;
   const value = isStateRun ? progress.states(cause, next.value) : progress.output(cause, next.value, longTexts);

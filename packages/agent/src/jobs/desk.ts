@@ -1,5 +1,5 @@
 import type { Call, JobOrder } from '@brine/protocol';
-import { type Logger, nextJid, pause, runProcess, Turns } from '@brine/runtime';
+import { type Logger, nextJid, pause, Refusal, runProcess, Turns } from '@brine/runtime';
 import { traitsOf } from '@brine/sdk';
 import { messageOf } from '@brine/value';
 import type { Upstream } from '../upstream.ts';
@@ -13,6 +13,8 @@ import { completed, type PackedResult, packResult } from './upload.ts';
 const HELD_BYTES = 4096;
 /** How long a result waits for the stop that its job asked for to begin. */
 const RESTART_MS = 5000;
+/** How long a job that comes during a stop waits for the next daemon, before its sender is told what holds that up. */
+const LEFT_MS = 20_000;
 const NOT_IN_STORE =
   'The job ran, but its result is not in the store, which may have been restored from a backup. It is not run again.';
 const FORGOTTEN = 'The minion no longer remembers whether it ran this job. It is not run again.';
@@ -67,9 +69,8 @@ export class JobDesk {
     const { ledger, runner, courier, stopping } = this.#parts;
     const { jid, calls, user } = order;
     const entry = { store, jid, calls, user };
-    // Left unanswered, the job is like any that a closing link swallows: the master sends it to the next daemon.
     if (stopping.aborted && !ledger.has(entry) && !(runner.jobs.length > 0 && calls.every(runsWhileStopping))) {
-      return new Promise(() => {});
+      return this.#leaveToNextDaemon(order);
     }
     return this.#intake.take(jid, async () => {
       if (this.#isKnown(store, jid)) return;
@@ -99,6 +100,16 @@ export class JobDesk {
   async settled(): Promise<void> {
     await new Promise(setImmediate);
     while (this.#unsettled.size > 0) await Promise.allSettled(this.#unsettled);
+  }
+
+  /** Left unanswered, a job is like any that a closing link swallows: the master sends it again to the next daemon. */
+  async #leaveToNextDaemon({ held }: JobOrder): Promise<never> {
+    await pause(held ? Number.POSITIVE_INFINITY : LEFT_MS);
+    const jids = this.#parts.runner.jobs.map(({ order }) => order.jid).join(', ');
+    throw new Refusal(
+      'stopping',
+      `The minion is stopping, once these jobs have ended: ${jids}. End one with: brine job kill JID`,
+    );
   }
 
   /** A master that asks about a job whose outcome it has been given has lost that, and would wait for ever. */

@@ -68,6 +68,7 @@ export class JournalWriter {
   readonly #place: JournalPlace;
   readonly #vault: Vault;
   #file: number | undefined;
+  #size = 0;
   #allowance = UNCHECKED_BYTES;
   #isOpen = true;
   #timer: NodeJS.Timeout | undefined;
@@ -79,21 +80,22 @@ export class JournalWriter {
   }
 
   /** After one failure it writes no more, so the records never have a gap. */
-  readonly record = (record: JobRecord): boolean => {
-    if (!this.#isOpen) return false;
+  readonly record = (record: JobRecord): number | undefined => {
+    if (!this.#isOpen) return undefined;
     try {
       const bytes = frame(this.#vault.seal(PLACE, pack(record)));
       this.#file ??= this.#create();
       if (this.#hasRoomFor(bytes.length)) {
         writeFileSync(this.#file, bytes);
         this.#timer ??= setTimeout(() => this.#sync(), SYNC_EVERY_MS).unref();
-        return true;
+        this.#size += bytes.length;
+        return this.#size - bytes.length;
       }
     } catch (error) {
       if (errorCode(error) === undefined && !(error instanceof CodecError)) throw error;
     }
     this.#giveUp();
-    return false;
+    return undefined;
   };
 
   close(): void {
@@ -110,7 +112,9 @@ export class JournalWriter {
     const { path, header } = this.#place;
     makePrivateFolder(dirname(path));
     this.#file = openSync(path, 'w', 0o600);
-    writeFileSync(this.#file, frame(header));
+    const first = frame(header);
+    writeFileSync(this.#file, first);
+    this.#size = first.length;
     return this.#file;
   }
 
@@ -144,7 +148,7 @@ export class JournalWriter {
 export interface Journal {
   place: JournalPlace;
   /** Up to the first that is torn or damaged. Returns whether those are all that the job has made. */
-  records(): AsyncGenerator<JobRecord, boolean>;
+  records(from?: number): AsyncGenerator<JobRecord, boolean>;
   remove(): void;
 }
 
@@ -167,7 +171,7 @@ export class Journals {
     const path = join(this.#folder, `${jid}-${hashBytes(store).slice(0, 8)}`);
     return {
       place: { path, key: this.#key, header: this.#header },
-      records: () => this.#read(path),
+      records: (from) => this.#read(path, from),
       remove: () => remove(path),
     };
   }
@@ -179,18 +183,18 @@ export class Journals {
     }
   }
 
-  async *#read(path: string): AsyncGenerator<JobRecord, boolean> {
+  async *#read(path: string, from?: number): AsyncGenerator<JobRecord, boolean> {
     const file = unlessMissingSync(() => openSync(path, 'r'));
     if (file === undefined) return true;
     try {
       const { size, mode } = fstatSync(file);
-      const frames = framesIn(file, size);
-      const first = await frames.next();
+      const first = await framesIn(file, 0, size).next();
       if (first.done) return false;
       const header = unpack(this.#sealer.open(PLACE, first.value)) as Header;
       if (header.version !== FORMAT_VERSION) return false;
       const vault = new Vault(header.key);
-      for await (const sealed of frames) yield unpack(vault.open(PLACE, sealed)) as JobRecord;
+      for await (const sealed of framesIn(file, from ?? 4 + first.value.length, size))
+        yield unpack(vault.open(PLACE, sealed)) as JobRecord;
       return header.boot === this.#boot && (mode & 0o777) !== INCOMPLETE_MODE;
     } catch (error) {
       if (error instanceof CryptoError) return false;
@@ -201,10 +205,10 @@ export class Journals {
   }
 }
 
-async function* framesIn(file: number, size: number): AsyncGenerator<Buffer> {
+async function* framesIn(file: number, from: number, size: number): AsyncGenerator<Buffer> {
   const length = Buffer.alloc(4);
-  let turnBegan = 0;
-  for (let at = 0; readSync(file, length, 0, 4, at) === 4 && at + 4 + length.readUInt32BE() <= size; ) {
+  let turnBegan = from;
+  for (let at = from; readSync(file, length, 0, 4, at) === 4 && at + 4 + length.readUInt32BE() <= size; ) {
     const content = Buffer.allocUnsafe(length.readUInt32BE());
     readSync(file, content, 0, content.length, at + 4);
     at += 4 + content.length;

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { Context, LongText, OutputStream, RecordedState } from '@brine/sdk';
+import { type Context, defineMemo, type LongText, type OutputStream, type RecordedState } from '@brine/sdk';
 import type { Settings } from './params.ts';
 
 /** Past this, output that has been recorded is not held in memory as well. */
@@ -25,30 +25,46 @@ interface RecordedOutput {
   finish(stream: OutputStream, rest: Buffer, form: Pick<LongText, 'encoding' | 'trimEnd' | 'prefix'>): Buffer | string;
 }
 
+const commands = defineMemo(() => ({ count: 0 }));
+
 export function recordOutput(
-  { agent: { record } }: Context,
+  context: Context,
   settings: Settings & { recording?: Recording | undefined },
 ): RecordedOutput | undefined {
+  const { record } = context.agent;
   const { recording, hide_output, use_vt, success_stdout, success_stderr, raise_err } = settings;
   if (!record || !recording || hide_output) return undefined;
+  const { state } = recording;
+  const command = commands.get(context).count++;
   const needsText = use_vt || success_stdout || success_stderr || raise_err;
   const longTexts = needsText ? undefined : recording.longTexts;
-  const taken = { stdout: { size: 0, held: [] as Buffer[] }, stderr: { size: 0, held: [] as Buffer[] } };
+  const taken: Partial<Record<OutputStream, { from: number; size: number; held: Buffer[] }>> = {};
   return {
     take(data, stream) {
-      if (!record({ kind: 'output', stream, data, state: recording.state }) || !longTexts) return false;
+      const position = record({ kind: 'output', command, stream, data, state });
+      if (position === undefined || !longTexts) return false;
+      taken[stream] ??= { from: position, size: 0, held: [] };
       const own = taken[stream];
       own.size += data.length;
       if (own.size <= HELD_BYTES) own.held.push(data);
       return true;
     },
     finish(stream, rest, form) {
-      const { size, held } = taken[stream];
-      if (size === 0) return rest;
+      if (!taken[stream]) return rest;
+      const { from, size, held } = taken[stream];
       if (size <= HELD_BYTES) return Buffer.concat([...held, rest]);
-      const token = `<${size + rest.length} bytes, ${randomUUID()}>`;
-      longTexts?.push({ ...form, token, stream, rest });
-      return token;
+      const text = {
+        ...form,
+        token: `<${size + rest.length} bytes, ${randomUUID()}>`,
+        command,
+        stream,
+        from,
+        size,
+        rest,
+      };
+      longTexts?.push(text);
+      if (state) record({ kind: 'long', text });
+      return text.token;
     },
   };
 }

@@ -10,7 +10,7 @@ import { readTops } from './tops.ts';
 type Selecting = RunArgs & { exclude?: Value[]; whitelist?: string[] | undefined };
 
 const RUNS = { locks: true };
-const runner = { outputter: 'highstate', lenient: true, locksStates: true };
+const runner = { outputter: 'highstate', lenient: true, locksStates: true, returnsOutput: true };
 const whitelist = param.commaList('Of the SLS files that the top file gives, run only these.').optional();
 
 function excluding(tree: Tree, args: Selecting): Tree {

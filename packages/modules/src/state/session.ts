@@ -2,6 +2,7 @@ import { decryptData } from '@brine/render';
 import { type Context, ExecutionError } from '@brine/sdk';
 import { CompileError, compile, runGraph, TopFileError, type Tree } from '@brine/state';
 import { BrineError, Dict, deepCopy, isDict, str, truthy, type Value } from '@brine/value';
+import { takeRecording } from '../cmd/output.ts';
 import { syncForRun } from '../saltutil/sync.ts';
 import { waitsForLock } from './lock-request.ts';
 import type { RunArgs } from './params.ts';
@@ -62,6 +63,7 @@ export async function inSession(
     caller.job.retcode = retcode;
     return messages.map((message) => caller.secrets.mask(message));
   };
+  const recording = takeRecording(caller);
   const opts = optionsFor(caller, args);
   const isTestByOption = truthy(opts.get('test'));
   let stage = 'lock' as 'lock' | 'pillar' | 'work';
@@ -81,7 +83,7 @@ export async function inSession(
           const graph = await compile(context, tree);
           const { results, succeeded } = await runGraph(context, graph, {
             freshPillar,
-            observer: recorderFor(context),
+            observer: recorderFor(context, recording),
             onlyId,
             mock: args.mock,
           });
