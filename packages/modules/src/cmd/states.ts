@@ -2,9 +2,9 @@ import type { Args, Context, Outcome, Params, Plan, StateFunction, StateModule }
 import { defineState, param, pending, settled } from '@brine/sdk';
 import { runningState } from '@brine/state';
 import { Dict, isDict, str, truthy } from '@brine/value';
+import { recordingOfState } from '../state/recorder.ts';
 import { runInRoot } from './chroot.ts';
 import { runScript } from './fetch.ts';
-import type { Recording } from './output.ts';
 import { scriptArguments, settings } from './params.ts';
 import { type CommandResult, runCommand } from './run.ts';
 import { statefulOutcome } from './stateful.ts';
@@ -74,11 +74,6 @@ async function planTask(
   return changes ? pending(comment, changes, act) : settled(comment);
 }
 
-function ofState(context: Context): Recording | undefined {
-  const low = runningState(context)?.low;
-  return low && { state: { id: str(low.get('__id__') ?? ''), name: str(low.get('name') ?? '') } };
-}
-
 function planCommand(args: Args<typeof runParams>, context: Context): Promise<Plan> {
   return planTask(context, args, {
     label: `"${args.name}"`,
@@ -88,7 +83,7 @@ function planCommand(args: Args<typeof runParams>, context: Context): Promise<Pl
         ...args,
         cmd: name,
         python_shell: true,
-        recording: ofState(context),
+        recording: recordingOfState(context),
       });
       return root ? runInRoot(context, root, cmd, given) : runCommand(context, cmd, given);
     },
@@ -104,7 +99,7 @@ function planScript(args: Args<typeof scriptParams>, context: Context): Promise<
     run(name) {
       const [, rest] = /^\S+\s+(.*)$/s.exec(name.trim()) ?? [];
       const script = { source: args.source ?? name, args: args.args?.length ? args.args : rest, variables };
-      return runScript(context, script, { ...args, python_shell: true, recording: ofState(context) });
+      return runScript(context, script, { ...args, python_shell: true, recording: recordingOfState(context) });
     },
   });
 }

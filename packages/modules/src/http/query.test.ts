@@ -1,6 +1,8 @@
-import { readFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import { type PlainRecord, toJs } from '@brine/value';
@@ -30,8 +32,32 @@ test.each<[PlainRecord, object]>([
     { body: 'é', key: 'k' },
   ],
   [{ username: 'me', password: 'pw' }, { auth: 'Basic bWU6cHc=' }],
+  [{ auth: ['me', 'pw'], cookies: true, params: '', header_dict: false }, { auth: 'Basic bWU6cHc=' }],
+  [
+    { method: 'POST', data: 'x', backend: 'requests', formdata: true, formdata_fieldname: 'f', formdata_filename: 'a' },
+    { body: expect.stringMatching(/name="f"; filename="a"\r\n.*\r\n\r\nx\r\n/) },
+  ],
 ])('http.query sends %j', async (args, seen) => {
   expect(await query(await echo(), { ...args, decode: true, status: true })).toMatchObject({ status: 200, dict: seen });
+});
+
+test('http.query renders its files, and writes the answer to others', async () => {
+  const folder = mkdtempSync(join(tmpdir(), 'brine-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const [data_file, header_file, decode_out, headers_out] = ['a', 'b', 'c', 'd'].map((name) => join(folder, name));
+  writeFileSync(data_file as string, 'n={{ n + 1 }}');
+  writeFileSync(header_file as string, 'X-Key: k{{ n }}');
+  const rendering = { data_render: true, data_renderer: 'jinja', header_render: true, template_dict: { n: 1 } };
+  const files = { data_file, header_file, decode_out, headers_out };
+  await query(await echo(), { method: 'POST', decode: true, ...rendering, ...files });
+  expect(JSON.parse(readFileSync(decode_out as string, 'utf8'))).toMatchObject({ body: 'n=2', key: 'k1' });
+  expect(readFileSync(headers_out as string, 'utf8')).toContain('Content-Type: application/json\n');
+});
+
+test('http.query with test=True sends nothing to its URL', async () => {
+  const url = await serve(() => expect.unreachable());
+  expect(await query(url, { method: 'DELETE', test: true })).toEqual({});
+  expect(await query(url, { test: true, test_url: await echo() })).toMatchObject({ test: true });
 });
 
 test('a failed request is an answer with an error', async () => {
