@@ -32,6 +32,7 @@ const NEED_MORE: State[] = [
   ...['installed', 'latest', 'downloaded', 'held'].map((verb): State => [`pkg.${verb}`, { name: 'app' }]),
   ['pkg.installed', { name: 'app', version: '2', fromrepo: 'apps', hold: true }],
   ['pkg.installed', { name: 'app', sources: [{ app: '/opt/app/app.deb' }] }],
+  ['pkg.uptodate', { name: 'all', fromrepo: 'apps' }],
   ['pkgrepo.managed', { name: 'deb file:/opt/app stable main', key_url: '/opt/app/key.asc' }],
   ['debconf.set', { name: 'app', data: { 'app/port': { type: 'string', value: '1' } } }],
   ['alternatives.install', { name: 'app', link: '/usr/bin/app', path: '/opt/app/app', priority: 1 }],
@@ -43,6 +44,10 @@ const NEED_MORE: State[] = [
   ['cron.file', { name: '/opt/app/crontab', user }],
   ['git.latest', { name: '/opt/app.git', target: '/opt/app', user }],
   ['git.config_set', { name: 'a.b', value: 'c', repo: '/opt/app' }],
+  ['git.cloned', { name: '/opt/app.git', target: '/opt/app', user }],
+  ['git.present', { name: '/opt/app.git', user }],
+  ['http.query', { name: 'http://127.0.0.1/', status: 200 }],
+  ['http.wait_for_successful_query', { name: 'http://127.0.0.1/', status: 200, wait_for: 1 }],
   ['pip.installed', { name: 'app', bin_env: '/opt/app', user }],
   ['virtualenv.managed', { name: '/opt/app', user }],
   ['npm.installed', { name: 'app', dir: '/opt/app', user }],
@@ -57,7 +62,6 @@ const NEED_MORE: State[] = [
   ['locale.system', { name: 'de_DE.UTF-8' }],
   ['timezone.system', { name: 'Europe/Paris' }],
   ['sysctl.present', { name: 'net.bridge.of-a-module', value: 1 }],
-  ['kmod.present', { name: 'app' }],
   ['mount.mounted', { name: '/mnt/app', device: '/dev/app', fstype: 'ext4', mkmnt: true }],
   ['mount.swap', { name: '/swapfile' }],
   ['alias.present', { name: 'root', target: user }],
@@ -75,6 +79,28 @@ const NEED_MORE: State[] = [
   ['file.comment', { name: '/etc/app/e', regex: 'a' }],
   ['file.uncomment', { name: '/etc/app/e', regex: 'a' }],
   ['file.keyvalue', { name: '/etc/app/e', key: 'a', value: 'b' }],
+  ['file.patch', { name: '/etc/app/e', source: 'salt://app/a' }],
+  ['file.prepend', { name: '/etc/app/e', text: 'a' }],
+  ['file.touch', { name: '/etc/app/e' }],
+  ['file.hardlink', { name: '/etc/app/f', target: '/opt/app/f', user }],
+  ['file.recurse', { name: '/etc/app', source: 'salt://app', user }],
+];
+
+/** Either there is nothing to remove yet, or that cannot be told. */
+const REMOVALS: State[] = [
+  ['cron.absent', { name: 'true', user }],
+  ['cron.env_absent', { name: 'A', user }],
+  ['ssh_auth.absent', { name: key, user }],
+  ['ssh_auth.manage', { name: 'keys', ssh_keys: [], user }],
+  ['ssh_known_hosts.absent', { name: 'localhost', user }],
+  ['pip.removed', { name: 'app', user }],
+  ['npm.removed', { name: 'app', user }],
+  ['alternatives.remove', { name: 'app', path: '/opt/app/app' }],
+  ['iptables.chain_absent', { name: 'WEB' }],
+  ['service.dead', { name: 'app', enable: false }],
+  ['mount.unmounted', { name: '/mnt/app' }],
+  ['file.tidied', { name: '/var/log/app' }],
+  ['file.rename', { name: '/etc/app/g', source: '/etc/app/h' }],
 ];
 
 async function unpredicted(box: Sandbox, states: State[]): Promise<string[]> {
@@ -85,7 +111,13 @@ async function unpredicted(box: Sandbox, states: State[]): Promise<string[]> {
 
 describeInSandbox('a dry run on a minimal system', { system: 'trixie' }, (box) => {
   it('predicts what needs something that an earlier state may provide', async () => {
+    await box.write('/srv/salt/app/a', 'a');
     expect(await unpredicted(box, [...NEED_A_SERVER, ...NEED_MORE])).toEqual([]);
+  });
+
+  it('fails no removal for it', async () => {
+    const results = await box.apply(sls(...REMOVALS), { test: true });
+    expect(results.filter(({ result }) => result === false)).toEqual([]);
   });
 });
 

@@ -170,7 +170,7 @@ tea: pkg.latest
   });
 
   it("takes a dnf repository's id as absent", async () => {
-    expect(await box.apply(['pkgrepo.absent', { name: 'epel' }])).toMatchObject([{ result: true, changes: {} }]);
+    expect(await box.apply(['pkgrepo.absent', { name: 'debuginfo' }])).toMatchObject([{ result: true, changes: {} }]);
   });
 });
 

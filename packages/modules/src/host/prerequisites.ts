@@ -1,5 +1,6 @@
-import { which } from '@brine/runtime';
+import { errorCode, which } from '@brine/runtime';
 import { type Context, ExecutionError, type Plan, type StateFunction } from '@brine/sdk';
+import { BrineError } from '@brine/value';
 import { blockedForNow } from '../user/blocked.ts';
 import { users } from './accounts.ts';
 
@@ -22,7 +23,9 @@ export async function unlessBlocked(expected: string, plan: () => Promise<Plan>)
   try {
     return await plan();
   } catch (error) {
-    if (error instanceof PrerequisiteError) return blockedForNow(expected, error.message);
+    // As when a program cannot be started, because it is not installed.
+    const isMissing = error instanceof BrineError && errorCode(error.cause) === 'ENOENT';
+    if (error instanceof PrerequisiteError || isMissing) return blockedForNow(expected, error.message);
     throw error;
   }
 }

@@ -2,7 +2,7 @@ import { ArgumentError, type Context, ExecutionError, param, runChecked } from '
 import { str } from '@brine/value';
 import { splitWords } from '../cmd/words.ts';
 import { splitLines } from '../file/text.ts';
-import { PrerequisiteError, requireProgram } from '../host/prerequisites.ts';
+import { PrerequisiteError } from '../host/prerequisites.ts';
 
 export type Family = 'ipv4' | 'ipv6';
 
@@ -55,7 +55,6 @@ export async function change(context: Context, place: Place, command: string, ..
 
 /** What iptables prints, or `undefined` if what was asked about is not there. */
 async function ask(context: Context, place: Place, command: string, words: string[] = []): Promise<string | undefined> {
-  requireProgram(programFor(place.family));
   const line = argv(place, command, words);
   const { code, stdout, stderr } = await context.exec(line);
   if (code === 0) return stdout.toString();
@@ -70,7 +69,6 @@ export const hasRule = async (context: Context, place: Place, rule: string): Pro
 
 /** The whole table is listed: some versions call a chain that is missing "incompatible". */
 async function listing(context: Context, place: Place): Promise<string[]> {
-  requireProgram(programFor(place.family));
   const lines = splitLines(await runChecked(context, argv({ ...place, chain: '' }, '-S', [])));
   return lines.filter((line) => !place.chain || line.split(' ')[1] === place.chain);
 }

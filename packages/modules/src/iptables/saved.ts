@@ -5,7 +5,7 @@ import { Dict, dict, str } from '@brine/value';
 import { compileRegex } from '@brine/value/regex';
 import { splitWords } from '../cmd/words.ts';
 import { joinLines, readLines, splitLines } from '../file/text.ts';
-import { replaceFile } from '../file/write.ts';
+import { overwriteFile } from '../file/write.ts';
 import { type Family, programFor } from './firewall.ts';
 
 const FILES: Record<string, Record<Family, string>> = {
@@ -60,7 +60,7 @@ export async function isSaved(context: Context, family: Family, path: string): P
 export async function save(context: Context, family: Family, path: string): Promise<void> {
   const text = joinLines(await linesToSave(context, family));
   mkdirSync(dirname(path), { recursive: true });
-  await replaceFile(context, path, text);
+  await overwriteFile(context, path, text);
 }
 
 function parseRule(words: string[]): Map<string, string[]> {

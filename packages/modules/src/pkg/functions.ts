@@ -1,5 +1,5 @@
 import type { ExecutionFunction, ExecutionModule } from '@brine/sdk';
-import { ArgumentError, defineFunction, ExecutionError, param } from '@brine/sdk';
+import { ArgumentError, defineFunction, ExecutionError, param, withTraits } from '@brine/sdk';
 import { type Dict, str } from '@brine/value';
 import { applySelectionsFile } from '../debconf/selections.ts';
 import { repoFunctions } from '../pkgrepo/functions.ts';
@@ -138,5 +138,5 @@ const changes: Record<string, ExecutionFunction> = {
 export const pkgFunctions: ExecutionModule = {
   doc: 'Packages and their repositories, through apt or dnf.',
   unavailable: withoutManager,
-  functions: { ...queries, ...changes, ...repoFunctions },
+  functions: { ...queries, ...withTraits({ changesPackages: true }, changes), ...repoFunctions },
 };

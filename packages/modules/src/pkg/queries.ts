@@ -130,7 +130,8 @@ export const queries: Record<string, ExecutionFunction> = {
       const manager = managerOf(context);
       if (attr && manager.kind === 'dnf') return withAttributes(context, attr);
       const { installed, leftOver, purgeDesired } = await manager.inventory(context);
-      const listed = [...(removed ? leftOver : purge_desired ? purgeDesired : installed)];
+      const present = purge_desired ? purgeDesired : installed;
+      const listed = [...(removed ? leftOver : present)];
       return new Dict(listed.map(([name, all]) => [name, versions_as_list ? [...all] : all.join(',')]));
     },
   }),

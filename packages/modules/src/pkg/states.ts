@@ -1,6 +1,7 @@
 import type { Context, Outcome, Plan, StateFunction, StateModule } from '@brine/sdk';
-import { defineState, failed, param, pending, settled } from '@brine/sdk';
+import { defineState, ExecutionError, failed, param, pending, settled } from '@brine/sdk';
 import { Dict, dict, traverse } from '@brine/value';
+import { blockedForNow } from '../user/blocked.ts';
 import { changeHolds, holdChange, holdComment, holdsToChange } from './holds.ts';
 import { installed, unlessUnanswerable } from './installed.ts';
 import type { Transaction } from './operations.ts';
@@ -124,12 +125,16 @@ const uptodate = defineState({
   },
   async plan(args, context) {
     const manager = managerOf(context);
-    await refreshIfDue(context, args);
     const only = args.pkgs && namesOf(await requestsOf(context, { pkgs: args.pkgs }));
-    const upgrades = await manager.upgrades(context, {
-      ...args,
-      dist_upgrade: args.dist_upgrade || only !== undefined,
-    });
+    const dist_upgrade = args.dist_upgrade || only !== undefined;
+    const upgrades = await refreshIfDue(context, args)
+      .then(() => manager.upgrades(context, { ...args, dist_upgrade }))
+      .catch((error: unknown) => {
+        if (error instanceof ExecutionError) return error;
+        throw error;
+      });
+    // An earlier state may yet add or mend the repository.
+    if (upgrades instanceof ExecutionError) return blockedForNow('System update will be performed', upgrades.message);
     const { installed } = await manager.inventory(context);
     const waiting = [...upgrades].filter(([one]) => only?.includes(one) ?? true);
     if (waiting.length === 0) return settled('System is already up-to-date');

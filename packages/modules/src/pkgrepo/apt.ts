@@ -162,7 +162,7 @@ export const aptSources: RepoProvider = {
 
   async planRemoval(context, name, where) {
     const ppa = ppaOf(context, name, where);
-    if (!ppa && !/^\W*deb/.test(name)) return undefined;
+    if (!ppa && !/^\W*deb(-src)?\s/.test(name)) return undefined;
     const named = entryNamed(name, ppa);
     const unwanted = ppa ? [named, { ...named, type: 'deb-src' }] : [named];
     const files = (await readSourceFiles()).filter((file) =>

@@ -123,7 +123,7 @@ async function planSection(
   repo: Repo | undefined,
   settings: RepoSettings,
 ): Promise<RepoChange | undefined> {
-  const overrides = isDnf5() ? (await readRepos({ basedir: [OVERRIDES] })).filter((one) => one.id === id) : [];
+  const overrides = repo && isDnf5() ? (await readRepos({ basedir: [OVERRIDES] })).filter((one) => one.id === id) : [];
   const current = new Map([...(repo ? [repo] : []), ...overrides].flatMap(({ text }) => [...optionsOf(text)]));
   const wanted = wantedOptions(settings);
   if (!repo && !wanted.get('name')) wanted.set('name', id);
