@@ -1,4 +1,5 @@
 import { expect, test, vi } from 'vitest';
+import { runState } from '../testing/context.ts';
 import { scratch } from './testing/tree.ts';
 
 test.each([
@@ -54,4 +55,10 @@ test('file.managed sets an SELinux label, and enters it in the policy', async ({
   });
   expect(changes).toEqual({ diff: 'New file', selinux: { Old: 'Type: tmp_t', New: 'Type: etc_t' } });
   expect(sh('cat bin/policy')).toMatch(/^fcontext --add --type=etc_t --range=s0:c1 -- \/.*a\\\.conf$/m);
+});
+
+test('a dry run of file.patch waits for a local patch that an earlier state may write', async () => {
+  const { context, out } = scratch({ files: { 'out/f': '' } });
+  const predicted = await runState(context, 'file.patch', { name: out('f'), source: out('p') }, { test: true });
+  expect(predicted).toMatchObject({ result: null, comment: expect.stringContaining('unless an earlier one') });
 });

@@ -6,9 +6,8 @@ import { hashParams, saltenvParam, skipVerifyParam, sourceParam, templateParams 
 import { runPatch } from '../patch.ts';
 import { absolutePath, isFolder, statOf } from '../paths.ts';
 import type { Ran } from '../programs.ts';
-import { firstSource } from '../sources.ts';
 import { withStagingFolder } from '../staging.ts';
-import { lacking } from './plans.ts';
+import { lacking, planFirstSource } from './plans.ts';
 
 /** `patch` writes no rejects in a dry run, so its output goes to a folder that is then dropped. */
 function saveRejects(
@@ -48,31 +47,31 @@ export const patch = defineState({
     const reserved = given.filter((option) => /^(-[Nro]|--forward|--reject-file|--output)/.test(option));
     if (reserved.length > 0)
       throw new ArgumentError(`The following CLI options are not allowed: ${reserved.join(', ')}`);
-    const content = await firstSource(args.source, ({ url, sourceHash = args.source_hash }) => {
-      const options = {
-        sourceHash,
-        sourceHashName: args.source_hash_name,
-        skipVerify: args.skip_verify,
-        saltenv: args.saltenv,
-      };
-      return readSource(context, url, options, templateOf(args));
-    });
-    if (!statOf(path)) return lacking(`${path} does not exist`);
-    const options = [...(args.strip !== undefined && isFolder(path) ? [`--strip=${args.strip}`] : []), ...given];
-    const trial = await runPatch(context, path, content, [...options, '--dry-run']);
-    if (trial.retcode === 0) {
-      return pending('The patch would be applied', trial, async () => {
-        const changes = await runPatch(context, path, content, options);
-        const result = changes.retcode === 0;
-        return { result, comment: result ? 'Patch successfully applied' : 'Failed to apply patch', changes };
+    return planFirstSource(args.source, async ({ url, sourceHash = args.source_hash }) => {
+      const { source_hash_name: sourceHashName, skip_verify: skipVerify, saltenv } = args;
+      const content = await readSource(
+        context,
+        url,
+        { sourceHash, sourceHashName, skipVerify, saltenv },
+        templateOf(args),
+      );
+      if (!statOf(path)) return lacking(`${path} does not exist`);
+      const options = [...(args.strip !== undefined && isFolder(path) ? [`--strip=${args.strip}`] : []), ...given];
+      const trial = await runPatch(context, path, content, [...options, '--dry-run']);
+      if (trial.retcode === 0) {
+        return pending('The patch would be applied', trial, async () => {
+          const changes = await runPatch(context, path, content, options);
+          const result = changes.retcode === 0;
+          return { result, comment: result ? 'Patch successfully applied' : 'Failed to apply patch', changes };
+        });
+      }
+      const undone = await runPatch(context, path, content, [...options, '--dry-run', '--reverse', '--force']);
+      if (undone.retcode === 0) return settled('Patch was already applied');
+      const comment = refusal(trial);
+      if (!rejects) return failed(comment);
+      return pending(comment, {}, async () => {
+        return { result: false, comment: refusal(await saveRejects(context, path, content, options, rejects)) };
       });
-    }
-    const undone = await runPatch(context, path, content, [...options, '--dry-run', '--reverse', '--force']);
-    if (undone.retcode === 0) return settled('Patch was already applied');
-    const comment = refusal(trial);
-    if (!rejects) return failed(comment);
-    return pending(comment, {}, async () => {
-      return { result: false, comment: refusal(await saveRejects(context, path, content, options, rejects)) };
     });
   },
 });
