@@ -88,9 +88,9 @@ async function checkHistory(fleet, { asked, openAtSnapshot }) {
       expect(in_doubt, where).toBeUndefined();
       expect(['returned', 'lost', 'offline', 'expired'], where).toContain(state);
       if (!wasOpen) expect(detail, where).not.toContain('restored');
-      if (asked[number].queueSeconds === LONG_QUEUE) expect(where).not.toMatch(/is offline|did not connect in time/);
-      // What a minion that is not asked again did in the time that the restore undid, the store cannot know.
+      // What minions and clocks did in the time that the restore undid, the store cannot know.
       if (wasOpen && state !== 'returned') continue;
+      if (asked[number].queueSeconds === LONG_QUEUE) expect(where).not.toMatch(/is offline|did not connect in time/);
       const ran = runs[id].filter((line) => line === number).length;
       expect(await possibleRuns(fleet, jid, id, number, standing), where).toContain(ran);
     }

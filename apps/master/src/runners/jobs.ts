@@ -163,6 +163,7 @@ export const jobRunners = {
       count: param.int('How many.'),
       filter_find_job: param.ignored('Brine sends no find_job jobs.'),
       ...shared,
+      display_progress: filters.display_progress,
     },
     async run({ count }, context) {
       const all = await search({}, context);
@@ -177,6 +178,7 @@ export const jobRunners = {
       metadata: filters.search_metadata,
       function: filters.search_function,
       target: filters.search_target,
+      display_progress: filters.display_progress,
     },
     async run(args, context) {
       const [id] = (await search({ search_function: args.function, search_target: args.target }, context)).at(-1) ?? [];
