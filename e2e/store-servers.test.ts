@@ -196,6 +196,8 @@ describeNeeding('etcd', { programs: ['etcd', 'openssl'] }, () => {
     await expect(flood()).rejects.toThrow('too near its quota of 32 MiB');
     expect(pieces).toBeGreaterThan(40);
     expect(await store.space()).toMatchObject({ free: 0, quota });
+    const leases = Array.from({ length: 400 }, (_, index) => store.commit(put(`lease${index}`)));
+    expect(await Promise.all(leases)).not.toContain(false);
     expect((await ask(server, 'kv/put', { key: encode('other'), value: encode('x') })).header).toBeDefined();
 
     await store.commit([{ kind: 'delete-prefix', table: 't', prefix: '' }]);

@@ -10,8 +10,11 @@ import { REQUEST_BYTES } from './values.ts';
  * all that is in use. This much of the quota is left to it, or half if that is less.
  */
 const COMPACTION_BYTES = 512 * 2 ** 20;
-/** Shares of the rest: where old revisions are dropped, where results stop, and where every put stops. */
+/** Shares of the rest: where old revisions are dropped, where results stop, and where other puts stop. */
 const SHARES = { compact: 0.65, results: 0.8, all: 0.9 };
+/** A lease or a beat is this small. It passes up to this share of the whole quota, so that a master can start. */
+const VITAL_BYTES = 256;
+const VITAL_SHARE = 0.9;
 /** The share that may be written between two measurements, or between two compactions. */
 const STEP = 1 / 16;
 /** What a put takes beside its value: its key, its entry in the feed, and pages that are half full. */
@@ -65,7 +68,10 @@ export class Quota {
     this.#deleted ||= commit.writes.some(({ kind }) => kind === 'delete-prefix');
     if (cost === 0) return undefined;
     await this.#refresh();
-    if (this.#usage && cost > this.#below(SHARES.all)) {
+    // The first measurement could not know that a compaction was due.
+    if (cost > this.#below(SHARES.all)) await this.#refresh();
+    const isVital = bytesOf(commit) <= VITAL_BYTES && this.#below(VITAL_SHARE, 'quota') > cost;
+    if (this.#usage && cost > this.#below(SHARES.all) && !isVital) {
       return new StoreFullError(
         `The etcd store is too near its quota of ${mebibytes(this.#usage.quota)} to take more. ` +
           'Raise --quota-backend-bytes, or lower job_cache_max_bytes or keep_jobs_seconds.',
@@ -75,8 +81,8 @@ export class Quota {
     return undefined;
   }
 
-  #below(share: number): number {
-    return this.#usage ? this.#usage.usable * share - this.#usage.used - this.#charged : Number.POSITIVE_INFINITY;
+  #below(share: number, of: 'usable' | 'quota' = 'usable'): number {
+    return this.#usage ? this.#usage[of] * share - this.#usage.used - this.#charged : Number.POSITIVE_INFINITY;
   }
 
   /** Other masters write unseen, so each measures again after a small share of the quota. */
