@@ -89,7 +89,7 @@ async function judge(id: string, jid: string, outcome: Returned, tally: Tally, c
   const { history, roster } = context;
   if (outcome.size > MAX_RESULT_BYTES)
     return tally.unchecked(id, `Its result is over ${MAX_RESULT_BYTES / 2 ** 20} MiB.`);
-  const secrets = roster.secretsOf([id]);
+  const secrets = roster.secretsOf([id], await history.secrets(jid, id));
   try {
     tally.add(id, await new ResultReader(history).read({ jid, id, chunks: outcome.chunks }), outcome, secrets);
   } catch (error) {

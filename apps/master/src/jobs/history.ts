@@ -3,6 +3,7 @@ import type { MasterSettings } from '@brine/config';
 import type { TargetReport } from '@brine/protocol/admin';
 import { type Logger, Refusal } from '@brine/runtime';
 import { messageOf } from '@brine/value';
+import { unpack } from '@brine/value/codec';
 import type { StoreClock } from '../cluster/clock.ts';
 import type { Members } from '../cluster/members.ts';
 import type { Bulletin } from './bulletin.ts';
@@ -13,6 +14,8 @@ const PRUNE_EVERY_MS = 60_000;
 const TARGET_BYTES = 300;
 
 export const targetKey = (jid: string, id: string): string => `${jid}/${id}`;
+/** Beside a result's chunks: the secrets in it that only its minion knew to be such. */
+export const secretsKey = (jid: string, id: string): string => `${jid}/${id}/secrets`;
 export const chunkKey = (jid: string, id: string, index: number): string => `${jid}/${id}/${index}`;
 
 export function toReport(id: string, standing: Fate | Outcome): TargetReport {
@@ -78,6 +81,11 @@ export class History {
     const data = await this.#options.records.results.get(chunkKey(jid, id, index));
     if (!data) throw new Refusal('unknown-job', `The history has no result of ${id} for job ${jid}`);
     return data;
+  }
+
+  async secrets(jid: string, id: string): Promise<string[]> {
+    const packed = await this.#options.records.results.get(secretsKey(jid, id));
+    return packed ? (unpack(packed) as string[]) : [];
   }
 
   /** The write that puts a job, or a late part of one, in line to be pruned. */

@@ -7,7 +7,7 @@ import { CodecError, pack, unpackValue } from '@brine/value/codec';
 import { busEvent } from '../events.ts';
 import type { Services } from '../services.ts';
 import type { Progress } from './bulletin.ts';
-import { targetKey, toReport } from './history.ts';
+import { secretsKey, targetKey, toReport } from './history.ts';
 import { Pieces } from './pieces.ts';
 
 const ANNOUNCEMENTS = { perSecond: 20, burst: 200 };
@@ -88,6 +88,8 @@ export class Returns {
       size: index * CHUNK_BYTES + data.length,
     };
     const whole = index === 0 ? data : undefined;
+    const stored = [records.results.put(chunkKey(jid, id, index), data)];
+    if (reported.length > 0) stored.push(records.results.put(secretsKey(jid, id), pack(reported)));
     const settle = (writes: Write[]): Promise<boolean> =>
       this.#pieces.admit(jid, id, index, data, (piece) => this.#settle(jid, id, outcome, [piece, ...writes], whole));
     const tag = `salt/job/${jid}/ret/${id}`;

@@ -47,6 +47,7 @@ export async function runJob(job: MinionJob, run: Run, services: Services): Retu
   }
   const answers = await new ResultReader(history).answers(jid, reports);
   run.secrets.add(roster.secretsOf(matched).list());
+  for (const { id, state } of answers) if (state === 'returned') run.secrets.add(await history.secrets(jid, id));
   const declared = roster.traitsOn(matched);
   noteCall(job.call, run.secrets, declared);
   if (hidesResult(declared(job.call.fun))) run.secrets.add(answers.map((answer) => answer.value));

@@ -117,7 +117,7 @@ export class Runs {
       const reader = new ResultReader(history);
       for (const { path, ...place } of whole ? answer.stored.splice(0) : []) {
         const holder = traverse(answer.value, path.slice(0, -1));
-        secrets.add(roster.secretsOf([place.id]).list());
+        secrets.add(roster.secretsOf([place.id], await history.secrets(place.jid, place.id)).list());
         if (isDict(holder)) holder.set(path.at(-1) ?? null, await reader.read(place));
       }
       return { answer };

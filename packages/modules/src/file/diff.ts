@@ -3,7 +3,6 @@ import { maskDiff } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
 import { BrineError } from '@brine/value';
 import type { StructuredPatchHunk } from 'diff';
-import { decodeText } from './text.ts';
 
 export const MAX_DIFF_BYTES = 8 * 1024 * 1024;
 const TOO_LARGE = 'Replace large file';
@@ -28,6 +27,9 @@ function looksLikeText(content: Uint8Array): boolean {
   if (start.includes(0)) return false;
   return isUtf8(content) || start.filter((byte) => byte > 126).length <= start.length * 0.3;
 }
+
+/** As in Salt, what is not UTF-8 is shown as Latin-1. */
+const readable = (content: Uint8Array): string => Buffer.from(content).toString(isUtf8(content) ? 'utf8' : 'latin1');
 
 function everythingChanged(before: string, after: string): StructuredPatchHunk {
   const marked = (sign: string, text: string): string[] => text.match(/[^\n]*\n|[^\n]+/g)?.map((l) => sign + l) ?? [];
@@ -108,5 +110,5 @@ export async function describeChange(
   if (!wasText) return isText ? 'Replace binary file with text file' : 'Replace binary file';
   if (!isText) return 'Replace text file with binary file';
   if (Math.max(before.length, after.length) > MAX_DIFF_BYTES) return TOO_LARGE;
-  return maskedDiff(context, decodeText(before), decodeText(after), options);
+  return maskedDiff(context, readable(before), readable(after), options);
 }
