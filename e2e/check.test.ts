@@ -218,8 +218,8 @@ Top entries for pillar:
   matches   pillar/top.sls:4  base: 'G@role:web' -> web
 Pillar keys:
   app:port  pillar/web.sls:4, over pillar/common.sls:2
-  app:password  pillar/common.sls:3
-  app:tokens  pillar/common.sls:4
+  app:password  pillar/common.sls:3  [secret: its key names a credential]
+  app:tokens  pillar/common.sls:4  [secret: its key names a credential]
   app:tls:cert  pillar/tls.sls:2
 `,
   ]);

@@ -42,6 +42,8 @@ function registriesFor({ agent, opts }: ContextOptions): Pick<Context, 'function
   };
 }
 
+const SILENT = createLogger(() => {});
+
 /** The context of one job. */
 export function createContext(options: ContextOptions): Context {
   const secrets = new Secrets(options.secrets, new SecretNames(options.opts));
@@ -88,7 +90,7 @@ export function createContext(options: ContextOptions): Context {
     const context: Context = {
       // Spelled out, since a spread that is followed by more fields is many times slower, and each state makes one.
       id,
-      log,
+      log: settings.silent ? SILENT : log,
       facts,
       memos,
       secrets,

@@ -115,6 +115,8 @@ export interface ContextOverrides {
   runas?: string | undefined;
   umask?: number | undefined;
   inTemplate?: boolean;
+  /** Logs nothing. */
+  silent?: boolean;
   /** Passes over the tree's own code. */
   builtInOnly?: boolean;
 }

@@ -131,6 +131,7 @@ function contextFor(run: Context, { chunk: { low }, needs, dry }: Call): Context
     saltenv: str(ownSaltenv ?? low.get('__env__') ?? run.saltenv),
     runas: truthy(low.get('runas')) ? str(low.get('runas') ?? null) : run.runas,
     umask: readUmask(low.get('umask')) ?? run.umask,
+    ...(truthy(low.get('no_log')) && { silent: true }),
   });
   markRunning(context, {
     low,

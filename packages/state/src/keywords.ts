@@ -26,7 +26,7 @@ export const GLOBAL_ARGUMENTS: ReadonlySet<string> = new Set([
   ...ORDERING_REQUISITES,
   ...REVERSIBLE_REQUISITES.map((requisite) => `${requisite}_in`),
   ...['prerequired', 'listen', 'listen_in', 'use', 'use_in', 'onfail_stop'],
-  ...['names', 'order', 'failhard', 'parallel', 'retry', 'fire_event'],
+  ...['names', 'order', 'failhard', 'parallel', 'retry', 'fire_event', 'no_log'],
   ...['unless', 'onlyif', 'creates', 'check_cmd', 'cmd_opts_exclude'],
   ...['runas', 'runas_password', 'umask', 'saltenv'],
   ...['reload_modules', 'force_reload_modules', 'reload_grains', 'reload_pillar'],

@@ -1,5 +1,5 @@
-import type { Secrets } from '@brine/runtime';
-import { Dict, dict, float } from '@brine/value';
+import { type Secrets, MASK } from '@brine/runtime';
+import { Dict, dict, float, truthy } from '@brine/value';
 import { type Chunk, isParallel } from './chunks.ts';
 
 /** How a state ended. */
@@ -43,11 +43,12 @@ function timeOfDay(moment: number): string {
 
 /** A state's entry in the result of a run. */
 export function showEnding(chunk: Chunk, ended: Ending, timing: Timing, secrets: Secrets): Dict {
+  const hidden = truthy(chunk.low.get('no_log'));
   return dict({
     name: ended.name ?? chunk.name,
-    changes: ended.changes,
+    changes: hidden ? secrets.maskValue(ended.changes, true) : ended.changes,
     result: ended.result,
-    comment: secrets.mask(ended.comment),
+    comment: hidden ? MASK : secrets.mask(ended.comment),
     warnings: ended.warnings.length > 0 ? [...new Set(ended.warnings)].map((text) => secrets.mask(text)) : undefined,
     skip_watch: ended.skippedBy === 'conditions' || undefined,
     skip_req: ended.cosmetic,

@@ -1,6 +1,6 @@
 import { Slots } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
-import { BrineError, Dict, dict, isInt, repr, truthy } from '@brine/value';
+import { BrineError, Dict, dict, isInt, repr, truthy, str } from '@brine/value';
 import { beaconStep, type Call, callState } from './call.ts';
 import { type Chunk, isParallel, labelOf, tagOf } from './chunks.ts';
 import { remembered } from './collections.ts';
@@ -196,7 +196,7 @@ class Run {
     this.#results.set(identity.tag, shown);
     await observer?.finished?.(identity, shown);
 
-    log[ended.result === false && ended.skippedBy !== 'requisites' ? 'error' : 'info'](ended.comment);
+    log[ended.result === false && ended.skippedBy !== 'requisites' ? 'error' : 'info'](str(shown.get('comment') ?? ''));
     log.info(`Completed state [${chunk.name.trim()}] (duration_in_ms=${repr(shown.get('duration') ?? 0)})`);
     this.#anyPending ||= ended.result === null;
     const failsHard = !this.#test && truthy(chunk.low.get('failhard') ?? opts.get('failhard'));

@@ -75,7 +75,7 @@ export class Returns {
     id: string,
     { index, data, retcode, outputter, applied, secrets: reported = [] }: LastChunk,
   ): Promise<void> {
-    const { events, roster, reactor } = this.#services;
+    const { events, records, roster, reactor } = this.#services;
     const plan = await this.#expects(jid, id);
     if (!plan) return;
     const outcome: Outcome = {
@@ -88,10 +88,11 @@ export class Returns {
       size: index * CHUNK_BYTES + data.length,
     };
     const whole = index === 0 ? data : undefined;
-    const stored = [records.results.put(chunkKey(jid, id, index), data)];
-    if (reported.length > 0) stored.push(records.results.put(secretsKey(jid, id), pack(reported)));
+    const kept = reported.length > 0 ? [records.results.put(secretsKey(jid, id), pack(reported))] : [];
     const settle = (writes: Write[]): Promise<boolean> =>
-      this.#pieces.admit(jid, id, index, data, (piece) => this.#settle(jid, id, outcome, [piece, ...writes], whole));
+      this.#pieces.admit(jid, id, index, data, (piece) =>
+        this.#settle(jid, id, outcome, [piece, ...kept, ...writes], whole),
+      );
     const tag = `salt/job/${jid}/ret/${id}`;
     if (!events.isHeard(tag)) return void (await settle([]));
     const { calls } = plan;

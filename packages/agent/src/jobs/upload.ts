@@ -30,9 +30,16 @@ export interface PackedResult extends SpooledResult {
   longTexts?: LongText[] | undefined;
 }
 
-/** Only a result of one piece is shown in an event. */
-function secretsIn(value: Value, size: number, secrets: string[]): string[] {
-  return size > CHUNK_BYTES ? [] : new Secrets(secrets).within(value);
+/** For the master's views of a result. A long one would take long to search, so it is taken to hold all that fit. */
+function secretsIn(value: Value, isLong: boolean, secrets: string[]): string[] {
+  if (!isLong) return new Secrets(secrets).within(value);
+  let room = CHUNK_BYTES;
+  return secrets
+    .toSorted((a, b) => a.length - b.length)
+    .filter(({ length }) => {
+      room -= length;
+      return room >= 0;
+    });
 }
 
 const tooLong = (size: number): Error =>
@@ -60,7 +67,10 @@ export function packResult({
         outputter,
         applied,
         size: bytes.length,
-        secrets: [...secretArguments, ...secretsIn(value, bytes.length, secrets)],
+        secrets: [
+          ...secretArguments,
+          ...secretsIn(value, bytes.length > CHUNK_BYTES || Boolean(longTexts?.length), secrets),
+        ],
         knownSecrets: secrets,
         longTexts,
       };

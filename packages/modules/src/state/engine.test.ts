@@ -224,6 +224,13 @@ describe('a run', () => {
     expect(outline(await minionWith(states('a changes')).apply({ cache: true, force: true, pillar: '' }))).toBe('a+');
   });
 
+  it('shows and logs nothing that a state with no_log did', async () => {
+    const { apply, logged } = minionWith('a: {cmd.run: [name: echo $((6 * 7))nd; false, no_log: true]}');
+    const [state] = await apply();
+    expect(state).toMatchObject({ result: false, comment: '**********', changes: { stdout: '**********' } });
+    expect(JSON.stringify(logged)).not.toContain('42nd');
+  });
+
   it('masks secrets in comments, progress and the log, and names those of an event to the master', async () => {
     const seen: unknown[] = [];
     const fired: unknown[] = [];

@@ -72,6 +72,11 @@ export class Secrets {
     });
   }
 
+  /** Grows whenever a secret is added. */
+  get size(): number {
+    return this.#texts.size;
+  }
+
   /** For another thread or process. It would not know which ordinary words are names too, so those are left out. */
   list(): string[] {
     return [...this.#texts].filter((text) => !this.#isName(text));
