@@ -23,6 +23,8 @@ export interface Step {
   /** In the order in which they are pulled forward. */
   needs: Need[];
   prediction?: Step;
+  /** Of a prediction: the step that it is about. */
+  subject?: Step;
 }
 
 /** Finds the steps that a requisite points at. */
@@ -86,6 +88,7 @@ export function predictionOf(step: Step): Step {
   step.prediction ??= {
     chunk: step.chunk,
     predicts: true,
+    subject: step,
     needs: step.needs.filter(({ requisite }) => requisite !== 'prerequired'),
   };
   return step.prediction;

@@ -86,6 +86,7 @@ class Run {
     await this.#options.observer?.planned?.(chosen.flatMap((step) => (step.predicts ? [] : identityOf(step.chunk))));
     for (const step of chosen) {
       if (this.#halted) break;
+      if (this.#endings.has(step)) continue;
       if (isParallel(step.chunk) && !step.predicts) await this.#startInBackground(step);
       else {
         for (const start of this.#deferred.splice(0)) await start;
@@ -136,6 +137,10 @@ class Run {
   async #take(step: Step): Promise<Ending> {
     const verdict = judge(step.needs, (group) => this.#tallies.get(group) as Tally);
     const act = async (): Promise<Ending> => verdict.skip ?? this.#call(step, { triggers: verdict.triggers });
+    // A target that its own requisites stop has ended. Salt numbers it here, before the state with the `prereq`.
+    if (step.subject && verdict.skip?.result === false) {
+      this.#endings.set(step.subject, await this.#record(step.chunk, act));
+    }
     if (step.predicts) return act();
     return this.#record(step.chunk, async () => {
       const ended = await act();

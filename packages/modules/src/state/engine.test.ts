@@ -26,7 +26,7 @@ describe('requisites', () => {
     [['a changes prereq: [b, d]', 'b same', 'c same require: [b]', 'd changes require: [c]'], 'a+ b c d+'],
     [['a changes prereq: [b, c]', 'b same', 'c changes onchanges: [b]'], 'a b c'],
     [['a changes prereq: [c]', 'b changes prereq: [c], require: [a]', 'c changes require: [b]'], 'a+ b+ c+'],
-    [['a changes prereq: [b]', 'b changes require: [c]', 'c fails'], 'c! a! b!'],
+    [['a changes prereq: [b]', 'b changes require: [c]', 'c fails'], 'c! b! a!'],
     [['a fails', 'b changes require: [a], prereq: [c]', 'c same'], 'a! b! c'],
     [['a same require: [b, c]', 'b fails failhard: true', 'c same'], 'b!'],
     [['a changes onfail_all: [b]', 'b fails'], 'b! a+'],
