@@ -9,6 +9,7 @@ import {
   settled,
 } from '@brine/sdk';
 import { BrineError, Dict } from '@brine/value';
+import { predicting } from '../host/prerequisites.ts';
 import { available, builtIn, checkModule, kernelName, load, loaded, persistent, remove } from './modules.ts';
 import { comment, mod, persist } from './params.ts';
 
@@ -45,7 +46,7 @@ function planEach(
 
 export const kmodStates: StateModule = {
   doc: 'Keeps kernel modules loaded, or not.',
-  functions: {
+  functions: predicting((name) => `Kernel module ${name} is set to be changed`, {
     present: defineState({
       doc: 'Makes sure that modules are loaded, or built into the kernel.',
       params: { name: mod, persist, mods },
@@ -80,5 +81,5 @@ export const kmodStates: StateModule = {
         return planEach(due, 'removed', [], (name) => remove(context, name, args));
       },
     }),
-  },
+  }),
 };
