@@ -83,6 +83,11 @@ export class Printer {
     return FOR_PEOPLE.includes(this.#chosen);
   }
 
+  /** Text for grep is no document that a further line would break. */
+  get #takesLines(): boolean {
+    return this.isProse || this.#chosen === 'txt' || this.#chosen === 'text';
+  }
+
   /** Whether equal results are shown as one, which needs them all. */
   get isGrouped(): boolean {
     return this.#chosen === 'grouped';
@@ -103,12 +108,12 @@ export class Printer {
 
   /** Prose goes to standard error where a program may read the output. */
   say(text: string): void {
-    (this.isProse || this.#file ? process.stdout : process.stderr).write(text);
+    (this.#takesLines || this.#file ? process.stdout : process.stderr).write(text);
   }
 
   /** The answer of a command that Salt gives as a sentence. It is `data` if the command line asks for data. */
   async answer(sentence: string, data: PlainRecord): Promise<void> {
-    if (this.isProse || !this.isNamed) return void process.stdout.write(`${sentence}\n`);
+    if (this.#takesLines || !this.isNamed) return void process.stdout.write(`${sentence}\n`);
     this.say(`${sentence}\n`);
     await this.print(dict(data));
   }

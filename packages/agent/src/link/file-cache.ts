@@ -20,7 +20,7 @@ const SWEEP_EVERY_MS = 3600_000;
 /** Room is made before a download of at least this share of the limit. Smaller ones are counted when their job ends. */
 const LARGE_SHARE = 1 / 64;
 
-export interface WantedFile {
+interface WantedFile {
   environment: string;
   path: string;
   hash: string;
