@@ -106,6 +106,21 @@ export const spin = defineFunction({ doc: 'Blocks.', params: {}, run() {
   expect(await resultOf(stubborn)).toBe('ERROR: The job was stopped with signal 15');
 });
 
+test('the event of a job that was cut off masks the secrets that the job knew', async () => {
+  const { fleet, resultOf } = await withRun();
+  fleet.write({
+    'states/leak.sls': `leak: {cmd.run: [{name: 'echo {{ pillar.db_password }}; ${fleet.gate('job')}'}]}`,
+  });
+  const listener = fleet.spawn(['salt-run', 'state.event', 'salt/job/*/ret/web1']);
+  await expect.poll(async () => (await fleet.salt('web1', 'test.ping')) && listener.stdout).toContain('test.ping');
+  const jid = await fleet.submit('web1', 'state.apply', 'leak', 'pillar={"db_password": "kX93-qzt81-Lm"}');
+  await fleet.waitForStart('job');
+  await fleet.run('brine', 'job', 'kill', jid);
+  expect(inOrder(await resultOf(jid))[0].changes.stdout).toBe('kX93-qzt81-Lm');
+  await expect.poll(() => listener.stdout).toContain('Interrupted');
+  expect(listener.stdout).not.toContain('qzt81');
+});
+
 test('of several functions, those that had returned keep their results', async () => {
   const { fleet, resultOf } = await withRun();
   const jid = await fleet.submit(

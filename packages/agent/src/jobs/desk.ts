@@ -6,7 +6,7 @@ import type { Upstream } from '../upstream.ts';
 import { type Courier, INTERRUPTED } from './courier.ts';
 import type { Journal, Journals } from './journal.ts';
 import type { Entry, Ledger } from './ledger.ts';
-import type { JobRunner } from './runner.ts';
+import { type JobRunner, nameJobs } from './runner.ts';
 import { completed, type PackedResult, packResult } from './upload.ts';
 
 /** A result this small stays in memory as well, which saves reading it back. */
@@ -105,10 +105,10 @@ export class JobDesk {
   /** Left unanswered, a job is like any that a closing link swallows: the master sends it again to the next daemon. */
   async #leaveToNextDaemon({ held }: JobOrder): Promise<never> {
     await pause(held ? Number.POSITIVE_INFINITY : LEFT_MS);
-    const jids = this.#parts.runner.jobs.map(({ order }) => order.jid).join(', ');
+    const jobs = nameJobs(this.#parts.runner.jobs);
     throw new Refusal(
       'stopping',
-      `The minion is stopping, once these jobs have ended: ${jids}. End one with: brine job kill JID`,
+      `The minion is stopping, once these jobs have ended: ${jobs}. End one with: brine job kill JID`,
     );
   }
 

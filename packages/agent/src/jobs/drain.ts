@@ -3,7 +3,7 @@ import { basename } from 'node:path';
 import { ownUnit } from '@brine/modules';
 import { errorCode, type Logger, pause, signalProcess, unlessMissingSync } from '@brine/runtime';
 import { traitsOf } from '@brine/sdk';
-import type { JobInProgress } from './runner.ts';
+import { type JobInProgress, nameJobs } from './runner.ts';
 
 /** How long a stop waits for work that must not be left half done. */
 const LONGEST_MS = 60 * 60 * 1000;
@@ -46,8 +46,7 @@ const mustFinish = ({ order, usesStateLock }: JobInProgress): boolean =>
 
 /** Waits for the jobs of a daemon that has been told to stop. Those that it leaves are reported at the next start. */
 export async function drain(runner: { jobs: JobInProgress[] }, log: Logger): Promise<void> {
-  const named = (): string => runner.jobs.map(({ order }) => order.jid).join(', ');
-  log.warning(`Stopping once these jobs have ended: ${named()}. A second TERM stops at once.`);
+  log.warning(`Stopping once these jobs have ended: ${nameJobs(runner.jobs)}. A second TERM stops at once.`);
   const unit = ownUnit();
   const began = performance.now();
   const causes = new Set<JobInProgress>();
@@ -71,5 +70,6 @@ export async function drain(runner: { jobs: JobInProgress[] }, log: Logger): Pro
       deadline = Math.min(now + SHORT_MS, began + LONGEST_MS);
     await pause(POLL_MS);
   }
-  if (runner.jobs.length > 0) log.warning(`These jobs are cut off, and their programs left running: ${named()}`);
+  if (runner.jobs.length > 0)
+    log.warning(`These jobs are cut off, and their programs left running: ${nameJobs(runner.jobs)}`);
 }

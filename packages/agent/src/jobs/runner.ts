@@ -18,6 +18,7 @@ import type { JobServices, JobTask } from './task.ts';
 import { type PackedResult, packResult } from './upload.ts';
 
 const MAX_RUNNING_JOBS = 1000;
+const NAMED_JOBS = 5;
 /** A program that was asked to end gets this long to do so in its own way. */
 const GRACE_MS = 2000;
 const { SIGKILL, SIGTERM, SIGINT } = constants.signals;
@@ -35,6 +36,15 @@ export interface JobInProgress {
   /** The process groups of the programs that it is running. */
   groups: Set<number>;
   usesStateLock: boolean;
+}
+
+/** The oldest few, for a message. */
+export function nameJobs(jobs: JobInProgress[]): string {
+  const named = jobs
+    .slice(0, NAMED_JOBS)
+    .map(({ order }) => order.jid)
+    .join(', ');
+  return jobs.length > NAMED_JOBS ? `${named} and ${jobs.length - NAMED_JOBS} more` : named;
 }
 
 interface Running extends JobInProgress, RunOptions {
