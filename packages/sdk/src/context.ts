@@ -59,7 +59,7 @@ export interface Agent {
   setEnvironment(changes: [name: string, value: string | null][]): Promise<void>;
   /** Names the step that the job is on, for the operator who is watching. */
   reportProgress(step: string): Promise<void>;
-  /** Gives the position of the record, which now outlives a kill, unless it could not be written. Only a daemon has it. */
+  /** Gives the position of the record, which outlives a kill, unless it could not be written. Only a daemon has it. */
   record?: ((record: JobRecord) => number | undefined) | undefined;
   /** Starts a program once the job's result is safe, to restart the daemon that runs it. Only a daemon has it. */
   afterJob?: ((argv: string[]) => Promise<void>) | undefined;

@@ -60,7 +60,13 @@ export class Courier {
         .then(() => this.#ledger.settle(entry));
       this.#attempts.add(attempt);
       try {
-        return await attempt.finally(() => this.#attempts.delete(attempt));
+        await attempt.finally(() => this.#attempts.delete(attempt));
+        // A restored store may have sent the job again meanwhile, and would wait for it for ever.
+        if (entry.store === store && destination?.jid !== entry.jid) {
+          const moved = `The job ran. The store did not know that it was sent, so its result is under the jid ${destination?.jid}.`;
+          void this.sendLost(store, entry.jid, moved);
+        }
+        return;
       } catch (error) {
         if (error instanceof MissingPieceError) {
           this.#log.error(`The result of job ${entry.jid} is lost: ${error.message}`);

@@ -23,8 +23,8 @@ import type { JobRecord } from '@brine/sdk';
 import { CodecError, pack, unpack } from '@brine/value/codec';
 
 // A job's journal is a file of frames: four bytes of length, then sealed msgpack. The first frame is a `Header`, under
-// the spool's key, and the others are records, under the header's. A record is written before the job goes on, which is
-// all that a killed process needs. Syncs, which only a power cut needs, follow in the background.
+// the spool's key, and the others are lists of records, under the header's. A record is written before the job acts
+// again, which is all that a killed process needs. Syncs, which only a power cut needs, follow in the background.
 
 const FORMAT_VERSION = 1;
 const PLACE = 'journal';
@@ -68,6 +68,8 @@ export class JournalWriter {
   readonly #place: JournalPlace;
   readonly #vault: Vault;
   #file: number | undefined;
+  readonly #pending: JobRecord[] = [];
+  #flushing: NodeJS.Immediate | undefined;
   #size = 0;
   #allowance = UNCHECKED_BYTES;
   #isOpen = true;
@@ -79,11 +81,23 @@ export class JournalWriter {
     this.#vault = new Vault(place.key);
   }
 
-  /** After one failure it writes no more, so the records never have a gap. */
   readonly record = (record: JobRecord): number | undefined => {
     if (!this.#isOpen) return undefined;
+    this.#pending.push(record);
+    if (record.kind !== 'finished') return this.#flush();
+    // The next state's start nearly always follows in this turn, and one frame for both costs half as much.
+    this.#flushing ??= setImmediate(() => {
+      this.#flushing = undefined;
+      this.#flush();
+    });
+    return this.#size;
+  };
+
+  /** After one failure it writes no more, so the records never have a gap. */
+  #flush(): number | undefined {
+    if (this.#pending.length === 0) return undefined;
     try {
-      const bytes = frame(this.#vault.seal(PLACE, pack(record)));
+      const bytes = frame(this.#vault.seal(PLACE, pack(this.#pending.splice(0))));
       this.#file ??= this.#create();
       if (this.#hasRoomFor(bytes.length)) {
         writeFileSync(this.#file, bytes);
@@ -96,9 +110,10 @@ export class JournalWriter {
     }
     this.#giveUp();
     return undefined;
-  };
+  }
 
   close(): void {
+    this.#flush();
     const file = this.#file;
     this.#isOpen = false;
     this.#file = undefined;
@@ -194,7 +209,7 @@ export class Journals {
       if (header.version !== FORMAT_VERSION) return false;
       const vault = new Vault(header.key);
       for await (const sealed of framesIn(file, from ?? 4 + first.value.length, size))
-        yield unpack(vault.open(PLACE, sealed)) as JobRecord;
+        yield* unpack(vault.open(PLACE, sealed)) as JobRecord[];
       return header.boot === this.#boot && (mode & 0o777) !== INCOMPLETE_MODE;
     } catch (error) {
       if (error instanceof CryptoError) return false;

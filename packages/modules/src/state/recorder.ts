@@ -1,5 +1,5 @@
 import { type Context, defineMemo, type LongText } from '@brine/sdk';
-import { type RunObserver, runningState } from '@brine/state';
+import { type RunObserver, runningState, type StateIdentity } from '@brine/state';
 import { str, truthy } from '@brine/value';
 import type { Recording } from '../cmd/output.ts';
 
@@ -27,7 +27,7 @@ export function recorderFor(context: Context, recording: Recording | undefined):
   // A run within a run has none, as the state that started it may read its result.
   runs.get(context).longTexts = recording?.longTexts;
   return {
-    planned(states) {
+    planned(states: StateIdentity[]) {
       record({ kind: 'planned', run, states });
     },
     started(state) {
