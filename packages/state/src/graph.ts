@@ -28,7 +28,7 @@ export interface Step {
 }
 
 /** Finds the steps that a requisite points at. */
-export class Targets {
+class Targets {
   readonly #lookup = new Lookup<Step>();
   /** A glob goes by a state's own SLS, and not by those that include it. */
   readonly #byOwnSls = new Lookup<Step>();

@@ -1,4 +1,4 @@
-import { type Secrets, MASK } from '@brine/runtime';
+import { MASK, type Secrets } from '@brine/runtime';
 import { Dict, dict, float, truthy } from '@brine/value';
 import { type Chunk, isParallel } from './chunks.ts';
 

@@ -1,41 +1,16 @@
 import { Slots } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
-import { BrineError, Dict, dict, isInt, repr, truthy, str } from '@brine/value';
+import { BrineError, Dict, dict, isInt, repr, str, truthy } from '@brine/value';
 import { beaconStep, type Call, callState } from './call.ts';
-import { type Chunk, isParallel, labelOf, tagOf } from './chunks.ts';
+import { type Chunk, isParallel, labelOf } from './chunks.ts';
 import { remembered } from './collections.ts';
 import type { Compiled } from './compile.ts';
 import type { Group, Step } from './graph.ts';
 import { listenersOf } from './listen.ts';
+import { identityOf, type RunObserver } from './observer.ts';
 import { orderSteps } from './order.ts';
 import { judge, type Tally, tally } from './requisites.ts';
 import { type Ending, now, showEnding } from './result.ts';
-
-/** A state as its result names it. */
-export interface StateIdentity {
-  /** The key of its result. */
-  tag: string;
-  name: string;
-  id: string;
-  sls: string | undefined;
-}
-
-/** Follows a run. The run waits for each call, and an error that one throws ends it. */
-export interface RunObserver {
-  /** Once, before the first state. Reactions to `listen`, and beacons, are not known yet: they only start and finish. */
-  planned?(states: StateIdentity[]): void | Promise<void>;
-  /** Before anything of the state is done. With `parallel`, several may have started and not finished. */
-  started?(state: StateIdentity, runNumber: number): void | Promise<void>;
-  /** `result` is the entry that the run returns under the state's tag. It is only to be read. */
-  finished?(state: StateIdentity, result: Dict): void | Promise<void>;
-}
-
-const identityOf = (chunk: Chunk): StateIdentity => ({
-  tag: tagOf(chunk),
-  name: chunk.name,
-  id: chunk.id,
-  sls: chunk.sls,
-});
 
 export interface RunOptions {
   /** Renders the run's pillar again, for `reload_pillar`. */
@@ -138,8 +113,9 @@ class Run {
     const verdict = judge(step.needs, (group) => this.#tallies.get(group) as Tally);
     const act = async (): Promise<Ending> => verdict.skip ?? this.#call(step, { triggers: verdict.triggers });
     // A target that its own requisites stop has ended. Salt numbers it here, before the state with the `prereq`.
-    if (step.subject && verdict.skip?.result === false) {
-      this.#endings.set(step.subject, await this.#record(step.chunk, act));
+    const { subject } = step;
+    if (subject && verdict.skip?.result === false && step.needs.every((need, at) => need === subject.needs[at])) {
+      this.#endings.set(subject, await this.#record(step.chunk, act));
     }
     if (step.predicts) return act();
     return this.#record(step.chunk, async () => {
