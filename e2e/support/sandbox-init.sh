@@ -57,6 +57,16 @@ for path in sys sysrq-trigger irq bus fs; do
 done
 # In a cgroup namespace, this shows only the group that sandbox-cgroup.sh made.
 if [ "$init" = systemd ]; then mount -t cgroup2 cgroup2 "$root/sys/fs/cgroup"; fi
+# Tests run the commands as other users, who must get through the folders above them, such as /root. This changes only
+# the overlay's copies of those folders.
+for path in "$@"; do
+  above=$(dirname "$path")
+  mkdir -p "$root$above"
+  while [ "$above" != / ]; do
+    chmod o+x "$root$above"
+    above=$(dirname "$above")
+  done
+done
 for path in "$@"; do show_read_only "$path" "$path"; done
 
 cd "$root"
