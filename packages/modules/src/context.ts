@@ -54,10 +54,12 @@ export function createContext(options: ContextOptions): Context {
   };
   const { record } = options.agent;
   const recorded = new Set<string>();
+  let recordedSize = 0;
   /** A result that is made from the records must be masked like any other. */
   const recordWithSecrets: Agent['record'] = (entry) => {
-    const known = secrets.list();
-    if (known.length !== recorded.size) {
+    if (secrets.size !== recordedSize) {
+      const known = secrets.list();
+      recordedSize = secrets.size;
       record?.({ kind: 'secrets', secrets: known.filter((secret) => !recorded.has(secret)) });
       for (const secret of known) recorded.add(secret);
     }

@@ -22,11 +22,11 @@ export {
   signalProcess,
 } from './process.ts';
 export { ClosedError, type Dispatch, describeFault, isRefusal, Peer, ProtocolError, Refusal } from './rpc.ts';
-export { maskDiff } from './secrets/diff.ts';
+export { maskDiff, type SecretsOfLine, wholeLine } from './secrets/diff.ts';
 export { namesSecret, SecretNames } from './secrets/names.ts';
 export { Secrets } from './secrets/secrets.ts';
 export { findSecretSpans, findShapes } from './secrets/shapes.ts';
-export { MASK } from './secrets/spans.ts';
+export { joinSpans, MASK } from './secrets/spans.ts';
 export { randomParts } from './secrets/texts.ts';
 export { Shared } from './shared.ts';
 export { startShell } from './shell.ts';

@@ -3,10 +3,11 @@ import { open } from 'node:fs/promises';
 import type { Context } from '@brine/sdk';
 import { Dict } from '@brine/value';
 import { redactUrl } from '../http/url.ts';
-import { describeChange, MAX_DIFF_BYTES } from './diff.ts';
+import { describeChange } from './diff.ts';
 import { attempt } from './errors.ts';
 import { type Digest, digestOfFile } from './hashes.ts';
 import { statOf } from './paths.ts';
+import { MAX_DIFF_BYTES } from './secret-lines.ts';
 import { expectedDigest, fetchSource, locate, missingSource, type SourceOptions } from './sources.ts';
 import { decodeText, encodeText, readBytes } from './text.ts';
 

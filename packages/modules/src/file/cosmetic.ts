@@ -1,6 +1,6 @@
 import { type Args, param } from '@brine/sdk';
 import { readForDiff, type Wanted } from './content.ts';
-import { MAX_DIFF_BYTES } from './diff.ts';
+import { MAX_DIFF_BYTES } from './secret-lines.ts';
 import { decodeText } from './text.ts';
 
 export const cosmeticParams = {

@@ -1,10 +1,10 @@
 import { isUtf8 } from 'node:buffer';
-import { maskDiff } from '@brine/runtime';
+import { maskDiff, wholeLine } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
 import { BrineError } from '@brine/value';
 import type { StructuredPatchHunk } from 'diff';
+import { formerSecrets, MAX_DIFF_BYTES } from './secret-lines.ts';
 
-export const MAX_DIFF_BYTES = 8 * 1024 * 1024;
 const TOO_LARGE = 'Replace large file';
 const NO_PILLAR = '<not shown: without the pillar, there is no telling what is secret>';
 export const NOT_SHOWN = '<show_changes=False>';
@@ -83,7 +83,7 @@ async function learnSecrets(context: Context, contents: readonly string[]): Prom
 /** A diff between `contents` that was made elsewhere, as a result may show it. */
 export async function showDiff(context: Context, contents: readonly string[], diff: string): Promise<string> {
   if (!(await learnSecrets(context, contents))) return NO_PILLAR;
-  return maskDiff(Buffer.from(diff).toString(), context.secrets);
+  return maskDiff(Buffer.from(diff).toString(), context.secrets, await formerSecrets(context));
 }
 
 /** The diff of two texts, as a result may show it. */
@@ -94,9 +94,8 @@ export async function maskedDiff(
   options: DiffOptions = {},
 ): Promise<string> {
   if (!(await learnSecrets(context, [before, after]))) return NO_PILLAR;
-  return unifiedDiff(before, after, options, (diff) =>
-    maskDiff(Buffer.from(diff).toString(), context.secrets, options.secret),
-  );
+  const more = options.secret ? wholeLine : await formerSecrets(context);
+  return unifiedDiff(before, after, options, (diff) => maskDiff(Buffer.from(diff).toString(), context.secrets, more));
 }
 
 /** What a result says about two contents that differ. */

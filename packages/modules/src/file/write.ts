@@ -6,6 +6,7 @@ import { errorCode, syncFolder, unlessMissing, unlessMissingSync } from '@brine/
 import { type Context, ExecutionError } from '@brine/sdk';
 import { attempt } from './errors.ts';
 import { changeInPlace } from './in-place.ts';
+import { noteSecretLines } from './secret-lines.ts';
 import { spanOfBytes, spanOfFile } from './spans.ts';
 import { makeStagingFolder, type StagingFolder } from './staging.ts';
 
@@ -152,6 +153,7 @@ function renameUnlessMounted(staged: string, path: string): boolean {
 }
 
 async function replace(context: Context, path: string, content: Content, options: ReplaceOptions): Promise<void> {
+  await noteSecretLines(context, content);
   const found = await unlessMissing(lstat(path));
   const old = found?.isSymbolicLink() ? undefined : found;
   if (old && !hasContent(path, old)) return writeFile(path, piecesOf(content));
@@ -199,6 +201,7 @@ export function overwriteFile(
 ): Promise<void> {
   return attempt(`Cannot write ${path}`, async () => {
     const real = linkDestination(path);
+    await noteSecretLines(context, content);
     const old = await unlessMissing(lstat(real));
     const inPlace = async (): Promise<boolean> => {
       if (typeof content === 'function')

@@ -32,6 +32,7 @@ export function testContext(setup: Setup = {}) {
       id: 'web1',
       cachedir: join(root, 'cache'),
       __data_dir: join(root, 'data'),
+      pki_dir: join(root, 'pki'),
       config_dir: join(root, 'etc'),
       ...setup.opts,
     }),

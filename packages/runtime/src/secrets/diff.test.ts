@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { maskDiff } from './diff.ts';
+import { maskDiff, wholeLine } from './diff.ts';
 import { Secrets } from './secrets.ts';
 import { MASK } from './spans.ts';
 
@@ -44,5 +44,5 @@ test.each([
 });
 
 test('a content that is secret as a whole shows which lines changed', () => {
-  expect(maskDiff(`${HEAD} a\n-b\n+c\n`, new Secrets(), true)).toBe(`${HEAD} ${MASK}\n-${MASK}\n+${MASK}\n`);
+  expect(maskDiff(`${HEAD} a\n-b\n+c\n`, new Secrets(), wholeLine)).toBe(`${HEAD} ${MASK}\n-${MASK}\n+${MASK}\n`);
 });

@@ -4,6 +4,11 @@ import { joinSpans, maskSpans, type Span } from './spans.ts';
 /** A longer lead is no setting's name, and would make the pairing of lines quadratic. */
 const MAX_LEAD_LENGTH = 200;
 
+export type SecretsOfLine = (line: string) => Span[];
+
+/** For a content that is a secret as a whole. */
+export const wholeLine: SecretsOfLine = (line) => [{ start: 0, end: line.length }];
+
 interface Line {
   /** `+`, `-`, a space, a backslash for a note, or nothing for a heading. */
   sign: string;
@@ -20,7 +25,7 @@ interface Frame {
 const HEADING = /^(--- |\+\+\+ |@@ )/;
 const NAME = /^\W*[\w.-]+["']?[ \t]*(?:=>|[:=]|[ \t])[ \t]*(?=\S)/;
 
-function readLines(diff: string, secrets: Secrets, whole: boolean): Line[] {
+function readLines(diff: string, secrets: Secrets, more: SecretsOfLine | undefined): Line[] {
   let inHunk = false;
   return diff.split('\n').map((row) => {
     if (row.startsWith('\\ ')) return { sign: '\\', text: row.slice(1), secrets: [] };
@@ -28,7 +33,7 @@ function readLines(diff: string, secrets: Secrets, whole: boolean): Line[] {
     inHunk ||= row.startsWith('@@ ');
     const sign = isHeading ? '' : (/^[+ -]/.exec(row)?.[0] ?? '');
     const text = row.slice(sign.length);
-    const found = whole && !isHeading ? [{ start: 0, end: text.length }] : secrets.findInConfig(text);
+    const found = [...secrets.findInConfig(text), ...((!isHeading && more?.(text)) || [])];
     const spans = joinSpans(found);
     // Python joins the added line to a removed one that has no end, so the old value may stand before it.
     const joinedAt = sign === '-' ? text.slice(0, spans[0]?.start ?? 0).lastIndexOf('+') : -1;
@@ -91,10 +96,10 @@ function markUnexplained(change: readonly Line[]): void {
 
 /**
  * A diff without its secrets, and without the old values that they replace, which nobody knows to be secret any more.
- * With `whole`, every line of both contents is one.
+ * `more` knows of further secrets.
  */
-export function maskDiff(diff: string, secrets: Secrets, whole = false): string {
-  const lines = readLines(diff, secrets, whole);
+export function maskDiff(diff: string, secrets: Secrets, more?: SecretsOfLine): string {
+  const lines = readLines(diff, secrets, more);
   const bringsSecret = ({ sign, secrets }: Line): boolean => sign === '+' && secrets.length > 0;
   const removed = lines.filter(({ sign }) => sign === '-');
   const paired = markByLead(lines.filter(bringsSecret), removed);

@@ -115,6 +115,11 @@ export class Secrets {
     return [...this.#findKnown(text), ...findShapes(text), ...findInlineValues(text)];
   }
 
+  /** As `find`, for the known secrets alone. */
+  findKnown(text: string): Span[] {
+    return this.#findKnown(text);
+  }
+
   /** As `find`, for the lines of a configuration file. */
   findInConfig(text: string): Span[] {
     return [...this.#findKnown(text), ...findSecretSpans(text)];

@@ -3,6 +3,7 @@ import type { Context } from '@brine/sdk';
 import { attempt } from '../errors.ts';
 import { changeInPlace } from '../in-place.ts';
 import { statOf } from '../paths.ts';
+import { noteSecretLines } from '../secret-lines.ts';
 import { hasContent, linkDestination } from '../write.ts';
 
 /** Adds to the end in place. What does not fit is taken back. */
@@ -25,6 +26,7 @@ export function appendBytes(path: string, bytes: Uint8Array): Promise<void> {
 /** As `appendBytes`, and what a kill leaves of the addition is taken back too. */
 export function appendToFile(context: Context, path: string, bytes: Uint8Array): Promise<void> {
   return attempt(`Cannot write ${path}`, async () => {
+    await noteSecretLines(context, bytes);
     const real = linkDestination(path);
     const stats = statOf(real);
     if (stats && hasContent(real, stats) && (await changeInPlace(context, real, { append: bytes }))) return;

@@ -2,6 +2,7 @@ import { type Context, ExecutionError } from '@brine/sdk';
 import { copyAside } from '../backups.ts';
 import { type DiffOptions, describeChange } from '../diff.ts';
 import type { Codec } from '../encodings.ts';
+import { noteSecretLines } from '../secret-lines.ts';
 import { decodeText, encodeText, readBytes, textFileOf } from '../text.ts';
 import { linkDestination, overwriteFile, replaceFile } from '../write.ts';
 
@@ -58,6 +59,7 @@ export async function saveEdit(context: Context, edit: Edit, backupSuffix = ''):
   const real = linkDestination(edit.path);
   if (backupSuffix && edit.existed) await copyAside(context, real, real + backupSuffix);
   if (!edit.rewrite.inPlace) return replaceFile(context, real, edit.after);
+  await noteSecretLines(context, edit.after);
   await overwriteFile(context, real, (now) => (now.equals(edit.before) ? edit.after : rewritten(now, edit.rewrite)));
 }
 
