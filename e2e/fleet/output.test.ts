@@ -25,6 +25,16 @@ test('the output of an outputter for programs holds nothing else, whatever the c
   expect((await fleet.run('salt', 'web1', 'test.ping')).stdout).toMatch(/^jid: \d+\nweb1:.*Summary/s);
 });
 
+test("what a tree's own module prints stays out of salt-call's output", async () => {
+  const module = `import { defineFunction } from 'brine';
+    export const go = defineFunction({ doc: 'Talks.', params: {}, run() { console.log('noise'); return 1; } });`;
+  const fleet = await Fleet.create({ files: { 'states/_modules/loud.ts': module } });
+  fleet.configureMinion('web1', { file_client: 'local', file_roots: { base: [fleet.path('states')] } });
+  await fleet.call('web1', 'saltutil.sync_modules');
+  const { stdout, stderr } = await fleet.call('web1', '--out=json', 'loud.go');
+  expect([JSON.parse(stdout), stderr]).toEqual([{ local: 1 }, expect.stringContaining('noise')]);
+});
+
 test('salt-run describes the runners that it runs itself, and says when there is none', async () => {
   const fleet = await Fleet.start();
   expect((await fleet.run('salt-run', '-d', 'state.event')).stdout).toMatch(/^state.event:.*tagmatch/s);

@@ -1,3 +1,4 @@
+import { Console } from 'node:console';
 import { constants } from 'node:os';
 import { resolve } from 'node:path';
 import { Caller, UNKNOWN_FUNCTION } from '@brine/agent/caller';
@@ -94,6 +95,8 @@ async function main(): Promise<number> {
   if (!settings.sudo_user) await becomeUser(settings);
   const log = openLogFor('salt-call', settings, true);
   for (const notice of config.notices) log('info', notice);
+  // What a tree's own module prints is no part of the result.
+  globalThis.console = new Console(process.stderr);
   if (given.delegated) {
     const { serveDelegation } = await import('@brine/agent/delegate');
     const caller = await Caller.open(config, log);

@@ -1,14 +1,13 @@
 import type { Socket } from 'node:net';
 import type { MasterConfig } from '@brine/config';
-import { probe } from '@brine/protocol/local';
+import { LocalSocketError, probe } from '@brine/protocol/local';
 import type { Peer } from '@brine/runtime';
-import { BrineError } from '@brine/value';
 
 /** `usual` outlasts a slow disk. `least` keeps a short `timeout`, which is meant for minions, from ending a job's wait. */
 const PATIENCE_SECONDS = { usual: 20, least: 5 };
 
 /** The master's socket is there, and nothing comes from it. */
-export class SilentMasterError extends BrineError {
+export class SilentMasterError extends LocalSocketError {
   readonly seconds: number;
 
   /** `outcome` says what becomes of the command's work. */
