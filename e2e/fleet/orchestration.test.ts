@@ -67,7 +67,7 @@ slow:
   salt.function: [name: cmd.run, tgt: web1, arg: ["${fleet.gate('slow')}"]]`,
   });
   const start = async (...args) => /\d{20}/.exec((await fleet.run('salt-run', '--async', ...args)).stdout)[0];
-  const waiting = await start('state.orch', 'wait', 'pillar={key: hunter2hunter2}');
+  const waiting = await start('state.orch', 'wait', 'pillar={api_key: hunter2hunter2}');
   expect(await fleet.states(waiting)).toEqual({ boss_master: 'running' });
   await expect
     .poll(() => fleet.salt('web1', 'event.send', 'app/up').then(() => fleet.states(waiting)))
@@ -78,7 +78,7 @@ slow:
   expect((await fleet.run('salt-run', 'jobs.lookup_jid', waiting)).stdout).toContain('Summary for boss_master');
   expect((await fleet.runner('jobs.list_jobs'))[waiting].Arguments).toEqual([
     'wait',
-    { __kwarg__: true, pillar: { key: '**********' } },
+    { __kwarg__: true, pillar: { api_key: '**********' } },
   ]);
 
   const late = await fleet.runner('state.orch', 'wait', 'pillar={seconds: 0.1}');

@@ -60,11 +60,7 @@ export class Members extends EventEmitter<Events> {
     await this.refresh();
     // Whoever used an unshared store before has stopped, or this process would not hold its lock.
     if (!this.#records.store.shared) for (const master of this.#leases.keys()) await this.#dismiss(master);
-    else
-      this.#zone =
-        this.others()
-          .map((master) => this.describe(master)?.zone)
-          .find(Boolean) ?? this.#zone;
+    else this.#takeOthersZone();
     await this.#setClock();
     this.#carryOnJids();
     await this.#takeLease();
@@ -127,6 +123,11 @@ export class Members extends EventEmitter<Events> {
       for (const master of before.keys()) if (!this.#leases.has(master)) this.emit('gone', master);
       for (const master of this.others()) if (!before.has(master)) this.emit('joined', master);
     });
+  }
+
+  #takeOthersZone(): void {
+    const zones = this.others().map((master) => this.describe(master)?.zone);
+    this.#zone = zones.find(Boolean) ?? this.#zone;
   }
 
   /** Takes the store's time from a living master. Only the wall clock can tell for how long there was none. */
