@@ -223,8 +223,6 @@ test('the file server stays inside its roots', async () => {
     '../pillar/secret',
     'a/../../pillar/secret',
     fleet.path('pillar/secret'),
-    'folder-link/secret',
-    'file-link',
     '.git/config',
     'a/inside\0',
   ];
@@ -237,11 +235,18 @@ test('the file server stays inside its roots', async () => {
       place.path,
     ).toEqual([null, null]);
   }
+  const leadsOut = 'is a symbolic link that leads out of file_roots';
+  for (const path of ['folder-link/secret', 'file-link']) {
+    for (const method of ['files.stat', 'files.read']) {
+      await expect(minion.ask(method, { environment: 'base', path, offset: 0 })).rejects.toThrow(leadsOut);
+    }
+  }
+  // The link's name is listed, so that a copy of its folder fails on it and does not pass it over.
   const list = async (path) => (await minion.ask('files.list', { environment: 'base', path })).files;
-  expect([await list(''), await list('..'), await list('folder-link'), await list('.git')]).toEqual([
-    ['a/inside', 'good-link'],
-    [],
+  expect([await list(''), await list('..'), await list('.git')]).toEqual([
+    ['a/inside', 'file-link', 'good-link'],
     [],
     [],
   ]);
+  await expect(list('folder-link')).rejects.toThrow(leadsOut);
 });
