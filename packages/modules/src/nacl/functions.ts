@@ -83,6 +83,7 @@ function onFile(doc: string, operation: Operation): ExecutionFunction {
 }
 
 const keygen = defineFunction({
+  lenient: true,
   doc: 'Makes a key pair, and gives it or saves it. Where the secret key is saved already, saves its public key.',
   returnsSecret: true,
   params: {
