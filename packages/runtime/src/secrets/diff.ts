@@ -23,7 +23,11 @@ interface Frame {
 }
 
 const HEADING = /^(--- |\+\+\+ |@@ )/;
-const NAME = /^\W*[\w.-]+["']?[ \t]*(?:=>|[:=]|[ \t])[ \t]*(?=\S)/;
+/** How a setting begins: `name = `, `name `, `<name>`, `$conf['name'] = ` or `define('name', `. */
+const NAME =
+  /^\W*\w[\w.-]*(?:\( ?["'][\w.-]+["'], ?|(?:\[[\w"'$.-]+\]){0,9}["']?(?:[ \t]*(?:=>|[:=>])[ \t]*|[ \t]+))(?=\S)/;
+/** A member of a JSON object with a single value. */
+const MEMBER = /"([\w.-]{1,60})": ?(?:"((?:[^"\\]|\\.){0,4096})"|([\w.+-]+))/dg;
 
 function readLines(diff: string, secrets: Secrets, more: SecretsOfLine | undefined): Line[] {
   let inHunk = false;
@@ -51,7 +55,47 @@ function between(text: string, start: number, { tail }: Frame): Span {
   return { start, end: fits ? text.length - tail.length : text.length };
 }
 
-const nameOf = ({ text }: Line): string => NAME.exec(text)?.[0].replace(/\s/g, '') ?? '';
+/** A line that begins with a secret has no name. */
+function nameOf({ sign, text, secrets }: Line): string {
+  const name = NAME.exec(text)?.[0] ?? '';
+  const isSecret = sign === '+' && (secrets[0]?.start ?? name.length) < name.length;
+  return isSecret ? '' : name.replace(/\s/g, '');
+}
+
+function membersOf({ text }: Line): (Span & { name: string })[] {
+  return Array.from(text.matchAll(MEMBER), ({ 1: name = '', indices }) => {
+    const [start, end] = indices?.[2] ?? indices?.[3] ?? [0, 0];
+    return { name, start, end };
+  });
+}
+
+/** For JSON with several members on a line, the names of those that hold its secrets, if they hold them all. */
+function secretMembersOf(line: Line): string[] {
+  const members = membersOf(line);
+  const names: string[] = [];
+  let at = 0;
+  for (const { start, end } of line.secrets) {
+    while ((members[at]?.end ?? end) < end) at++;
+    const member = members[at];
+    if (!member || member.start > start) return [];
+    names.push(member.name);
+  }
+  return members.length > 1 ? names : [];
+}
+
+/** Marks the old values of the JSON members that now hold secrets. Gives the added lines that this does not explain. */
+function markByMember(added: readonly Line[], removed: readonly Line[]): Line[] {
+  const names = added.map(secretMembersOf);
+  const wanted = new Set(names.flat());
+  const found = new Set<string>();
+  for (const line of wanted.size > 0 ? removed : []) {
+    for (const member of membersOf(line).filter(({ name }) => wanted.has(name))) {
+      line.secrets.push(member);
+      found.add(member.name);
+    }
+  }
+  return added.filter((_, at) => !names[at]?.length || names[at].some((name) => !found.has(name)));
+}
 
 /** Each run of removed and added lines. */
 function changesOf(lines: readonly Line[]): Line[][] {
@@ -102,10 +146,11 @@ export function maskDiff(diff: string, secrets: Secrets, more?: SecretsOfLine): 
   const lines = readLines(diff, secrets, more);
   const bringsSecret = ({ sign, secrets }: Line): boolean => sign === '+' && secrets.length > 0;
   const removed = lines.filter(({ sign }) => sign === '-');
-  const paired = markByLead(lines.filter(bringsSecret), removed);
+  const unexplained = new Set(markByMember(lines.filter(bringsSecret), removed));
+  const paired = markByLead([...unexplained], removed);
   const old = new Secrets(removed.flatMap(({ text, secrets }) => secrets.map((at) => text.slice(at.start, at.end))));
   for (const change of changesOf(lines)) {
-    if (change.some((line) => bringsSecret(line) && !paired.has(frameOf(line).lead))) markUnexplained(change);
+    if (change.some((line) => unexplained.has(line) && !paired.has(frameOf(line).lead))) markUnexplained(change);
   }
   return lines.map(({ sign, text, secrets }) => sign + maskSpans(text, [...secrets, ...old.find(text)])).join('\n');
 }

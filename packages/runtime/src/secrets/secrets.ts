@@ -5,7 +5,7 @@ import { base64Readings, originsOfUnquoted, unquoted } from './encodings.ts';
 import { type Place, SecretNames, TOP } from './names.ts';
 import { OrdinaryWords } from './ordinary-words.ts';
 import { TextIndex } from './search.ts';
-import { findInlineValues, findSecretSpans, findShapes } from './shapes.ts';
+import { findBlockValues, findInlineValues, findSecretSpans, findShapes } from './shapes.ts';
 import { MASK, maskSpans, type Span } from './spans.ts';
 import { isOrdinary } from './texts.ts';
 
@@ -66,9 +66,10 @@ export class Secrets {
       for (const key of place.path) if (typeof key === 'string') this.#words.noteName(key);
       if (this.names.isSecret(place, value)) return this.add(value);
       if (typeof value !== 'string') return;
-      const shaped = findShapes(value);
+      const shaped = [...findShapes(value), ...findBlockValues(value)];
       this.#addSpans(value, shaped);
-      if (place.kind === 'setting' && shaped.length === 0) this.#words.noteName(value);
+      const isSetting = place.kind === 'setting' || place.kind === 'holder';
+      if (isSetting && shaped.length === 0) this.#words.noteName(value);
     });
   }
 

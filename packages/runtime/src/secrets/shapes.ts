@@ -1,6 +1,6 @@
 import { isSecretUnder, kindOfKey } from './names.ts';
 import type { Span } from './spans.ts';
-import { canBeSecret, randomParts } from './texts.ts';
+import { canBeSecret, isOrdinary, randomParts } from './texts.ts';
 
 export interface ShapedSpan extends Span {
   shape: string;
@@ -18,8 +18,25 @@ const SHAPES: [shape: string, pattern: RegExp, holds?: (secret: string) => boole
   ],
   ['the password in a URL', /:\/\/[^\s/:@]{0,200}:(?!\d{1,5}\/)([^\s/]{1,200}|[^\s@:]{1,200})@/dg, canBeSecret],
   ['the token in a URL', /https?:\/\/([\w-]{16,200})@/dg, (user) => randomParts(user).length > 0],
+  [
+    'the credential in a header',
+    /(?:[Aa]uthorization["']?[:=]? ?["']?(?:Bearer|Basic|[Tt]oken)|^Bearer) ([\w.~+/=-]{8,})/dg,
+    (credential) => !isOrdinary(credential),
+  ],
+  [
+    'the password in a command',
+    /\bcurl [^\n|;]{0,200}?(?<= )(?:-u|--user) ["']?[\w.@-]{1,99}:([^\s"']+)/dg,
+    canBeSecret,
+  ],
+  [
+    'the password in a command',
+    /(?<=^|[\s;|&("']|bin\/)(?:mysql|mariadb)[a-z-]{0,9}(?=[^\n|;&]{0,200} (?:-u|--user)) [^\n|;&]{0,200}?(?<= )-p["']?([^\s"']+)/dg,
+    canBeSecret,
+  ],
+  ['the password in a command', /\bIDENTIFIED (?:WITH \w{1,40} )?BY '([^'\n]{1,200})'/dgi, canBeSecret],
 ];
-const HINT = /PRIVATE KEY|\$\w[\w-]{0,15}\$|\{S?(?:SHA|MD5)|SCRAM-|\*[\dA-F]{40}|md5[\da-f]{32}|:\/\//;
+const HINT =
+  /PRIVATE KEY|\$\w[\w-]{0,15}\$|\{S?(?:SHA|MD5)|SCRAM-|\*[\dA-F]{40}|md5[\da-f]{32}|:\/\/|uthorization|^Bearer |curl |mysql|mariadb|IDENTIFIED |identified /;
 
 /** What is a secret wherever it stands. */
 export function findShapes(text: string): ShapedSpan[] {
@@ -35,15 +52,23 @@ export function findShapes(text: string): ShapedSpan[] {
   return found;
 }
 
-/** `name=value` anywhere, `"name": value` as in JSON and PHP, a device's `password 7 value`, SQL's and a flag's. */
+/** `name=value` anywhere, `"name": value` and `['name'] = 'value'` as in code, a device's `password 7 value`, SQL's and a flag's. */
 const INLINE =
-  /(?<![\w.-])([\w.-]{2,60})(?:=|\\?["'][ \t]*(?::|=>)[ \t]*|(?<=password|secret) \d |(?<=PASSWORD) (?=')|(?<=--[\w-]{2,58}) (?!-))(?=[^\s=])/g;
+  /(?<![\w.-])([\w.-]{2,60})(?:=|\\?["'][ \t]*(?::|=>)[ \t]*|(?:["']\])?[ \t]*=[ \t]*(?=["'])|(?<=password|secret) \d |(?<=PASSWORD) (?=')|(?<=--[\w-]{2,58}) (?!-))(?=[^\s=])/g;
 /** A line of a configuration file that begins with its name. */
 const LEADING =
-  /^[ \t]*(?:(?:[#;-]+|export|set|\{%-? ?set|define\()[ \t]*)?["'<$]?([\w.-]{2,60})["']?(?:([ \t]*(?:=>|:=|[:=>]|(?<=["']),)[ \t]*)|[ \t]+(?=\S+[ \t\r]*$))(?=\S)/gm;
+  /^[ \t]*(?:(?:[#;-]+|export|set|\{%-? ?set|define\()[ \t]*)?["'$]?([\w.-]{2,60})["']?(?:([ \t]*(?:=>|:=|[:=]|(?<=["']),)[ \t]*)|[ \t]+(?=(?:\S+|"[^"\n]*";?)[ \t\r]*$))(?=\S)/gm;
+/** After a directive that sets a variable or a header, and in a `.netrc`. */
+const SECOND =
+  /(?:\b(?:SetEnv|ENV|env|[a-z]{1,9}_param|[a-z_]{1,12}_header)|\b(?:login|user) \S{1,99}(?= [\w-]{0,9}password ))[ \t]+([\w.-]{2,60})[ \t]+(?=\S)/g;
+/** `<name>value</name>` and `name="name" value="value"`. */
+const XML = /(?:<|\b(?:name|key)=")([\w.-]{2,60})(?:>(?=[^<\n]{1,999}<\/)|"[ \t]+value=(?="))/g;
+const XML_VALUE = /[^<]*/y;
+/** The head of a block in YAML. */
+const BLOCK = /^( *(?:- )?)([\w.-]{2,60}): [|>][+-]?\r?\n/gm;
 /** In YAML's flow style. */
 const FLOW = /[{,][ \t]*([\w.-]{2,60}):[ \t]+(?=\S)/g;
-const QUOTED = /"((?:[^"\\\n]|\\.)*)"(?![^\s,;)\]}&|\\])|'((?:[^'\n]|'')*)'(?![^\s,;)\]}&|\\"])/dy;
+const QUOTED = /"((?:[^"\\\n]|\\.)*)"(?=[\s,;)\]}&|\\]|\/?>|$)|'((?:[^'\n]|'')*)'(?![^\s,;)\]}&|\\"])/dy;
 const WORD = /["']?[^\s&;,)}]*?(?=["']?(?:[\s&;,)}]|$))/y;
 const FLOW_VALUE = /[^,}\r\n]*/y;
 const REST_OF_LINE = /[^\r\n]*/y;
@@ -79,7 +104,21 @@ export const findInlineValues = (text: string): Span[] => findAssigned(text, INL
 const findSettingValues = (text: string): Span[] => [
   ...findAssigned(text, LEADING, REST_OF_LINE),
   ...findAssigned(text, FLOW, FLOW_VALUE),
+  ...findAssigned(text, SECOND, WORD),
+  ...findAssigned(text, XML, XML_VALUE),
 ];
+
+/** The blocks that YAML gives to the names of credentials. No single line of one shows that it is secret. */
+export function findBlockValues(text: string): Span[] {
+  const found: Span[] = [];
+  for (const { 0: head, 1: indent = '', 2: name = '', index } of text.matchAll(BLOCK)) {
+    if (kindOfKey(name) !== 'credential' || index < (found.at(-1)?.end ?? 0)) continue;
+    const start = index + head.length;
+    const length = text.slice(start).search(new RegExp(`^ {0,${indent.length}}\\S`, 'm'));
+    found.push({ start, end: length === -1 ? text.length : start + length });
+  }
+  return found;
+}
 
 /** All that a configuration file shows to be secret by itself. */
 export const findSecretSpans = (text: string): Span[] => [

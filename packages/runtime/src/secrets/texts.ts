@@ -4,13 +4,15 @@
 const SWITCH = /^(|yes|no|on|off|true|false|none|null|nil|auto|enabled?|disabled?|required|optional|[~*!x]|\*+|[01])$/i;
 /** Says where a value is: a variable, a template's expression, an address or a path. */
 const REFERENCE =
-  /^(\$\{|\$\(|\$[A-Z_][A-Z\d_]*$|\{[{%]|<\w+>$|__slot__:|(salt|sdb|file):\/\/|unix:|~\/|\/(etc|var|home|root|srv|opt|usr|run|tmp|mnt|data|dev)(\/|$))/;
+  /^(\$\{[\w.-]*([}:[]|$)|\$\([\w/.<-]*([ )]|$)|\$[A-Z_][A-Z\d_]*$|\{[{%]-?[\w.]*([\s}[|(]|$)|<\w+>$|__slot__:|(salt|sdb|file):\/\/|unix:|~\/|\/(etc|var|home|root|srv|opt|usr|run|tmp|mnt|data|dev)(\/|$))/;
+/** A path elsewhere: folders with plain names, or a file of the kind that holds a key. */
+const PATH = /^((\/[a-z][a-z_.-]*){2,9}|[\w:./\\-]{1,200}\.(key|pem|crt|p12|pfx|jks|gpg|asc|keytab))$/;
 /** The package `passwd` has a version, and the database `passwd` of nsswitch.conf has sources. */
-const ABOUT_PASSWD = /^(\d+:\d+\.\d|\d+(\.\d+)+-\d|(files|compat)( |$))/;
+const ABOUT_PASSWD = /^(\d+:\d+\.\d|\d+(\.\d+){1,5}[-+~]~?\d|\d+\.\d+\.\d+$|((sss|db|ldap) )?(files|compat)( |$))/;
 
 /** Could be the value of a credential. */
 export const canBeSecret = (text: string): boolean =>
-  !SWITCH.test(text) && !REFERENCE.test(text) && !ABOUT_PASSWD.test(text);
+  !SWITCH.test(text) && !REFERENCE.test(text) && !PATH.test(text) && !ABOUT_PASSWD.test(text);
 
 const UNPRONOUNCEABLE = /[b-df-hj-np-tv-xz]{6}/i;
 
