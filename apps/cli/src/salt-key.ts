@@ -77,7 +77,9 @@ function statesFor(action: KeyAction, given: Invocation['given']): KeyState[] {
 
 async function change(action: KeyAction, pattern: string, { given, config, printer }: Invocation): Promise<number> {
   const admin = keyAdmin(config);
-  const say = (line: string): void => void (!given.quiet && printer.isProse && process.stdout.write(`${line}\n`));
+  const say = (line: string): void => {
+    if (!given.quiet && printer.isProse) process.stdout.write(`${line}\n`);
+  };
   const keys = selectKeys(await admin.list(), pattern, statesFor(action, given));
   if (keys.length === 0) {
     if (!given.quiet)

@@ -74,7 +74,9 @@ export class Device {
   close(): void {
     const session = this.#session;
     clearTimeout(this.#retry);
-    [this.#proxy, this.#session, this.#attempt] = [undefined, undefined, undefined];
+    this.#proxy = undefined;
+    this.#session = undefined;
+    this.#attempt = undefined;
     this.#trouble = 'It is no longer served';
     if (session) void this.#turn.use(async () => session.close());
   }

@@ -84,7 +84,8 @@ export class StateLock {
   }
 
   #takeTicket(tryLock: TryLock, name: string): FileLock | undefined {
-    const [draft, path] = [join(this.#ticketFolder, `new-${name}`), join(this.#ticketFolder, name)];
+    const draft = join(this.#ticketFolder, `new-${name}`);
+    const path = join(this.#ticketFolder, name);
     return unlessDiskFails(() => {
       // It is locked before it has its name, or another process could take it for an abandoned one.
       const lock = tryLock(draft);

@@ -13,7 +13,8 @@ type Label = 'brine-secret-1' | 'brine-public-1';
 
 const IDENTITY_FILE = 'brine_identity.key';
 
-const [VOUCHER_FILE, VOUCHER_LABEL] = ['brine_master.voucher', 'brine-voucher-1'];
+const VOUCHER_FILE = 'brine_master.voucher';
+const VOUCHER_LABEL = 'brine-voucher-1';
 
 const formatKey = (label: Label, key: Uint8Array): string => `${label} ${Buffer.from(key).toString('base64')}\n`;
 export const formatPublicKey = (key: Uint8Array): string =>

@@ -20,7 +20,8 @@ function start(): Promise<Server> {
   const child = spawn(python, ['-B', join(import.meta.dirname, 'python', 'main.py')], { detached: true });
   const streams = [child.stdin, child.stdout, child.stderr] as Socket[];
   return new Promise((resolve, reject) => {
-    let [output, complaint] = ['', ''];
+    let output = '';
+    let complaint = '';
     child.on('error', (cause) => reject(new ExecutionError(`${python} did not start: ${cause.message}`, { cause })));
     child.on('close', () => reject(new ExecutionError(`${python} did not start: ${complaint.trim()}`)));
     child.stderr.on('data', (chunk) => {

@@ -124,7 +124,9 @@ export class Roots implements Tree {
   }
 
   async #walk(environment: string, folder: string): Promise<Walk> {
-    const [files, folders, links] = [new Set<string>(), new Set<string>(), new Map<string, string>()];
+    const files = new Set<string>();
+    const folders = new Set<string>();
+    const links = new Map<string, string>();
     const visits: Visit[] = [];
     let settled = true;
     const visit = (root: string, path: string): Found | undefined => {

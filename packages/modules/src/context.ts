@@ -14,7 +14,7 @@ import { type Dict, deepCopy, dict, isDict, str, toValue } from '@brine/value';
 import { forDevice } from './catalog/devices.ts';
 import { functions, states } from './catalog/index.ts';
 import { mendEdits } from './file/journal.ts';
-import { exec, type ProcessWatcher } from './host/exec.ts';
+import { exec, type ProcessWatcher } from './os/exec.ts';
 import { withExtensions } from './registry.ts';
 
 export interface ContextOptions extends ProcessWatcher, Partial<ExtensionHost> {
@@ -81,7 +81,8 @@ export function createContext(options: ContextOptions): Context {
   const id = str(options.opts.get('id') ?? '');
   const log = createLogger((level, message) => options.log(level, secrets.mask(message)));
   mendEdits({ opts: options.opts, log });
-  const [facts, memos] = [new Map(), new Map()];
+  const facts = new Map();
+  const memos = new Map();
   const extensions = new JobExtensions(options.opts, options.builtInOnly ? undefined : { pythonSocket, ...options });
   const builtIn = options.registries ?? registriesFor(options);
   const functions = withExtensions(builtIn.functions, 'modules', () => root);

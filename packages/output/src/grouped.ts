@@ -87,7 +87,8 @@ export function grouped(data: Value, options: OutputOptions): Pieces {
   const byResult = new Map<Value, Map<number, string[]>>();
   for (const [id, result] of data) {
     if (!shared.has(result)) shared.set(result, share(result));
-    const [one, retcode] = [shared.get(result) ?? null, options.retcodes?.get(id) ?? 0];
+    const one = shared.get(result) ?? null;
+    const retcode = options.retcodes?.get(id) ?? 0;
     const byCode = byResult.get(one) ?? new Map<number, string[]>();
     const ids = byCode.get(retcode) ?? [];
     ids.push(str(id));

@@ -19,7 +19,8 @@ export function key(data: Value, options: OutputOptions): Pieces {
   const style = new Style(options);
   const lines: string[] = [];
   for (const name of sortedKeys(data)) {
-    const [section, keys] = [SECTIONS.get(name), data.get(name)];
+    const section = SECTIONS.get(name);
+    const keys = data.get(name);
     if (!section || !(isDict(keys) || Array.isArray(keys))) return nested(data, options);
     const rows = isDict(keys)
       ? sortedKeys(keys).map((id) => `${str(id)}:  ${str(keys.get(id) as Value)}`)

@@ -31,7 +31,8 @@ export function noReturn(data: Value, options: OutputOptions): Pieces {
   const style = new Style(options);
   const show = (value: Value, margin: string): Pieces => {
     if (typeof value === 'string') {
-      const [start, end] = [`\n${style.code('red')}${margin}`, style.code('reset')];
+      const start = `\n${style.code('red')}${margin}`;
+      const end = style.code('reset');
       const lines = mapPieces(slices(value), (slice) => style.safe(slice).replaceAll('\n', end + start));
       return chain([start], lines, [end]);
     }

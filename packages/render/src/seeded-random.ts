@@ -38,7 +38,10 @@ export class SeededRandom {
     let at = 1;
     const stir = (factor: number, added: number): void => {
       state[at] = (this.#word(at) ^ spread(at - 1, factor)) + added;
-      if (++at === WORDS) [state[0], at] = [this.#word(WORDS - 1), 1];
+      if (++at === WORDS) {
+        state[0] = this.#word(WORDS - 1);
+        at = 1;
+      }
     };
     for (let step = 0; step < Math.max(WORDS, key.length); step++) {
       stir(1664525, (key[step % key.length] ?? 0) + (step % key.length));

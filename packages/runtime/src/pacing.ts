@@ -112,7 +112,9 @@ export class Turns {
 
   take<T>(key: string, work: () => Promise<T>): Promise<T> {
     const turn = this.#last.get(key)?.then(work, work) ?? work();
-    const forget = (): void => void (this.#last.get(key) === turn && this.#last.delete(key));
+    const forget = (): void => {
+      if (this.#last.get(key) === turn) this.#last.delete(key);
+    };
     this.#last.set(key, turn);
     turn.then(forget, forget);
     return turn;

@@ -21,7 +21,8 @@ export function listenersOf({ steps, targets }: Graph, changed: (step: Step) => 
   function resolve(requisite: string, reference: Reference, step: Step): Group {
     const group = targets.find(reference);
     if (!group) {
-      const [name, id] = [`listen_${reference.kind}`, `listen_${reference.target}`];
+      const name = `listen_${reference.kind}`;
+      const id = `listen_${reference.target}`;
       const shownAs = { ...step.chunk, module: 'Listen_Error', id, name, fun: 'Listen_Error' };
       const failure = ending(false, targets.describeMissing(requisite, reference, step.chunk));
       failures.set(tagOf(shownAs), { shownAs, step, failure });

@@ -7,7 +7,8 @@ import type { Reference } from './keywords.ts';
 const MAX_SUGGESTIONS = 20;
 
 function firstNotBefore(sorted: readonly string[], text: string): number {
-  let [low, high] = [0, sorted.length];
+  let low = 0;
+  let high = sorted.length;
   while (low < high) {
     const middle = (low + high) >>> 1;
     if ((sorted[middle] as string) < text) low = middle + 1;

@@ -95,7 +95,8 @@ function extendWith({ modules }: Declaration, extension: Declaration): void {
 function exclusions({ excludes }: Tree): { hasId(id: string): boolean; hasSls(sls: string | undefined): boolean } {
   const references = excludes.flatMap((entry) => referencesIn(isDict(entry) ? entry : asItem('sls', entry)));
   const targets = (kind: string): string[] => references.filter((r) => r.kind === kind).map((r) => r.target);
-  const [ids, patterns] = [new Set(targets('id')), targets('sls')];
+  const ids = new Set(targets('id'));
+  const patterns = targets('sls');
   const verdicts = new Map<string, boolean>();
   return {
     hasId: (id) => ids.has(id),

@@ -104,7 +104,8 @@ class Run {
 
   #call(step: Step, details: Partial<Call>): Promise<Ending> {
     const { chunk, needs, predicts } = step;
-    const [dry, mock] = [this.#test || predicts, this.#options.mock ?? false];
+    const dry = this.#test || predicts;
+    const mock = this.#options.mock ?? false;
     const usual = { chunk, needs, dry, mock, afterPending: this.#anyPending, triggers: undefined, reactOnly: false };
     return callState(this.#context, { ...usual, ...details });
   }

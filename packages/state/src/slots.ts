@@ -28,18 +28,22 @@ function parseSlot(text: string): Slot {
     if (depth === 0 && (token === ',' || token === ')')) {
       if (key !== undefined) keywords.set(key, word ?? '');
       else if (word !== undefined) args.push(word);
-      [key, word] = [undefined, undefined];
+      key = undefined;
+      word = undefined;
       if (token === ',') continue;
       const tail = /^(?:\.([^~]*))?(?:~(.*))?$/s.exec(inside.slice(index + 1).trim());
       if (!tail) break;
       return { fun, args, keywords, path: tail[1]?.trim(), suffix: tail[2]?.trim() };
     }
-    if (depth === 0 && token === '=' && key === undefined) [key, word] = [word, undefined];
-    else if (token.trim() === '') gap = token;
+    if (depth === 0 && token === '=' && key === undefined) {
+      key = word;
+      word = undefined;
+    } else if (token.trim() === '') gap = token;
     else {
       depth += Number('([{'.includes(token)) - Number(')]}'.includes(token));
       const piece = (double ?? single)?.replace(/\\(["'\\])/g, '$1') ?? token;
-      [word, gap] = [word === undefined ? piece : word + gap + piece, ''];
+      word = word === undefined ? piece : word + gap + piece;
+      gap = '';
     }
   }
   throw malformed(text);

@@ -30,7 +30,8 @@ export function pack(data: unknown): Uint8Array {
 
 /** What `pack` would put before `size` bytes of UTF-8, for text that is too long to pass to it. */
 export function longTextHead(size: number): Uint8Array {
-  const [pair, bin32] = [0x92, 0xc6];
+  const pair = 0x92;
+  const bin32 = 0xc6;
   const head = Buffer.from([pair, LONG_TEXT, bin32, 0, 0, 0, 0]);
   head.writeUInt32BE(size, 3);
   return head;

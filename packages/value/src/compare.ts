@@ -11,7 +11,8 @@ export function equals(left: Value, right: Value): boolean {
   if (left instanceof HostObject) return left.equals(right);
   if (right instanceof HostObject) return right.equals(left);
   if (left === right) return true;
-  const [a, b] = [numeric(left), numeric(right)];
+  const a = numeric(left);
+  const b = numeric(right);
   if (a !== undefined && b !== undefined) return a <= b && a >= b;
   if (Array.isArray(left) && Array.isArray(right)) {
     if (left.length !== right.length || isTuple(left) !== isTuple(right)) return false;
@@ -40,7 +41,8 @@ export function compareText(left: string, right: string): number {
 /** Python's ordering: negative, zero or positive, or NaN beside a NaN. Throws where Python raises TypeError. */
 export function compare(left: Value, right: Value): number {
   if (typeof left === 'string' && typeof right === 'string') return compareText(left, right);
-  const [a, b] = [numeric(left), numeric(right)];
+  const a = numeric(left);
+  const b = numeric(right);
   if (a !== undefined && b !== undefined) {
     if (a < b) return -1;
     if (a > b) return 1;
@@ -48,7 +50,8 @@ export function compare(left: Value, right: Value): number {
   }
   if (Array.isArray(left) && Array.isArray(right) && isTuple(left) === isTuple(right)) {
     for (let at = 0; at < left.length && at < right.length; at++) {
-      const [x, y] = [left[at] as Value, right[at] as Value];
+      const x = left[at] as Value;
+      const y = right[at] as Value;
       if (!equals(x, y)) return compare(x, y);
     }
     return left.length - right.length;

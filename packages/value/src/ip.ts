@@ -145,7 +145,8 @@ export class IpNetwork {
 }
 
 function ipv4Value(text: string): number {
-  let [value, octet] = [0, 0];
+  let value = 0;
+  let octet = 0;
   // A subnet target reads every address of a fleet, and splitting takes several times as long as this.
   for (let at = 0; at < text.length; at++) {
     if (text[at] === '.') {

@@ -5,7 +5,12 @@ import { Dict, float, HostObject, int, isDict, isFloat, type Value, WholeFloat }
 
 // Msgpack as other programs know it. The library does the scalars, but would lose `1.0` and the type and order of keys.
 
-const [FIXED_MAP, FIXED_ARRAY, FLOAT_32, FLOAT_64, ARRAY_32, MAP_32] = [0x80, 0x90, 0xca, 0xcb, 0xdd, 0xdf];
+const FIXED_MAP = 0x80;
+const FIXED_ARRAY = 0x90;
+const FLOAT_32 = 0xca;
+const FLOAT_64 = 0xcb;
+const ARRAY_32 = 0xdd;
+const MAP_32 = 0xdf;
 
 /** The bytes after the type byte, for each type of a fixed size from 0xca to 0xd3. */
 const NUMBER_SIZES = [4, 8, 1, 2, 4, 8, 1, 2, 4, 8];

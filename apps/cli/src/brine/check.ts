@@ -54,7 +54,9 @@ export async function check(words: string[]): Promise<number> {
 
   const found = findings.list();
   const count = (wanted: Severity): number => found.filter(({ severity }) => severity === wanted).length;
-  const [errors, warnings, unchecked] = [count('error'), count('warning'), count('unchecked')];
+  const errors = count('error');
+  const warnings = count('warning');
+  const unchecked = count('unchecked');
   const guessedGrains = subjects.some(({ guessed }) => guessed);
   if (json) {
     const report = { errors, warnings, unchecked, minions: subjects.map(({ id }) => id), guessedGrains, unrendered };

@@ -118,7 +118,9 @@ export async function why(words: string[]): Promise<number> {
 
   const keys = pillar ? await keysOf(ofPillar, provenance, pillar, wanted) : [];
   for (const entry of keys) entry.key = ofPillar.context.secrets.mask(entry.key);
-  const [states, pillarTop, found] = [await targetsOf(ofStates), await targetsOf(ofPillar), findings.list()];
+  const states = await targetsOf(ofStates);
+  const pillarTop = await targetsOf(ofPillar);
+  const found = findings.list();
   const section = (title: string, rows: string[]): string =>
     [title, ...(rows.length > 0 ? rows : ['  none'])].join('\n');
   const text = [

@@ -38,7 +38,9 @@ export async function fetchAll(configured: MasterSettings | MinionSettings, outs
   const folder = mkdtempSync(join(tmpdir(), 'brine-check-'));
   process.on('exit', () => rmSync(folder, { recursive: true, force: true }));
   const settings = { ...configured, data_dir: join(folder, 'data'), cachedir: join(folder, 'cache') };
-  const log = createLogger((level, message) => void (level === 'error' && complain(message)));
+  const log = createLogger((level, message) => {
+    if (level === 'error') complain(message);
+  });
   const backends = await Backends.open(settings, outsideLinks, log);
   const gitPillar = new GitPillar(settings, log);
   await Promise.all([backends.gitfs?.mirrors.fetchAll(), gitPillar.mirrors.fetchAll()]);

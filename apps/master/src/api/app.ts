@@ -35,7 +35,8 @@ function statusOf(error: Error): ContentfulStatusCode {
 
 /** Whether a page of another origin made a browser send this. It could act with the user's cookie, or from their network. */
 function isForeign(c: Exchange, trusted: readonly string[]): boolean {
-  const [origin, site] = [c.req.header('Origin'), c.req.header('Sec-Fetch-Site')];
+  const origin = c.req.header('Origin');
+  const site = c.req.header('Sec-Fetch-Site');
   if (origin !== undefined && trusted.includes(origin)) return false;
   if (site !== undefined) return site !== 'same-origin' && site !== 'none';
   return origin !== undefined && origin.replace(/^https?:\/\//, '') !== c.req.header('Host');

@@ -7,7 +7,8 @@ import { type Api, type App, answer, type Exchange, readChunks } from './http.ts
 async function tarOf(files: Record<string, string>): Promise<Uint8Array<ArrayBuffer>> {
   const { Header } = await import('tar/header');
   const blocks = Object.entries(files).flatMap(([path, text]) => {
-    const [head, content] = [Buffer.alloc(512), Buffer.from(text)];
+    const head = Buffer.alloc(512);
+    const content = Buffer.from(text);
     new Header({ path, type: 'File', mode: 0o600, uid: 0, gid: 0, size: content.length, mtime: new Date() }).encode(
       head,
     );
@@ -45,7 +46,8 @@ export function routeCommands(app: App, api: Api): void {
   });
   app.post('/keys', async (c) => {
     const [body] = await readChunks(c);
-    const [id_, force] = [body.get('mid'), body.get('force')];
+    const id_ = body.get('mid');
+    const force = body.get('force');
     const result = await runOne(c, { client: 'wheel', fun: 'key.gen_accept', id_, force }, credentialsIn(body));
     const key = at(result, 'data', 'return', 'priv');
     if (key === null)

@@ -64,7 +64,8 @@ export const isSet = (chunk: Dict, name: string): boolean => /^(true|yes|on|1)$/
 export function submissionOf(chunk: Dict, client: string, usualTimeout: number): Submission {
   const target = chunk.get('tgt') ?? null;
   if (target === null) throw badRequest("'tgt' must name the minions");
-  const [fun, arg] = [chunk.get('fun'), listOf(chunk.get('arg'))];
+  const fun = chunk.get('fun');
+  const arg = listOf(chunk.get('arg'));
   const [first, ...others] = Array.isArray(fun)
     ? fun.map((name, index) => callOf(name, listOf(arg[index]), chunk.get('kwarg')))
     : [callOf(fun, arg, chunk.get('kwarg'))];

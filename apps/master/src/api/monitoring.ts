@@ -64,7 +64,8 @@ export function monitor(app: App, api: Api): (routes: App) => void {
     const address = addressOf(c);
     current++;
     await next().finally(() => current--);
-    const [route, { status }] = [routePath(c), c.res];
+    const route = routePath(c);
+    const { status } = c.res;
     stop({ route });
     requests.inc({ route, status });
     // Without the query, which may hold a token.

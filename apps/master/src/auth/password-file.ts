@@ -50,7 +50,8 @@ export async function checkPasswordFile(section: Dict, user: string, password: s
   const hashtype = setting('hashtype', 'plaintext');
   if (hashtype !== 'plaintext' && !TEXT_HASHES.includes(hashtype))
     misconfigured(`takes plaintext, ${TEXT_HASHES.join(', ')} as ^hashtype, not '${hashtype}'`);
-  const [userAt, passwordAt] = [Number(setting('username_field', '1')) - 1, Number(setting('password_field', '2')) - 1];
+  const userAt = Number(setting('username_field', '1')) - 1;
+  const passwordAt = Number(setting('password_field', '2')) - 1;
   const stored = rows(setting('field_separator', ':')).find((row) => row[userAt] === user)?.[passwordAt];
   if (stored === undefined) return false;
   return hashtype === 'plaintext' ? same(password, stored) : same(digest(hashtype, password), stored.toLowerCase());

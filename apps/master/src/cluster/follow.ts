@@ -46,7 +46,8 @@ class Backlog {
   async #work(): Promise<void> {
     this.#working = true;
     while (this.#gap || this.#keys.size > 0) {
-      const [gap, keys] = [this.#gap, [...this.#keys]];
+      const gap = this.#gap;
+      const keys = [...this.#keys];
       this.#gap = false;
       this.#keys.clear();
       await persist(this.#log, "The other masters' changes are", () =>

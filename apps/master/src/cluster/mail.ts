@@ -99,7 +99,8 @@ export class Mail implements Follower {
     const { mail, store } = this.#records;
     const members = this.#members;
     while (to.unsent.length > 0 && this.#correspondents.get(master) === to) {
-      let [count, bytes] = [0, 0];
+      let count = 0;
+      let bytes = 0;
       while (count < to.unsent.length && bytes < LETTER_BYTES) bytes += to.unsent[count++]?.length ?? 0;
       const key = `${master}/${members.id}/${String(++to.sent).padStart(15, '0')}`;
       const letter = mail.put(key, to.unsent.splice(0, count));

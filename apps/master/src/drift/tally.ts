@@ -79,7 +79,8 @@ export class Tally {
 
   #join(section: Section, id: string, details: Dict, brief: PlainRecord): void {
     const groups = this.#groups[section];
-    let [shown, key] = [details, fingerprint(details)];
+    let shown = details;
+    let key = fingerprint(details);
     if (!groups.has(key)) this.#room -= repr(details).length;
     if (!groups.has(key) && this.#room < 0) {
       shown = dict({ ...brief, comment: LEFT_OUT });

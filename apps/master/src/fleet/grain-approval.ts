@@ -16,7 +16,8 @@ export class GrainApproval {
     const approved = (await this.#records.approvedGrains.get(id)) ?? new Dict([['id', id]]);
     for (const name of this.#trusted) copyGrain(name, claimed, approved);
     const changed = [...new Dict([...approved, ...claimed]).keys()].filter((name) => {
-      const [before, now] = [approved.get(name), claimed.get(name)];
+      const before = approved.get(name);
+      const now = claimed.get(name);
       return before === undefined || now === undefined || !equals(before, now);
     });
     return { approved, changed };

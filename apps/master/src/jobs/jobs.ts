@@ -208,7 +208,8 @@ export class Jobs {
   async #begin(job: Job, onJid: WatchJid | undefined, alongside: Alongside | undefined): Promise<string> {
     const { records, members, plans } = this.#options;
     const jid = nextJid();
-    const [fence, owner] = [members.fence(), members.id];
+    const fence = members.fence();
+    const owner = members.id;
     // The driver folds its first decisions into the plan, and a second try must start without them.
     const plan = { ...job.plan };
     const driver = new JobDriver(jid, { ...job, plan, targets: new Map(plan.targets) }, fence, this.#services);

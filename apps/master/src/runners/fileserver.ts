@@ -96,7 +96,8 @@ export const fileserverRunners = {
     doc: 'When each git remote was last fetched, what is wrong with it, and the commit of each environment.',
     params: {},
     async run(_, { sources: { backends, gitPillar }, reply }) {
-      const [files, pillar] = [backends.gitfs?.remotes ?? [], gitPillar?.groups.flat() ?? []];
+      const files = backends.gitfs?.remotes ?? [];
+      const pillar = gitPillar?.groups.flat() ?? [];
       const gitfs = new Dict();
       for (const remote of files) {
         const refs = remote.mirror.good?.refs;

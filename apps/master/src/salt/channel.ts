@@ -68,7 +68,8 @@ export class Channel {
     // No fault: this is how a minion learns that the keys have changed.
     if (!cipher || opened === undefined) return BAD_LOAD;
     const load = new Load(opened);
-    const [command, nonce] = [load.text('cmd'), load.text('nonce')];
+    const command = load.text('cmd');
+    const nonce = load.text('nonce');
     const route = this.#parts.routes.get(command);
     if (!route) {
       services.log.warning(`A stock minion asked for ${shown(command)}, which a Brine master does not serve`);

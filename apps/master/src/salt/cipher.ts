@@ -3,7 +3,9 @@ import type { Plain, Value } from '@brine/value';
 import { parseSaltMsgpack } from '@brine/value/salt-msgpack';
 import { encode } from './wire.ts';
 
-const [KEY_BYTES, MAC_BYTES, BLOCK_BYTES] = [24, 32, 16];
+const KEY_BYTES = 24;
+const MAC_BYTES = 32;
+const BLOCK_BYTES = 16;
 const PREFIX = 'pickle::';
 /** Each becomes an object on the master's one thread. */
 const MAX_ITEMS = 2_000_000;

@@ -50,7 +50,8 @@ async function compilePillar(load: Load, { id, requests }: Asker, services: Serv
 function fireEvents(load: Load, id: string, { events, roster }: Services): true {
   const batch = load.value('events');
   for (const event of Array.isArray(batch) ? batch.map((item) => new Load(item)) : [load]) {
-    const [tag, data] = [event.text('tag'), event.value('data')];
+    const tag = event.text('tag');
+    const data = event.value('data');
     const masking = { secrets: () => roster.secretsOf([id]) };
     if (tag === 'minion_start' || tag === `salt/minion/${id}/start`) {
       const grains = load.fields.get('grains');

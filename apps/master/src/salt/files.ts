@@ -45,7 +45,8 @@ export function fileCommands(backends: Backends, options: Dict): Record<string, 
     },
 
     async _file_find(load) {
-      const [info, { path }] = [await stat(load), placeIn(load)];
+      const info = await stat(load);
+      const { path } = placeIn(load);
       if (!info) return { path: '', rel: '' };
       // Python's os.stat, of which a minion uses the mode.
       return { path, rel: path, stat: [constants.S_IFREG | info.mode, 0, 0, 1, 0, 0, info.size, 0, 0, 0] };

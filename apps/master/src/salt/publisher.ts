@@ -94,7 +94,8 @@ export class Publisher {
   #gather(subject: string, id: string, describe: () => Publication): { jid: string; sent: Promise<void> } {
     let group = this.#gathering.get(subject);
     if (!group) {
-      const [publication, ids] = [describe(), new Set<string>()];
+      const publication = describe();
+      const ids = new Set<string>();
       const sent = pause(GATHER_MS).then(() => {
         this.#gathering.delete(subject);
         return this.#send(publication, [...ids]);

@@ -37,7 +37,8 @@ function callOf(fun: Value, given: Value | undefined): Call {
 }
 
 function callsOf(load: Load): Call[] {
-  const [fun, args] = [load.value('fun'), load.value('fun_args')];
+  const fun = load.value('fun');
+  const args = load.value('fun_args');
   if (!Array.isArray(fun)) return [callOf(load.text('fun'), args)];
   return fun.map((name, index) => callOf(name, Array.isArray(args) ? args[index] : undefined));
 }

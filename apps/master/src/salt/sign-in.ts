@@ -32,7 +32,8 @@ export function signingIn({
   onSignedIn,
 }: SignInParts): (load: Load, version: number) => Promise<Plain> {
   const { records, roster, events, config, log, keyChanged } = services;
-  const [rate, slots] = [new RateLimit(PER_SECOND, AT_ONCE), new Slots(AT_ONCE)];
+  const rate = new RateLimit(PER_SECOND, AT_ONCE);
+  const slots = new Slots(AT_ONCE);
   const publicPem = saltPem(toSaltKey(masterKey)).trim();
 
   const credentials = (load: Load, id: string, key: Uint8Array, version: number): PlainRecord => {
@@ -74,7 +75,8 @@ export function signingIn({
   const answer = (load: Load, version: number): Promise<Plain> =>
     slots.use(async () => {
       while (!rate.allows()) await pause((1000 * AT_ONCE) / PER_SECOND / 2);
-      const [nonce, { signing }] = [load.text('nonce'), hashesOf(load)];
+      const nonce = load.text('nonce');
+      const { signing } = hashesOf(load);
       // The master signs it for anyone, with the key that signs jobs. So it must be too short to hold one.
       if (!/^[\da-f]{32}$/.test(nonce)) throw new ProtocolError('Its nonce is not 32 hexadecimal digits');
       const verdict = await decide(load, version).catch((error) =>

@@ -165,7 +165,9 @@ export class Terminal {
       if (question?.(lines, last())) return { lines, asks: true, last: last() };
       const match = prompt.exec(last());
       if (!match) return undefined;
-      [this.name, this.mode, this.privileged] = [match[1] ?? '', match[2] ?? '', match[3] !== '>'];
+      this.name = match[1] ?? '';
+      this.mode = match[2] ?? '';
+      this.privileged = match[3] !== '>';
       return { lines, asks: false, last: last() };
     };
     // The echo stays out of the message, since it may hold a secret.

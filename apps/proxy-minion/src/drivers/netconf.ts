@@ -112,7 +112,8 @@ async function beginEdit(client: NetconfClient): Promise<Edit> {
     // A commit validates by itself, and netconfd loses an edit that is validated and then committed.
     validate: async () => client.can('validate') && client.rpc('<validate><source><candidate/></source></validate>'),
     async commit(revert) {
-      const [before, wanted] = [await readRunning(), await readCandidate()];
+      const before = await readRunning();
+      const wanted = await readCandidate();
       await client.commit(commitRequest(revert), async () => {
         const after = await readConfig(client, 'running');
         return after === wanted ? undefined : diffOf(before, after);

@@ -94,7 +94,11 @@ export async function startSwitch(driver: keyof typeof VENDORS, pillar = {}, dif
   const typed: string[] = [];
   const print = () => [...config].map(([top, inner]) => [top, ...inner].join(`\n${vendor.indent}`)).join('\n!\n');
   const port = await serveSsh((channel) => {
-    let [sign, mode, line, asksSecret, pages] = [vendor.login, '', '', false, [] as string[]];
+    let sign = vendor.login;
+    let mode = '';
+    let line = '';
+    let asksSecret = false;
+    let pages = [] as string[];
     let section: Set<string> | undefined;
     let asking: { command: string; left: string[] } | undefined;
     let banner: { lines: string[]; end: string } | undefined;
@@ -110,13 +114,17 @@ export async function startSwitch(driver: keyof typeof VENDORS, pillar = {}, dif
     };
     function configure(command: string) {
       if (command.startsWith('wrong')) return vendor.invalid;
-      if (command === 'end' || command === 'exit')
-        [mode, section] = [command === 'exit' && section ? '(config)' : '', undefined];
-      else if (command.startsWith('no ')) (section ?? config).delete(command.slice(3));
+      if (command === 'end' || command === 'exit') {
+        mode = command === 'exit' && section ? '(config)' : '';
+        section = undefined;
+      } else if (command.startsWith('no ')) (section ?? config).delete(command.slice(3));
       else if (command === 'forgotten') return '';
       else if (section && !command.startsWith('interface')) section.add(command);
       else config.set(command, config.get(command) ?? new Set());
-      if (command.startsWith('interface')) [mode, section] = [vendor.interfaceMode, config.get(command)];
+      if (command.startsWith('interface')) {
+        mode = vendor.interfaceMode;
+        section = config.get(command);
+      }
       return '';
     }
     function answer(command: string) {
@@ -162,8 +170,10 @@ export async function startSwitch(driver: keyof typeof VENDORS, pillar = {}, dif
       if (takeAsDialogue(command)) return;
       write(asksSecret ? '\n' : `${command}\n`);
       if (takeAsBanner(command)) return;
-      if (asksSecret) [sign, asksSecret] = [command === 'enable-secret' ? '#' : '>', false];
-      else if (command === 'enable' && sign === '>') asksSecret = write('Password: ') || true;
+      if (asksSecret) {
+        sign = command === 'enable-secret' ? '#' : '>';
+        asksSecret = false;
+      } else if (command === 'enable' && sign === '>') asksSecret = write('Password: ') || true;
       else {
         typed.push(command);
         if (command === 'hang') return;

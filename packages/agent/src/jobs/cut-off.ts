@@ -82,7 +82,8 @@ class Progress {
   states(cause: string, isComplete: boolean): Dict {
     const results = this.#results;
     for (const { state, number, output } of this.#open.values()) {
-      const [stdout, stderr] = [textOf(output.stdout.bytes()), textOf(output.stderr.bytes())];
+      const stdout = textOf(output.stdout.bytes());
+      const stderr = textOf(output.stderr.bytes());
       const changes = stdout || stderr ? { stdout, stderr } : {};
       const comment = `Interrupted, and may have made some of its changes. ${cause}`;
       results.set(state.tag, entryFor(state, number, { comment, changes }));

@@ -40,6 +40,9 @@ export class Progress {
     const output = this.#output.length > 0 ? Buffer.concat(this.#output) : undefined;
     if (output || this.#step)
       this.#link?.reachable?.master.tell('job.progress', { jid: this.#jid, step: this.#step, output });
-    [this.#timer, this.#step, this.#output, this.#outputBytes] = [undefined, undefined, [], 0];
+    this.#timer = undefined;
+    this.#step = undefined;
+    this.#output = [];
+    this.#outputBytes = 0;
   }
 }

@@ -68,7 +68,10 @@ export class AheadInbox {
     'job.files': ({ jid, changed, revision }) => this.#files.settle(jid, changed && { changed, revision }),
     'job.pillar': ({ jid, revision, compiled, refusal }) => {
       if (refusal) return this.#pillars.settle(jid, new Refusal(refusal.code, refusal.message));
-      if (compiled) [this.#lastPillar, this.#lastRevision] = [compiled, revision];
+      if (compiled) {
+        this.#lastPillar = compiled;
+        this.#lastRevision = revision;
+      }
       this.#pillars.settle(jid, revision === this.#lastRevision ? this.#lastPillar : undefined);
     },
   };

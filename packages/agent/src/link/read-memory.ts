@@ -21,7 +21,8 @@ export class ReadMemory {
 
   /** The memory after a run that `used` some of the answers that it had. */
   after(current: ReadonlyMap<string, Answer>, used: ReadonlySet<string>): ReadMemory {
-    const [answers, ages] = [new Map<string, Answer>(), new Map<string, number>()];
+    const answers = new Map<string, Answer>();
+    const ages = new Map<string, number>();
     let room = MAX_CONTENT_BYTES;
     for (const key of new Set([...used, ...this.answers.keys()])) {
       const answer = current.get(key);

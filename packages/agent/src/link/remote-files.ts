@@ -93,7 +93,8 @@ export class RemoteFiles {
 
   /** Settles the revision that the whole job reads. */
   async #begin(view: TreeView, run: StateRun | undefined): Promise<void> {
-    const [memory, ahead] = [run && this.#memory, run?.ahead()];
+    const memory = run && this.#memory;
+    const ahead = run?.ahead();
     const sent = memory && ahead?.revision === memory.revision ? await ahead.sent : undefined;
     const mustAsk = !sent && this.#link.masterOptions.has('__gitfs');
     const revision = (mustAsk ? await this.#link.ask('files.revision', {}) : sent)?.revision;

@@ -17,7 +17,8 @@ interface Answer {
 export function groupedReads(gateway: Gateway): Grouping<Read, RangeAnswer> {
   return {
     newGroup() {
-      let [reads, rows] = [0, 0];
+      let reads = 0;
+      let rows = 0;
       return ({ limit }) => {
         rows += limit;
         return ++reads <= GROUP_READS && rows <= GROUP_ROWS;

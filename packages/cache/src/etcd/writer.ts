@@ -38,7 +38,8 @@ export class EtcdWriter implements Grouping<Commit, boolean | StoreFullError> {
   newGroup(): (commit: Commit) => boolean {
     const keys = new Set<string>();
     const prefixes: string[] = [];
-    let [count, bytes] = [0, 0];
+    let count = 0;
+    let bytes = 0;
     const written = (place: string): boolean => keys.has(place) || prefixes.some((prefix) => place.startsWith(prefix));
     return (commit) => {
       let apart = !commit.conditions.some(({ table, key }) => written(recordKey(this.#root, table, key)));

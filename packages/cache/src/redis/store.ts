@@ -45,7 +45,8 @@ export class RedisStore implements Store {
   #requests = 0;
   readonly #commits = new GroupQueue<Commit, boolean>({
     newGroup() {
-      let [operations, bytes] = [0, 0];
+      let operations = 0;
+      let bytes = 0;
       return (commit) => {
         operations += 1 + commit.writes.length + commit.conditions.length;
         bytes += bytesOf(commit);

@@ -67,7 +67,8 @@ export class JobWatch {
         { cause },
       );
     });
-    [this.jid, this.targets] = [job.jid, job.targets];
+    this.jid = job.jid;
+    this.targets = job.targets;
     return job;
   }
 
@@ -145,10 +146,11 @@ export class JobWatch {
     for (const deadline = performance.now() + MASTER_RETURN_MS; performance.now() < deadline; await backoff.wait()) {
       const client = await tryMaster(this.#config, this.#handlers(), this.#credentials);
       try {
-        if (client) return void (await this.#adopt(client).master.ask('job.watch', { jid: this.jid }));
-      } catch (error) {
+        if (client) return {
+await this.#adopt(client).master.ask('job.watch', { jid: this.jid });
+};
+      } catch (error) 
         if (!(error instanceof ClosedError)) throw error;
-      }
     }
     throw new ClosedError(`The master has been away for ${MASTER_RETURN_MS / 1000} s. ${this.#howToFollow}`);
   }

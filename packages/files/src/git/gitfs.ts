@@ -64,7 +64,8 @@ class Remote {
       throw options.fault('ref_types are branch, tag and sha');
     this.#mapsByName = !options.flag('disable_saltenv_mapping');
     const whitelist = options.texts('saltenv_whitelist');
-    const [allowed, barred] = [listMatcher(whitelist), listMatcher(options.texts('saltenv_blacklist'))];
+    const allowed = listMatcher(whitelist);
+    const barred = listMatcher(options.texts('saltenv_blacklist'));
     this.#isExposed = (name) => (whitelist.length === 0 || allowed(name)) && !barred(name);
     for (const map of [options.general('saltenv'), options.own('saltenv')]) this.#readPlaces(options, map);
   }

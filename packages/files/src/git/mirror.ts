@@ -47,7 +47,8 @@ export class Mirror {
       const changed = JSON.stringify(good.refs) !== JSON.stringify(this.good?.refs);
       await save(join(this.#folder, 'fetched.json'), good);
       if (changed) await removeOlder(this.place.unpacked, KEEP_UNPACKED_MS);
-      [this.good, this.failure] = [good, undefined];
+      this.good = good;
+      this.failure = undefined;
       return changed;
     } catch (error) {
       const { login, passphrase } = this.origin;

@@ -49,7 +49,8 @@ function parseTree({ id, content }: GitObject): Map<string, Entry> {
     const space = content.indexOf(' ', at);
     const end = content.indexOf(0, at);
     if (space < 0 || end < space) throw new FileSourceError(`The git tree ${id} is damaged`);
-    const [mode, name] = [content.toString('ascii', at, space), content.toString('utf8', space + 1, end)];
+    const mode = content.toString('ascii', at, space);
+    const name = content.toString('utf8', space + 1, end);
     at = end + 1 + id.length / 2;
     const kind = KINDS[mode.slice(0, -3).replace(/^0/, '')];
     if (!kind || /^(\.{0,2}|\.git)$|\//i.test(name)) continue;

@@ -123,7 +123,8 @@ export class GitTree implements Tree {
     const inside = insidePath(path);
     if (inside === undefined) return undefined;
     const mount = await this.#mounts.get(environment, () => this.#options.mountFor(environment));
-    const [steps, above] = [stepsOf(inside), stepsOf(mount?.mountpoint ?? '')];
+    const steps = stepsOf(inside);
+    const above = stepsOf(mount?.mountpoint ?? '');
     if (!mount || above.some((step, depth) => depth < steps.length && step !== steps[depth])) return undefined;
     const { ignore } = this.#options;
     if (ignore && steps.some((_, depth) => ignore(steps.slice(0, depth + 1).join('/')))) return undefined;

@@ -51,7 +51,8 @@ export class Output {
   locate(offset: number): TemplateLocation | undefined {
     const wanted = Math.min(offset, this.#length - 1);
     const index = this.#starts.findLastIndex((start) => start <= wanted);
-    const [origin, source] = [this.#origins[index], this.#sources[index]];
+    const origin = this.#origins[index];
+    const source = this.#sources[index];
     if (!origin || !source || wanted >= this.#mappedLength) return undefined;
     const within = wanted - (this.#starts[index] ?? 0);
     if (origin instanceof Output) return origin.locate(within);

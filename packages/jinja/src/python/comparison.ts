@@ -9,7 +9,8 @@ import { defined } from './undefined.ts';
 
 /** Python's ordering, host objects included: negative, zero or positive, or NaN where neither is the greater. */
 export function order(first: Value, second: Value): number {
-  const [left, right] = [unmarked(first), unmarked(second)];
+  const left = unmarked(first);
+  const right = unmarked(second);
   if (Array.isArray(left) && Array.isArray(right) && isTuple(left) === isTuple(right)) {
     for (let at = 0; at < left.length && at < right.length; at++) {
       if (!equals(left[at] as Value, right[at] as Value)) return order(left[at] as Value, right[at] as Value);
@@ -24,7 +25,8 @@ export function order(first: Value, second: Value): number {
 
 /** Python's `value in container`. */
 export function contains(holder: Value, value: Value): Awaitable<boolean> {
-  const [container, item] = [unmarked(holder), unmarked(value)];
+  const container = unmarked(holder);
+  const item = unmarked(value);
   if (isDict(container)) return container.has(asKey(item));
   if (typeof container === 'string') {
     if (typeof item === 'string') return container.includes(item);

@@ -7,7 +7,8 @@ import { formatPercent } from './percent.ts';
 import { repeatText } from './text.ts';
 
 function add(left: Value, right: Value): Value | undefined {
-  const [a, b] = [unmarked(left), unmarked(right)];
+  const a = unmarked(left);
+  const b = unmarked(right);
   if (typeof a === 'string' && typeof b === 'string') {
     checkTextSize(a.length + b.length);
     return left instanceof Markup || right instanceof Markup ? new Markup(escaped(left) + escaped(right)) : a + b;
@@ -44,7 +45,8 @@ function operateOnSequence(operator: BinaryOperator, left: Value, right: Value):
 }
 
 export function operate(operator: BinaryOperator, left: Value, right: Value): Value {
-  const [a, b] = [numeric(left), numeric(right)];
+  const a = numeric(left);
+  const b = numeric(right);
   if (a !== undefined && b !== undefined) return arithmetic(operator, a, b);
   const result =
     operateOnSequence(operator, left, right) ??

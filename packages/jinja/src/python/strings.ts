@@ -95,7 +95,8 @@ export function searchWindow(text: string, start?: number, end?: number): { part
   if (start === undefined && end === undefined) return { part: text, offset: 0 };
   const length = textLength(text);
   const resolve = (bound: number): number => (bound < 0 ? Math.max(0, bound + length) : bound);
-  const [offset, stop] = [resolve(start ?? 0), Math.min(length, resolve(end ?? length))];
+  const offset = resolve(start ?? 0);
+  const stop = Math.min(length, resolve(end ?? length));
   return offset > stop ? undefined : { part: substring(text, offset, stop), offset };
 }
 

@@ -50,7 +50,8 @@ export function strip(text: string, side: Side, characters?: string): string {
   const points = characters === undefined ? text : codePoints(text);
   const unwanted = characters === undefined ? undefined : new Set(characters);
   const goes = (at: number): boolean => unwanted?.has(points[at] as string) ?? isSpace(points[at] as string);
-  let [start, end] = [0, points.length];
+  let start = 0;
+  let end = points.length;
   if (side !== 'right') while (start < end && goes(start)) start++;
   if (side !== 'left') while (end > start && goes(end - 1)) end--;
   return typeof points === 'string' ? points.slice(start, end) : points.slice(start, end).join('');
@@ -92,7 +93,8 @@ export function pad(text: string, width: number, align: string, fill = ' '): str
 /** Lists that hold one another twice over are small in memory and vast in print, so they are measured first. */
 export function checkPrintable(value: Value): void {
   const open = new Set<Value>();
-  let [items, characters] = [0, 0];
+  let items = 0;
+  let characters = 0;
   const measure = (item: Value): void => {
     checkItemCount(items++);
     if (typeof item === 'string') {

@@ -82,7 +82,8 @@ type Keeps = (found: Stats, staged: string) => boolean;
 /** The renames that bring a staged tree into the target. All are worked out before any is made. */
 function* movesFor(target: string, from: string, to: string, keeps: Keeps): Generator<[string, string]> {
   for (const name of namesIn(from)) {
-    const [staged, path] = [childPath(from, name), childPath(to, name)];
+    const staged = childPath(from, name);
+    const path = childPath(to, name);
     const found = lstatOf(path);
     const stagedFolder = lstatOf(staged)?.isDirectory();
     if (found && stagedFolder && acceptsFolder(target, path)) yield* movesFor(target, staged, path, keeps);

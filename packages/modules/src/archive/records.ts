@@ -8,8 +8,8 @@ import { isFile } from '../file/paths.ts';
 import { locate } from '../file/sources.ts';
 import { readBytes, readLines } from '../file/text.ts';
 import { replaceFile } from '../file/write.ts';
-import { cacheFolder } from '../host/data-folder.ts';
-import { type KeptFile, keptFile } from '../host/kept-file.ts';
+import { cacheFolder } from '../os/data-folder.ts';
+import { type KeptFile, keptFile } from '../os/kept-file.ts';
 import { stepsOf } from './entry.ts';
 import { type Archive, type Listed, readArchive } from './read.ts';
 

@@ -13,7 +13,7 @@ import {
 import type { Context } from '@brine/sdk';
 import { makeNode } from '../file/nodes.ts';
 import { lstatOf } from '../file/paths.ts';
-import { groups, users } from '../host/accounts.ts';
+import { groups, users } from '../os/accounts.ts';
 import { ArchiveError, type Member, stepsOf } from './entry.ts';
 import { type Archive, readArchive } from './read.ts';
 

@@ -6,7 +6,8 @@ import type { Context } from '@brine/sdk';
 import yauzl, { type Entry, type ZipFile } from 'yauzl';
 import { ArchiveError, type Member, type Visit } from './entry.ts';
 
-const [STORED, DEFLATED] = [0, 8];
+const STORED = 0;
+const DEFLATED = 8;
 const CIPHER_HEADER_BYTES = 12;
 const MAX_LINK_BYTES = 4096;
 
@@ -14,7 +15,9 @@ const MAX_LINK_BYTES = 4096;
 async function* deciphered(source: AsyncIterable<Buffer>, password: string): AsyncGenerator<Buffer> {
   const table = Int32Array.from({ length: 256 }, (_, byte) => ~crc32(Buffer.of(byte), 0xffffffff));
   const step = (key: number, byte: number): number => (table[(key ^ byte) & 0xff] ?? 0) ^ (key >>> 8);
-  let [first, second, third] = [0x12345678, 0x23456789, 0x34567890];
+  let first = 0x12345678;
+  let second = 0x23456789;
+  let third = 0x34567890;
   const absorb = (byte: number): number => {
     first = step(first, byte);
     second = (Math.imul(second + (first & 0xff), 134775813) + 1) | 0;
@@ -40,7 +43,8 @@ async function* contentOf(zip: ZipFile, entry: Entry, password: string | undefin
   const packed = entry.isEncrypted() ? deciphered(stored, password ?? '') : stored;
   const damaged = (cause?: unknown): ArchiveError =>
     new ArchiveError(`'${fileName}' is damaged${entry.isEncrypted() ? ', or the password is wrong' : ''}`, { cause });
-  let [checksum, size] = [0, 0];
+  let checksum = 0;
+  let size = 0;
   try {
     // A failure reaches the reader through the last stream.
     for await (const chunk of method === STORED ? packed : pipeline(packed, createInflateRaw(), () => {})) {

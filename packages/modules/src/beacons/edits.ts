@@ -1,7 +1,7 @@
 import { ArgumentError, type Context, ExecutionError, type StandingOrders } from '@brine/sdk';
 import { BrineError, Dict, equals, type PlainRecord, str, truthy, type Value } from '@brine/value';
 import { maskedDiff } from '../file/diff.ts';
-import { allOf, askStanding, only, refuseIfFromPillar, type StandingEdit } from '../host/standing.ts';
+import { allOf, askStanding, only, refuseIfFromPillar, type StandingEdit } from '../os/standing.ts';
 import { openBeacon, settingsOf } from './index.ts';
 
 export interface Named {
@@ -49,7 +49,8 @@ export async function put(
   if (same) return set([`Beacon ${name} would be saved`, `Beacon ${name} saved`], { [name]: 'saved' });
   const lines = (declared: Value): string =>
     Array.from(settingsOf(declared), ([key, value]) => `${str(key)}:${str(value)}\n`).join('');
-  const [before, after] = [lines(old), lines(data)];
+  const before = lines(old);
+  const after = lines(data);
   const diff = await maskedDiff(context, before, after);
   return set([`Beacon: ${name} would be modified.`, `Modified beacon: ${name}.`], { diff });
 }

@@ -1,8 +1,8 @@
 import { defineFunction, type ExecutionFunction, type ExecutionModule, param } from '@brine/sdk';
 import { Dict, dict, type Value } from '@brine/value';
 import { dumpYaml } from '@brine/value/yaml';
-import { allOf, askStanding, only } from '../host/standing.ts';
-import { editingFunction } from '../host/standing-forms.ts';
+import { allOf, askStanding, only } from '../os/standing.ts';
+import { editingFunction } from '../os/standing-forms.ts';
 import { editOf, put, readBeacons, remove, toggle } from './edits.ts';
 import { beaconNames } from './index.ts';
 

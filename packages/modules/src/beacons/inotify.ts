@@ -72,7 +72,8 @@ function watchPath(context: Context, path: string, settings: Value): { poll(): P
       const changes = kept(await watched.changes());
       const identities = (kind: Change['kind']): Set<string | undefined> =>
         new Set(changes.filter((change) => change.kind === kind).map(({ seen }) => seen?.identity));
-      const [came, went] = [identities('came'), identities('went')];
+      const came = identities('came');
+      const went = identities('went');
       return changes.flatMap((change): PlainRecord[] => {
         const { at, seen, error } = change;
         if (error) return [{ error }];

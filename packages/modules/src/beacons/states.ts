@@ -1,6 +1,6 @@
 import { param, type StateFunction, type StateModule } from '@brine/sdk';
-import { allOf } from '../host/standing.ts';
-import { editingState } from '../host/standing-forms.ts';
+import { allOf } from '../os/standing.ts';
+import { editingState } from '../os/standing-forms.ts';
 import { asList, put, readBeacons, remove, toggle } from './edits.ts';
 
 const name = param.text('The name of the beacon.');

@@ -79,7 +79,8 @@ export class WatchedPath {
   async changes(): Promise<Change[]> {
     const root = this.#root;
     await this.#trying(root, async () => {
-      const [was, is] = [this.#self, seenOf(await unlessMissing(stat(root)))];
+      const was = this.#self;
+      const is = seenOf(await unlessMissing(stat(root)));
       this.#self = is;
       if (this.#begun) this.#note(root, root, was, is, compare(was, is));
       if (was?.identity === is?.identity) return;
@@ -122,7 +123,8 @@ export class WatchedPath {
         touched.delete(name);
         const path = join(at, name);
         await this.#trying(path, async () => {
-          const [was, is] = [entries.get(name), seenOf(await unlessMissing(lstat(path)))];
+          const was = entries.get(name);
+          const is = seenOf(await unlessMissing(lstat(path)));
           if (is) entries.set(name, is);
           else entries.delete(name);
           // A change of the folder itself arrives under its own name.
@@ -140,8 +142,9 @@ export class WatchedPath {
   async #enter(at: string, recurse: boolean, announce: boolean): Promise<void> {
     if (this.#closed || this.#reach.skips(at)) return;
     const touched = new Set<string>();
-    const note = (_: string, name: string | null): void =>
-      void (name && touched.size < MAX_PENDING_NAMES && touched.add(name));
+    const note = (_: string, name: string | null): void => {
+      if (name && touched.size < MAX_PENDING_NAMES) touched.add(name);
+    };
     const watcher = unlessMissingSync(() => watch(at, { persistent: false }, note));
     if (!watcher) return;
     watcher.on('error', (cause) => this.#trying(at, () => Promise.reject(cause)));

@@ -19,7 +19,8 @@ export function forDevice<Member extends object>(
   opts: Dict,
   standIns: () => Promise<Record<string, Module<Member>>>,
 ): Registry<Member> {
-  const [allowed, proxy] = [opts.get('proxy_host_modules'), opts.get('proxy') ?? null];
+  const allowed = opts.get('proxy_host_modules');
+  const proxy = opts.get('proxy') ?? null;
   const load = async (name: string): Promise<Module<Member>> => {
     const whole = (await builtIn.module(name)) as Module<Member>;
     if (whole.onDevice || (Array.isArray(allowed) && allowed.includes(name))) return whole;

@@ -10,7 +10,7 @@ import {
   param,
 } from '@brine/sdk';
 import { Dict, type Plain } from '@brine/value';
-import { inSaltsOrder } from '../host/positions.ts';
+import { inSaltsOrder } from '../os/positions.ts';
 import { runInRoot } from './chroot.ts';
 import { takeRecording } from './output.ts';
 import { commandLine, type Settings, scriptArguments, settings } from './params.ts';

@@ -4,7 +4,7 @@ import { isAbsolute, resolve } from 'node:path';
 import { which } from '@brine/runtime';
 import { ArgumentError, type Context, ExecutionError, type OutputStream } from '@brine/sdk';
 import { str, truthy } from '@brine/value';
-import { users } from '../host/accounts.ts';
+import { users } from '../os/accounts.ts';
 import { commandVariables } from './environment.ts';
 import { type Recording, recordOutput } from './output.ts';
 import type { Settings } from './params.ts';

@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { noteTemporary } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
-import { users } from '../host/accounts.ts';
+import { users } from '../os/accounts.ts';
 import { type Command, type CommandResult, type RunSettings, requireFolder, runCommand } from './run.ts';
 
 interface Program {

@@ -19,8 +19,8 @@ import { ensureParent, makeFolders } from '../file/permissions.ts';
 import { listSourceTree, type TreeOptions } from '../file/source-tree.ts';
 import { fetchSource, type SourceOptions, sourceName } from '../file/sources.ts';
 import { overwriteFile, replaceFile } from '../file/write.ts';
-import { cacheFolder } from '../host/data-folder.ts';
 import { isHttpUrl } from '../http/url.ts';
+import { cacheFolder } from '../os/data-folder.ts';
 
 export const urlParam = param.text('A salt://, file:// or http(s):// URL, or an absolute path.');
 const dest = param.text('Where it goes on the minion.');

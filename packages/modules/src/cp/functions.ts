@@ -10,7 +10,7 @@ import { saltenvParam } from '../file/params.ts';
 import { childPath, isFile, walk } from '../file/paths.ts';
 import { formatMode } from '../file/permissions.ts';
 import { locate } from '../file/sources.ts';
-import { cacheFolder } from '../host/data-folder.ts';
+import { cacheFolder } from '../os/data-folder.ts';
 import { fetchingFunctions, optionsFor, orIfMissing, urlParam } from './fetching.ts';
 import { receivingFunctions } from './receive.ts';
 

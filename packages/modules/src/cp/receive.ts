@@ -9,7 +9,7 @@ import { appendBytes } from '../file/edits/append.ts';
 import { childPath, isFile, isFolder } from '../file/paths.ts';
 import { makeFolders } from '../file/permissions.ts';
 import { overwriteFile } from '../file/write.ts';
-import { cacheFolder } from '../host/data-folder.ts';
+import { cacheFolder } from '../os/data-folder.ts';
 
 const MAX_CHUNK_BYTES = 256 * 1024 * 1024;
 

@@ -25,7 +25,8 @@ function resolveField(wanted: string, field: number, present: string | undefined
   const bounds = /^\d+:\d+$/.test(wanted) ? wanted.split(':').map(Number) : undefined;
   const range = wanted === 'random' ? RANDOM_RANGES[field] : bounds;
   if (!range) return wanted;
-  const [low, high] = [Math.min(...range), Math.max(...range)];
+  const low = Math.min(...range);
+  const high = Math.max(...range);
   const fits = bounds ? Number(present) >= low && Number(present) <= high : present !== '*';
   return present !== undefined && fits ? present : String(randomInt(low, high + 1));
 }

@@ -6,7 +6,7 @@ import { readSource, templateOf } from '../file/content.ts';
 import { describeChange } from '../file/diff.ts';
 import { hashParams, switchableText, templateParams } from '../file/params.ts';
 import { decodeText, encodeText, joinLines, splitLines, textFileOf } from '../file/text.ts';
-import { withLock } from '../host/lock.ts';
+import { withLock } from '../os/lock.ts';
 import { blockedForNow } from '../user/blocked.ts';
 import { findUser } from '../user/operations.ts';
 import { missingProgram, readCrontab, writeCrontab } from './crontab.ts';

@@ -114,7 +114,8 @@ export const diskFunctions: ExecutionModule = {
         force: param.flag('Overwrite a file system that is there.').default(false),
       },
       async run({ device: path, fs_type, inode_size, lazy_itable_init, fat, force }, context) {
-        const [ext, xfs] = [fs_type.startsWith('ext'), fs_type === 'xfs'];
+        const ext = fs_type.startsWith('ext');
+        const xfs = fs_type === 'xfs';
         const words = [
           inode_size !== undefined && (ext || xfs) && ['-i', ext ? `${inode_size}` : `size=${inode_size}`],
           lazy_itable_init !== undefined && ext && ['-E', `lazy_itable_init=${lazy_itable_init}`],

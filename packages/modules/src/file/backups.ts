@@ -2,7 +2,7 @@ import { link } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { makePrivateFolder } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
-import { cacheFolder, dataFolder } from '../host/data-folder.ts';
+import { cacheFolder, dataFolder } from '../os/data-folder.ts';
 import { attempt } from './errors.ts';
 import { isFile, namesIn } from './paths.ts';
 import { makeFolders } from './permissions.ts';

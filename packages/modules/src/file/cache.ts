@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { Context } from '@brine/sdk';
-import { cacheFolder } from '../host/data-folder.ts';
+import { cacheFolder } from '../os/data-folder.ts';
 import { examineSource, holds } from './content.ts';
 import { downloadPath, makeRoomInCache } from './download.ts';
 import { attempt } from './errors.ts';

@@ -33,7 +33,8 @@ const readable = (content: Uint8Array): string => Buffer.from(content).toString(
 
 function everythingChanged(before: string, after: string): StructuredPatchHunk {
   const marked = (sign: string, text: string): string[] => text.match(/[^\n]*\n|[^\n]+/g)?.map((l) => sign + l) ?? [];
-  const [removed, added] = [marked('-', before), marked('+', after)];
+  const removed = marked('-', before);
+  const added = marked('+', after);
   const lines = [...removed, ...added].flatMap((line) =>
     line.endsWith('\n') ? [line.slice(0, -1)] : [line, NO_NEWLINE],
   );
@@ -53,7 +54,8 @@ export async function unifiedDiff(
 ): Promise<string> {
   const { structuredPatch } = await import('diff');
   const ended = (text: string): string => (spaced && text ? text.replaceAll('\r\n', '\n').replace(/\n?$/, '\n') : text);
-  const [from, to] = [ended(before), ended(after)];
+  const from = ended(before);
+  const to = ended(after);
   const patch = structuredPatch('', '', from, to, '', '', { context: 3, maxEditLength: MAX_CHANGED_LINES });
   const end = spaced ? '\n\n' : '\n';
   const hunks = (patch?.hunks ?? [everythingChanged(from, to)]).map(
@@ -105,7 +107,8 @@ export async function describeChange(
   after: Uint8Array,
   options: DiffOptions = {},
 ): Promise<string> {
-  const [wasText, isText] = [looksLikeText(before), looksLikeText(after)];
+  const wasText = looksLikeText(before);
+  const isText = looksLikeText(after);
   if (!wasText) return isText ? 'Replace binary file with text file' : 'Replace binary file';
   if (!isText) return 'Replace text file with binary file';
   if (Math.max(before.length, after.length) > MAX_DIFF_BYTES) return TOO_LARGE;

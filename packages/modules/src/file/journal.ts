@@ -17,7 +17,7 @@ import { basename, join } from 'node:path';
 import { errorCode, makePrivateFolder, unlessMissingSync } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
 import { messageOf } from '@brine/value';
-import { dataFolder } from '../host/data-folder.ts';
+import { dataFolder } from '../os/data-folder.ts';
 import { isSame, piecesOf, type Span, spanOfFile, writeAll } from './spans.ts';
 
 // While a file is written in place, a journal holds its old bytes and its new ones, and stands as the lock on it.

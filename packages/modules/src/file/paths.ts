@@ -4,7 +4,7 @@ import { isAbsolute, relative, resolve } from 'node:path';
 import { errorCode, unlessMissingSync } from '@brine/runtime';
 import { ArgumentError, type Context, ExecutionError } from '@brine/sdk';
 import { compareText } from '@brine/value';
-import { users } from '../host/accounts.ts';
+import { users } from '../os/accounts.ts';
 import { explain } from './errors.ts';
 import { decodeText, encodeText } from './text.ts';
 

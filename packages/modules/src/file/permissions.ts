@@ -2,7 +2,7 @@ import { chmodSync, chownSync, lchownSync, mkdirSync, type Stats } from 'node:fs
 import { dirname, resolve } from 'node:path';
 import { errorCode } from '@brine/runtime';
 import { type Context, ExecutionError } from '@brine/sdk';
-import { type AccountDatabase, groups, users } from '../host/accounts.ts';
+import { type AccountDatabase, groups, users } from '../os/accounts.ts';
 import { explain } from './errors.ts';
 import { isFolder, lstatOf, nativePath, statOf } from './paths.ts';
 import type { Ownership } from './write.ts';

@@ -5,7 +5,7 @@ import { KeyFolder, type Vault } from '@brine/crypto';
 import { hashBytes, joinSpans, makeFoldersAbove, type SecretsOfLine, unlessMissingSync } from '@brine/runtime';
 import { type Context, defineMemo } from '@brine/sdk';
 import { messageOf, str } from '@brine/value';
-import { dataFolder } from '../host/data-folder.ts';
+import { dataFolder } from '../os/data-folder.ts';
 
 /** The name holds the format's version. Each row is the base64 of a sealed JSON list of entries. */
 const NAME = 'secret-lines-1';

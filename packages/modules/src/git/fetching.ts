@@ -12,7 +12,8 @@ export interface TagChanges {
 
 /** A local tag may be someone's work, so one is moved or deleted only under a `force_` argument. */
 export function tagChanges(args: LatestArgs, local: Map<string, string>, remote: Map<string, string>): TagChanges {
-  const [ours, theirs] = [refsUnder(local, 'refs/tags/'), refsUnder(remote, 'refs/tags/')];
+  const ours = refsUnder(local, 'refs/tags/');
+  const theirs = refsUnder(remote, 'refs/tags/');
   const forced = args.force_fetch || args.force_reset !== false;
   const wanted = [...theirs.keys()].filter(
     (tag) => tag === args.rev || (args.fetch_tags && !args.depth && matchesGlob(tag, args.refspec_tag)),

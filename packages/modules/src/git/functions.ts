@@ -9,8 +9,8 @@ import {
   param,
 } from '@brine/sdk';
 import { isFolder } from '../file/paths.ts';
-import { inSaltsOrder } from '../host/positions.ts';
-import { longOptions, redactUrls } from '../host/tool.ts';
+import { inSaltsOrder } from '../os/positions.ts';
+import { longOptions, redactUrls } from '../os/tool.ts';
 import { configParams, GitConfig, valuesOf } from './config.ts';
 import { Git, type GitSettings, linesOf, parseRefs, refsUnder, withoutPassword } from './git.ts';
 import { initRepository } from './init.ts';

@@ -4,9 +4,9 @@ import type { CommandResult } from '../cmd/run.ts';
 import { quoteWord } from '../cmd/words.ts';
 import { isFile } from '../file/paths.ts';
 import { fetchSource } from '../file/sources.ts';
-import { withLentFiles } from '../host/lent-files.ts';
-import { PrerequisiteError, requireProgram } from '../host/prerequisites.ts';
-import { outputOf, runTool } from '../host/tool.ts';
+import { withLentFiles } from '../os/lent-files.ts';
+import { PrerequisiteError, requireProgram } from '../os/prerequisites.ts';
+import { outputOf, runTool } from '../os/tool.ts';
 
 export interface GitSettings {
   cwd?: string | undefined;

@@ -1,7 +1,7 @@
 import { defineState, failed, param, pending, type StateModule, settled } from '@brine/sdk';
 import { equals } from '@brine/value';
-import { unlessBlocked } from '../host/prerequisites.ts';
-import { redactUrls } from '../host/tool.ts';
+import { unlessBlocked } from '../os/prerequisites.ts';
+import { redactUrls } from '../os/tool.ts';
 import {
   clearOut,
   cloneChange,
@@ -107,7 +107,8 @@ const config_set = defineState({
     unlessBlocked(`'${args.name}' would be set`, async () => {
       const { name } = args;
       const config = new GitConfig(context, { ...args, cwd: args.repo });
-      const [wanted, old] = [valuesOf(args), await config.values(name)];
+      const wanted = valuesOf(args);
+      const old = await config.values(name);
       const subject = `${args.global ? 'Global key ' : ''}'${name}'`;
       if (equals(old, wanted)) return settled(`${subject} is already set`);
       const change = { old: old.length > 0 ? old : null, new: wanted };

@@ -28,7 +28,8 @@ interface Move {
 
 /** Throws if local work is in the way. A commit that is not `fetched` yet is expected to be a fast-forward. */
 async function chooseMove(git: Git, args: LatestArgs, commit: string, fetched: boolean): Promise<Move> {
-  const [head, current] = [await git.commitOf('HEAD'), await git.currentBranch()];
+  const head = await git.commitOf('HEAD');
+  const current = await git.currentBranch();
   const dirty = await hasLocalChanges(git, args.submodules);
   const name = args.branch === current ? undefined : args.branch;
   const tip = name === undefined ? head : await git.commitOf(`refs/heads/${name}`);

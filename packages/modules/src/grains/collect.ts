@@ -52,7 +52,8 @@ function collectors(opts: Dict, machine: Machine): Record<string, Collector> {
 
 /** What cannot fail to be known. `os`, `os_family` and the host's names are stand-ins until a collector knows better. */
 function certainGrains(opts: Dict): Dict {
-  const [kernel, hostname] = [os.type(), os.hostname()];
+  const kernel = os.type();
+  const hostname = os.hostname();
   return dict({
     id: opts.get('id') ?? '',
     master: deepCopy(opts.get('master') ?? ''),

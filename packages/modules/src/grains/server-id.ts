@@ -5,7 +5,10 @@ const rotate = (value: bigint, bits: bigint): bigint => u64(value << bits) | (va
 
 /** SipHash-2-4 under a key of zeros, which is how Python up to 3.10 hashes text with PYTHONHASHSEED=0. */
 function sipHash(message: Buffer): bigint {
-  let [a, b, c, d] = [0x736f6d6570736575n, 0x646f72616e646f6dn, 0x6c7967656e657261n, 0x7465646279746573n];
+  let a = 0x736f6d6570736575n;
+  let b = 0x646f72616e646f6dn;
+  let c = 0x6c7967656e657261n;
+  let d = 0x7465646279746573n;
   const mix = (rounds: number): void => {
     for (let round = 0; round < rounds; round++) {
       a = u64(a + b);
@@ -32,7 +35,8 @@ function sipHash(message: Buffer): bigint {
 }
 
 function adler32(bytes: Buffer): number {
-  let [low, high] = [1, 0];
+  let low = 1;
+  let high = 0;
   for (const byte of bytes) {
     low = (low + byte) % 65521;
     high = (high + low) % 65521;

@@ -64,7 +64,8 @@ export const grainsStates: StateModule = {
       doc: 'Gives a grain a value.',
       params: { name, value: param.value('The value.'), delimiter, force },
       plan(args, context) {
-        const [grain, present] = [shown(args), lookUp(context.grains, args)];
+        const grain = shown(args);
+        const present = lookUp(context.grains, args);
         if (present !== undefined && equals(present, args.value)) return settled('Grain is already set');
         return planEdit(
           context,
@@ -80,7 +81,8 @@ export const grainsStates: StateModule = {
       doc: 'Sets a grain to None, or deletes it.',
       params: { name, destructive, delimiter, force },
       plan(args, context) {
-        const [grain, present] = [shown(args), lookUp(context.grains, args)];
+        const grain = shown(args);
+        const present = lookUp(context.grains, args);
         if (present === undefined) return settled(`Grain ${grain} does not exist`);
         if (present === null && !args.destructive) return settled('Grain is already set');
         const changes = args.destructive ? { deleted: grain } : { grain, value: null };
@@ -95,7 +97,9 @@ export const grainsStates: StateModule = {
       doc: 'Makes sure that a list holds some items, creating the list if there is none.',
       params: { name, value: items, delimiter },
       plan(args, context) {
-        const [grain, value, present] = [shown(args), str(args.value), lookUp(context.grains, args)];
+        const grain = shown(args);
+        const value = str(args.value);
+        const present = lookUp(context.grains, args);
         if (truthy(present) && !Array.isArray(present)) return notAList(args);
         const wanted = [args.value].flat();
         if (Array.isArray(present) && wanted.every((item) => holds(present, item))) {
@@ -114,7 +118,8 @@ export const grainsStates: StateModule = {
       doc: 'Makes sure that a list lacks some items.',
       params: { name, value: items, delimiter },
       plan(args, context) {
-        const [grain, present] = [shown(args), lookUp(context.grains, args)];
+        const grain = shown(args);
+        const present = lookUp(context.grains, args);
         if (!truthy(present)) return settled(`Grain ${grain} does not exist`);
         if (!Array.isArray(present)) return notAList(args);
         const unwanted = [args.value].flat();
@@ -146,7 +151,9 @@ export const grainsStates: StateModule = {
         delimiter,
       },
       plan(args, context) {
-        const [grain, value, present] = [shown(args), str(args.value), lookUp(context.grains, args)];
+        const grain = shown(args);
+        const value = str(args.value);
+        const present = lookUp(context.grains, args);
         if (present === undefined) return failed(`Grain ${grain} does not exist`);
         if (!Array.isArray(present) && !args.convert) return notAList(args);
         const wanted = [args.value].flat();

@@ -1,5 +1,5 @@
 import { type Context, ExecutionError } from '@brine/sdk';
-import { type Group, groups } from '../host/accounts.ts';
+import { type Group, groups } from '../os/accounts.ts';
 import { allRows, option, runTool, type Subject } from '../user/tools.ts';
 
 export async function listGroups(context: Context, root?: string): Promise<Group[]> {

@@ -11,7 +11,7 @@ import {
   settled,
 } from '@brine/sdk';
 import { Dict, dict, str } from '@brine/value';
-import { type Group, groups } from '../host/accounts.ts';
+import { type Group, groups } from '../os/accounts.ts';
 import { blockedForNow } from '../user/blocked.ts';
 import { failureOf, isLocalMissing, local, namesakeInDirectory } from '../user/tools.ts';
 import {

@@ -15,7 +15,9 @@ const byAddress = (addresses: string[], item: string): Dict | undefined =>
   addresses.length > 0 ? new Dict(addresses.map((address) => [address, [item]])) : undefined;
 
 async function planPresent(args: Args<typeof presentParams>, context: Context): Promise<Plan> {
-  const [entries, names, comment] = [await readHosts(context), splitNames([args.name]), args.comment.trim()];
+  const entries = await readHosts(context);
+  const names = splitNames([args.name]);
+  const comment = args.comment.trim();
   const wanted = [...new Set(args.ip)];
   const added = wanted.filter((address) => !names.every((host) => namesAt(entries, address).includes(host)));
   const annotated = wanted.filter((address) => comment && commentAt(entries, address) !== comment);
@@ -72,7 +74,8 @@ export const hostStates: StateModule = {
       doc: 'Makes sure that a name does not stand for some addresses.',
       params: { name, ip },
       async plan(args, context) {
-        const [entries, names] = [await readHosts(context), splitNames([args.name])];
+        const entries = await readHosts(context);
+        const names = splitNames([args.name]);
         const due = args.ip.filter((address) => namesAt(entries, address).some((host) => names.includes(host)));
         const describe = (sentence: (host: string) => string): string =>
           args.ip
@@ -98,7 +101,8 @@ export const hostStates: StateModule = {
       },
       async plan(args, context) {
         const names = splitNames(args.hostnames);
-        const [old, wanted] = [namesAt(await readHosts(context), args.name).join(' '), names.join(' ')];
+        const old = namesAt(await readHosts(context), args.name).join(' ');
+        const wanted = names.join(' ');
         if (old === wanted) return settled(`IP address ${args.name} already set to "${wanted}"`);
         const edit = replaceNames({ ip: args.name, names, comment: '' });
         const change = `${args.name} from "${old}" to "${wanted}"`;

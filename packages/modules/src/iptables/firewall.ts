@@ -2,7 +2,7 @@ import { ArgumentError, type Context, ExecutionError, param, runChecked } from '
 import { str } from '@brine/value';
 import { splitWords } from '../cmd/words.ts';
 import { splitLines } from '../file/text.ts';
-import { PrerequisiteError } from '../host/prerequisites.ts';
+import { PrerequisiteError } from '../os/prerequisites.ts';
 
 export type Family = 'ipv4' | 'ipv6';
 

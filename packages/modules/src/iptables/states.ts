@@ -10,9 +10,9 @@ import {
   type StateModule,
 } from '@brine/sdk';
 import { Dict, dict, isDict, str, truthy, type Value } from '@brine/value';
-import { failWith } from '../host/action-plan.ts';
-import { predicting } from '../host/prerequisites.ts';
-import { planSteps, type Step } from '../host/steps.ts';
+import { failWith } from '../os/action-plan.ts';
+import { predicting } from '../os/prerequisites.ts';
+import { planSteps, type Step } from '../os/steps.ts';
 import {
   append,
   chain,
@@ -159,7 +159,8 @@ export const iptablesStates: StateModule = {
       doc: 'Makes sure that a chain exists.',
       params: chainParams,
       async plan(args, context) {
-        const [place, subject] = [{ ...args, chain: args.name }, `iptables ${args.name} chain`];
+        const place = { ...args, chain: args.name };
+        const subject = `iptables ${args.name} chain`;
         const create: Step = {
           expected: `${subject} in ${args.table} table needs to be set for ${args.family}`,
           done: `${subject} in ${args.table} table create success for ${args.family}`,
@@ -174,7 +175,8 @@ export const iptablesStates: StateModule = {
       doc: 'Makes sure that a chain does not exist.',
       params: chainParams,
       async plan(args, context) {
-        const [place, subject] = [{ ...args, chain: args.name }, `iptables ${args.name} chain`];
+        const place = { ...args, chain: args.name };
+        const subject = `iptables ${args.name} chain`;
         const current = await policyOf(context, place);
         if (current === null)
           return planSteps([`${subject} is already absent in ${args.table} table for ${args.family}`], '');

@@ -5,8 +5,8 @@ import { basename, dirname } from 'node:path';
 import { unlessMissing } from '@brine/runtime';
 import { ArgumentError, type Context, runChecked } from '@brine/sdk';
 import { editLines, readLines } from '../file/text.ts';
-import { rowsOf } from '../host/kernel.ts';
-import { withLock } from '../host/lock.ts';
+import { rowsOf } from '../os/kernel.ts';
+import { withLock } from '../os/lock.ts';
 
 const moduleFolder = (): string => `/lib/modules/${release()}`;
 const bootList = (context: Context): string =>
@@ -81,7 +81,8 @@ export async function remove(
   mod: string,
   { persist, comment }: { persist: boolean; comment: boolean },
 ): Promise<string[]> {
-  const [name, before] = [kernelName(checkModule(mod)), await loaded(context)];
+  const name = kernelName(checkModule(mod));
+  const before = await loaded(context);
   if (before.includes(name)) await runChecked(context, ['rmmod', name]);
   const changed = new Set(without(before, await loaded(context)));
   const disable = (line: string): string[] => (kernelName(line) !== name ? [line] : comment ? [`#${line}`] : []);

@@ -3,8 +3,8 @@ import { ArgumentError, type Context, ExecutionError, param, runChecked } from '
 import { str } from '@brine/value';
 import { isFile } from '../file/paths.ts';
 import { editLines, readLines } from '../file/text.ts';
-import { rowsOf } from '../host/kernel.ts';
-import { withLock } from '../host/lock.ts';
+import { rowsOf } from '../os/kernel.ts';
+import { withLock } from '../os/lock.ts';
 import { systemdIsRunning } from '../service/boot.ts';
 
 const GENERATED = '/etc/locale.gen';

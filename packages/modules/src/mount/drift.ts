@@ -6,8 +6,8 @@ import { type Dict, str } from '@brine/value';
 import { readTags } from '../disk/blkid.ts';
 import { deviceNumbers } from '../file/nodes.ts';
 import { statOf } from '../file/paths.ts';
-import { groups, users } from '../host/accounts.ts';
-import { PAGE_BYTES } from '../host/kernel.ts';
+import { groups, users } from '../os/accounts.ts';
+import { PAGE_BYTES } from '../os/kernel.ts';
 import { trimPoint } from './fstab.ts';
 import { type MountRequest, realPath } from './operations.ts';
 import { allOptions, type Mount } from './table.ts';
@@ -106,7 +106,8 @@ export async function isSameDevice(
   active: Mount,
 ): Promise<boolean> {
   if (wanted.opts.includes('bind') || wanted.opts.includes('rbind')) {
-    const [source, target] = [statOf(await locate(context, wanted.device)), statOf(active.point)];
+    const source = statOf(await locate(context, wanted.device));
+    const target = statOf(active.point);
     return source?.dev === target?.dev && source?.ino === target?.ino;
   }
   // Its device is only a label, and to unmount it would lose its files.

@@ -2,7 +2,7 @@ import { normalize } from 'node:path';
 import { ArgumentError, type Context, ExecutionError } from '@brine/sdk';
 import { isFile } from '../file/paths.ts';
 import { editLines, readLines } from '../file/text.ts';
-import { withLock } from '../host/lock.ts';
+import { withLock } from '../os/lock.ts';
 import { escapeField, unescapeField } from './table.ts';
 
 const FIELDS = ['device', 'name', 'fstype', 'opts', 'dump', 'pass_num'] as const;

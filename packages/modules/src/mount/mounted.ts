@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { type Args, type Context, defineState, ExecutionError, type Plan, param, pending } from '@brine/sdk';
 import { compileRegex } from '@brine/value/regex';
-import { planSteps, type Step } from '../host/steps.ts';
+import { planSteps, type Step } from '../os/steps.ts';
 import { isDefault, isInEffect, isSameDevice } from './drift.ts';
 import { isEntryFor, judgeEntry, readFstab, setEntry, trimPoint } from './fstab.ts';
 import { makeMountPoint, mount, mountAt, remount, unmount } from './operations.ts';

@@ -1,6 +1,6 @@
 import { type Context, defineState, ExecutionError, param, pending, type StateModule, settled } from '@brine/sdk';
 import { readTags } from '../disk/blkid.ts';
-import { planSteps, type Step } from '../host/steps.ts';
+import { planSteps, type Step } from '../os/steps.ts';
 import { isEntryFor, judgeEntry, readFstab, removeEntry, setEntry, trimPoint } from './fstab.ts';
 import { mounted } from './mounted.ts';
 import { mount, mountAt, realPath, swapOn, unmount } from './operations.ts';
@@ -130,7 +130,8 @@ export const mountStates: StateModule = {
       doc: 'Makes sure that fstab has no entry for a device at a mount point.',
       params: { name: device, fs_file: name, mount_by, config },
       async plan(args, context) {
-        const [point, source] = [trimPoint(args.fs_file), await spell(context, args.name, args.mount_by)];
+        const point = trimPoint(args.fs_file);
+        const source = await spell(context, args.name, args.mount_by);
         if (!(await isListed(args.config, point, source)))
           return settled(`${point} entry is already missing in ${args.config}.`);
         const changes = { persist: 'removed' };

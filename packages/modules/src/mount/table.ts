@@ -1,5 +1,5 @@
 import { isWithin } from '../file/paths.ts';
-import { readKernelFile, readKernelTable } from '../host/kernel.ts';
+import { readKernelFile, readKernelTable } from '../os/kernel.ts';
 
 export interface Mount {
   id: string;

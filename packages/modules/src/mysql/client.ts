@@ -5,8 +5,8 @@ import { type Args, type Context, ExecutionError, type Param, param } from '@bri
 import { str, type Value } from '@brine/value';
 import { isFile } from '../file/paths.ts';
 import { readTextFile } from '../file/text.ts';
-import { PrerequisiteError, requireProgram } from '../host/prerequisites.ts';
-import { longOptions, runTool } from '../host/tool.ts';
+import { PrerequisiteError, requireProgram } from '../os/prerequisites.ts';
+import { longOptions, runTool } from '../os/tool.ts';
 
 /** An empty text is a setting: it keeps the minion's option from being used. */
 const readSetting = (value: Value): string => (value === false ? '' : param.text('').shape.read(value));

@@ -81,7 +81,8 @@ function covers(held: Privilege[], wanted: Privilege): boolean {
 }
 
 export async function hasGrant(mysql: Mysql, args: GrantArgs): Promise<boolean> {
-  const [wanted, scope] = [askedFor(args).filter(isReal), scopeOf(args)];
+  const wanted = askedFor(args).filter(isReal);
+  const scope = scopeOf(args);
   const lines = await showGrants(mysql, args);
   const held = privilegesOn(scope, lines ?? []);
   return lines !== undefined && wanted.every((privilege) => covers(held, privilege));
@@ -114,7 +115,8 @@ export async function addGrant(mysql: Mysql, args: GrantArgs, demands: TlsDemand
 
 /** The statements that take away whichever of the privileges the user has. */
 export async function revocations(mysql: Mysql, args: GrantArgs): Promise<string[]> {
-  const [asked, lines] = [askedFor(args).filter(isReal), (await showGrants(mysql, args)) ?? []];
+  const asked = askedFor(args).filter(isReal);
+  const lines = (await showGrants(mysql, args)) ?? [];
   // A grant that was made by hand has its underscores unescaped, and gives access to the same database.
   return [...new Set([scopeOf(args), formatScope(args.database, false)])].flatMap((scope) => {
     const held = privilegesOn(scope, lines).filter(isReal);

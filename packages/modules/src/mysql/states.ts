@@ -8,8 +8,8 @@ import {
   type StateModule,
   settled,
 } from '@brine/sdk';
-import { planAction, planRemoval } from '../host/action-plan.ts';
-import { unlessBlocked } from '../host/prerequisites.ts';
+import { planAction, planRemoval } from '../os/action-plan.ts';
+import { unlessBlocked } from '../os/prerequisites.ts';
 import { type Connection, connectionParams, Mysql } from './client.ts';
 import { databaseParams, dropDatabase, findDatabase, writeDatabase } from './databases.ts';
 import {
@@ -83,7 +83,8 @@ export const userStates: StateModule = {
             `User ${label} is already present with ${hasSecret(args) ? 'the desired password' : 'passwordless login'}`,
           );
         }
-        const [subject, verb] = [`Password for user ${label}`, hasSecret(args) ? 'changed' : 'cleared'];
+        const subject = `Password for user ${label}`;
+        const verb = hasSecret(args) ? 'changed' : 'cleared';
         return planAction(
           args.name,
           'Updated',

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { type Args, ExecutionError, param } from '@brine/sdk';
-import { optionalText } from '../host/optional.ts';
+import { optionalText } from '../os/optional.ts';
 import { errorNumber, Mysql, type Row } from './client.ts';
 import { type Account, account, identifier, isAccount, literal } from './sql.ts';
 
@@ -72,7 +72,9 @@ async function identification(mysql: Mysql, wanted: Credentials): Promise<string
   if (!hasSecret(wanted)) {
     return wanted.unix_socket ? `WITH ${(await isMariaDb()) ? 'unix_socket' : 'auth_socket'}` : "BY ''";
   }
-  const [hash, plugin, password] = [expectedHash(wanted), identifier(wanted.auth_plugin), wanted.password ?? ''];
+  const hash = expectedHash(wanted);
+  const plugin = identifier(wanted.auth_plugin);
+  const password = wanted.password ?? '';
   mysql.context.secrets.add([hash ?? password]);
   if (hash !== undefined) return `WITH ${plugin} AS ${literal(hash)}`;
   return `WITH ${plugin} ${(await isMariaDb()) ? `AS PASSWORD(${literal(password)})` : `BY ${literal(password)}`}`;

@@ -65,7 +65,8 @@ function addressLookup(version: IpVersion, source: 'dns' | 'system'): ExecutionF
   });
 }
 
-const [A, AAAA] = [addressLookup(4, 'dns'), addressLookup(6, 'dns')];
+const A = addressLookup(4, 'dns');
+const AAAA = addressLookup(6, 'dns');
 
 const domain = param.text('The domain.');
 const resolve = param.flag('Give IPv4 addresses in place of names.');

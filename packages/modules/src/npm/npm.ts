@@ -1,8 +1,8 @@
 import { type Context, param } from '@brine/sdk';
 import { readEnvironment } from '../cmd/params.ts';
 import type { CommandResult } from '../cmd/run.ts';
-import { requireProgram } from '../host/prerequisites.ts';
-import { longOptions, outputOf, runTool } from '../host/tool.ts';
+import { requireProgram } from '../os/prerequisites.ts';
+import { longOptions, outputOf, runTool } from '../os/tool.ts';
 
 export const npmParams = {
   pkg: param.text('A package, such as `express`, `express@^4` or the path of a tarball.'),

@@ -66,7 +66,8 @@ async function runStates(args: Args<typeof stateParams>, call: FunctionCall, con
   const hasFailed = ({ retcode, value }: MinionAnswer): boolean =>
     retcode !== 0 && !(isDict(value) && value.size === 0);
   const isShown = (answer: MinionAnswer): boolean => hasFailed(answer) || hasChanges(answer.value);
-  const [shown, quiet] = [answers.filter(isShown), answers.filter((answer) => !isShown(answer))];
+  const shown = answers.filter(isShown);
+  const quiet = answers.filter((answer) => !isShown(answer));
   const changes = shown.length > 0 ? { out: 'highstate', ret: resultsOf(shown) } : {};
   const failures = answers.filter((answer) => hasFailed(answer) && !args.fail_minions.includes(answer.id));
   if (failures.length > args.allow_fail)

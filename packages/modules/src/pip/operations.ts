@@ -3,8 +3,8 @@ import { posix } from 'node:path';
 import type { Context } from '@brine/sdk';
 import type { CommandResult } from '../cmd/run.ts';
 import { fetchSource } from '../file/sources.ts';
-import { withLentFiles } from '../host/lent-files.ts';
-import { longOptions } from '../host/tool.ts';
+import { withLentFiles } from '../os/lent-files.ts';
+import { longOptions } from '../os/tool.ts';
 import type { PipRequest } from './params.ts';
 import { forgetInstalled, runPip } from './pip.ts';
 

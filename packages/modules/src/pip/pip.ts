@@ -2,8 +2,8 @@ import { basename } from 'node:path';
 import { type Context, defineFact } from '@brine/sdk';
 import type { CommandResult } from '../cmd/run.ts';
 import { isFile, isFolder } from '../file/paths.ts';
-import { PrerequisiteError, requireProgram } from '../host/prerequisites.ts';
-import { longOptions, outputOf, runTool } from '../host/tool.ts';
+import { PrerequisiteError, requireProgram } from '../os/prerequisites.ts';
+import { longOptions, outputOf, runTool } from '../os/tool.ts';
 
 export interface PipPlace {
   bin_env?: string | undefined;

@@ -133,7 +133,8 @@ export const dnf: PackageManager = {
     const { installed } = await rpm.inventory(context);
     const isRepeat = ({ name, version }: Target): boolean =>
       Boolean(options.reinstall) && (installed.get(name) ?? []).some((current) => (version ?? current) === current);
-    const [again, others] = [targets.filter(isRepeat), targets.filter((target) => !isRepeat(target))];
+    const again = targets.filter(isRepeat);
+    const others = targets.filter((target) => !isRepeat(target));
     // Given a version, `install` also upgrades and downgrades.
     if (others.length > 0) await change(context, 'install', others.map(spell), options);
     if (again.length > 0) await change(context, 'reinstall', again.map(spell), options);

@@ -18,7 +18,8 @@ const database = defineFact(async (context): Promise<Database> => {
   const normalize = (name: string): string => name.replace(implied, '');
   const [installed, broken, leftOver] = [new Map(), new Map(), new Map()] as [Versions, Versions, Versions];
   const purgeDesired: Versions = new Map();
-  const [held, provided] = [new Set<string>(), new Set<string>()];
+  const held = new Set<string>();
+  const provided = new Set<string>();
   for (const [bare, architecture, version = '', status = '', provides = ''] of rows) {
     const name = normalize(`${bare}:${architecture}`);
     const [selection, , state = ''] = status.split(' ');

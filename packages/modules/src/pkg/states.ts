@@ -164,7 +164,8 @@ const downloaded = defineState({
     const manager = managerOf(context);
     const requests = await requestsOf(context, args);
     async function missing(): Promise<Request[]> {
-      const [{ installed }, cached] = [await manager.inventory(context), await downloads(context)];
+      const { installed } = await manager.inventory(context);
+      const cached = await downloads(context);
       return requests.filter(({ name, version }) => {
         const here = [
           ...(installed.get(name) ?? []),
@@ -187,7 +188,8 @@ const downloaded = defineState({
 });
 
 async function planHolds(context: Context, hold: readonly string[], release: readonly string[]): Promise<Plan> {
-  const [holding, releasing] = [await holdsToChange(context, hold, true), await holdsToChange(context, release, false)];
+  const holding = await holdsToChange(context, hold, true);
+  const releasing = await holdsToChange(context, release, false);
   const steps = [...holding.map((one) => [one, true] as const), ...releasing.map((one) => [one, false] as const)];
   if (steps.length === 0) return settled('No changes made');
   const comment = steps.map(([one, held]) => `The following package would be ${held ? 'held' : 'unheld'}: ${one}`);

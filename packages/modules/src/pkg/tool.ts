@@ -54,7 +54,8 @@ export const dated = (field: string, seconds: number): Record<string, string | n
 });
 
 /** Separates fields and records whose text may span lines. */
-export const [FIELD_END, RECORD_END] = ['\x1f', '\x1e'];
+export const FIELD_END = '\x1f';
+export const RECORD_END = '\x1e';
 
 /** Reads records with these fields, leaving out the empty ones. */
 export function recordsOf(output: string, fields: readonly string[]): Record<string, string>[] {

@@ -27,7 +27,8 @@ function debianWeight(character: string | undefined): number {
 
 function orderDebianPart(left = '', right = ''): number {
   // Text and digits alternate, starting with text.
-  const [a, b] = [left.split(/(\d+)/), right.split(/(\d+)/)];
+  const a = left.split(/(\d+)/);
+  const b = right.split(/(\d+)/);
   for (let at = 0; at < Math.max(a.length, b.length); at += 2) {
     const [x = '', y = ''] = [a[at], b[at]];
     for (let letter = 0; letter < Math.max(x.length, y.length); letter++) {
@@ -42,7 +43,8 @@ function orderDebianPart(left = '', right = ''): number {
 
 /** As deb-version(7) orders them. */
 export const debianVersions: VersionScheme = (left, right) => {
-  const [a, b] = [split(left), split(right)];
+  const a = split(left);
+  const b = split(right);
   return (
     orderDigits(a.epoch, b.epoch) || orderDebianPart(a.upstream, b.upstream) || orderDebianPart(a.release, b.release)
   );
@@ -59,9 +61,11 @@ function rpmRank(segment: string | undefined): number {
 
 function orderRpmPart(left: string, right: string): number {
   const segments = (text: string): string[] => text.match(/\d+|[a-z]+|[~^]/gi) ?? [];
-  const [a, b] = [segments(left), segments(right)];
+  const a = segments(left);
+  const b = segments(right);
   for (let at = 0; at < Math.max(a.length, b.length); at++) {
-    const [x, y] = [a[at], b[at]];
+    const x = a[at];
+    const y = b[at];
     const found = order(rpmRank(x), rpmRank(y)) || (rpmRank(x) === RPM_NUMBER ? orderDigits(x, y) : order(x, y));
     if (found) return found;
   }
@@ -70,7 +74,8 @@ function orderRpmPart(left: string, right: string): number {
 
 /** As rpm orders them. A version without a release equals each of its releases. */
 export const rpmVersions: VersionScheme = (left, right) => {
-  const [a, b] = [split(left), split(right)];
+  const a = split(left);
+  const b = split(right);
   const found = orderDigits(a.epoch, b.epoch) || orderRpmPart(a.upstream, b.upstream);
   return found || (a.release === undefined || b.release === undefined ? 0 : orderRpmPart(a.release, b.release));
 };

@@ -144,7 +144,12 @@ export const aptSources: RepoProvider = {
     }
     if (isWritten) {
       const changes = dict({ key: keyring ?? 'trusted' });
-      return { changes, apply: async () => void (await installKeys(context, keys, keyring)) };
+      return {
+        changes,
+        apply: async () => {
+          await installKeys(context, keys, keyring);
+        },
+      };
     }
     return {
       changes: found

@@ -9,7 +9,8 @@ const readField = (text = ''): Value => (/^\d{1,15}$/.test(text) ? Number(text) 
 /** The columns are those of GnuPG's doc/DETAILS. As in Salt, the last subkey and the last user id stand for all. */
 function parseListing(listing: string): Dict {
   const keys = new Dict();
-  let [primary, latest] = [new Dict(), new Dict()];
+  let primary = new Dict();
+  let latest = new Dict();
   for (const line of listing.split('\n')) {
     const columns = line.split(':');
     const [kind, , , , keyid = ''] = columns;

@@ -1,6 +1,6 @@
 import { type Context, defineState, type Plan, param, pending, type StateModule, settled } from '@brine/sdk';
 import { Dict, str } from '@brine/value';
-import { failWith } from '../host/action-plan.ts';
+import { failWith } from '../os/action-plan.ts';
 import { withoutManager } from '../pkg/provider.ts';
 import { commit, planWrite, providerOf, usesApt } from './operations.ts';
 import { keyIdsOfPpa } from './ppa.ts';

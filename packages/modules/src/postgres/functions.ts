@@ -1,7 +1,7 @@
 import { which } from '@brine/runtime';
 import { type Args, type ExecutionFunction, type ExecutionModule, type Params, param } from '@brine/sdk';
 import { Dict, type Plain, toValue } from '@brine/value';
-import { inSaltsOrder } from '../host/positions.ts';
+import { inSaltsOrder } from '../os/positions.ts';
 import {
   alterDatabase,
   createDatabase,

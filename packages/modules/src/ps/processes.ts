@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { errorCode } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
-import { users } from '../host/accounts.ts';
+import { users } from '../os/accounts.ts';
 
 /** USER_HZ: the unit of processor time in /proc. */
 export const TICKS_PER_SECOND = 100;

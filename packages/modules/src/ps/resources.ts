@@ -4,8 +4,8 @@ import { pause } from '@brine/runtime';
 import { defineFunction, param, runChecked } from '@brine/sdk';
 import { Dict, type Float, float, type PlainRecord } from '@brine/value';
 import { statOf } from '../file/paths.ts';
-import { PAGE_BYTES, readKernelTable, rowsOf } from '../host/kernel.ts';
 import { allOptions, readMounts } from '../mount/table.ts';
+import { PAGE_BYTES, readKernelTable, rowsOf } from '../os/kernel.ts';
 import { CPU_FIELDS, interfaceRows, spaceAt } from '../status/counters.ts';
 import { TICKS_PER_SECOND } from './processes.ts';
 
@@ -90,7 +90,10 @@ export const resourceFunctions = {
     params: {},
     async run() {
       const of = await memory();
-      const [total, available, free, buffers] = [of('MemTotal'), of('MemAvailable'), of('MemFree'), of('Buffers')];
+      const total = of('MemTotal');
+      const available = of('MemAvailable');
+      const free = of('MemFree');
+      const buffers = of('Buffers');
       const cached = of('Cached') + of('SReclaimable');
       const used = total - free - cached - buffers;
       return {
@@ -112,8 +115,10 @@ export const resourceFunctions = {
     doc: 'Returns the use of swap, in bytes.',
     params: {},
     async run() {
-      const [of, paged] = [await memory(), await figuresIn('/proc/vmstat', PAGE_BYTES)];
-      const [total, free] = [of('SwapTotal'), of('SwapFree')];
+      const of = await memory();
+      const paged = await figuresIn('/proc/vmstat', PAGE_BYTES);
+      const total = of('SwapTotal');
+      const free = of('SwapFree');
       return {
         total,
         used: total - free,

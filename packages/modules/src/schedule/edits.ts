@@ -1,7 +1,7 @@
 import { readEntry, SCHEDULE_SETTINGS, whensOf } from '@brine/schedule';
 import { ArgumentError, type Context, ExecutionError, param, type StandingOrders } from '@brine/sdk';
 import { Dict, dict, equals, isDict, messageOf, type PlainRecord, str, truthy } from '@brine/value';
-import { allOf, askStanding, only, refuseIfFromPillar, type StandingEdit } from '../host/standing.ts';
+import { allOf, askStanding, only, refuseIfFromPillar, type StandingEdit } from '../os/standing.ts';
 
 export const jobName = param.text('The name of the entry.');
 export const saving = {

@@ -9,8 +9,8 @@ import {
 } from '@brine/sdk';
 import { Dict, dict, isDict, str, truthy } from '@brine/value';
 import { dumpYaml } from '@brine/value/yaml';
-import { allOf, askStanding, only, type StandingEdit } from '../host/standing.ts';
-import { editingFunction } from '../host/standing-forms.ts';
+import { allOf, askStanding, only, type StandingEdit } from '../os/standing.ts';
+import { editingFunction } from '../os/standing-forms.ts';
 import {
   buildEntry,
   checkEntry,
@@ -107,7 +107,8 @@ async function explicitly(
 async function statusOf(context: Context, job: string): Promise<Dict | undefined> {
   const orders = await readSchedule(context);
   if (!orders.status) throw new ExecutionError('No salt-minion is running here, so nothing is due');
-  const [entry, status] = [entryIn(orders, job), orders.status.get(job) ?? null];
+  const entry = entryIn(orders, job);
+  const status = orders.status.get(job) ?? null;
   return entry && new Dict([...entry, ...(isDict(status) ? status : [])]);
 }
 

@@ -1,6 +1,6 @@
 import type { Context, StandingOrders, StateFunction, StateModule } from '@brine/sdk';
-import type { StandingEdit } from '../host/standing.ts';
-import { editingState } from '../host/standing-forms.ts';
+import type { StandingEdit } from '../os/standing.ts';
+import { editingState } from '../os/standing-forms.ts';
 import { entryIn, entryKeys, jobName, type Named, put, readSchedule, remove, saving, toggle } from './edits.ts';
 
 const params = { name: jobName, ...saving };

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { type Context, ExecutionError, type ExecutionFunction, param } from '@brine/sdk';
 import { Dict, isDict, str, traverse, type Value } from '@brine/value';
-import { editingFunction } from '../host/standing-forms.ts';
+import { editingFunction } from '../os/standing-forms.ts';
 import { entryIn, jobName, readSchedule, remove } from './edits.ts';
 
 const WAIT_SECONDS = 60;

@@ -9,7 +9,7 @@ import {
 } from '@brine/sdk';
 import { Dict, type Value } from '@brine/value';
 import { isGlob, matchesGlob } from '@brine/value/glob';
-import { inSaltsOrder } from '../host/positions.ts';
+import { inSaltsOrder } from '../os/positions.ts';
 import type { Action, Service } from './manager.ts';
 import { act, actionParams, managerFor, prepare, readService, serviceName, setEnabled } from './operations.ts';
 import { isMasked, setMasked, showUnit, systemd } from './systemd.ts';

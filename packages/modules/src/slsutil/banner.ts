@@ -29,7 +29,8 @@ export const banner = defineFunction({
     newline: param.flag('End with a line end.').default(false),
   },
   run({ width, commentchar: mark, borderchar, blockstart, blockend, title, text, newline }) {
-    const [left, right] = [mark.trimEnd(), mark.trim()];
+    const left = mark.trimEnd();
+    const right = mark.trim();
     const inner = width - left.length - right.length - 2;
     if (inner <= 0) throw new ArgumentError('The width leaves no room for the text of the banner');
     const border = mark + ([...borderchar][0] ?? '').repeat(inner + 2) + right;

@@ -10,8 +10,8 @@ import { spanOfBytes } from '../file/spans.ts';
 import { STAGING_PREFIX } from '../file/staging.ts';
 import { decodeText, encodeText, joinLines, splitLines, type TextFile, textFileOf } from '../file/text.ts';
 import { replaceFile } from '../file/write.ts';
-import type { User } from '../host/accounts.ts';
-import { withLock } from '../host/lock.ts';
+import type { User } from '../os/accounts.ts';
+import { withLock } from '../os/lock.ts';
 import { GuardedFolder } from './guarded-folder.ts';
 
 /** Its user decides how large the file is. */

@@ -21,7 +21,8 @@ export const sshKnownHostsStates: StateModule = {
       doc: "Makes sure that a host's key is known. To replace a stored key, give `key` or `fingerprint`.",
       params: { name, ...hostParams },
       async plan(args, context) {
-        const [host, where] = [{ ...args, hostname: args.name }, fileName(args)];
+        const host = { ...args, hostname: args.name };
+        const where = fileName(args);
         const file = await knownHostsFile(context, args);
         const stored = await storedKeys(file, host);
         const status = statusOfHost(stored, host);

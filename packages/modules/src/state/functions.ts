@@ -1,6 +1,6 @@
 import { defineFunction, type ExecutionFunction, type ExecutionModule, param, traitsOf, withTraits } from '@brine/sdk';
 import { disabledStates } from '@brine/state';
-import { inSaltsOrder } from '../host/positions.ts';
+import { inSaltsOrder } from '../os/positions.ts';
 import { applyFunctions } from './apply.ts';
 import { showFunctions } from './show.ts';
 

@@ -46,7 +46,8 @@ async function usage(context: Context): Promise<Dict> {
   for (const saltenv of await context.files.environments()) {
     const all = await listSls(context.files, saltenv);
     const named = new Set(selection.get(saltenv));
-    const [used, unused] = [all.filter((name) => named.has(name)), all.filter((name) => !named.has(name))];
+    const used = all.filter((name) => named.has(name));
+    const unused = all.filter((name) => !named.has(name));
     const counts = { count_all: all.length, count_used: used.length, count_unused: unused.length };
     byEnvironment.set(saltenv, dict({ used, unused, ...counts }));
   }

@@ -12,8 +12,8 @@ import {
 import { Dict, dict, float, isDict, messageOf, type Plain, str, toValue } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
 import { compileRegex } from '@brine/value/regex';
-import { readKernelFile, rowsOf } from '../host/kernel.ts';
 import { readMounts } from '../mount/table.ts';
+import { readKernelFile, rowsOf } from '../os/kernel.ts';
 import { listProcesses, othersThanThisJob, ownerOf } from '../ps/processes.ts';
 import { cpuinfo, cpustats, diskstats, meminfo, netdev, netstats, spaceAt, vmstats } from './counters.ts';
 import { masterFunctions } from './master.ts';

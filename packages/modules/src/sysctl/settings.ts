@@ -4,7 +4,7 @@ import { ArgumentError, type Context, ExecutionError, param } from '@brine/sdk';
 import { messageOf, str } from '@brine/value';
 import { isFolder, statOf } from '../file/paths.ts';
 import { editLines, readLines } from '../file/text.ts';
-import { withLock } from '../host/lock.ts';
+import { withLock } from '../os/lock.ts';
 import { systemdIsRunning } from '../service/boot.ts';
 
 const HEADER = ['#', '# Kernel sysctl configuration', '#'];
@@ -76,7 +76,8 @@ export async function isConfigured(config: string, name: string, value: string):
 
 /** The kernel comes first, so that a value which it refuses is not left in the file for the next boot. */
 export async function persist(context: Context, config: string, name: string, value: string): Promise<boolean> {
-  const [running, configured] = [sameValue(readSetting(name), value), await isConfigured(config, name, value)];
+  const running = sameValue(readSetting(name), value);
+  const configured = await isConfigured(config, name, value);
   if (!running) assign(name, value);
   if (configured) return !running;
   if (!isFolder(dirname(config))) await context.call('file.mkdir', [dirname(config)]);

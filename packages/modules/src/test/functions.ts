@@ -30,7 +30,8 @@ function timed(work: () => Value): Value {
 
 function fibonacci(index: number): Value {
   if (index < 0) throw new ArgumentError('The number must not be negative');
-  let [current, next] = [0n, 1n];
+  let current = 0n;
+  let next = 1n;
   for (let step = 0; step < index; step++) [current, next] = [next, current + next];
   return int(current);
 }

@@ -1,5 +1,5 @@
 import { defineState, param, type StateModule } from '@brine/sdk';
-import { planSteps, type Step } from '../host/steps.ts';
+import { planSteps, type Step } from '../os/steps.ts';
 import { hardwareClock, isCurrentZone, setHardwareClock, setZone } from './zone.ts';
 
 export const timezoneStates: StateModule = {

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import type { Context } from '@brine/sdk';
 import { compareText } from '@brine/value';
 import { findGroup, gidOf } from '../group/operations.ts';
-import { groups, type User } from '../host/accounts.ts';
+import { groups, type User } from '../os/accounts.ts';
 import { hashLike } from '../shadow/crypt.ts';
 import {
   AGEING,

@@ -7,7 +7,7 @@ import {
   param,
 } from '@brine/sdk';
 import { compareText } from '@brine/value';
-import { groups } from '../host/accounts.ts';
+import { groups } from '../os/accounts.ts';
 import {
   type Attributes,
   addUser,

@@ -1,7 +1,7 @@
 import { ArgumentError, type Context, ExecutionError } from '@brine/sdk';
 import { compareText } from '@brine/value';
 import { addMember, findGroup, listGroups } from '../group/operations.ts';
-import { groups, type User, users } from '../host/accounts.ts';
+import { groups, type User, users } from '../os/accounts.ts';
 import { allRows, fileRows, hasDirectory, option, runTool, type Subject } from './tools.ts';
 
 /** The parts of the comment field of /etc/passwd, in its order. */

@@ -5,7 +5,7 @@ import { type Context, failed, type Outcome, type Plan, pending, settled } from 
 import { Dict, dict, equals, type PlainRecord, str, truthy } from '@brine/value';
 import { attempt } from '../file/errors.ts';
 import { gidOf } from '../group/operations.ts';
-import type { User } from '../host/accounts.ts';
+import type { User } from '../os/accounts.ts';
 import {
   AGEING_SETTINGS,
   checkFitsShadow,

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { ArgumentError, type Context, defineFact, ExecutionError, type Param, param, runChecked } from '@brine/sdk';
 import { str } from '@brine/value';
 import { attempt } from '../file/errors.ts';
-import { groups, users } from '../host/accounts.ts';
+import { groups, users } from '../os/accounts.ts';
 
 /** An account, on this machine or in the system that is mounted at `root`. */
 export interface Subject {

@@ -4,8 +4,8 @@ import { type Args, type Context, ExecutionError, param } from '@brine/sdk';
 import { str } from '@brine/value';
 import type { CommandResult } from '../cmd/run.ts';
 import { splitWords } from '../cmd/words.ts';
-import { requireProgram } from '../host/prerequisites.ts';
-import { longOptions, outputOf, runTool } from '../host/tool.ts';
+import { requireProgram } from '../os/prerequisites.ts';
+import { longOptions, outputOf, runTool } from '../os/tool.ts';
 import { forgetInstalled } from '../pip/pip.ts';
 
 export const createParams = {

@@ -1,5 +1,5 @@
 import { defineFunction, type ExecutionModule, param } from '@brine/sdk';
-import { inSaltsOrder } from '../host/positions.ts';
+import { inSaltsOrder } from '../os/positions.ts';
 import { askInterpreter, createEnvironment, createParams } from './create.ts';
 
 const path = param.text('The full path of the environment.');

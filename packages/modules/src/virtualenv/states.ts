@@ -11,8 +11,8 @@ import {
 } from '@brine/sdk';
 import type { PlainRecord } from '@brine/value';
 import { isFile } from '../file/paths.ts';
-import { unlessBlocked } from '../host/prerequisites.ts';
-import { outputOf } from '../host/tool.ts';
+import { unlessBlocked } from '../os/prerequisites.ts';
+import { outputOf } from '../os/tool.ts';
 import { installChecked, stillNeeded } from '../pip/installing.ts';
 import { goneFromPip, type PipRequest, installOptions as pip, pkgs, place, requirements } from '../pip/params.ts';
 import { readPip } from '../pip/pip.ts';

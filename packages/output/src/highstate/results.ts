@@ -21,7 +21,8 @@ function readResult(key: Value, fields: Dict): StateResult | undefined {
   const [module = '', id = '', ...rest] = str(key).split(SEPARATOR);
   const result = fields.get('result');
   if (rest.length < 2 || (typeof result !== 'boolean' && result !== null)) return undefined;
-  const [name, changes] = [rest.slice(0, -1).join(SEPARATOR), fields.get('changes') ?? null];
+  const name = rest.slice(0, -1).join(SEPARATOR);
+  const changes = fields.get('changes') ?? null;
   return { module, id, name, function: rest.at(-1) ?? '', result, changes, fields, count: 1 };
 }
 

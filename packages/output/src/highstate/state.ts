@@ -99,7 +99,8 @@ export function terseState(view: StateView): string {
   if (typeof options.stateTabular === 'string') return customLine(options.stateTabular, view);
   const warnings = warningsOf(state);
   const head = warnings === undefined ? '' : style.paint('lightRed', `Warnings:\n${warnings}`);
-  const [started, duration] = [field(state, 'start_time'), field(state, 'duration')];
+  const started = field(state, 'start_time');
+  const duration = field(state, 'duration');
   if (options.stateTabular) {
     const times = showsTimes(view) ? `${started} [${duration.padStart(7)} ms] ` : '';
     const columns = `${state.module.padStart(10)}.${state.function.padEnd(10)} ${outcomeOf(state).padEnd(7)}`;

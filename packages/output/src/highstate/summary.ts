@@ -11,7 +11,8 @@ export interface Tally {
 
 /** Parallel states overlap, so only the longest of them counts. */
 function runTime(states: StateResult[], width: number): string {
-  let [serial, parallel] = [0, 0];
+  let serial = 0;
+  let parallel = 0;
   for (const state of states) {
     if (state.fields.has('__parallel__')) parallel = Math.max(parallel, durationOf(state));
     else serial += durationOf(state);
@@ -25,7 +26,9 @@ export function summary(host: string, states: StateResult[], tally: Tally, optio
   const style = new Style(options);
   const count = (result: boolean | null): number =>
     states.reduce((sum, state) => sum + (state.result === result ? state.count : 0), 0);
-  const [passed, failed, pending] = [count(true), count(false), count(null)];
+  const passed = count(true);
+  const failed = count(false);
+  const pending = count(null);
   const total = passed + failed + pending;
   const digits = total === 0 ? 0 : String(Math.max(passed, failed, pending, tally.warnings)).length;
   const width = 'Succeeded: '.length + digits;

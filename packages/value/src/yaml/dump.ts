@@ -56,7 +56,8 @@ class Dumper {
   readonly #written = new Set<Collection>();
 
   constructor(options: DumpYamlOptions) {
-    const [indent, width] = [options.indent ?? 2, options.width ?? 80];
+    const indent = options.indent ?? 2;
+    const width = options.width ?? 80;
     this.#options = options;
     this.#step = indent > 1 && indent < 10 ? indent : 2;
     this.#style = (['"', "'", '|', '>'] as const).find((style) => style === options.defaultStyle) ?? '';

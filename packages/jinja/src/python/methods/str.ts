@@ -70,7 +70,8 @@ function allOf(other: RegExp): Method<string> {
 function makeTranslation(_: string, from: Value, to?: Value, removed: Value = ''): Dict {
   const code = (key: Value): Value => (typeof key === 'string' ? (key.codePointAt(0) ?? 0) : key);
   if (to === undefined) return new Dict(Array.from(asDict(from), ([key, value]) => [code(key), value]));
-  const [keys, values] = [[...asText(from)], [...asText(to)]];
+  const keys = [...asText(from)];
+  const values = [...asText(to)];
   if (keys.length !== values.length) throw new ValueError('the first two arguments of maketrans must be equally long');
   const table = new Dict(keys.map((key, index) => [code(key), code(values[index] as string)]));
   for (const character of asText(removed)) table.set(code(character), null);

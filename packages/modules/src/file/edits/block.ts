@@ -61,14 +61,16 @@ export function replacingBlock(spec: Block): Rewrite {
   return {
     apply(text) {
       const output: string[] = [];
-      let [inside, found] = [false, false];
+      let inside = false;
+      let found = false;
       for (const line of linesOf(text)) {
         if (!inside) {
           output.push(line);
           inside = line.includes(start);
         } else if (line.includes(end)) {
           output.push(body, terminated(line.slice(line.indexOf(end))));
-          [inside, found] = [false, true];
+          inside = false;
+          found = true;
         } else if (line.includes(start) && !body.includes(start)) {
           // The first block has lost its end, and what follows it is not ours to drop.
           break;

@@ -117,7 +117,8 @@ function add(place: Placement, args: LineArgs): string[] {
         : "Wrong conditions? The mode ensure needs 'before' or 'after'",
     );
   }
-  const [before, after] = [anchor(lines, args, 'before'), anchor(lines, args, 'after')];
+  const before = anchor(lines, args, 'before');
+  const after = anchor(lines, args, 'after');
   if (!inserting && before !== undefined && after !== undefined) return ensureBetween(place, after, before);
   if (before !== undefined) return place.putBefore(before, inserting ? before : before - 1);
   if (after !== undefined) return place.putAfter(after);

@@ -111,7 +111,8 @@ export const changingFunctions = {
       remove_existing: param.flag('Replace an existing directory, instead of copying into it.').default(false),
     },
     async run({ src, dst, recurse, remove_existing }, context) {
-      const [source, destination] = [await absolutePath(context, src), await expandHome(context, dst)];
+      const source = await absolutePath(context, src);
+      const destination = await expandHome(context, dst);
       const isTree = requireStats(source).isDirectory();
       if (!recurse && (isTree || isFolder(destination)))
         throw new ArgumentError('Cannot copy from or over a directory without recurse=True');
@@ -137,7 +138,8 @@ export const changingFunctions = {
     doc: 'Moves a file or a directory, also to another file system. If `dst` is a directory, it goes inside.',
     params: { ...pairParams, disallow_copy_and_unlink: param.flag('Only rename.').default(false) },
     async run({ src, dst, disallow_copy_and_unlink }, context) {
-      const [source, given] = [await absolutePath(context, src), await absolutePath(context, dst)];
+      const source = await absolutePath(context, src);
+      const given = await absolutePath(context, dst);
       if (disallow_copy_and_unlink) {
         renameSync(source, given);
         return true;

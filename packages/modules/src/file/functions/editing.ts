@@ -44,8 +44,10 @@ async function toggleComment(
   if (!isFile(path)) throw fileNotFound(path);
   const prepared = await prepareEdit(path, togglingComment(regex, char, comment));
   if (!prepared.changed) return false;
-  const [before, after] = [decodeText(prepared.before), decodeText(prepared.after)];
-  const [from, to] = [linesOf(before), linesOf(after)];
+  const before = decodeText(prepared.before);
+  const after = decodeText(prepared.after);
+  const from = linesOf(before);
+  const to = linesOf(after);
   const changed = (lines: string[]): string => lines.filter((_, at) => from[at] !== to[at]).join('');
   const diff = await showDiff(context, [before, after], await unifiedDiff(changed(from), changed(to), {}));
   await saveEdit(context, prepared, backup);

@@ -2,7 +2,7 @@ import { dirname, join } from 'node:path';
 import { hashBytes, makePrivateFolder } from '@brine/runtime';
 import { type Args, type Context, defineFunction, type Plan, param, pending, settled } from '@brine/sdk';
 import { BrineError, Dict, dict, isDict, str, toValue, truthy, type Value } from '@brine/value';
-import { cacheFolder } from '../../host/data-folder.ts';
+import { cacheFolder } from '../../os/data-folder.ts';
 import { examineSource, modeOfSource, readSource, templateOf, type Wanted } from '../content.ts';
 import { cosmeticParams } from '../cosmetic.ts';
 import { encodeAs, encodingParams } from '../encodings.ts';

@@ -1,6 +1,6 @@
 import { type Context, defineFunction, type ExecutionFunction, param, runChecked } from '@brine/sdk';
 import { Dict, str } from '@brine/value';
-import { type AccountDatabase, groups, users } from '../../host/accounts.ts';
+import { type AccountDatabase, groups, users } from '../../os/accounts.ts';
 import { readFlags } from '../flags.ts';
 import { labelText, partsOf, setLabel } from '../labels.ts';
 import { accountParam, ownerParams, readMode } from '../params.ts';

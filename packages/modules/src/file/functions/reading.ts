@@ -136,10 +136,8 @@ export const readingFunctions = {
     async run({ saltenv, ...args }, context) {
       const fetch = (url: string, sourceHash?: string): Promise<string> =>
         fetchSource(context, url, { saltenv, sourceHash, skipVerify: !sourceHash });
-      const [old, now] = [
-        await fetch(args.file1, args.source_hash_file1),
-        await fetch(args.file2, args.source_hash_file2),
-      ];
+      const old = await fetch(args.file1, args.source_hash_file1);
+      const now = await fetch(args.file2, args.source_hash_file2);
       if ((await digestOfFile(old)) === (await digestOfFile(now))) return '';
       if (!args.show_changes) return NOT_SHOWN;
       return describeChange(

@@ -106,7 +106,8 @@ export const hardlink = defineState({
   async plan(args, context) {
     const path = await absolutePath(context, args.name);
     const target = await absolutePath(context, args.target);
-    const [found, original] = [lstatOf(path), lstatOf(target)];
+    const found = lstatOf(path);
+    const original = lstatOf(target);
     if (!original) return lacking(`Target ${target} for hard link does not exist`);
     if (isFolder(target)) return failed(`Unable to hard link from directory ${target}`);
     if (isFolder(path)) return failed(`Unable to hard link to directory ${path}`);

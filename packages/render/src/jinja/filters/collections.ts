@@ -108,7 +108,8 @@ function flatten(data: Value, levels: Value = null, keepNulls: Value = false): V
 }
 
 function compareLists(before: Value, now: Value): Value {
-  const [added, removed] = [filterBy(toList(now), toList(before), false), filterBy(toList(before), toList(now), false)];
+  const added = filterBy(toList(now), toList(before), false);
+  const removed = filterBy(toList(before), toList(now), false);
   return dict({ new: added.length > 0 ? added : undefined, old: removed.length > 0 ? removed : undefined });
 }
 

@@ -61,7 +61,8 @@ export const combinatoricFilters: Callables = repeatable({
     });
   }),
   combinations: define('iterable, r', (value, size) => {
-    const [items, length] = [toList(value), asInteger(size)];
+    const items = toList(value);
+    const length = asInteger(size);
     return arrange({
       length,
       pool: () => items,

@@ -55,10 +55,12 @@ function extend(present: Value, items: Value[]): Value[] {
 }
 
 function compareDicts(before: Value, now: Value): Dict {
-  const [old, current] = [asDict(before), asDict(now)];
+  const old = asDict(before);
+  const current = asDict(now);
   const changes = new Dict();
   for (const key of [...current.keys(), ...old.keys()]) {
-    const [was, is] = [old.get(key), current.get(key)];
+    const was = old.get(key);
+    const is = current.get(key);
     if (is === undefined) changes.set(key, dict({ new: '', old: was }));
     else if (was === undefined) changes.set(key, dict({ old: '', new: is }));
     else if (!equals(was, is)) changes.set(key, dict({ old: was, new: is }));
@@ -97,7 +99,8 @@ async function jsonQuery(data: Value, expression: Value): Promise<Value> {
         : new Dict(Object.entries(found).map(([key, item]) => [key, restored(item)]));
     return originals.get(found) ?? made();
   };
-  const [input, query] = [plain(toData(data)) as Parameters<typeof search>[0], asText(expression)];
+  const input = plain(toData(data)) as Parameters<typeof search>[0];
+  const query = asText(expression);
   try {
     return restored(search(input, query));
   } catch (cause) {

@@ -19,7 +19,8 @@ function element(key: Value, content: Value, indent: string): string {
       ? `${indent}<${name}/>\n`
       : `${indent}<${name}>${escaped(content)}</${name}>\n`;
   }
-  let [attributes, children] = ['', ''];
+  let attributes = '';
+  let children = '';
   for (const [field, value] of content) {
     if (isNested(value)) children += element(field, value, `${indent} `);
     else attributes += ` ${nameOf(field)}="${escaped(value)}"`;
