@@ -6,6 +6,7 @@ import { mendEdits, openJournal } from './journal.ts';
 import { spanOfBytes } from './spans.ts';
 import { scratch } from './testing/tree.ts';
 
+const [A, B] = ['a', 'b'].map((letter) => letter.repeat(4096));
 const span = (text) => spanOfBytes(Buffer.from(text));
 
 /** Leaves a file as `left`, with the journal of a writer that was on its way from `before` to `after`. */
@@ -23,7 +24,7 @@ function cutOff({ before, after, left, offset = 0 }) {
 test.each([
   ['grown', { before: 'old', after: 'new and more', left: 'old and' }, 'old'],
   ['grown by zeros', { before: 'old', after: 'new and more', left: 'old\0\0' }, 'old'],
-  ['half overwritten', { before: 'aaaa', after: 'bbbb', left: 'bbaa' }, 'aaaa'],
+  ['half overwritten', { before: A + A, after: B + B, left: B + A }, A + A],
   ['not yet cut', { before: 'old and more', after: 'new', left: 'new and more' }, 'old and more'],
   ['half appended to', { before: '', after: 'two\n', left: 'one\ntw', offset: 4 }, 'one\n'],
   ['finished', { before: 'old and more', after: 'new', left: 'new' }, 'new'],
@@ -36,20 +37,24 @@ test.each([
   expect([read(), journals()]).toEqual([whole, []]);
 });
 
-test('a file that someone has edited since is left alone, and its old content is kept', () => {
-  const { context, journal, journals, read } = cutOff({ before: 'old one', after: 'new', left: 'by hand' });
+test.each([
+  ['rewritten', { before: 'old one', after: 'new', left: 'by hand' }],
+  ['taken a line from', { before: 'a\nb\nc\n', after: 'a\n', left: 'a\nb\n' }],
+  ['made half the change in', { before: 'a=0\nb=0\n', after: 'a=1\nb=1\n', left: 'a=1\nb=0\n' }],
+])('a file that someone has since %s is left alone, and its old content is kept', (_, story) => {
+  const { context, journal, journals, read } = cutOff(story);
   journal.close(true);
   mendEdits(context);
   mendEdits(context);
-  expect([read(), journals().map((path) => readFileSync(path, 'utf8'))]).toEqual(['by hand', ['old one']]);
+  expect([read(), journals().map((path) => readFileSync(path, 'utf8'))]).toEqual([story.left, [story.before]]);
 });
 
 test('a journal that is not whole changes nothing', () => {
-  const { context, journal, journals, read } = cutOff({ before: 'aaaa', after: 'bbbb', left: 'bbaa' });
+  const { context, journal, journals, read } = cutOff({ before: A + A, after: B + B, left: B + A });
   journal.close(true);
   appendFileSync(journals()[0], 'x');
   mendEdits(context);
-  expect([read(), journals()]).toEqual(['bbaa', []]);
+  expect([read(), journals()]).toEqual([B + A, []]);
 });
 
 test('an edit waits for the writer that has the file, and builds on what that wrote', async () => {

@@ -28,6 +28,7 @@ type Host = Pick<Context, 'opts' | 'log'>;
 const FOLDER = 'edits-1';
 const NAME = /^(\d+)\.(\d+)\.[\da-f]+$/;
 const DIGEST_BYTES = 64;
+const SECTOR_BYTES = 512;
 const MAX_HEADING_BYTES = 32 * 1024;
 
 /** From `offset` to its end, a file goes from `before` to `after`. */
@@ -92,15 +93,34 @@ function readJournal(descriptor: number): (Patch & { uid: number }) | undefined 
   };
 }
 
-/** Whether a write that was cut off could have left these bytes. After a power cut, a file's new end may be zeros. */
-function isBetween(now: Span, { before, after }: Patch): boolean {
-  if (now.size < Math.min(before.size, after.size) || now.size > Math.max(before.size, after.size)) return false;
-  for (const [at, piece] of piecesOf(now)) {
-    const old = before.read(at, piece.length);
-    const wanted = after.read(at, piece.length);
-    if (!piece.every((byte, index) => byte === (old[index] ?? 0) || byte === wanted[index])) return false;
+/** Whether each sector up to `size` is wholly old or wholly new. A write is torn only between sectors. */
+function isTorn(now: Span, { before, after }: Patch, size: number): boolean {
+  for (const [at, piece] of piecesOf(now, 0, size)) {
+    const versions = [before.read(at, piece.length), after.read(at, piece.length)];
+    for (let start = 0; start < piece.length; start += SECTOR_BYTES) {
+      const sector = piece.subarray(start, start + SECTOR_BYTES);
+      if (!versions.some((version) => sector.equals(version.subarray(start, start + SECTOR_BYTES)))) return false;
+    }
   }
   return true;
+}
+
+/**
+ * Whether a write that was cut off could have left these bytes. Someone who has since made a part of the same change
+ * by hand leaves a mixture too, so nothing looser will do. After a power cut, a file's new end may be zeros.
+ */
+function isBetween(now: Span, patch: Patch): boolean {
+  const { before, after } = patch;
+  const shared = Math.min(before.size, after.size);
+  const longer = after.size > shared ? after : before;
+  if (now.size < shared || now.size > longer.size) return false;
+  // A file grows bit by bit, but is cut in one step.
+  if (longer === before && now.size !== shared && now.size !== before.size) return false;
+  for (const [at, piece] of piecesOf(now, shared)) {
+    const end = longer.read(at, piece.length);
+    if (!piece.every((byte, index) => byte === 0 || byte === end[index])) return false;
+  }
+  return isTorn(now, patch, shared);
 }
 
 /** Puts the old bytes back. Those that are still there are not written, since that may take room. */
