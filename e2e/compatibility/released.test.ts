@@ -1,4 +1,4 @@
-import { cpSync, rmSync } from 'node:fs';
+import { cpSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Fleet } from '../support/fleet.ts';
@@ -67,6 +67,22 @@ test("the minion of 0.1.0 works with today's master", async ({ skip }) => {
   await fleet.waitForStart('killed');
   await fleet.run('brine', 'job', 'kill', killed);
   await expect.poll(() => fleet.states(killed)).toEqual({ web1: 'returned' });
+
+  // It cannot tell a link out of the roots from an empty folder, whether it asks anew or checks what it has read.
+  fleet.write({
+    'states/tls.sls': "tls: {file.recurse: [name: '@ROOT@/out/tls', source: 'salt://tls', clean: True]}",
+    'states/tls/readme': 'r',
+    'states/tls/live/site.pem': 'cert',
+    'issued/site.pem': 'cert',
+  });
+  expect((await fleet.run('salt', 'web1', 'state.apply', 'tls')).code).toBe(0);
+  rmSync(fleet.path('states/tls/live'), { recursive: true });
+  symlinkSync(fleet.path('issued'), fleet.path('states/tls/live'));
+  for (const id of ['web1', 'web2']) {
+    const { stdout } = await fleet.run('salt', id, 'state.apply', 'tls');
+    expect(stdout).toContain('salt://tls/live is a symbolic link');
+  }
+  expect(fleet.read('out/tls/live/site.pem')).toBe('cert');
 
   // Its result reaches a master that has lost its store meanwhile.
   await fleet.submit('web1', 'cmd.run', `${fleet.gate('job')}; echo kept`);

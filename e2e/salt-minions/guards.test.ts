@@ -1,5 +1,5 @@
 import { createHash, verify } from 'node:crypto';
-import { cpSync } from 'node:fs';
+import { cpSync, symlinkSync } from 'node:fs';
 import { expect, it, onTestFinished } from 'vitest';
 import { encode } from '../../apps/master/src/salt/wire.ts';
 import { freePort } from '../support/commands.ts';
@@ -121,6 +121,16 @@ it('holds protocol 3 to its session key, time and token, and lets nobody fall ba
   expect(await client('two', TWO, 2).signIn()).toBe(REFUSED);
   await expect.poll(() => fleet.master.stderr).toMatch(/"two" speaks protocol 2.*minimum_auth_version/);
   expect(await two.signIn()).toBe('accepted');
+});
+
+it('refuses to list a folder that would lack what is behind a link out of the roots', async () => {
+  const { fleet, one } = await takeOver({}, { 'states/tls/readme': '', 'states/tl/a': '', 'issued/site.pem': '' });
+  symlinkSync(fleet.path('issued'), fleet.path('states/tls/live'));
+  await one.signIn();
+  const list = (prefix: string) => one.ask('_file_list', { saltenv: 'base', prefix });
+  expect([await list('tls/'), await list('tls/live/')]).toEqual([REFUSED, REFUSED]);
+  await expect.poll(() => fleet.master.stderr).toContain('salt://tls/live is a symbolic link');
+  for (const prefix of ['', 'tl/']) expect(await list(prefix)).toContain('tl/a');
 });
 
 it("serves a minion whose clock is slow, and takes Salt 3008's list of resources", async () => {

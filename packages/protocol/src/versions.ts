@@ -13,7 +13,10 @@ export type Offer = v.InferOutput<typeof offerSchema>;
 /** The capability of enrolling with `grainsFollow`. */
 export const LARGE_GRAINS = 'large-grains';
 
-export const OUR_OFFER: Offer = { oldest: 1, newest: 1, capabilities: [LARGE_GRAINS] };
+/** The capability of noticing, in a listing, a link that leads out of `file_roots`. */
+export const OUTSIDE_LINKS = 'outside-links';
+
+export const OUR_OFFER: Offer = { oldest: 1, newest: 1, capabilities: [LARGE_GRAINS, OUTSIDE_LINKS] };
 
 const answerSchema = v.object({
   ...offerSchema.entries,

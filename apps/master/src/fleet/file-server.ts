@@ -4,9 +4,13 @@ import {
   answerFrom,
   type Backends,
   changesSince,
+  deferredFiles,
   type FileSource,
   gatherNearby,
+  type Listing,
   type Reading,
+  type Tree,
+  unfollowedLinks,
   withContent,
 } from '@brine/files';
 import { CHUNK_BYTES, type Handlers, type MasterApi } from '@brine/protocol';
@@ -14,6 +18,43 @@ import { CHUNK_BYTES, type Handlers, type MasterApi } from '@brine/protocol';
 const MAX_CHANGED_BYTES = 8 * 2 ** 20;
 
 type FileHandlers = Pick<Handlers<MasterApi>, Extract<keyof MasterApi, `files.${string}`>>;
+
+export type Trees = Pick<Backends, 'revision'> & { at(revision?: string): Promise<Tree> };
+
+/** Fails if a link in or above a folder leads to a folder outside the roots, which a listing shows as empty. */
+export async function checkLinks(
+  files: FileSource,
+  environment: string,
+  folder: string,
+  listing: Listing,
+): Promise<void> {
+  for (const link of unfollowedLinks(listing)) {
+    if (link.startsWith(`${folder}/`) || `${folder}/`.startsWith(`${link}/`)) await files.stat(environment, link);
+  }
+}
+
+/**
+ * For a minion that would take such a listing at its word, and delete what it has there. The whole tree is still
+ * listed, since any state run may need that.
+ */
+export function withWholeListings(trees: Trees): Trees {
+  return {
+    revision: () => trees.revision(),
+    async at(revision) {
+      const tree = await trees.at(revision);
+      return {
+        ...deferredFiles(async () => tree),
+        entriesOf: (environment, folder) => tree.entriesOf(environment, folder),
+        sizeOf: (environment, path) => tree.sizeOf(environment, path),
+        async list(environment, folder = '') {
+          const listing = await tree.list(environment, folder);
+          await checkLinks(tree, environment, folder, listing);
+          return listing;
+        },
+      };
+    },
+  };
+}
 
 /** The answers that are no longer what a minion read, with as much of their content as one message should hold. */
 export async function changedAnswers(files: FileSource, readings: readonly Reading[]): Promise<Answer[]> {
@@ -28,7 +69,7 @@ export async function changedAnswers(files: FileSource, readings: readonly Readi
 }
 
 /** Serves `salt://` to minions. The tree alone turns a minion's text into a path. */
-export function fileServer(backends: Backends): FileHandlers {
+export function fileServer(backends: Trees): FileHandlers {
   return {
     'files.revision': async () => ({ revision: await backends.revision() }),
     'files.environments': async ({ revision }) => (await backends.at(revision)).environments(),

@@ -1,9 +1,9 @@
-import type { Answer, Backends, Reading } from '@brine/files';
+import type { Answer, Reading } from '@brine/files';
 import { type JobOrder, type MasterApi, type MinionApi, type Params, type Remote, revisionOf } from '@brine/protocol';
 import { Refusal, Shared } from '@brine/runtime';
 import { type CompiledPillar, isStateRun } from '@brine/sdk';
 import { messageOf } from '@brine/value';
-import { changedAnswers } from './file-server.ts';
+import { changedAnswers, type Trees } from './file-server.ts';
 
 export type PillarAsked = Params<MasterApi, 'pillar.compile'>;
 
@@ -19,11 +19,11 @@ interface Changes {
 class ReadSet {
   readonly revision: string;
   readonly #readings: Reading[];
-  readonly #files: Backends;
+  readonly #files: Trees;
   #running: Promise<unknown> = Promise.resolve();
   #next: Promise<Changes> | undefined;
 
-  constructor(files: Backends, revision: string, readings: Reading[]) {
+  constructor(files: Trees, revision: string, readings: Reading[]) {
     this.#files = files;
     this.revision = revision;
     this.#readings = readings;
@@ -47,10 +47,10 @@ class ReadSet {
 
 /** The read sets that some session still holds. */
 export class ReadSets {
-  readonly #files: Backends;
+  readonly #files: Trees;
   readonly #held = new Shared<ReadSet>();
 
-  constructor(files: Backends) {
+  constructor(files: Trees) {
     this.#files = files;
   }
 

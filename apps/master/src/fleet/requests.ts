@@ -3,7 +3,7 @@ import type { Handlers, MasterApi } from '@brine/protocol';
 import { Slots } from '@brine/runtime';
 import type { CompiledPillar, Manifest } from '@brine/sdk';
 import type { Services } from '../services.ts';
-import { fileServer } from './file-server.ts';
+import { fileServer, type Trees, withWholeListings } from './file-server.ts';
 import { Forerunner, type PillarAsked, ReadSets } from './forerunner.ts';
 import { fireFromMinion } from './minion-events.ts';
 import { peerRequests } from './peers.ts';
@@ -22,11 +22,12 @@ function ofOwnModules(manifest: Manifest): Manifest {
 /** What an accepted minion may ask. Every answer is about the session's own id. */
 export function minionRequests(services: Services): (visitor: Visitor) => Omit<Handlers<MasterApi>, 'ready'> {
   const { roster, pillar, returns, mine } = services;
-  const files = fileServer(services.sources.backends);
-  const readSets = new ReadSets(services.sources.backends);
+  const serving = (trees: Trees) => ({ files: fileServer(trees), readSets: new ReadSets(trees) });
+  const [plain, guarded] = [serving(services.sources.backends), serving(withWholeListings(services.sources.backends))];
   const classifiers = new Slots(EXT_NODES_AT_ONCE);
   return (visitor) => {
     const { id } = visitor;
+    const { files, readSets } = visitor.seesOutsideLinks ? plain : guarded;
     const compilePillar = async ({ usual, jid: _, ...request }: PillarAsked): Promise<CompiledPillar> => {
       const compiled = await pillar.compile(id, visitor.grains, request);
       if (usual && !request.override && !request.external)

@@ -10,6 +10,7 @@ import {
   type MinionApi,
   masterApi,
   minionApi,
+  OUTSIDE_LINKS,
   Remote,
   type Session,
 } from '@brine/protocol';
@@ -37,6 +38,8 @@ export interface Visitor {
   readonly id: string;
   /** As this session last reported them. A caller's may differ from the daemon's. */
   grains: Dict;
+  /** Without this, the minion takes a link out of `file_roots` for an empty folder. */
+  seesOutsideLinks?: boolean;
   forerunner?: Forerunner;
 }
 
@@ -181,7 +184,8 @@ export class Sessions implements Follower {
     }
     if (complaint) this.#options.log.error(complaint);
     await roster.setGrains(id, grains);
-    this.#admit(seat, { id, grains }, enrolment);
+    const seesOutsideLinks = seat.session.terms.capabilities.has(OUTSIDE_LINKS);
+    this.#admit(seat, { id, grains, seesOutsideLinks }, enrolment);
     return { state, ...welcome };
   }
 

@@ -2,7 +2,7 @@ import { constants } from 'node:fs';
 import { posix } from 'node:path';
 import { type Backends, deferredFiles, type FileSource } from '@brine/files';
 import { Dict, type Plain } from '@brine/value';
-import { fileServer } from '../fleet/file-server.ts';
+import { checkLinks, fileServer } from '../fleet/file-server.ts';
 import type { Load } from './wire.ts';
 
 /** A leading bar tells Salt to take the rest as it is. */
@@ -19,14 +19,20 @@ export function fileCommands(backends: Backends, options: Dict): Record<string, 
   const stat = (load: Load): ReturnType<FileSource['stat']> =>
     files.stat(placeIn(load).environment, placeIn(load).path);
   // The prefix is of the text, and need not be a folder.
+  const prefixIn = (load: Load): string => (load.optionalText('prefix') ?? '').split('/').filter(Boolean).join('/');
   const isWanted = (load: Load): ((path: string) => boolean) => {
-    const prefix = (load.optionalText('prefix') ?? '').split('/').filter(Boolean).join('/');
+    const prefix = prefixIn(load);
     return (path) => path.startsWith(prefix);
   };
   return {
     _file_envs: () => files.environments(),
-    _file_list: async (load) => (await list(load)).files.filter(isWanted(load)),
     _dir_list: async (load) => ['.', ...(await list(load)).folders].filter(isWanted(load)),
+
+    async _file_list(load) {
+      const listing = await list(load);
+      await checkLinks(files, placeIn(load).environment, prefixIn(load), listing);
+      return listing.files.filter(isWanted(load));
+    },
 
     async _file_list_emptydirs(load) {
       const listing = await list(load);

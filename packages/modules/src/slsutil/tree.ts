@@ -1,4 +1,5 @@
 import { posix } from 'node:path';
+import { unfollowedLinks } from '@brine/files';
 import { type Context, defineFunction, ExecutionError, type ExecutionFunction, param } from '@brine/sdk';
 
 type Check = (context: Context, saltenv: string, path: string) => Promise<boolean>;
@@ -6,8 +7,13 @@ type Check = (context: Context, saltenv: string, path: string) => Promise<boolea
 const saltenv = param.text('The environment.').default('base');
 
 const isFile: Check = async ({ files }, environment, path) => (await files.stat(environment, path)) !== undefined;
-const isFolder: Check = async ({ files }, environment, path) =>
-  (await files.list(environment, posix.dirname(path))).folders.includes(posix.join(path, '.').replace(/\/$/, ''));
+const isFolder: Check = async ({ files }, environment, path) => {
+  const plain = posix.join(path, '.').replace(/\/$/, '');
+  const listing = await files.list(environment, posix.dirname(path));
+  if (listing.folders.includes(plain)) return true;
+  if (unfollowedLinks(listing).includes(plain)) await files.stat(environment, plain);
+  return false;
+};
 const isEither: Check = async (...where) => (await isFile(...where)) || isFolder(...where);
 
 function checking(what: string, check: Check): ExecutionFunction {
