@@ -101,6 +101,9 @@ export const param = {
   int: named('integer', readInt),
   number: named('number', readNumber),
   flag: named('boolean', readFlag),
+  /** Leave to change something, given by default. As in Salt, the None that an empty template leaves withholds it. */
+  permission: (doc: string): Param<boolean> =>
+    new Param({ type: 'boolean', doc, role: 'named', read: readFlag, takesNone: true }).default(true),
   dict: named('mapping', readDict),
   /** A single value becomes a list of one. */
   list: named('list', readList),

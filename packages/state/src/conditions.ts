@@ -59,6 +59,8 @@ async function allHold(context: Context, key: string, low: Dict): Promise<boolea
   for (const entry of entriesOf(low.get(key))) {
     if (isDict(entry)) {
       if (!(await functionAgrees(context, key, entry))) return false;
+    } else if (entry === '' && key === 'onlyif') {
+      return new ExecutionError('its command is empty');
     } else if (typeof entry === 'string') {
       const settings = await fillSlots(context, dict(Object.fromEntries(shared)));
       try {

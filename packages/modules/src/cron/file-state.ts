@@ -25,7 +25,7 @@ export const cronFile = defineState({
     user: userParam.default('root'),
     template: templateParams.template,
     context: templateParams.context,
-    replace: param.flag('With False, a crontab that exists is left as it is.').default(true),
+    replace: param.permission('With False, a crontab that exists is left as it is.'),
     defaults: templateParams.defaults,
     backup: switchableText(
       "With `minion`, keep the old crontab in `crontab_backup`, in the minion's `cachedir` and `data_dir`.",

@@ -17,8 +17,8 @@ const params = {
   dump,
   pass_num,
   config,
-  persist: param.flag('Keep it in fstab.').default(true),
-  mount: param.flag('Mount it now.').default(true),
+  persist: param.permission('Keep it in fstab.'),
+  mount: param.permission('Mount it now.'),
   user,
   match_on,
   device_name_regex: param

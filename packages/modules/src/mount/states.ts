@@ -59,7 +59,7 @@ export const mountStates: StateModule = {
       doc: 'Makes sure that a swap area is in use.',
       params: {
         name: param.text('The swap device or file.'),
-        persist: param.flag('Keep it in fstab.').default(true),
+        persist: param.permission('Keep it in fstab.'),
         config,
       },
       async plan(args, context) {
@@ -99,7 +99,7 @@ export const mountStates: StateModule = {
         fs_passno: pass_num,
         mount_by,
         config,
-        mount: param.flag('Mount an entry that is new.').default(true),
+        mount: param.permission('Mount an entry that is new.'),
         match_on,
         not_change,
         fs_mount: param.ignored('For AIX.'),

@@ -16,7 +16,7 @@ import { delayParam, momentParam } from './times.ts';
 
 export const changeParams = {
   test: param.flag('Show the diff, and change nothing.').default(false),
-  commit: param.flag('With False the change is staged in the proxy, until `net.commit`.').default(true),
+  commit: param.permission('With False the change is staged in the proxy, until `net.commit`.'),
   debug: param.flag('Also give the configuration that was loaded.').default(false),
   replace: param.flag('It is the whole configuration: what it leaves out is removed.').default(false),
   commit_in: delayParam('Commit only after this long.'),

@@ -11,7 +11,7 @@ export const account = {
   usergroup: param.flag("Whether a new user gets a group of its own name. Default: the system's setting.").optional(),
   home: setting('The home folder.'),
   shell: setting('The login shell.'),
-  createhome: param.flag('Create the home folder if it is missing.').default(true),
+  createhome: param.permission('Create the home folder if it is missing.'),
   unique: param.flag('With False, allow a uid that another user has.').default(true),
   system: param.flag('Take the number of a new user from the range for system accounts.').default(false),
   nologinit: param.flag('Leave a new user out of the lastlog and faillog databases.').default(false),

@@ -29,7 +29,7 @@ const tidiedParams = {
     .choice(['OR', 'AND', 'or', 'and'], 'Whether one or both of `age` and `size` must hold.')
     .default('OR'),
   age_size_only: wordParam(['age', 'size'], 'Go by just this one.').optional(),
-  rmlinks: param.flag('Remove links too.').default(true),
+  rmlinks: param.permission('Remove links too.'),
 };
 
 const calendarDay = (date: Date): number => Date.UTC(date.getFullYear(), date.getMonth(), date.getDate()) / DAY_MS;

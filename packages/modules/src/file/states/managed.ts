@@ -34,7 +34,7 @@ export const wholeFileParams = {
   makedirs: shared.makedirsParam,
   backup: shared.switchableText('With `minion`, keep the old content for `file.restore_backup`.'),
   show_changes: shared.showChangesParam.alias('show_diff'),
-  create: param.flag('With False, a missing file stays missing.').default(true),
+  create: param.permission('With False, a missing file stays missing.'),
   check_cmd: shared.switchableText(
     'A command that gets the path of a trial copy, and must succeed for it to be installed.',
   ),
@@ -63,7 +63,7 @@ const params = {
   ...shared.templateParams,
   ...wholeFileParams,
   dir_mode: shared.modeParam('The permissions of the directories that `makedirs` creates.'),
-  replace: param.flag('With False, an existing file keeps its content.').default(true),
+  replace: param.permission('With False, an existing file keeps its content.'),
   contents: param.value('The content, as text or a list of lines.').optional(),
   contents_pillar: param.texts('The pillar key, or keys, that hold the content. No diff is shown.').optional(),
   contents_grains: param.texts('The grain, or grains, that hold the content.').optional(),

@@ -35,7 +35,7 @@ const params = {
   file_mode: modeOrKeepParam('The permissions of files, or `keep` for those of the source.'),
   sym_mode: modeParam('The permissions of directories that are created for a link.'),
   ...templateParams,
-  replace: param.flag('With False, existing files keep their content.').default(true),
+  replace: param.permission('With False, existing files keep their content.'),
   force_symlinks: param.flag('With `keep_symlinks`, replace whatever is in the way of a link.').default(false),
   follow_symlinks: param.flag('With False, a link in the place of a file is replaced.').default(true),
   keep_source: param.ignored('Nothing is downloaded.'),
