@@ -146,11 +146,13 @@ export class JobWatch {
     for (const deadline = performance.now() + MASTER_RETURN_MS; performance.now() < deadline; await backoff.wait()) {
       const client = await tryMaster(this.#config, this.#handlers(), this.#credentials);
       try {
-        if (client) return {
-await this.#adopt(client).master.ask('job.watch', { jid: this.jid });
-};
-      } catch (error) 
+        if (client) {
+          await this.#adopt(client).master.ask('job.watch', { jid: this.jid });
+          return;
+        }
+      } catch (error) {
         if (!(error instanceof ClosedError)) throw error;
+      }
     }
     throw new ClosedError(`The master has been away for ${MASTER_RETURN_MS / 1000} s. ${this.#howToFollow}`);
   }
