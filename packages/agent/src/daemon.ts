@@ -30,7 +30,9 @@ export type { JobScope, Proxied } from './minion.ts';
 
 /** A minion comes online with its pillar, or without it after this long. */
 const FIRST_PILLAR_MS = 5000;
-/** How long a daemon whose jobs have ended waits for their results to be sent. The next start sends the rest. */
+/** How long a daemon that is stopping waits for its spool and its returners. */
+const SETTLE_MS = 10_000;
+/** How long it then waits for results to be sent. The next start sends the rest. */
 const SEND_MS = 3000;
 
 export interface RunningAgent {
@@ -170,12 +172,13 @@ export async function startAgent(
 
   const stop = async (): Promise<void> => {
     stopping.abort();
+    await within(SETTLE_MS, desk.settled());
     // The link stays up, as a run needs its files.
-    if (runner.jobs.length > 0) await (await import('./jobs/drain.ts')).drain(runner, log);
-    await within(
-      SEND_MS,
-      desk.settled().then(() => courier.sent()),
-    );
+    if (runner.jobs.length > 0) {
+      await (await import('./jobs/drain.ts')).drain(runner, log);
+      await within(SETTLE_MS, desk.settled());
+    }
+    await within(SEND_MS, courier.sent());
     stopped.abort();
     control?.close();
   };

@@ -40,7 +40,7 @@ const runsWhileStopping = ({ fun }: Call): boolean => fun === 'test.ping' || tra
 export class JobDesk {
   readonly #parts: Parts;
   readonly #intake = new Turns();
-  /** Results on their way to the spool or to returners. */
+  /** Jobs on their way into the ledger, and results on theirs to the spool or to returners. */
   readonly #unsettled = new Set<Promise<unknown>>();
 
   constructor(parts: Parts) {
@@ -76,7 +76,7 @@ export class JobDesk {
       if (this.#isKnown(store, jid)) return;
       if (order.resumed && ledger.mayBeForgotten(entry)) return void courier.sendLost(store, jid, FORGOTTEN);
       runner.checkRoom(calls);
-      await ledger.take(entry);
+      await this.#track(ledger.take(entry));
       void this.#run(order, upstream, entry, { streams: true });
     });
   }
@@ -92,14 +92,17 @@ export class JobDesk {
     const order = { ...own, jid: nextJid() };
     this.#parts.runner.checkRoom(order.calls);
     const entry = report ? { jid: order.jid, calls: order.calls, user: order.user } : undefined;
-    if (entry) await this.#parts.ledger.take(entry);
+    if (entry) await this.#track(this.#parts.ledger.take(entry));
     return this.#run(order, upstream, entry, { streams: report });
   }
 
-  /** Resolves when the result of every job that has ended is on disk and with its returners. */
+  /** Resolves when every job is either running, or has its result on disk and with its returners. */
   async settled(): Promise<void> {
-    await new Promise(setImmediate);
-    while (this.#unsettled.size > 0) await Promise.allSettled(this.#unsettled);
+    do {
+      await Promise.allSettled(this.#unsettled);
+      // Each stage starts the next within this turn.
+      await new Promise(setImmediate);
+    } while (this.#unsettled.size > 0);
   }
 
   /** Left unanswered, a job is like any that a closing link swallows: the master sends it again to the next daemon. */

@@ -85,12 +85,14 @@ export async function completed(
   packed: PackedResult,
   journal: Pick<Journal, 'records'>,
 ): Promise<{ result: SpooledResult; body: Body }> {
-  const { bytes, longTexts, knownSecrets: _, ...result } = packed;
+  const { bytes, longTexts, knownSecrets, ...result } = packed;
   if (!longTexts?.length) return { result, body: bodyOf(bytes) };
   try {
     const body = await withLongTexts(bytes, longTexts, journal);
     if (body.size > MAX_RESULT_BYTES) throw tooLong(body.size);
-    return { result: { ...result, size: body.size }, body };
+    // Trimmed of its white space, a long text may fit into an event after all, and was not searched for secrets.
+    const secrets = body.size > CHUNK_BYTES ? result.secrets : knownSecrets;
+    return { result: { ...result, size: body.size, secrets }, body };
   } catch (cause) {
     return completed(unsendable(cause), journal);
   }
