@@ -4,7 +4,7 @@ import type { Credentials } from '@brine/protocol/admin';
 
 export const EAUTH_FLAGS = {
   eauth: { names: '-a --auth --eauth --external-auth NAME', doc: 'Log in through pam or file of external_auth.' },
-  username: { names: '--username NAME', doc: 'The user for that. Without it, you are asked.' },
+  username: { names: '--username NAME', doc: 'The user to log in as. Without it, you are asked.' },
   password: {
     names: '--password TEXT',
     doc: 'The password, which other users can then see. Without it, you are asked.',

@@ -48,8 +48,11 @@ const FLAGS = {
     names: '--invite',
     doc: 'Print a line that joins one new minion, which is then accepted without a prompt.',
   },
-  expires: { names: '--expires TIME', doc: 'How long that line is good for. Default: 1h.' },
-  address: { names: '--address HOST', doc: "The master's address in that line. Default: its interface or host name." },
+  expires: { names: '--expires TIME', doc: 'How long an invitation is valid. Default: 1h.' },
+  address: {
+    names: '--address HOST',
+    doc: "The master's address in an invitation. Default: its interface or host name.",
+  },
   approve_grains: { names: '--approve-grains GLOB', doc: 'Approve the grains that minions have changed.' },
   yes: { names: '-y --yes', doc: 'Do not ask.' },
   quiet: { names: '-q --quiet', doc: 'Print nothing.' },
@@ -149,7 +152,7 @@ await runCommand('salt-key', async () => {
   const { given, positionals } = readFlags({ name: 'salt-key', usage: '[options]', flags: FLAGS });
   // Salt's documentation has 'salt-key -F master'. Elsewhere a stray word is a glob that the shell expanded.
   if (positionals.length > 0 && !given.finger_all && !given.print_all) {
-    throw new UsageError(`'${positionals[0]}' is no flag. Quote globs, and separate ids with commas.`);
+    throw new UsageError(`'${positionals[0]}' is not a flag. Quote globs, and separate ids with commas.`);
   }
   const config = await loadMasterConfig(configRequest(given, outputOverrides(given)));
   const invocation = { given, config, printer: new Printer(given, config) };

@@ -34,7 +34,7 @@ export async function fillStore(
   const labels = labelsOf(target);
   const marked = labels.put('format', { ...label, kind: UNFINISHED_COPY });
   if (!(await target.commit([marked], unchanged ? [unchanged] : []))) {
-    throw new StoreError('The target has just been taken into use');
+    throw new StoreError('A master has just started to use the target store');
   }
   const stale = (await target.tables()).filter((table) => table !== labels.name);
   await commitInParts(target, [

@@ -8,7 +8,7 @@ import { type Command, Finished, type Flags, type Given, readCommandLine } from 
 export const COMMON_FLAGS = {
   help: { names: '-h --help', doc: 'Show this help.' },
   version: { names: '--version', doc: 'Show the version.' },
-  versions_report: { names: '-V --versions-report', doc: 'Show the versions of all that a fault report needs.' },
+  versions_report: { names: '-V --versions-report', doc: 'Show the versions that a bug report needs.' },
   config_dir: {
     names: '-c --config-dir DIR',
     doc: 'The configuration folder. Default: SALT_CONFIG_DIR, or /etc/salt.',

@@ -34,7 +34,7 @@ export function toSaltKey(source: string | KeyObject): Uint8Array {
   const key = readPublicKey(source);
   const bits = key?.asymmetricKeyDetails?.modulusLength ?? 0;
   if (key?.asymmetricKeyType !== 'rsa' || bits < RSA_BITS.least || bits > RSA_BITS.most) {
-    throw new CryptoError(`It is no RSA key of ${RSA_BITS.least} to ${RSA_BITS.most} bits`);
+    throw new CryptoError(`It is not an RSA key of ${RSA_BITS.least} to ${RSA_BITS.most} bits`);
   }
   return Buffer.from(String(key.export({ type: 'spki', format: 'pem' })).replace(/^-----.*\n/gm, ''));
 }

@@ -41,7 +41,7 @@ export interface DialOptions {
 class Unexplained extends ConnectionError {}
 
 const UNANSWERED =
-  'the port is open, but the handshake was not answered (the master is starting or busy, or is no Brine master)';
+  'the port is open, but the handshake was not answered (the master is starting or busy, or is not a Brine master)';
 
 /** `undefined` if the port takes a connection. */
 export async function whyUnreachable(address: string, port: number, timeoutMs: number): Promise<string | undefined> {
@@ -85,7 +85,7 @@ async function shakeHands(address: string, options: DialOptions): Promise<Sessio
     outbox.push(handshake.write(writeOffer(offer)));
     const reply = (await frames.next()).value?.[0];
     if (!reply) throw failure;
-    if (reply.length === 0) throw new ConnectionError('the master turned the handshake away; its log says why');
+    if (reply.length === 0) throw new ConnectionError('the master refused the handshake; its log says why');
     const answer = readAnswer(handshake.read(reply));
     const terms = settle(offer, answer);
     await options.checkMaster(handshake.remoteKey, answer.voucher);

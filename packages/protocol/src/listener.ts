@@ -110,7 +110,8 @@ export class Listener {
   async #answerSalt(connection: ZmtpConnection, request: Uint8Array): Promise<void> {
     const { salt, log } = this.#options;
     if (!salt) {
-      if (this.#saltHints.allows()) log.warning('A stock Salt minion is calling. To serve it, set salt_minions: True.');
+      if (this.#saltHints.allows())
+        log.warning('A stock Salt minion is trying to connect. To serve it, set salt_minions: True.');
       return;
     }
     // A REQ socket asks one thing at a time, and reads the answer first.

@@ -195,5 +195,5 @@ export async function listenForZmtp(options: ZmtpOptions): Promise<Server> {
       cause,
     });
   }
-  return server.on('error', (error) => log.error(`A connection could not be taken: ${error.message}`));
+  return server.on('error', (error) => log.error(`A connection could not be accepted: ${error.message}`));
 }

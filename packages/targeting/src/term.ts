@@ -43,7 +43,9 @@ export function subnetTerm(text: string): Term {
   if (!network) {
     const enclosing = parseNetwork(text, { strict: false });
     throw new TargetError(
-      enclosing ? `'${text}' has host bits set; its network is ${enclosing}` : `'${text}' is no IP address or network`,
+      enclosing
+        ? `'${text}' has host bits set; its network is ${enclosing}`
+        : `'${text}' is not an IP address or network`,
     );
   }
   const grain = `ipv${network.version}`;

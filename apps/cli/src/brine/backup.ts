@@ -39,7 +39,9 @@ export async function backup(words: string[]): Promise<number> {
     const path = resolve(name);
     await checkPlace(path, settings, given.force);
     const size = await writeWhole(path, (file) => writeTo(file, settings, resolveConfigDir(given.config_dir)));
-    process.stdout.write(`Wrote ${path} (${mebibytes(size)}). It holds the master's secret keys: guard it as them.\n`);
+    process.stdout.write(
+      `Wrote ${path} (${mebibytes(size)}). It holds the master's secret keys: keep it as safe as they are.\n`,
+    );
     return 0;
   } catch (cause) {
     throw cause instanceof BrineError ? cause : new BackupError(`No backup was made: ${messageOf(cause)}`, { cause });

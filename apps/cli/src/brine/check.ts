@@ -10,8 +10,8 @@ import { reportUnloaded } from '../check/unloaded.ts';
 
 const FLAGS = {
   id: { names: '--id ID', doc: 'Check for this minion alone. Default: each known minion.' },
-  pillar: { names: '--pillar FILE', doc: 'The pillar, in YAML or JSON, in the place of rendering one.' },
-  sls: { names: '--sls NAMES', doc: 'Check these SLS names or globs, with commas, in the place of the highstate.' },
+  pillar: { names: '--pillar FILE', doc: 'The pillar, in YAML or JSON, instead of rendering one.' },
+  sls: { names: '--sls NAMES', doc: 'Check these SLS names or globs, separated by commas, instead of the highstate.' },
   strict: { names: '--strict', doc: 'Exit with 1 for a warning too.' },
   ...SITE_FLAGS,
 } as const;

@@ -55,7 +55,7 @@ export class Rehearsal {
     watching.outside = screenOutside;
     // gpg writes in its folder, and leaves an agent running.
     watching.insteadOfDecrypting = (renderer, place) => {
-      const message = `What is encrypted with ${renderer} was left so. --execute decrypts it.`;
+      const message = `What is encrypted with ${renderer} was not decrypted. --execute decrypts it.`;
       this.#pending.push(this.report('unchecked', place ? `${place}: ${message}` : message));
     };
   }

@@ -24,7 +24,7 @@ import { ownModules, restrainedRegistries } from './restraint.ts';
 
 export const SITE_FLAGS = {
   pillar_root: { names: '--pillar-root DIR', doc: 'The pillar tree, in the place of pillar_roots.' },
-  grains: { names: '--grains FILE', doc: 'Grains, in YAML or JSON, over those that are known.' },
+  grains: { names: '--grains FILE', doc: 'Grains, in YAML or JSON, that override the known ones.' },
   minions: { names: '--minions FILE', doc: "Grains by id, as from: salt '*' grains.items --static --out=json" },
   execute: { names: '--execute', doc: "Run, on this machine, all that templates call and the tree's own code." },
   out: { names: '--out FORMAT', doc: 'text or json.' },

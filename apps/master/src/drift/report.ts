@@ -82,7 +82,7 @@ async function outdated(
   const { maxAgeSeconds = Infinity } = request;
   if (Date.now() - outcome.at > maxAgeSeconds * 1000) return `Its last highstate is over ${maxAgeSeconds} s old.`;
   const moved = outcome.revision && (await sources.hasMovedSince(outcome.revision));
-  return moved ? 'Git has moved on since its last highstate.' : undefined;
+  return moved ? 'Git has moved on: there are newer commits than its last highstate used.' : undefined;
 }
 
 async function judge(id: string, jid: string, outcome: Returned, tally: Tally, context: ActingContext): Promise<void> {
@@ -109,7 +109,8 @@ export async function reportDrift(request: DriftRequest, context: ActingContext)
   for (const id of unknown) tally.unchecked(id, 'There is no accepted key with this id.');
   for (const id of matched) {
     const found = evidence.get(id);
-    if (!found) tally.unchecked(id, jid ? 'It was no target of the job.' : 'The job history has no highstate of it.');
+    if (!found)
+      tally.unchecked(id, jid ? 'It was not a target of the job.' : 'The job history has no highstate of it.');
     else if (found.standing.state !== 'returned') tally.unchecked(id, `It did not return. [${found.standing.state}]`);
     else {
       const reason = await outdated(found.standing, request, context);

@@ -65,7 +65,7 @@ export class Gate {
         // It is the same host, so its approved grains, pillar and mine stay.
         const writes = [keys.put(id, { key, state: 'accepted' }), presence.delete(id)];
         if (!(await store.commit(writes, [keys.unchanged(id, row)]))) continue;
-        this.#log.info(`${id} has changed to Brine's minion. Its old key is accepted no longer.`);
+        this.#log.info(`${id} has changed to Brine's minion. Its old key is no longer accepted.`);
         return 'accepted';
       }
 

@@ -11,7 +11,8 @@ export const targetParams = {
   tgt_type: param.text('The kind of target.').default('glob'),
 };
 
-const NO_WAIT = "Presence is known. Only stock Salt minions are asked, for the master's `gather_job_timeout`.";
+const NO_WAIT =
+  "The master knows which of Brine's minions are connected. Only stock Salt minions are asked, for the master's `gather_job_timeout`.";
 const params = { ...targetParams, timeout: param.ignored(NO_WAIT), gather_job_timeout: param.ignored(NO_WAIT) };
 
 export function resolve({ tgt, tgt_type }: Args<typeof targetParams>, context: RunnerContext): string[] {

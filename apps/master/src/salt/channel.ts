@@ -40,7 +40,7 @@ export class Channel {
     try {
       const envelope = new Load(parseSaltMsgpack(message, MAX_CLEAR_ITEMS));
       if (envelope.value('enc') === 'clear' && message.length > MAX_SIGN_IN_BYTES)
-        throw new ProtocolError(`It is in clear, and longer than ${MAX_SIGN_IN_BYTES} bytes`);
+        throw new ProtocolError(`It is not encrypted, and longer than ${MAX_SIGN_IN_BYTES} bytes`);
       return encode(await this.#answer(envelope));
     } catch (error) {
       this.#parts.services.log.warning(`A request in Salt's protocol was refused: ${describeFault(error)}`);

@@ -64,7 +64,9 @@ export function signingIn({
     if (state !== 'accepted') return { ret: state === 'pending' };
     if (!sameKey(roster.get(id)?.key, key)) await keyChanged(id);
     if (version < ((await records.keys.get(id))?.saltProtocol ?? 0)) {
-      log.warning(`Protocol ${version} is refused for ${id}, which has spoken 3. To allow it, delete its key.`);
+      log.warning(
+        `Protocol ${version} is refused for ${id}, which has used protocol 3 before. To allow it, delete its key.`,
+      );
       return { ret: true };
     }
     // Nothing is awaited from here on, so a key that was deleted meanwhile gets nothing.

@@ -95,7 +95,7 @@ export class Stations {
     });
     this.#heard.set(id, station);
     this.#presence.arrive(id, 'salt', this.link(id, station.leave), left).catch((error) => {
-      this.#log.error(`That ${id} was heard from could not be stored: ${messageOf(error)}`);
+      this.#log.error(`Cannot record that ${id} is online: ${messageOf(error)}`);
       station.leave();
     });
   }

@@ -5,7 +5,7 @@ import type { Jobs } from '../jobs/jobs.ts';
 const ASK_EVERY_SECONDS = { least: 1, most: 5 };
 /** A job that has just been sent is not listed yet, and one that has just ended is listed no longer. */
 const DENIALS_BELIEVED = 3;
-const LATE = 'A result that still comes is stored.';
+const LATE = 'If the result arrives later, it will be stored.';
 
 interface Target {
   confirmed: Promise<void>;

@@ -23,7 +23,7 @@ export class Load {
     const value = this.value(name);
     // An environment may be named by a number.
     if (typeof value === 'number' || (typeof value === 'string' && value.length <= MAX_TEXT)) return str(value);
-    throw new ProtocolError(`The field '${name}' is no text of up to ${MAX_TEXT} characters`);
+    throw new ProtocolError(`The field '${name}' is not text of up to ${MAX_TEXT} characters`);
   }
 
   optionalText(name: string): string | undefined {
@@ -39,7 +39,7 @@ export class Load {
   count(name: string): number {
     const value = this.value(name) ?? 0;
     if (typeof value === 'number' && Number.isSafeInteger(value) && value >= 0) return value;
-    throw new ProtocolError(`The field '${name}' is no whole number`);
+    throw new ProtocolError(`The field '${name}' is not a whole number`);
   }
 
   mapping(name: string): Dict {

@@ -130,7 +130,7 @@ function pattern(name: string, source: string, flags = ''): RegExp {
   try {
     return new RegExp(source, flags);
   } catch (cause) {
-    throw new DeviceError(`The platform's ${name} is no regular expression: ${messageOf(cause)}`, { cause });
+    throw new DeviceError(`The platform's ${name} is not a regular expression: ${messageOf(cause)}`, { cause });
   }
 }
 

@@ -170,7 +170,7 @@ export const rest: Driver = {
       async facts() {
         const facts =
           facts_path === undefined ? new Dict() : readJson(await request('GET', facts_path), 'The reply to facts_path');
-        if (!isDict(facts)) throw new DeviceError('The reply to facts_path is no JSON object');
+        if (!isDict(facts)) throw new DeviceError('The reply to facts_path is not a JSON object');
         return Object.fromEntries(Array.from(facts, ([name, value]) => [str(name), value]));
       },
       ...(config_path !== undefined && {

@@ -69,7 +69,7 @@ export class Connections {
   prefer(connection: Connection): void {
     for (const older of this.#open) {
       if (older === connection) return;
-      if (older.store === connection.store) older.session.close('the other masters have given it up');
+      if (older.store === connection.store) older.session.close('the other masters take it for dead');
     }
   }
 }

@@ -46,11 +46,11 @@ async function examineKey(session: Session, settings: MinionSettings): Promise<E
   const { id } = settings;
   const asking = new Remote(enrolmentApi, session.peer).ask('key.state', { id });
   const answer = await within(settings.auth_timeout * 1000, asking);
-  if (!answer) return { step: 'key', ok: false, detail: 'The master did not say what became of the key.' };
+  if (!answer) return { step: 'key', ok: false, detail: 'The master did not say whether the key is accepted.' };
   const { state, connected } = answer;
   if (state === 'accepted') return { step: 'key', ok: true, detail: `The key of ${id} is accepted`, connected };
   const next = existsSync(join(settings.pki_dir, 'minion.pem'))
-    ? "Start Brine's salt-minion. It needs no accepting if the master has salt_minions: True and this host's key from Salt."
+    ? "Start Brine's salt-minion. Its key needs no accepting if the master has salt_minions: True and this host's key from Salt."
     : 'Start salt-minion, then accept it there.';
   const unknown = `has not reached the master, or was deleted. ${next}`;
   return {

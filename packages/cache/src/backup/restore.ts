@@ -83,7 +83,8 @@ async function restoreToFile(
   try {
     const store = new SqliteStore(draft);
     await fillStore(store, heading.store, recordsOf(backup, heading)).finally(() => store.close());
-    if (existsSync(`${draft}-wal`)) throw new BackupError(`${draft} could not be made whole. Is its disk full?`);
+    if (existsSync(`${draft}-wal`))
+      throw new BackupError(`${draft} could not be written completely. Is its disk full?`);
     const moved = await restoreKeys(settings, backup);
     if (exists) moved.push(setAside(path));
     await rename(draft, path);

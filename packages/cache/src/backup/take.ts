@@ -31,7 +31,7 @@ async function* items(settings: MasterStoreSettings, keys: { vault(): Promise<Se
     if (!label) throw new BackupError('There is nothing to back up: the store is empty');
     checkFormat(label, MASTER_FORMAT.kind, MASTER_FORMAT.version);
     if (!(await sealedBy(store, await keys.vault()))) {
-      throw new BackupError(`The keys in ${pki_dir} do not open the store, so a backup of them would be of no use`);
+      throw new BackupError(`The keys in ${pki_dir} cannot decrypt the store, so a backup of them would be of no use`);
     }
     yield { kind: 'heading', at: Date.now(), host: hostname(), store: label };
     yield* keyFiles(pki_dir, settings);

@@ -79,7 +79,7 @@ async function open(
     if (error instanceof ClosedError) return undefined;
     throw error;
   }
-  outcome = 'What it was asked may still take effect.';
+  outcome = 'The request may still take effect.';
   return {
     master: new Remote(adminApi, peer),
     auth: new Remote(loginApi, peer),

@@ -5,7 +5,7 @@ export const reactorRules = listOf(mappingOf(listOf(path)));
 
 export const AUTOMATION_OPTIONS = {
   reactor: option(either(path, reactorRules), [], 'Globs for tags, each with its reactor files. Or a file of them.'),
-  reactor_refresh_interval: option(integer(1), 60, 'The seconds after which such a file is read again.'),
+  reactor_refresh_interval: option(integer(1), 60, 'How often a file that `reactor` names is read again, in seconds.'),
   reactor_worker_threads: option(integer(1), 10, 'The most reactor files that are rendered at once.'),
   reactor_worker_hwm: option(integer(1), 10_000, 'The most events that may wait for the reactor.'),
   auth_events: option(flag, true, 'Whether `salt/auth` is fired.'),

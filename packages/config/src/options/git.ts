@@ -32,7 +32,7 @@ const REMOTE_OPTIONS = {
   proxy: word('', 'The URL of a proxy server, for HTTP and HTTPS.'),
   user: word('', 'The user for HTTPS.'),
   password: word('', 'Their password or token.'),
-  insecure_auth: yesOrNo(false, 'Whether those may be sent over plain HTTP.'),
+  insecure_auth: yesOrNo(false, 'Whether the user and password may be sent over plain HTTP.'),
   privkey: word('', 'The private key for SSH.'),
   pubkey: word('', 'Not needed: ssh works it out from the private key.'),
   passphrase: word('', "That key's passphrase."),
@@ -77,7 +77,7 @@ export const GIT_OPTIONS = {
 
 export const TOPS_OPTIONS = {
   master_tops: unlisted(option(tops, new Dict(), 'A command that gives each minion further states.')),
-  master_tops_first: yesOrNo(false, "Whether those come before the top file's."),
+  master_tops_first: yesOrNo(false, "Whether the states from `master_tops` come before the top file's."),
 };
 
 export function settleBackends(

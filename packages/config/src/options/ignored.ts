@@ -19,9 +19,12 @@ export const IGNORED_OPTIONS: Record<string, string[]> = {
     drop_messages_signature_fail encryption_algorithm keysize master_pubkey_signature master_sign_key_name
     master_sign_pubkey master_use_pubkey_signature minion_sign_messages
     require_minion_sign_messages sign_pub_messages signing_algorithm signing_key_pass`),
-  'Brine does not grant the access that they would': words(`
-    autosign_grains autosign_grains_dir autosign_timeout client_acl_verify django_auth_* eauth_* file_recv*
-    keep_acl_in_token open_mode permissive_pki_access`),
+  'minions cannot send files to the master, so cp.push will not work': ['file_recv*'],
+  'only salt-key, an invitation, auto_accept and autosign_file accept a key': words(`
+    autosign_grains autosign_grains_dir autosign_timeout open_mode`),
+  'logins go through pam or file, and get their rules from external_auth': words(`
+    django_auth_* eauth_* keep_acl_in_token`),
+  'keys and sockets stay private, and other users need publisher_acl': words('client_acl_verify permissive_pki_access'),
   'Brine does not load that kind of extension': words('outputter_dirs queue_dirs render_dirs returner_dirs'),
   'Brine does not have that feature': words(`
     add_proxymodule_to_opts append_minionid_config_dirs archive_jobs

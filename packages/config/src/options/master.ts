@@ -33,7 +33,7 @@ export const LISTENER_OPTIONS = {
     option(integer(0), 2, "The oldest version of Salt's protocol that is served: 2 or 3."),
   ),
   request_server_ttl: unlisted(
-    option(integer(0), 0, 'The most seconds that a request in its version 3 may be old. 0 is no limit.'),
+    option(integer(0), 0, "The greatest age, in seconds, of a stock minion's request in protocol 3. 0 is no limit."),
   ),
   publish_signing_algorithm: option(
     oneOf(['PKCS1v15-SHA1', 'PKCS1v15-SHA224']),
@@ -48,7 +48,10 @@ export const LISTENER_OPTIONS = {
 export const ACCESS_OPTIONS = {
   auto_accept: option(flag, false, 'Whether every new key is accepted.'),
   autosign_file: optional(path, 'A file of ids, globs or regular expressions whose keys are accepted.'),
-  autoreject_file: optional(path, 'The same, for keys that are rejected. It wins over `autosign_file`.'),
+  autoreject_file: optional(
+    path,
+    'A file of ids, globs or regular expressions whose keys are rejected. It wins over `autosign_file`.',
+  ),
   max_pending_keys: unlisted(option(integer(0), 10_000, 'The most keys that may wait for a decision.')),
   publisher_acl: option(acl, new Dict(), 'What other local users may run, and where.'),
   mine_get: optional(mappingOf(listOf(regex)), 'Patterns of ids, each with the names in the mine that they may read.'),
@@ -58,7 +61,7 @@ export const ACCESS_OPTIONS = {
 
 export const JOB_OPTIONS = {
   keep_jobs_seconds: option(duration('seconds'), 86_400, 'How long jobs and results are kept. 0 is no limit.'),
-  keep_jobs: option(duration('hours'), 24, 'The older form of that, in hours.'),
+  keep_jobs: option(duration('hours'), 24, 'The older form of `keep_jobs_seconds`, in hours.'),
   job_cache_max_bytes: unlisted(option(integer(1), 4 * 2 ** 30, 'The size past which the oldest jobs are dropped.')),
   gather_job_timeout: option(duration('seconds'), 10, 'How long to wait when asking minions about their jobs.'),
   show_jid: option(flag, false, 'Whether `salt` prints the job id.'),

@@ -38,7 +38,11 @@ export const IDENTITY_OPTIONS = {
   append_domain: optional(minionId, 'A domain added to an id that does not end in it.'),
   minion_id_caching: option(flag, true, 'Whether the `minion_id` file is read and written.'),
   minion_id_lowercase: option(flag, false, "Whether an id made from the host's name is put in lower case."),
-  minion_id_remove_domain: option(either(flag, text), false, 'The domain to cut from such an id. True cuts any.'),
+  minion_id_remove_domain: option(
+    either(flag, text),
+    false,
+    "The domain to cut from an id made from the host's name. True cuts any.",
+  ),
 };
 
 export const LINK_OPTIONS = {
@@ -66,10 +70,10 @@ export const EXECUTION_OPTIONS = {
   sls_list: option(listOf(text), [], 'The SLS files of `startup_states: sls`.'),
   top_file: option(text, '', 'The top file of `startup_states: top`.'),
   state_events: option(flag, false, 'Whether an event is sent as each state ends.'),
-  start_event_grains: option(listOf(text), [], 'The grains that go into its start event.'),
-  enable_legacy_startup_events: option(flag, true, 'Whether that event is also fired as `minion_start`.'),
+  start_event_grains: option(listOf(text), [], "The grains that go into the minion's start event."),
+  enable_legacy_startup_events: option(flag, true, 'Whether the start event is also fired as `minion_start`.'),
   mine_enabled: option(flag, true, 'Whether the daemon runs `mine_functions` by itself.'),
-  mine_interval: option(duration('minutes'), 60, 'How often it does. 0 is only when it connects.'),
+  mine_interval: option(duration('minutes'), 60, 'How often it runs `mine_functions`. 0 is only when it connects.'),
   mine_functions: optional(anything, 'The functions whose results it publishes, beside those in its pillar.'),
   sudo_user: option(text, '', 'The account that jobs run as, through sudo.'),
   process_count_max: option(integer(-1), -1, 'The most jobs that run at once. -1 and 0 are no limit.'),
@@ -84,7 +88,11 @@ export const EXECUTION_OPTIONS = {
 
 export const GRAIN_OPTIONS = {
   grains: option(mapping, new Dict(), 'Grains that win over all others.'),
-  grains_deep_merge: option(flag, false, 'Whether those merge into mappings instead of replacing them.'),
+  grains_deep_merge: option(
+    flag,
+    false,
+    'Whether the values of the option `grains` merge into mappings instead of replacing them.',
+  ),
   enable_fqdns_grains: option(flag, false, 'Whether `fqdns` is filled in, by reverse DNS.'),
   enable_gpu_grains: option(flag, true, 'Whether `gpus` is filled in.'),
   server_id_use_crc: option(either(flag, text), false, 'The checksum that `server_id` is made with.'),

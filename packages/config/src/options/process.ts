@@ -23,6 +23,10 @@ export const PROCESS_OPTIONS = {
   ipv6: option(orNone(flag), null, 'Whether to use IPv6.'),
   log_dir: optional(path, 'The folder of `log_file`, unless that is an absolute path.'),
   log_level: option(logLevel, 'warning', 'The least severe messages shown on the terminal.'),
-  log_level_logfile: option(orNone(logLevel), null, 'The same for the log file. It follows `log_level` unless set.'),
+  log_level_logfile: option(
+    orNone(logLevel),
+    null,
+    'The least severe messages written to the log file. It follows `log_level` unless set.',
+  ),
   log_format: unlisted(option(oneOf(['text', 'json']), 'text', 'Whether log lines are text or JSON.')),
 };

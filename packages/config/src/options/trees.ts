@@ -26,7 +26,11 @@ const hashType = oneOf(['md5', 'sha1', 'sha224', 'sha256', 'sha384', 'sha512']);
 export const FILE_OPTIONS = {
   file_roots: option(roots, dict({ base: ['/srv/salt', '/srv/spm/salt'] }), 'The folders of each environment.'),
   file_ignore_glob: option(names, [], 'Paths in the roots that are not served.'),
-  file_ignore_regex: option(listOf(regex), [], 'The same, as regular expressions found anywhere in the path.'),
+  file_ignore_regex: option(
+    listOf(regex),
+    [],
+    'Paths in the roots that are not served, as regular expressions found anywhere in the path.',
+  ),
   fileserver_followsymlinks: option(flag, true, 'Whether links to folders are followed when listing.'),
   hash_type: option(hashType, 'sha256', 'The hash that functions use when none is named.'),
 };
@@ -57,7 +61,7 @@ export const PILLAR_OPTIONS = {
     'smart',
     'How pillar files are merged.',
   ),
-  pillar_merge_lists: option(flag, false, 'Whether lists are joined in that merge.'),
+  pillar_merge_lists: option(flag, false, 'Whether lists are joined when pillar files are merged.'),
   pillar_includes_override_sls: option(flag, false, 'Whether an included file wins over the one that includes it.'),
   pillar_safe_render_error: unlisted(option(flag, true, 'Whether the details of a failure stay on the master.')),
   pillar_raise_on_missing: unlisted(option(flag, false, 'Whether `pillar.get` fails for a missing key.')),
@@ -66,9 +70,13 @@ export const PILLAR_OPTIONS = {
   exclude_ext_pillar: unlisted(option(names, [], 'Kinds of `ext_pillar` to skip.')),
   on_demand_ext_pillar: unlisted(option(names, [], 'Kinds of `ext_pillar` that `pillar.ext` may ask for.')),
   decrypt_pillar: option(listOf(either(text, mapping)), [], 'Pillar keys whose values are decrypted.'),
-  decrypt_pillar_delimiter: option(textLike('text', /./), ':', 'What separates the parts of those keys.'),
+  decrypt_pillar_delimiter: option(
+    textLike('text', /./),
+    ':',
+    'What separates the parts of a key in `decrypt_pillar`.',
+  ),
   decrypt_pillar_default: option(text, 'gpg', 'The renderer that decrypts them.'),
-  decrypt_pillar_renderers: option(names, ['gpg'], 'The renderers that may be used for that.'),
+  decrypt_pillar_renderers: option(names, ['gpg'], 'The renderers that `decrypt_pillar` may use.'),
   secret_keys: unlisted(option(names, [], 'Globs for further keys that hold secrets, such as `dsn` or `app:license`.')),
   not_secret_keys: unlisted(option(names, [], 'Globs for keys that hold no secret, whatever they are called.')),
   gpg_keydir: optional(path, "GnuPG's home for the gpg renderer. Otherwise `gpgkeys` beside the configuration."),
@@ -78,8 +86,12 @@ export const TEMPLATE_OPTIONS = {
   renderer: option(text, 'jinja|yaml', 'The pipeline for files without a `#!` line.'),
   jinja_env: unlisted(option(mapping, new Dict(), "Jinja's settings for templates other than SLS files.")),
   jinja_sls_env: unlisted(option(mapping, new Dict(), "Jinja's settings for SLS files.")),
-  jinja_trim_blocks: unlisted(option(flag, false, 'The older form of `trim_blocks` in both.')),
-  jinja_lstrip_blocks: unlisted(option(flag, false, 'The older form of `lstrip_blocks` in both.')),
+  jinja_trim_blocks: unlisted(
+    option(flag, false, 'The older form of `trim_blocks` in `jinja_env` and `jinja_sls_env`.'),
+  ),
+  jinja_lstrip_blocks: unlisted(
+    option(flag, false, 'The older form of `lstrip_blocks` in `jinja_env` and `jinja_sls_env`.'),
+  ),
   allow_undefined: unlisted(option(flag, false, 'Whether an undefined name renders as nothing instead of failing.')),
 };
 
@@ -90,7 +102,11 @@ export const STATE_OPTIONS = {
   state_top_saltenv: option(orNone(text), null, 'The one environment whose top file is read.'),
   top_file_merging_strategy: option(oneOf(['merge', 'same', 'merge_all']), 'merge', 'How top files are combined.'),
   env_order: option(names, [], 'The order in which environments are read.'),
-  default_top: option(text, 'base', 'Under `same`, whose top file serves an environment without one.'),
+  default_top: option(
+    text,
+    'base',
+    'With the merging strategy `same`, the environment whose top file serves one that has none.',
+  ),
   nodegroups: unlisted(option(mappingOf(either(text, listOf(text))), new Dict(), 'Named targets.')),
   state_auto_order: option(flag, true, 'Whether states run in the order in which they are written.'),
   failhard: option(flag, false, 'Whether a failed state ends the run.'),

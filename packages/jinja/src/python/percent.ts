@@ -78,7 +78,7 @@ export function formatPercent(template: string, operand: Value, escapes = false)
   ): string {
     if (whole === '%%') return '%';
     if (!/[sracdiuoxXeEfFgG]/.test(style))
-      throw new ValueError(`'${whole}' is no valid format. Write %% for a percent sign.`);
+      throw new ValueError(`'${whole}' is not a valid format. Write %% for a percent sign.`);
     const width = count(wide);
     const precision = fine === undefined ? undefined : Math.max(0, count(fine));
     const value = key === undefined ? next() : named(key);

@@ -6,7 +6,7 @@ import type { StructuredPatchHunk } from 'diff';
 import { formerSecrets, MAX_DIFF_BYTES } from './secret-lines.ts';
 
 const TOO_LARGE = 'Replace large file';
-const NO_PILLAR = '<not shown: without the pillar, there is no telling what is secret>';
+const NO_PILLAR = '<not shown: the pillar is not available, so secrets cannot be masked>';
 export const NOT_SHOWN = '<show_changes=False>';
 
 /** The search for the shortest diff is quadratic in its length. Past this, every line counts as changed. */

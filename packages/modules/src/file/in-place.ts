@@ -48,7 +48,9 @@ async function changeOpenFile(context: Context, file: number, path: string, chan
   } catch (error) {
     journal?.close();
     if (!NO_ROOM.has(errorCode(error) ?? '')) throw error;
-    context.log.warning(`${path} cannot be edited in place, for want of room for a copy: ${messageOf(error)}`);
+    context.log.warning(
+      `${path} cannot be edited in place, as there is no room for a backup copy: ${messageOf(error)}`,
+    );
     return false;
   }
   let whole = false;

@@ -99,7 +99,7 @@ export const windowsParams = {
 
 function readTime(value: Value): number {
   if (/^[+-]?\d+(\.\d+)?$/.test(str(value).trim())) return Number(str(value));
-  throw new ArgumentError('is no time: atime and mtime must be integers, the seconds since 1970');
+  throw new ArgumentError('is not a time: atime and mtime must be integers, the seconds since 1970');
 }
 
 export const timeParams = {

@@ -149,7 +149,9 @@ async function plan({ name, returner, kwargs }: Args<typeof params>, context: Co
   }
   for (const { fun } of calls) await context.functions.resolve(fun, context);
   const prediction = `Function${calls.length > 1 ? 's' : ''} ${calls.map(({ fun }) => fun).join(', ')} to be executed.`;
-  const warnings = keys.filter((key) => !key.includes('.')).map((key) => `'${key}' is no function, and has no effect.`);
+  const warnings = keys
+    .filter((key) => !key.includes('.'))
+    .map((key) => `'${key}' is not a function, and has no effect.`);
   return { ...pending(prediction, {}, () => runModern(context, calls, returner)), warnings, name: keys };
 }
 

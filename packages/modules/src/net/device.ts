@@ -1,6 +1,6 @@
 import { type AskDevice, type Context, ExecutionError } from '@brine/sdk';
 
-const NO_DEVICE = 'It manages a network device, and this is no proxy minion.';
+const NO_DEVICE = 'It manages a network device, and this is not a proxy minion.';
 
 export const withoutDevice = (context: Context): string | undefined =>
   context.agent.askDevice ? undefined : NO_DEVICE;

@@ -32,7 +32,7 @@ export const momentParam = (doc: string): Param<number | undefined> =>
       const moment = readMoment(str(value));
       if (moment > Date.now()) return moment;
       throw new ArgumentError(
-        `must be a time to come, such as '13:20' (in quotes), 1:20pm or 2030-05-17T13:20, not '${str(value)}'`,
+        `must be a time in the future, such as '13:20' (in quotes), 1:20pm or 2030-05-17T13:20, not '${str(value)}'`,
       );
     })
     .optional();

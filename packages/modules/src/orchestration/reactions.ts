@@ -32,7 +32,7 @@ function merged(items: Value[], fence: Fence): Dict | undefined {
 function declarationsOf(id: string, body: Value, fence: Fence): Declaration[] {
   if (typeof body === 'string') return [{ id, name: body, settings: new Dict() }];
   if (!isDict(body) || fence.isPrinted(body))
-    throw new RenderError(`'${id}' is no reaction, such as 'local.state.apply'`);
+    throw new RenderError(`'${id}' is not a reaction, such as 'local.state.apply'`);
   return Array.from(body, ([key, written]) => {
     const items = Array.isArray(written) ? written : written === null ? [] : [written];
     const fun = str(key).includes('.') ? undefined : items.find((item) => typeof item === 'string');

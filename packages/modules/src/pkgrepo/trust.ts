@@ -67,7 +67,7 @@ async function lacksSinceUpgrade(context: Context, url: string): Promise<boolean
   if (!lacks(await keysIn(context, LEGACY_KEYRING))) return false;
   return fetchKeys(context, url).then(lacks, (cause: unknown) => {
     if (!(cause instanceof ExecutionError)) throw cause;
-    const doubt = `apt no longer trusts ${LEGACY_KEYRING}, and whether this source's key is only there cannot be told`;
+    const doubt = `apt no longer trusts ${LEGACY_KEYRING}, and Brine cannot tell whether this source's key is only there`;
     // The source may well work, and the states that require it must not fail for a server that is down.
     context.log.warning(`${doubt}: ${cause.message}`);
     return false;

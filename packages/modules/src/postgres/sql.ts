@@ -13,7 +13,7 @@ export const literal = (text: string): string => `E'${checked(text).replace(/['\
 /** The server would cut a long name short, and so act on another object. */
 export function identifier(name: string): string {
   if (name === '' || Buffer.byteLength(name) > MAX_NAME_BYTES) {
-    throw new ExecutionError(`'${name}' is no name for PostgreSQL, which takes 1 to ${MAX_NAME_BYTES} bytes`);
+    throw new ExecutionError(`'${name}' is not a valid name for PostgreSQL, which takes 1 to ${MAX_NAME_BYTES} bytes`);
   }
   return `"${checked(name).replaceAll('"', '""')}"`;
 }

@@ -74,7 +74,7 @@ export async function isLocalMissing(
 }
 
 export const namesakeInDirectory = (name: string): string =>
-  `'${name}' comes from a directory, and useradd and its kin make no local account of the same name`;
+  `'${name}' comes from a directory such as LDAP, so a local account of the same name cannot be made`;
 
 export function forgetAccounts(context: Context): void {
   for (const cached of [users, groups, tables]) cached.forget(context);

@@ -1,7 +1,7 @@
 import { ParseError } from '../diagnostics.ts';
 
 // Text pasted from a web page may have no-break spaces, which look like YAML's spaces and are text.
-const CAUSE = 'a no-break space, U+00A0, which is no space to YAML';
+const CAUSE = 'a no-break space, U+00A0, which YAML does not read as a space';
 
 export const DISGUISED_ENTRY = `this is ${CAUSE}; type a space in its place, or put the text in quotes`;
 
