@@ -97,3 +97,14 @@ export const namesIn = (files: ExtensionFile[]): string[] => [...new Set(files.f
 
 /** The modules that a kind's files may turn out to be. It runs none of them. */
 export const extensionNames = (opts: Dict, kind: string): string[] => namesIn(extensionFiles(opts, kind));
+
+/** Changes with any file of the execution modules, or of the utilities that they import. */
+export const extensionStamps = (opts: Dict): string[] =>
+  ['modules', 'utils']
+    .flatMap((kind) => foldersOf(opts, kind))
+    .filter((folder) => statSync(folder, { throwIfNoEntry: false })?.isDirectory())
+    .flatMap((folder) =>
+      (unlessMissingSync(() => readdirSync(folder, { recursive: true, encoding: 'utf8' })) ?? []).map(
+        (entry) => `${entry} ${statSync(join(folder, entry), { throwIfNoEntry: false })?.ctimeMs}`,
+      ),
+    );

@@ -1,4 +1,4 @@
-export { extensionFiles, extensionNames, virtualNames } from './folders.ts';
+export { extensionFiles, extensionNames, extensionStamps, virtualNames } from './folders.ts';
 export { type ExtensionHost, JobExtensions } from './job.ts';
 
 /** For a main thread: the socket of this process's Python, which is started on first use. */

@@ -2,6 +2,7 @@ import {
   type Context,
   defineFact,
   ExecutionError,
+  type ExecutionFunction,
   type ExtensionKind,
   type ExtensionMembers,
   type Extensions,
@@ -68,6 +69,7 @@ export class JobExtensions implements Extensions {
   }
 
   async renderPython(template: PythonTemplate, context: Context): Promise<Value> {
+    this.used = true;
     return (await this.#pythonFor(template.path)).render(template, context);
   }
 
@@ -91,17 +93,36 @@ export class JobExtensions implements Extensions {
   }
 
   async #load(kind: ExtensionKind, file: ExtensionFile, context: Context): Promise<Loaded> {
-    this.used = true;
     const key = `${file.path} ${file.stamp}`;
     const known = this.#loaded.get(key) ?? obstacles.get(context).get(key);
     if (known) return known;
-    const loaded = await this.#loadAnew(kind, file, context).catch((error): Loaded => {
+    const found = await this.#loadAnew(kind, file, context).catch((error): Loaded => {
       if (!(error instanceof BrineError)) throw error;
       return { obstacle: error.message, broken: true };
     });
+    const loaded = this.#notingUse(kind, found);
     if ('obstacle' in loaded && loaded.broken) context.log.warning(`An extension did not load: ${loaded.obstacle}`);
     ('obstacle' in loaded ? obstacles.get(context) : this.#loaded).set(key, loaded);
     return loaded;
+  }
+
+  /** To load a module that declares pure functions is no use of it, and neither is a call of those. */
+  #notingUse(kind: ExtensionKind, loaded: Loaded): Loaded {
+    const members = kind === 'modules' && 'module' in loaded ? loaded.module.functions : {};
+    const entries = Object.entries(members as Record<string, ExecutionFunction>);
+    if ('obstacle' in loaded || !entries.some(([, { pure }]) => pure)) {
+      this.used = true;
+      return loaded;
+    }
+    const noting = (member: ExecutionFunction): ExecutionFunction => ({
+      ...member,
+      run: (args, context) => {
+        this.used ||= !member.pure;
+        return member.run(args, context);
+      },
+    });
+    const functions = Object.fromEntries(entries.map(([name, member]) => [name, noting(member)]));
+    return { ...loaded, module: { ...loaded.module, functions } };
   }
 
   async #loadAnew(kind: ExtensionKind, file: ExtensionFile, context: Context): Promise<Loaded> {
@@ -113,7 +134,6 @@ export class JobExtensions implements Extensions {
   async #pythonFor(label: string): Promise<PythonJob> {
     const host = this.#host;
     if (!host) throw new ExecutionError(`${label} needs Python, which is not run here`);
-    this.used = true;
     this.#python ??= import('./python-job.ts').then(({ PythonJob }) => PythonJob.open(host, this.#opts));
     try {
       return await this.#python;

@@ -62,6 +62,7 @@ function functionOf([name, doc, parameters, outputter, declared]: Signature, inv
   return {
     doc,
     params: paramsOf(parameters, declared),
+    pure: truthy(declared.get('pure')),
     returnsSecret: truthy(declared.get('returns_secret')),
     returnsPrivate: truthy(declared.get('returns_private')),
     ...(outputter && { outputter }),

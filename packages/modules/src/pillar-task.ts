@@ -9,6 +9,7 @@ import { createContext } from './context.ts';
 import { detachedAgent } from './detached-agent.ts';
 import { runTaskIn, type TaskMain, type TaskServices, withServices } from './detached-task.ts';
 
+export { extensionStamps } from '@brine/extensions';
 export { type OfferedToTasks, runTaskIn } from './detached-task.ts';
 
 const TIME_LIMIT_SECONDS = 120;

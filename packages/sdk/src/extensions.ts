@@ -25,7 +25,7 @@ export interface PythonTemplate {
 
 /** The synced code of a tree, as one job sees it. */
 export interface Extensions {
-  /** Whether the job has run any of it. */
+  /** Whether the job has run any of it, other than functions that are declared pure. */
   readonly used: boolean;
   /** The modules that the files may turn out to be. It runs no code. */
   names(kind: ExtensionKind): string[];

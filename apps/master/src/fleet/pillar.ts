@@ -1,7 +1,7 @@
 import { availableParallelism } from 'node:os';
 import type { MasterConfig } from '@brine/config';
 import type { GitPillar } from '@brine/files/git';
-import { openPillarRoots, type PillarTask, renderPillarIn } from '@brine/modules/pillar-task';
+import { extensionStamps, openPillarRoots, type PillarTask, renderPillarIn } from '@brine/modules/pillar-task';
 import { revisionOf } from '@brine/protocol';
 import { describeFault, type LogSink, Refusal, SecretNames } from '@brine/runtime';
 import { WorkerPool } from '@brine/runtime/workers';
@@ -68,6 +68,7 @@ export class PillarService {
       request.override,
       request.external,
       git?.revision,
+      extensionStamps(opts),
     ]);
     const cached = await this.#cache.get(key);
     if (cached) return cached;
