@@ -2,7 +2,7 @@ import { type Dirent, readdirSync, readFileSync, readlinkSync, realpathSync, typ
 import { join, posix, sep } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { errorCode, hashBytes, hashFile } from '@brine/runtime';
-import { compareText, messageOf } from '@brine/value';
+import { compareText, LruCache, messageOf } from '@brine/value';
 import {
   checkReadable,
   type FileInfo,
@@ -61,8 +61,8 @@ export const fileStamp = (stats: Stats): string => `${stats.ino} ${stats.size} $
 export class Roots implements Tree {
   readonly #roots: ReadonlyMap<string, readonly string[]>;
   readonly #options: RootsOptions;
-  readonly #hashes = new Map<string, { stamp: string; hash: string }>();
-  readonly #listings = new Map<string, Walk>();
+  readonly #hashes = new LruCache<string, { stamp: string; hash: string }>(MAX_REMEMBERED_HASHES);
+  readonly #listings = new LruCache<string, Walk>(MAX_REMEMBERED_LISTINGS);
 
   constructor(roots: ReadonlyMap<string, readonly string[]>, options: RootsOptions = {}) {
     this.#roots = roots;
@@ -81,7 +81,6 @@ export class Roots implements Tree {
     this.#listings.delete(key);
     const walk = await this.#walk(environment, folder);
     if (walk.settled && walk.listing.files.length >= MIN_REMEMBERED_LISTING) {
-      if (this.#listings.size >= MAX_REMEMBERED_LISTINGS) this.#listings.clear();
       this.#listings.set(key, walk);
     }
     return walk.listing;
@@ -248,7 +247,6 @@ export class Roots implements Tree {
     } catch (cause) {
       throw unreadable(name, cause);
     }
-    if (this.#hashes.size >= MAX_REMEMBERED_HASHES) this.#hashes.clear();
     if (settled) this.#hashes.set(path, { stamp, hash });
     return hash;
   }

@@ -1,5 +1,5 @@
+import { LruCache } from './lru-cache.ts';
 import { classBody, literal } from './regex/characters.ts';
-import { createMemo } from './regex/memo.ts';
 import { type Range, RegexError } from './regex/syntax.ts';
 
 type Matcher = (text: string) => boolean;
@@ -52,7 +52,8 @@ function buildMatcher(pattern: string): Matcher {
   };
 }
 
-const memo = createMemo<Matcher>();
+const REMEMBERED_PATTERNS = 1024;
+const matchers = new LruCache<string, Matcher>(REMEMBERED_PATTERNS);
 
 export function isGlob(text: string): boolean {
   return /[*?[]/.test(text);
@@ -60,7 +61,7 @@ export function isGlob(text: string): boolean {
 
 /** A test for Python's `fnmatch` patterns, in which `*` and `?` also match `/` and a leading dot. */
 export function compileGlob(pattern: string): Matcher {
-  return memo(pattern, () => buildMatcher(pattern));
+  return matchers.remember(pattern, () => buildMatcher(pattern));
 }
 
 /** As Python's `fnmatch.fnmatchcase`. */

@@ -8,6 +8,7 @@ export {
   positionAt,
   type SourcePosition,
 } from './diagnostics.ts';
+export { LruCache } from './lru-cache.ts';
 export { type MergeOptions, mergeInto } from './merge.ts';
 export { sortedIfComparable } from './order.ts';
 export { chain, isSmall, joinPieces, mapPieces, PIECE_LENGTH, type Pieces, slices } from './pieces.ts';

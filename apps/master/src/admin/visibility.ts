@@ -1,4 +1,4 @@
-import { Dict, messageOf } from '@brine/value';
+import { Dict, LruCache, messageOf } from '@brine/value';
 import type { EventListener } from '../events.ts';
 import type { Services } from '../services.ts';
 import { allowsEveryRunner, allowsOnMaster, JobGate, type MasterClientKind, type Principal } from './permissions.ts';
@@ -36,15 +36,12 @@ export function visibleEvents(principal: Principal, services: Services, listener
   const seesKeys = mayCall(principal, 'wheel', 'key.list_all');
   const seesPresence = mayCall(principal, 'wheel', 'minions.connected') || mayCall(principal, 'runner', 'manage.up');
   const whose = mayCall(principal, 'runner', 'jobs.list_job') ? 'any' : 'own';
-  const jobs = new Map<string, Promise<boolean>>();
+  const jobs = new LruCache<string, Promise<boolean>>(REMEMBERED_JOBS);
 
   function isVisible(tag: string): boolean | Promise<boolean> {
     const jid = /^salt\/job\/(\d{20})\//.exec(tag)?.[1];
     if (!jid) return /^salt\/(auth|key)$/.test(tag) ? seesKeys : seesPresence && /^salt\/(presence|minion)\//.test(tag);
-    if (jobs.size >= REMEMBERED_JOBS) jobs.clear();
-    const verdict = jobs.get(jid) ?? jobFilter(principal, services, whose)(jid).catch(withhold);
-    jobs.set(jid, verdict);
-    return verdict;
+    return jobs.remember(jid, () => jobFilter(principal, services, whose)(jid).catch(withhold));
   }
   function withhold(error: unknown): boolean {
     services.log.error(`A job's events are kept from ${principal.name}, as it cannot be read: ${messageOf(error)}`);

@@ -1,5 +1,6 @@
 import { changesSince, type FileSource, type Reading } from '@brine/files';
 import type { CompiledPillar } from '@brine/sdk';
+import { LruCache } from '@brine/value';
 import { pack, unpack } from '@brine/value/codec';
 
 const CAPACITY_BYTES = 64 * 2 ** 20;
@@ -12,9 +13,7 @@ interface Entry {
 /** Pillars that depend on nothing but their key and their files, in memory only. Each caller gets its own copy. */
 export class PillarCache {
   readonly #roots: FileSource;
-  /** In order of last use. */
-  readonly #packed = new Map<string, Uint8Array>();
-  #bytes = 0;
+  readonly #packed = new LruCache<string, Uint8Array>(CAPACITY_BYTES);
 
   constructor(roots: FileSource) {
     this.#roots = roots;
@@ -29,32 +28,17 @@ export class PillarCache {
     const firstChange = await changesSince(this.#roots, readings)
       .next()
       .catch(() => undefined);
-    if (!firstChange?.done) return void this.#drop(key);
-    this.#keep(key, packed);
-    return pillar;
+    if (firstChange?.done) return pillar;
+    this.#packed.delete(key);
+    return undefined;
   }
 
   set(key: string, entry: Entry): void {
-    this.#keep(key, pack(entry));
+    const packed = pack(entry);
+    this.#packed.set(key, packed, packed.length);
   }
 
   clear(): void {
     this.#packed.clear();
-    this.#bytes = 0;
-  }
-
-  #keep(key: string, packed: Uint8Array): void {
-    this.#drop(key);
-    this.#packed.set(key, packed);
-    this.#bytes += packed.length;
-    for (const oldest of this.#packed.keys()) {
-      if (this.#bytes <= CAPACITY_BYTES) break;
-      this.#drop(oldest);
-    }
-  }
-
-  #drop(key: string): void {
-    this.#bytes -= this.#packed.get(key)?.length ?? 0;
-    this.#packed.delete(key);
   }
 }

@@ -1,6 +1,7 @@
 import { mebibytes, type Records, StoreFullError, type Write } from '@brine/cache';
 import { CHUNK_BYTES } from '@brine/protocol';
 import { Refusal } from '@brine/runtime';
+import { LruCache } from '@brine/value';
 import { chunkKey, targetKey } from './history.ts';
 
 /** A result of up to this size may go into the room that the store keeps in reserve. */
@@ -17,7 +18,7 @@ export class Pieces {
   readonly #records: Records;
   readonly #onRefused: OnRefused;
   /** For each result that did not fit, the room that makes another try worth its traffic. */
-  readonly #waiting = new Map<string, number>();
+  readonly #waiting = new LruCache<string, number>(REMEMBERED_RESULTS);
 
   /** `onRefused` is called when a result is first refused. */
   constructor(records: Records, onRefused: OnRefused) {
@@ -54,8 +55,6 @@ export class Pieces {
     const key = targetKey(jid, id);
     if (this.#waiting.has(key)) return refusal(needed);
     this.#waiting.set(key, needed);
-    const [oldest = key] = this.#waiting.keys();
-    if (this.#waiting.size > REMEMBERED_RESULTS) this.#waiting.delete(oldest);
     await store.commit([results.deletePrefix(`${key}/`)], [outcomes.unchanged(key)]);
     this.#onRefused(jid, id, refusal(needed).message);
     return refusal(needed);

@@ -1,6 +1,7 @@
 import type { Condition, Fate, JobPlan, JobSummary, Records } from '@brine/cache';
 import type { JobOrder } from '@brine/protocol';
 import { Refusal } from '@brine/runtime';
+import { LruCache } from '@brine/value';
 
 const CACHED_JOBS = 16;
 const CACHED_MS = 10_000;
@@ -27,8 +28,8 @@ export const noSuchJob = (jid: string): Refusal =>
 /** Reads a job once for all of its targets, which tend to need it at about the same time. */
 export class Plans {
   readonly #records: Records;
-  readonly #cached = new Map<string, Promise<StoredJob | undefined>>();
-  readonly #revisions = new Map<string, Condition>();
+  readonly #cached = new LruCache<string, Promise<StoredJob | undefined>>(CACHED_JOBS);
+  readonly #revisions = new LruCache<string, Condition>(CACHED_REVISIONS);
 
   constructor(records: Records) {
     this.#records = records;
@@ -41,8 +42,6 @@ export class Plans {
     const forget = (): void => void (this.#cached.get(jid) === read && this.#cached.delete(jid));
     read.then((job) => (job ? setTimeout(forget, CACHED_MS).unref() : forget()), forget);
     this.#cached.set(jid, read);
-    const [oldest = ''] = this.#cached.keys();
-    if (this.#cached.size > CACHED_JOBS) this.#cached.delete(oldest);
     return read;
   }
 
@@ -59,7 +58,6 @@ export class Plans {
     const row = await this.#records.jobs.row(jid);
     if (!row) throw noSuchJob(jid);
     const condition = this.#records.jobs.unchanged(jid, row);
-    if (this.#revisions.size >= CACHED_REVISIONS) this.#revisions.clear();
     this.#revisions.set(jid, condition);
     return condition;
   }

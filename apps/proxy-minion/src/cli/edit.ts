@@ -1,5 +1,5 @@
 import { hashBytes } from '@brine/runtime';
-import { messageOf } from '@brine/value';
+import { type LruCache, messageOf } from '@brine/value';
 import { diffOf } from '../diff.ts';
 import { type Committed, DeviceError, type Edit, PartialChangeError } from '../driver.ts';
 import { isExit, isNegation, missingFrom, parseConfig, printConfig, removals, type Statement } from './config-tree.ts';
@@ -7,7 +7,6 @@ import type { Platform } from './platforms.ts';
 import type { Terminal } from './terminal.ts';
 import { judge } from './verdict.ts';
 
-const REMEMBERED_CHANGES = 500;
 /** Not `%`, which NX-OS refuses. */
 const DELIMITERS = '^#@~&*+=';
 
@@ -107,13 +106,13 @@ class Typist {
 export class LineEdit implements Edit {
   readonly #terminal: Terminal;
   readonly #platform: Platform;
-  readonly #settled: Set<string>;
+  readonly #settled: LruCache<string, true>;
   readonly #running: Statement[];
   #wanted: Statement[] = [];
   #replace = false;
 
   /** `settled` lasts for the session, and holds the changes that were typed and left a given configuration. */
-  constructor(terminal: Terminal, platform: Platform, running: string, settled: Set<string>) {
+  constructor(terminal: Terminal, platform: Platform, running: string, settled: LruCache<string, true>) {
     this.#terminal = terminal;
     this.#platform = platform;
     this.#running = parseConfig(running, platform);
@@ -156,8 +155,7 @@ export class LineEdit implements Edit {
       return { applied, diff, warnings: [...notices, warning] };
     }
     // The absence of a line does not show that its `no` form holds, since devices leave out their defaults.
-    if (this.#settled.size >= REMEMBERED_CHANGES) this.#settled.clear();
-    this.#settled.add(this.#stamp(after));
+    this.#settled.set(this.#stamp(after), true);
     return { applied, diff, ...(notices.length > 0 && { warnings: notices }) };
   }
 

@@ -1,11 +1,13 @@
 import { param } from '@brine/sdk';
-import { messageOf } from '@brine/value';
+import { LruCache, messageOf } from '@brine/value';
 import { LineEdit } from '../cli/edit.ts';
 import { readPlatform } from '../cli/platforms.ts';
 import { Terminal } from '../cli/terminal.ts';
 import { DeviceError, type Driver, type Interface, type Session } from '../driver.ts';
 import { readSettings } from '../settings.ts';
 import { SshLink } from '../ssh.ts';
+
+const REMEMBERED_CHANGES = 500;
 
 const SETTINGS = {
   secret: param.text('The password of privileged mode.').alias('enable_password').optional(),
@@ -45,7 +47,7 @@ export const sshCli: Driver = {
       link.close();
       throw error;
     });
-    const settled = new Set<string>();
+    const settled = new LruCache<string, true>(REMEMBERED_CHANGES);
     const interfaces = async (): Promise<Record<string, Interface>> =>
       parseInterfaces(await terminal.run(platform.show_interfaces));
     return {

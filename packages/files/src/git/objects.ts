@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { rename } from 'node:fs/promises';
 import { join } from 'node:path';
 import { hashBytes, hashFile, makePrivateFolder } from '@brine/runtime';
+import { LruCache } from '@brine/value';
 import { FileSourceError } from '../source.ts';
 import { Batch, type GitObject } from './batch.ts';
 import { git } from './program.ts';
@@ -22,19 +23,17 @@ export interface ObjectPlace {
   unpacked: string;
 }
 
-/** Remembers what was worked out, but no failure, and forgets the oldest. */
+/** Remembers what was worked out, but no failure. */
 export class Memo<T> {
-  readonly #known = new Map<string, Promise<T>>();
-  readonly #capacity: number;
+  readonly #known: LruCache<string, Promise<T>>;
 
   constructor(capacity: number) {
-    this.#capacity = capacity;
+    this.#known = new LruCache(capacity);
   }
 
   get(key: string, work: () => Promise<T>): Promise<T> {
     const known = this.#known.get(key);
     if (known) return known;
-    if (this.#known.size >= this.#capacity) this.#known.delete(this.#known.keys().next().value as string);
     const working = work();
     this.#known.set(key, working);
     working.catch(() => this.#known.delete(key));

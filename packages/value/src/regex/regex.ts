@@ -1,5 +1,5 @@
+import { LruCache } from '../lru-cache.ts';
 import type { Alphabet } from './characters.ts';
-import { createMemo } from './memo.ts';
 import { parseRegex } from './parse.ts';
 import { type ParsedRegex, RegexError, type RegexFlags } from './syntax.ts';
 import { parseTemplate } from './template.ts';
@@ -147,13 +147,14 @@ export class Regex {
   }
 }
 
-const memo = createMemo<Regex>();
+const REMEMBERED_PATTERNS = 1024;
+const compiled = new LruCache<string, Regex>(REMEMBERED_PATTERNS);
 
 /** Compiles a pattern in Python's syntax. Throws RegexError. */
 export function compileRegex(pattern: string, flags: RegexFlags = {}): Regex {
   const { ignoreCase, multiline, dotAll, verbose, ascii } = flags;
   const key = [ignoreCase, multiline, dotAll, verbose, ascii].map((flag) => (flag ? '1' : '0')).join('');
-  return memo(key + pattern, () => new Regex(pattern, flags));
+  return compiled.remember(key + pattern, () => new Regex(pattern, flags));
 }
 
 /** As Python's `re.escape`. */
