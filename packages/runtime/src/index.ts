@@ -29,7 +29,7 @@ export { findSecretSpans, findShapes } from './secrets/shapes.ts';
 export { joinSpans, MASK } from './secrets/spans.ts';
 export { randomParts } from './secrets/texts.ts';
 export { Shared } from './shared.ts';
-export { startShell } from './shell.ts';
+export { quoteWord, startShell } from './shell.ts';
 export { guardTemporaryFiles, noteTemporary, removeAbandonedFiles, withTemporaryFolder } from './temporary.ts';
 export { BRINE_VERSION, SALT_VERSION } from './version.ts';
 export { searchPath, which } from './which.ts';

@@ -18,3 +18,12 @@ export function startShell(script: string, args: string[], stdout: 'pipe' | 'ign
   (shell.stdin as Socket | null)?.on('error', () => {}).unref();
   return shell;
 }
+
+/**
+ * The text that a POSIX shell reads as exactly this word. `bareEquals` gives Python's `shlex.quote`, which leaves `a=b`
+ * as it is although a shell takes that for an assignment at the start of a command.
+ */
+export function quoteWord(word: string, { bareEquals = false } = {}): string {
+  const isPlain = /^[\w@%+=:,./-]+$/.test(word) && (bareEquals || !word.includes('='));
+  return isPlain ? word : `'${word.replaceAll("'", `'"'"'`)}'`;
+}

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { COMMON_FLAGS, readCommandLine } from '@brine/command';
+import { quoteWord } from '@brine/runtime';
 import { DemoFleet } from './demo-fleet.ts';
 
 const FLAGS = {
@@ -15,13 +16,12 @@ const TOUR: [title: string, args: string[]][] = [
 ];
 
 const say = (text: string): void => void process.stdout.write(`${text}\n`);
-const quoted = (word: string): string => (/^[\w./=-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`);
 
 async function tour(fleet: DemoFleet): Promise<void> {
   say(`Starting a master and three minions on 127.0.0.1, in ${fleet.root}`);
   await fleet.start();
   for (const [title, args] of TOUR) {
-    say(`\n# ${title}\n$ salt ${args.map(quoted).join(' ')}`);
+    say(`\n# ${title}\n$ salt ${args.map((word) => quoteWord(word)).join(' ')}`);
     await fleet.salt(args);
   }
 }
@@ -48,13 +48,13 @@ export async function demo(words: string[]): Promise<number> {
   say(`
 The fleet is up. To talk to it:
 
-  export SALT_CONFIG_DIR=${quoted(fleet.configDir)}${fleet.pathHint ? ` PATH=${quoted(fleet.pathHint)}:"$PATH"` : ''}
+  export SALT_CONFIG_DIR=${quoteWord(fleet.configDir)}${fleet.pathHint ? ` PATH=${quoteWord(fleet.pathHint)}:"$PATH"` : ''}
   salt '*' grains.item os
   salt-key -L
   salt-run jobs.list_jobs
 
 Its states and pillar are in ${fleet.root}. To stop it:
 
-  kill ${fleet.pids.join(' ')}; rm -r ${quoted(fleet.root)}`);
+  kill ${fleet.pids.join(' ')}; rm -r ${quoteWord(fleet.root)}`);
   return 0;
 }

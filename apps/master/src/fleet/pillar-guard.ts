@@ -1,4 +1,4 @@
-import { type LogSink, Refusal, type SecretNames } from '@brine/runtime';
+import { type LogSink, quoteWord, Refusal, type SecretNames } from '@brine/runtime';
 import type { CompiledPillar, PillarRequest } from '@brine/sdk';
 import { type Dict, repr, type Value } from '@brine/value';
 import { copyGrain, type GrainApproval } from './grain-approval.ts';
@@ -6,8 +6,6 @@ import { echoesOf, type Grant, gainsOver, grantsOf } from './secret-gain.ts';
 
 /** Each costs a render, on the way to an error message. */
 const MAX_SUSPECTS_TRIED = 12;
-
-const shellWord = (text: string): string => (/^[\w.@-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`);
 
 type Render = (id: string, grains: Dict, request: PillarRequest, sink?: LogSink) => Promise<CompiledPillar>;
 type Grants = () => Promise<Grant[]>;
@@ -45,7 +43,7 @@ export class PillarGuard {
     throw this.#refusal(
       'grains-changed',
       `The pillar of ${id} is withheld: the grain ${names.join(', ')} has changed since its key was accepted, and ` +
-        `would give it secrets that it did not have. To approve, run on the master: salt-key --approve-grains ${shellWord(id)}\n` +
+        `would give it secrets that it did not have. To approve, run on the master: salt-key --approve-grains ${quoteWord(id)}\n` +
         "A grain that may change freely belongs in the master's trusted_grains.",
     );
   }

@@ -1,4 +1,5 @@
 import { asText, define, defined, toList, toText } from '@brine/jinja';
+import { quoteWord } from '@brine/runtime';
 import {
   Dict,
   float,
@@ -106,10 +107,7 @@ export const textFilters: Callables = repeatable({
   ),
   contains_whitespace: define('text', (text) => /\s/.test(asText(text))),
   human_to_bytes: define('size, default_unit?, handle_metric?', humanToBytes),
-  quote: define('txt', (value) => {
-    const text = truthy(value) ? asText(value) : '';
-    return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'"'"'`)}'`;
-  }),
+  quote: define('txt', (value) => quoteWord(truthy(value) ? asText(value) : '', { bareEquals: true })),
   to_snake_case: define('camel_input', (text) =>
     asText(text)
       .replace(/(?<=\p{Ll})(?=\p{Lu})|(?<=.)(?=\p{Lu}\p{Ll})/gsu, '_')
