@@ -13,9 +13,9 @@ import {
 import { type Dict, deepCopy, dict, isDict, str, toValue } from '@brine/value';
 import { forDevice } from './catalog/devices.ts';
 import { functions, states } from './catalog/index.ts';
-import { mendEdits } from './file/journal.ts';
 import { exec, type ProcessWatcher } from './os/exec.ts';
 import { withExtensions } from './registry.ts';
+import { mendEdits } from './shared/fs/journal.ts';
 
 export interface ContextOptions extends ProcessWatcher, Partial<ExtensionHost> {
   jid: string;

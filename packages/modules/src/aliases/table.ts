@@ -1,8 +1,8 @@
 import { which } from '@brine/runtime';
 import { ArgumentError, type Context, type Param, param } from '@brine/sdk';
-import { editText, readTextFile } from '../file/text.ts';
 import { configuredPath } from '../hosts/setting.ts';
-import { withLock } from '../os/lock.ts';
+import { editText, readTextFile } from '../shared/fs/text.ts';
+import { withLock } from '../shared/os/lock.ts';
 
 /** An alias with its target, which goes on over the lines that start with white space. */
 const ENTRY = /^("[^"\n]*"|[^\s:#"][^:#\n]*):(.*(?:\n[ \t]+\S.*)*)(?:\n|$)/gm;

@@ -1,5 +1,5 @@
 import { defineFunction, ExecutionError, type ExecutionModule } from '@brine/sdk';
-import { readLines } from '../file/text.ts';
+import { readLines } from '../shared/fs/text.ts';
 import {
   choiceParams,
   currentChoice,

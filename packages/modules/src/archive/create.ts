@@ -3,8 +3,8 @@ import type { Readable } from 'node:stream';
 import { ArgumentError, type Context } from '@brine/sdk';
 import { ZipFile } from 'yazl';
 import { requireStats } from '../file/functions/inspecting.ts';
-import { isFile, isWithin, walk } from '../file/paths.ts';
-import { replaceFile } from '../file/write.ts';
+import { isFile, isWithin, walk } from '../shared/fs/paths.ts';
+import { replaceFile } from '../shared/fs/write.ts';
 
 /** Packs files and whole folders, and gives the names of the members. Names are relative to `cwd`, or else to `/`. */
 export async function createZip(

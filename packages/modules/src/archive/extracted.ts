@@ -11,18 +11,33 @@ import {
   pending,
   settled,
 } from '@brine/sdk';
-import { splitWords } from '../cmd/words.ts';
-import { examineSource, type KnownSource } from '../file/content.ts';
-import { downloadPath } from '../file/download.ts';
-import * as shared from '../file/params.ts';
-import { absolutePath, childPath, isFolder, isWithin, lstatOf, namesIn, removePath, statOf } from '../file/paths.ts';
-import { type Permissions, requireAccounts, resolvePermissions, setPermissions } from '../file/permissions.ts';
-import { signatureParams } from '../file/signatures.ts';
-import { type Candidate, expectedDigest, fetchSource, requireVerifiable, sourceName } from '../file/sources.ts';
-import { STAGING_PREFIX } from '../file/staging.ts';
 import { carryOut, change, planFirstSource, withoutDownload } from '../file/states/plans.ts';
-import { linkDestination } from '../file/write.ts';
-import { isHttpUrl, redactUrl } from '../http/url.ts';
+import { splitWords } from '../shared/commands/words.ts';
+import {
+  absolutePath,
+  childPath,
+  isFolder,
+  isWithin,
+  lstatOf,
+  namesIn,
+  removePath,
+  statOf,
+} from '../shared/fs/paths.ts';
+import { type Permissions, requireAccounts, resolvePermissions, setPermissions } from '../shared/fs/permissions.ts';
+import { STAGING_PREFIX } from '../shared/fs/staging.ts';
+import { linkDestination } from '../shared/fs/write.ts';
+import { isHttpUrl, redactUrl } from '../shared/http/url.ts';
+import { examineSource, type KnownSource } from '../shared/sources/content.ts';
+import { downloadPath } from '../shared/sources/download.ts';
+import * as shared from '../shared/sources/params.ts';
+import { signatureParams } from '../shared/sources/signatures.ts';
+import {
+  type Candidate,
+  expectedDigest,
+  fetchSource,
+  requireVerifiable,
+  sourceName,
+} from '../shared/sources/sources.ts';
 import { formatOf } from './entry.ts';
 import { extract, programOptionsOf } from './extract.ts';
 import { formatParam, keepModesParam, passwordParam, trimmed, trimParam } from './params.ts';

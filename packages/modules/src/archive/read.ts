@@ -1,6 +1,6 @@
 import type { Context } from '@brine/sdk';
 import { compareText, messageOf } from '@brine/value';
-import { explain } from '../file/errors.ts';
+import { explain } from '../shared/fs/errors.ts';
 import { ArchiveError, type Format, type Member, type Visit } from './entry.ts';
 
 export interface Archive {

@@ -1,5 +1,5 @@
-import { childPath, lstatOf, walk } from '../file/paths.ts';
-import { isEmpty, type Permissions, permissionChanges } from '../file/permissions.ts';
+import { childPath, lstatOf, walk } from '../shared/fs/paths.ts';
+import { isEmpty, type Permissions, permissionChanges } from '../shared/fs/permissions.ts';
 import { stepsOf } from './entry.ts';
 import { acceptsFolder } from './extract.ts';
 import type { Listed } from './read.ts';

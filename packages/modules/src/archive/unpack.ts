@@ -11,9 +11,9 @@ import {
   writeFileSync,
 } from 'node:fs';
 import type { Context } from '@brine/sdk';
-import { makeNode } from '../file/nodes.ts';
-import { lstatOf } from '../file/paths.ts';
-import { groups, users } from '../os/accounts.ts';
+import { makeNode } from '../shared/fs/nodes.ts';
+import { lstatOf } from '../shared/fs/paths.ts';
+import { groups, users } from '../shared/os/accounts.ts';
 import { ArchiveError, type Member, stepsOf } from './entry.ts';
 import { type Archive, readArchive } from './read.ts';
 

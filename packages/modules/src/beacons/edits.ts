@@ -1,7 +1,7 @@
 import { ArgumentError, type Context, ExecutionError, type StandingOrders } from '@brine/sdk';
 import { BrineError, Dict, equals, type PlainRecord, str, truthy, type Value } from '@brine/value';
-import { maskedDiff } from '../file/diff.ts';
 import { allOf, askStanding, only, refuseIfFromPillar, type StandingEdit } from '../os/standing.ts';
+import { maskedDiff } from '../shared/fs/diff.ts';
 import { openBeacon, settingsOf } from './index.ts';
 
 export interface Named {

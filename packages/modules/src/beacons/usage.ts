@@ -2,7 +2,7 @@ import { loadavg } from 'node:os';
 import { ArgumentError, type Beacon, param } from '@brine/sdk';
 import { type Dict, dict, float, isDict, isNumber, messageOf, str, toNumber, type Value } from '@brine/value';
 import { compileRegex } from '@brine/value/regex';
-import { readMounts } from '../mount/table.ts';
+import { readMounts } from '../shared/proc/mounts.ts';
 import { matchInTime, readSettings } from './settings.ts';
 
 const PERIODS = ['1m', '5m', '15m'];

@@ -5,8 +5,8 @@ import { join } from 'node:path';
 import { type PlainRecord, toJs } from '@brine/value';
 import fc from 'fast-check';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { quoteWord, splitWords } from '../shared/commands/words.ts';
 import { runState, testContext } from '../testing/context.ts';
-import { quoteWord, splitWords } from './words.ts';
 
 describe('words', () => {
   it.each([

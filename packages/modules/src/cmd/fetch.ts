@@ -2,10 +2,10 @@ import { readFile } from 'node:fs/promises';
 import { extname } from 'node:path';
 import type { Context } from '@brine/sdk';
 import type { Dict } from '@brine/value';
-import { fetchSource, locate, sourceName } from '../file/sources.ts';
-import type { CommandResult, RunSettings } from './run.ts';
+import type { CommandResult, RunSettings } from '../shared/commands/run.ts';
+import { quoteWord } from '../shared/commands/words.ts';
+import { fetchSource, locate, sourceName } from '../shared/sources/sources.ts';
 import { runFromFile } from './script.ts';
-import { quoteWord } from './words.ts';
 
 export interface Script {
   source: string;

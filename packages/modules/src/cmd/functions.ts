@@ -11,12 +11,12 @@ import {
 } from '@brine/sdk';
 import { Dict, type Plain } from '@brine/value';
 import { inSaltsOrder } from '../os/positions.ts';
+import { takeRecording } from '../shared/commands/output.ts';
+import { commandLine, type Settings, scriptArguments, settings } from '../shared/commands/params.ts';
+import { type Command, type CommandResult, runCommand } from '../shared/commands/run.ts';
 import { runInRoot } from './chroot.ts';
-import { takeRecording } from './output.ts';
-import { commandLine, type Settings, scriptArguments, settings } from './params.ts';
 import { requirePermitted } from './policy.ts';
 import { ORDERS } from './positions.ts';
-import { type Command, type CommandResult, runCommand } from './run.ts';
 import { runFromFile } from './script.ts';
 import { rendered } from './template.ts';
 

@@ -1,6 +1,6 @@
 import { type Context, ExecutionError } from '@brine/sdk';
 import { BrineError, type Dict, str, truthy } from '@brine/value';
-import type { Command } from './run.ts';
+import type { Command } from '../shared/commands/run.ts';
 
 /** A broken pillar must not lock the operator out of the machine on which to look into it. */
 async function pillarIfAny(context: Context): Promise<Dict | undefined> {

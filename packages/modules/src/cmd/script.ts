@@ -4,8 +4,14 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { noteTemporary } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
-import { users } from '../os/accounts.ts';
-import { type Command, type CommandResult, type RunSettings, requireFolder, runCommand } from './run.ts';
+import {
+  type Command,
+  type CommandResult,
+  type RunSettings,
+  requireFolder,
+  runCommand,
+} from '../shared/commands/run.ts';
+import { users } from '../shared/os/accounts.ts';
 
 interface Program {
   content: string | Uint8Array;

@@ -2,11 +2,11 @@ import type { Args, Context, Outcome, Params, Plan, StateFunction, StateModule }
 import { defineState, param, pending, settled } from '@brine/sdk';
 import { runningState } from '@brine/state';
 import { Dict, isDict, str, truthy } from '@brine/value';
+import { scriptArguments, settings } from '../shared/commands/params.ts';
+import { type CommandResult, runCommand } from '../shared/commands/run.ts';
 import { recordingOfState } from '../state/recorder.ts';
 import { runInRoot } from './chroot.ts';
 import { runScript } from './fetch.ts';
-import { scriptArguments, settings } from './params.ts';
-import { type CommandResult, runCommand } from './run.ts';
 import { statefulOutcome } from './stateful.ts';
 import { rendered } from './template.ts';
 

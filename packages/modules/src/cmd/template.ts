@@ -1,6 +1,6 @@
 import type { Context } from '@brine/sdk';
-import type { Settings } from './params.ts';
-import type { Command } from './run.ts';
+import type { Settings } from '../shared/commands/params.ts';
+import type { Command } from '../shared/commands/run.ts';
 
 /** The command and its `cwd`, rendered if `template` names an engine. */
 export async function rendered<A extends Settings & { cmd: Command }>(context: Context, args: A): Promise<A> {

@@ -1,10 +1,15 @@
 import { basename, join } from 'node:path';
 import { type Context, defineFunction, param } from '@brine/sdk';
 import { Dict } from '@brine/value';
-import { cachePath, cacheSource } from '../file/cache.ts';
-import { readSource, render } from '../file/content.ts';
-import { makeRoomInCache, SourceMissingError } from '../file/download.ts';
 import { readAsText } from '../file/functions/reading.ts';
+import { childPath, isFolder } from '../shared/fs/paths.ts';
+import { ensureParent, makeFolders } from '../shared/fs/permissions.ts';
+import { overwriteFile, replaceFile } from '../shared/fs/write.ts';
+import { isHttpUrl } from '../shared/http/url.ts';
+import { cacheFolder } from '../shared/os/data-folder.ts';
+import { cachePath, cacheSource } from '../shared/sources/cache.ts';
+import { readSource, render } from '../shared/sources/content.ts';
+import { makeRoomInCache, SourceMissingError } from '../shared/sources/download.ts';
 import {
   hashParams,
   makedirsParam,
@@ -13,14 +18,9 @@ import {
   switchableText,
   useEtagParam,
   verifySslParam,
-} from '../file/params.ts';
-import { childPath, isFolder } from '../file/paths.ts';
-import { ensureParent, makeFolders } from '../file/permissions.ts';
-import { listSourceTree, type TreeOptions } from '../file/source-tree.ts';
-import { fetchSource, type SourceOptions, sourceName } from '../file/sources.ts';
-import { overwriteFile, replaceFile } from '../file/write.ts';
-import { isHttpUrl } from '../http/url.ts';
-import { cacheFolder } from '../os/data-folder.ts';
+} from '../shared/sources/params.ts';
+import { listSourceTree, type TreeOptions } from '../shared/sources/source-tree.ts';
+import { fetchSource, type SourceOptions, sourceName } from '../shared/sources/sources.ts';
 
 export const urlParam = param.text('A salt://, file:// or http(s):// URL, or an absolute path.');
 const dest = param.text('Where it goes on the minion.');

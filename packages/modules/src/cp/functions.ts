@@ -1,16 +1,16 @@
 import { type Listing, unfollowedLinks } from '@brine/files';
 import { type Context, defineFunction, type ExecutionFunction, type ExecutionModule, param } from '@brine/sdk';
 import { BrineError, Dict, type Plain, str } from '@brine/value';
-import { cachePath } from '../file/cache.ts';
-import { examineSource, modeOfSource } from '../file/content.ts';
-import { explained } from '../file/explained.ts';
 import { reportDigest } from '../file/functions/reading.ts';
-import { digestOfFile, HASH_TYPES } from '../file/hashes.ts';
-import { saltenvParam } from '../file/params.ts';
-import { childPath, isFile, walk } from '../file/paths.ts';
-import { formatMode } from '../file/permissions.ts';
-import { locate } from '../file/sources.ts';
-import { cacheFolder } from '../os/data-folder.ts';
+import { explained } from '../shared/fs/explained.ts';
+import { digestOfFile, HASH_TYPES } from '../shared/fs/hashes.ts';
+import { childPath, isFile, walk } from '../shared/fs/paths.ts';
+import { formatMode } from '../shared/fs/permissions.ts';
+import { cacheFolder } from '../shared/os/data-folder.ts';
+import { cachePath } from '../shared/sources/cache.ts';
+import { examineSource, modeOfSource } from '../shared/sources/content.ts';
+import { saltenvParam } from '../shared/sources/params.ts';
+import { locate } from '../shared/sources/sources.ts';
 import { fetchingFunctions, optionsFor, orIfMissing, urlParam } from './fetching.ts';
 import { receivingFunctions } from './receive.ts';
 

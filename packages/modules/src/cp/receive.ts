@@ -6,10 +6,10 @@ import { makePrivateFolder } from '@brine/runtime';
 import { ArgumentError, type Context, defineFunction, ExecutionError, param } from '@brine/sdk';
 import { Dict, str, truthy, type Value } from '@brine/value';
 import { appendBytes } from '../file/edits/append.ts';
-import { childPath, isFile, isFolder } from '../file/paths.ts';
-import { makeFolders } from '../file/permissions.ts';
-import { overwriteFile } from '../file/write.ts';
-import { cacheFolder } from '../os/data-folder.ts';
+import { childPath, isFile, isFolder } from '../shared/fs/paths.ts';
+import { makeFolders } from '../shared/fs/permissions.ts';
+import { overwriteFile } from '../shared/fs/write.ts';
+import { cacheFolder } from '../shared/os/data-folder.ts';
 
 const MAX_CHUNK_BYTES = 256 * 1024 * 1024;
 

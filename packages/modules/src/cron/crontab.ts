@@ -1,7 +1,7 @@
 import { which } from '@brine/runtime';
 import { type Context, defineFact, ExecutionError, runChecked } from '@brine/sdk';
-import { decodeText, encodeText } from '../file/text.ts';
-import { withLock } from '../os/lock.ts';
+import { decodeText, encodeText } from '../shared/fs/text.ts';
+import { withLock } from '../shared/os/lock.ts';
 import { requireUser } from '../user/operations.ts';
 import type { TabEdit } from './edits.ts';
 import { parseTab, renderTab } from './tab.ts';

@@ -1,12 +1,12 @@
 import { writeDurably } from '@brine/runtime';
 import { type Context, defineState, param, pending, settled } from '@brine/sdk';
 import { dict, mergeInto } from '@brine/value';
-import { keepBackup } from '../file/backups.ts';
-import { readSource, templateOf } from '../file/content.ts';
-import { describeChange } from '../file/diff.ts';
-import { hashParams, switchableText, templateParams } from '../file/params.ts';
-import { decodeText, encodeText, joinLines, splitLines, textFileOf } from '../file/text.ts';
-import { withLock } from '../os/lock.ts';
+import { keepBackup } from '../shared/fs/backups.ts';
+import { describeChange } from '../shared/fs/diff.ts';
+import { decodeText, encodeText, joinLines, splitLines, textFileOf } from '../shared/fs/text.ts';
+import { withLock } from '../shared/os/lock.ts';
+import { readSource, templateOf } from '../shared/sources/content.ts';
+import { hashParams, switchableText, templateParams } from '../shared/sources/params.ts';
 import { blockedForNow } from '../user/blocked.ts';
 import { findUser } from '../user/operations.ts';
 import { missingProgram, readCrontab, writeCrontab } from './crontab.ts';

@@ -1,6 +1,6 @@
 import { type Context, defineFunction, ExecutionError, type ExecutionModule, param } from '@brine/sdk';
 import type { PlainRecord } from '@brine/value';
-import { readTextFile } from '../file/text.ts';
+import { readTextFile } from '../shared/fs/text.ts';
 import { crontabCommand, editCrontab, missingProgram, readCrontab, writeCrontab } from './crontab.ts';
 import { removeJob, removeVariable, setJob, setVariable } from './edits.ts';
 import { comment, commented, scheduleOf, special, timeParams, user, value, variable } from './params.ts';

@@ -3,8 +3,8 @@ import { type Context, ExecutionError } from '@brine/sdk';
 import { Dict, isDict, messageOf } from '@brine/value';
 import { dumpMsgpack } from '@brine/value/msgpack';
 import { parseSaltMsgpack } from '@brine/value/salt-msgpack';
-import { type KeptFile, keptFile } from '../os/kept-file.ts';
-import { withLock } from '../os/lock.ts';
+import { type KeptFile, keptFile } from '../shared/fs/kept-file.ts';
+import { withLock } from '../shared/os/lock.ts';
 
 /** In Salt's format, and taken over from Salt's place, so that a minion keeps its values when it changes over. */
 const storeOf = (context: Context): KeptFile => keptFile(context, 'datastore-1', 'datastore');

@@ -1,8 +1,8 @@
 import { which } from '@brine/runtime';
 import { ArgumentError, type Context, ExecutionError, param, runChecked } from '@brine/sdk';
 import { Dict } from '@brine/value';
-import { fetchSource } from '../file/sources.ts';
-import { readTextFile } from '../file/text.ts';
+import { readTextFile } from '../shared/fs/text.ts';
+import { fetchSource } from '../shared/sources/sources.ts';
 
 const TYPES = ['select', 'boolean', 'string', 'multiselect', 'note', 'password', 'text', 'title', 'error', 'seen'];
 

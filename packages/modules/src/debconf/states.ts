@@ -1,7 +1,7 @@
 import type { Context, Plan, StateModule } from '@brine/sdk';
 import { ArgumentError, defineState, param, pending, settled } from '@brine/sdk';
 import { Dict, isDict, str, type Value } from '@brine/value';
-import { SourceMissingError } from '../file/download.ts';
+import { SourceMissingError } from '../shared/sources/download.ts';
 import type { Selection } from './selections.ts';
 import {
   applySelections,

@@ -9,8 +9,8 @@ import {
 } from '@brine/sdk';
 import { Dict, dict, type Plain, str } from '@brine/value';
 import { realPath } from '../mount/operations.ts';
-import { mountHolding, readMounts } from '../mount/table.ts';
-import { readTags } from './blkid.ts';
+import { readTags } from '../shared/os/blkid.ts';
+import { mountHolding, readMounts } from '../shared/proc/mounts.ts';
 
 const device = param.custom('path', 'The device.', (value) => {
   if (str(value).startsWith('/')) return str(value);

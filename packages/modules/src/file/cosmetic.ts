@@ -1,7 +1,7 @@
 import { type Args, param } from '@brine/sdk';
-import { readForDiff, type Wanted } from './content.ts';
-import { MAX_DIFF_BYTES } from './secret-lines.ts';
-import { decodeText } from './text.ts';
+import { MAX_DIFF_BYTES } from '../shared/fs/secret-lines.ts';
+import { decodeText } from '../shared/fs/text.ts';
+import { readForDiff, type Wanted } from '../shared/sources/content.ts';
 
 export const cosmeticParams = {
   ignore_ordering: param

@@ -1,5 +1,5 @@
 import type { ExecutionModule } from '@brine/sdk';
-import { explained } from './explained.ts';
+import { explained } from '../shared/fs/explained.ts';
 import { backupFunctions } from './functions/backups.ts';
 import { changingFunctions } from './functions/changing.ts';
 import { editingFunctions } from './functions/editing.ts';

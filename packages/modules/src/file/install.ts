@@ -5,14 +5,11 @@ import { join } from 'node:path';
 import { noteTemporary } from '@brine/runtime';
 import { type Context, ExecutionError, failed, type Plan, pending, settled } from '@brine/sdk';
 import { type PlainRecord, truthy } from '@brine/value';
-import { splitWords } from '../cmd/words.ts';
-import { backUp } from './backups.ts';
-import { diffTo, holds, type Wanted } from './content.ts';
-import { type Cosmetics, isCosmetic } from './cosmetic.ts';
-import { NOT_SHOWN } from './diff.ts';
-import { flagOperations, readFlags, setFlags } from './flags.ts';
-import { isFolder, lstatOf, removePath, statOf } from './paths.ts';
-import type { Permissions } from './permissions.ts';
+import { splitWords } from '../shared/commands/words.ts';
+import { backUp } from '../shared/fs/backups.ts';
+import { NOT_SHOWN } from '../shared/fs/diff.ts';
+import { isFolder, lstatOf, removePath, statOf } from '../shared/fs/paths.ts';
+import type { Permissions } from '../shared/fs/permissions.ts';
 import {
   ensureParent,
   folderModeFor,
@@ -20,8 +17,11 @@ import {
   permissionChanges,
   requireAccounts,
   setPermissions,
-} from './permissions.ts';
-import { type Content, linkDestination, replaceFile } from './write.ts';
+} from '../shared/fs/permissions.ts';
+import { type Content, linkDestination, replaceFile } from '../shared/fs/write.ts';
+import { diffTo, holds, type Wanted } from '../shared/sources/content.ts';
+import { type Cosmetics, isCosmetic } from './cosmetic.ts';
+import { flagOperations, readFlags, setFlags } from './flags.ts';
 
 export interface FileSpec {
   path: string;

@@ -1,8 +1,8 @@
 import { type Context, ExecutionError, type Plan, pending, runChecked } from '@brine/sdk';
 import { type Dict, toValue } from '@brine/value';
-import { statOf } from './paths.ts';
+import { statOf } from '../shared/fs/paths.ts';
+import { linkDestination } from '../shared/fs/write.ts';
 import { carryOut } from './states/plans.ts';
-import { linkDestination } from './write.ts';
 
 const PARTS = ['user', 'role', 'type', 'range'] as const;
 

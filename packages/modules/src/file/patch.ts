@@ -1,8 +1,8 @@
 import { resolve } from 'node:path';
 import type { Context } from '@brine/sdk';
-import { isFolder } from './paths.ts';
+import { isFolder } from '../shared/fs/paths.ts';
+import { linkDestination } from '../shared/fs/write.ts';
 import { type Ran, runAll } from './programs.ts';
-import { linkDestination } from './write.ts';
 
 /** Runs `patch` on a file or in a folder. It asks no questions and, unless told to, leaves no rejects behind. */
 export function runPatch(context: Context, path: string, patch: Uint8Array, options: readonly string[]): Promise<Ran> {

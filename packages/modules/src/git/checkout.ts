@@ -1,7 +1,7 @@
 import { dirname, isAbsolute, resolve } from 'node:path';
 import { type Context, ExecutionError } from '@brine/sdk';
-import { childPath, isFile, isFolder, lstatOf, namesIn, removePath } from '../file/paths.ts';
-import { longOptions, redactUrls } from '../os/tool.ts';
+import { longOptions, redactUrls } from '../shared/commands/tool.ts';
+import { childPath, isFile, isFolder, lstatOf, namesIn, removePath } from '../shared/fs/paths.ts';
 import { Git, type GitSettings, parseRefs, withoutPassword } from './git.ts';
 
 export interface Revision {

@@ -1,5 +1,5 @@
 import { type Args, type Context, defineState, failed, type Plan, pending, settled } from '@brine/sdk';
-import { unlessBlocked } from '../os/prerequisites.ts';
+import { unlessBlocked } from '../shared/commands/prerequisites.ts';
 import {
   clearOut,
   cloneInto,

@@ -8,9 +8,9 @@ import {
   type Params,
   param,
 } from '@brine/sdk';
-import { isFolder } from '../file/paths.ts';
 import { inSaltsOrder } from '../os/positions.ts';
-import { longOptions, redactUrls } from '../os/tool.ts';
+import { longOptions, redactUrls } from '../shared/commands/tool.ts';
+import { isFolder } from '../shared/fs/paths.ts';
 import { configParams, GitConfig, valuesOf } from './config.ts';
 import { Git, type GitSettings, linesOf, parseRefs, refsUnder, withoutPassword } from './git.ts';
 import { initRepository } from './init.ts';

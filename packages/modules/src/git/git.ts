@@ -1,12 +1,12 @@
 import { readFile } from 'node:fs/promises';
 import { type Context, ExecutionError } from '@brine/sdk';
-import type { CommandResult } from '../cmd/run.ts';
-import { quoteWord } from '../cmd/words.ts';
-import { isFile } from '../file/paths.ts';
-import { fetchSource } from '../file/sources.ts';
-import { withLentFiles } from '../os/lent-files.ts';
-import { PrerequisiteError, requireProgram } from '../os/prerequisites.ts';
-import { outputOf, runTool } from '../os/tool.ts';
+import { PrerequisiteError, requireProgram } from '../shared/commands/prerequisites.ts';
+import type { CommandResult } from '../shared/commands/run.ts';
+import { outputOf, runTool } from '../shared/commands/tool.ts';
+import { quoteWord } from '../shared/commands/words.ts';
+import { isFile } from '../shared/fs/paths.ts';
+import { withLentFiles } from '../shared/os/lent-files.ts';
+import { fetchSource } from '../shared/sources/sources.ts';
 
 export interface GitSettings {
   cwd?: string | undefined;

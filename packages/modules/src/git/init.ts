@@ -1,5 +1,5 @@
 import type { Args } from '@brine/sdk';
-import { longOptions } from '../os/tool.ts';
+import { longOptions } from '../shared/commands/tool.ts';
 import type { Git } from './git.ts';
 import type { initParams } from './params.ts';
 

@@ -1,6 +1,6 @@
 import { type Context, defineState, failed, type Plan, pending, settled } from '@brine/sdk';
-import { unlessBlocked } from '../os/prerequisites.ts';
-import { redactUrls } from '../os/tool.ts';
+import { unlessBlocked } from '../shared/commands/prerequisites.ts';
+import { redactUrls } from '../shared/commands/tool.ts';
 import {
   clearOut,
   cloneChange,

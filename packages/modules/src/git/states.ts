@@ -1,7 +1,7 @@
 import { defineState, failed, param, pending, type StateModule, settled } from '@brine/sdk';
 import { equals } from '@brine/value';
-import { unlessBlocked } from '../os/prerequisites.ts';
-import { redactUrls } from '../os/tool.ts';
+import { unlessBlocked } from '../shared/commands/prerequisites.ts';
+import { redactUrls } from '../shared/commands/tool.ts';
 import {
   clearOut,
   cloneChange,

@@ -3,8 +3,8 @@ import { dirname } from 'node:path';
 import type { Context } from '@brine/sdk';
 import { asTransmitted, type Dict, equals, str } from '@brine/value';
 import { dumpYaml } from '@brine/value/yaml';
-import { overwriteFile } from '../file/write.ts';
-import { withLock } from '../os/lock.ts';
+import { overwriteFile } from '../shared/fs/write.ts';
+import { withLock } from '../shared/os/lock.ts';
 import { applyEdit, type Edit } from './edits.ts';
 import { grainsFilePath, readGrainsFile } from './static.ts';
 

@@ -1,5 +1,5 @@
 import { defineFunction, type ExecutionModule, param } from '@brine/sdk';
-import { forgetAccounts, local, root } from '../user/tools.ts';
+import { forgetAccounts, local, root } from '../shared/account-tools.ts';
 import {
   addGroup,
   addMember,

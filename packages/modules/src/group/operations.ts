@@ -1,6 +1,6 @@
 import { type Context, ExecutionError } from '@brine/sdk';
-import { type Group, groups } from '../os/accounts.ts';
-import { allRows, option, runTool, type Subject } from '../user/tools.ts';
+import { allRows, option, runTool, type Subject } from '../shared/account-tools.ts';
+import { type Group, groups } from '../shared/os/accounts.ts';
 
 export async function listGroups(context: Context, root?: string): Promise<Group[]> {
   return (await allRows(context, 'group', root)).map(([name = '', passwd = '', gid, members]) => ({

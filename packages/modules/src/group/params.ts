@@ -1,5 +1,5 @@
 import { param } from '@brine/sdk';
-import { wholeNumber } from '../user/tools.ts';
+import { wholeNumber } from '../shared/account-tools.ts';
 
 export const name = param.text('The name of the group.');
 export const gid = wholeNumber('Its number. Default: the next free one.');

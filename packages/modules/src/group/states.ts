@@ -11,9 +11,9 @@ import {
   settled,
 } from '@brine/sdk';
 import { Dict, dict, str } from '@brine/value';
-import { type Group, groups } from '../os/accounts.ts';
+import { failureOf, isLocalMissing, local, namesakeInDirectory } from '../shared/account-tools.ts';
+import { type Group, groups } from '../shared/os/accounts.ts';
 import { blockedForNow } from '../user/blocked.ts';
-import { failureOf, isLocalMissing, local, namesakeInDirectory } from '../user/tools.ts';
 import {
   addGroup,
   addMember,

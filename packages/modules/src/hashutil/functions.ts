@@ -2,8 +2,8 @@ import { readFile } from 'node:fs/promises';
 import { decodeBase64, digest, hmacHex, hmacMatches, textOrBytes } from '@brine/render';
 import { hashFile } from '@brine/runtime';
 import { ArgumentError, defineFunction, type ExecutionFunction, type ExecutionModule, param } from '@brine/sdk';
-import { attempt } from '../file/errors.ts';
-import { overwriteFile } from '../file/write.ts';
+import { attempt } from '../shared/fs/errors.ts';
+import { overwriteFile } from '../shared/fs/write.ts';
 import { bytesParam } from './params.ts';
 
 const instr = bytesParam('The input.');

@@ -1,7 +1,7 @@
 import { isIP } from 'node:net';
 import { ArgumentError, type Context } from '@brine/sdk';
-import { editLines, readLines } from '../file/text.ts';
-import { withLock } from '../os/lock.ts';
+import { editLines, readLines } from '../shared/fs/text.ts';
+import { withLock } from '../shared/os/lock.ts';
 import { configuredPath } from './setting.ts';
 
 export interface Entry {

@@ -6,11 +6,11 @@ import { createGunzip } from 'node:zlib';
 import { type Args, ArgumentError, type Context, ExecutionError, type Param, param } from '@brine/sdk';
 import { BrineError, Dict, isDict, isNumber, str, toNumber, type Value } from '@brine/value';
 import { fileNotFound } from '../file/functions/reading.ts';
-import { readBytes, splitLines } from '../file/text.ts';
-import { replaceFile } from '../file/write.ts';
-import { HttpError, type HttpRequest, openUrl, unreachable } from './client.ts';
-import { basicAuthorization } from './route.ts';
-import { parseHttpUrl, redactUrl } from './url.ts';
+import { readBytes, splitLines } from '../shared/fs/text.ts';
+import { replaceFile } from '../shared/fs/write.ts';
+import { HttpError, type HttpRequest, openUrl, unreachable } from '../shared/http/client.ts';
+import { basicAuthorization } from '../shared/http/route.ts';
+import { parseHttpUrl, redactUrl } from '../shared/http/url.ts';
 
 const MAX_BODY_BYTES = 256 * 1024 * 1024;
 const renderer = (file: string): Param<string | undefined> =>

@@ -1,7 +1,7 @@
 import { type Args, defineState, failed, param, pending, type StateFunction, type StateModule } from '@brine/sdk';
 import { compileRegex } from '@brine/value/regex';
+import { parseHttpUrl, redactUrl } from '../shared/http/url.ts';
 import { type Answer, queryUntil, requestParams, waitParams } from './query.ts';
-import { parseHttpUrl, redactUrl } from './url.ts';
 
 const expectationParams = {
   match: param.text('Text that the answer must hold.').optional(),

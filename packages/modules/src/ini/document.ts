@@ -1,6 +1,6 @@
 import { ArgumentError } from '@brine/sdk';
 import { Dict } from '@brine/value';
-import { joinLines, splitLines } from '../file/text.ts';
+import { joinLines, splitLines } from '../shared/fs/text.ts';
 
 /** An option with its continuation lines, or any other line, kept exactly as it was written. */
 interface Item {

@@ -1,7 +1,7 @@
 import { type Context, defineFunction, type ExecutionModule, param } from '@brine/sdk';
 import { Dict } from '@brine/value';
 import { saveEdit } from '../file/edits/edit.ts';
-import { decodeText, readBytes, textFileOf } from '../file/text.ts';
+import { decodeText, readBytes, textFileOf } from '../shared/fs/text.ts';
 import { IniDocument } from './document.ts';
 import { codecOf, formatParams, type IniFormat, noSpacesParam, prepareIni, setOptions } from './operations.ts';
 

@@ -2,7 +2,7 @@ import { MASK } from '@brine/runtime';
 import { type Context, param } from '@brine/sdk';
 import { Dict, dict, isDict, str, type Value } from '@brine/value';
 import { type Edit, prepareEdit } from '../file/edits/edit.ts';
-import { type Codec, codecNamed, encodingParam } from '../file/encodings.ts';
+import { type Codec, codecNamed, encodingParam } from '../shared/fs/encodings.ts';
 import { IniDocument } from './document.ts';
 
 export const formatParams = {

@@ -1,7 +1,7 @@
 import { type Context, defineState, type Plan, param, pending, type StateModule, settled } from '@brine/sdk';
 import { Dict, dict, isDict, str, type Value } from '@brine/value';
 import { saveEdit } from '../file/edits/edit.ts';
-import { expandHome } from '../file/paths.ts';
+import { expandHome } from '../shared/fs/paths.ts';
 import type { IniDocument } from './document.ts';
 import {
   formatParams,

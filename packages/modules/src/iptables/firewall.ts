@@ -1,8 +1,8 @@
 import { ArgumentError, type Context, ExecutionError, param, runChecked } from '@brine/sdk';
 import { str } from '@brine/value';
-import { splitWords } from '../cmd/words.ts';
-import { splitLines } from '../file/text.ts';
-import { PrerequisiteError } from '../os/prerequisites.ts';
+import { PrerequisiteError } from '../shared/commands/prerequisites.ts';
+import { splitWords } from '../shared/commands/words.ts';
+import { splitLines } from '../shared/fs/text.ts';
 
 export type Family = 'ipv4' | 'ipv6';
 

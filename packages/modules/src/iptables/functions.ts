@@ -7,8 +7,8 @@ import {
   param,
   runChecked,
 } from '@brine/sdk';
-import { isFile } from '../file/paths.ts';
-import { readLines } from '../file/text.ts';
+import { isFile } from '../shared/fs/paths.ts';
+import { readLines } from '../shared/fs/text.ts';
 import {
   append,
   chain,

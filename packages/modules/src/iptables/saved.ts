@@ -3,9 +3,9 @@ import { dirname } from 'node:path';
 import { type Context, ExecutionError, runChecked } from '@brine/sdk';
 import { Dict, dict, str } from '@brine/value';
 import { compileRegex } from '@brine/value/regex';
-import { splitWords } from '../cmd/words.ts';
-import { joinLines, readLines, splitLines } from '../file/text.ts';
-import { overwriteFile } from '../file/write.ts';
+import { splitWords } from '../shared/commands/words.ts';
+import { joinLines, readLines, splitLines } from '../shared/fs/text.ts';
+import { overwriteFile } from '../shared/fs/write.ts';
 import { type Family, programFor } from './firewall.ts';
 
 const FILES: Record<string, Record<Family, string>> = {

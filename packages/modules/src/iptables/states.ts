@@ -10,9 +10,9 @@ import {
   type StateModule,
 } from '@brine/sdk';
 import { Dict, dict, isDict, str, truthy, type Value } from '@brine/value';
-import { failWith } from '../os/action-plan.ts';
-import { predicting } from '../os/prerequisites.ts';
 import { planSteps, type Step } from '../os/steps.ts';
+import { failWith } from '../shared/action-plan.ts';
+import { predicting } from '../shared/commands/prerequisites.ts';
 import {
   append,
   chain,

@@ -4,9 +4,9 @@ import { release } from 'node:os';
 import { basename, dirname } from 'node:path';
 import { unlessMissing } from '@brine/runtime';
 import { ArgumentError, type Context, runChecked } from '@brine/sdk';
-import { editLines, readLines } from '../file/text.ts';
-import { rowsOf } from '../os/kernel.ts';
-import { withLock } from '../os/lock.ts';
+import { editLines, readLines } from '../shared/fs/text.ts';
+import { rowsOf } from '../shared/os/kernel.ts';
+import { withLock } from '../shared/os/lock.ts';
 
 const moduleFolder = (): string => `/lib/modules/${release()}`;
 const bootList = (context: Context): string =>

@@ -9,7 +9,7 @@ import {
   settled,
 } from '@brine/sdk';
 import { BrineError, Dict } from '@brine/value';
-import { predicting } from '../os/prerequisites.ts';
+import { predicting } from '../shared/commands/prerequisites.ts';
 import { available, builtIn, checkModule, kernelName, load, loaded, persistent, remove } from './modules.ts';
 import { comment, mod, persist } from './params.ts';
 

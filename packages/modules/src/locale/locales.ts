@@ -1,11 +1,11 @@
 import { which } from '@brine/runtime';
 import { ArgumentError, type Context, ExecutionError, param, runChecked } from '@brine/sdk';
 import { str } from '@brine/value';
-import { isFile } from '../file/paths.ts';
-import { editLines, readLines } from '../file/text.ts';
-import { rowsOf } from '../os/kernel.ts';
-import { withLock } from '../os/lock.ts';
-import { systemdIsRunning } from '../service/boot.ts';
+import { isFile } from '../shared/fs/paths.ts';
+import { editLines, readLines } from '../shared/fs/text.ts';
+import { systemdIsRunning } from '../shared/os/boot.ts';
+import { rowsOf } from '../shared/os/kernel.ts';
+import { withLock } from '../shared/os/lock.ts';
 
 const GENERATED = '/etc/locale.gen';
 const SUPPORTED = '/usr/share/i18n/SUPPORTED';

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { type Context, defineFunction, ExecutionError, type ExecutionModule, param, runChecked } from '@brine/sdk';
 import { type PlainRecord, str, truthy } from '@brine/value';
-import { splitWords } from '../cmd/words.ts';
-import { systemdIsRunning } from '../service/boot.ts';
-import { ownUnit } from './own-unit.ts';
+import { splitWords } from '../shared/commands/words.ts';
+import { systemdIsRunning } from '../shared/os/boot.ts';
+import { ownUnit } from '../shared/os/own-unit.ts';
 
 /** Takes the daemon's pid as $0. A daemon that starts while another is stopping waits for it. */
 const STOP_THEN_RUN = 'kill -TERM "$0" && exec "$@"';

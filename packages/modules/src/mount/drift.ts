@@ -3,14 +3,14 @@ import { totalmem } from 'node:os';
 import { unlessMissingSync } from '@brine/runtime';
 import { type Context, ExecutionError } from '@brine/sdk';
 import { type Dict, str } from '@brine/value';
-import { readTags } from '../disk/blkid.ts';
-import { deviceNumbers } from '../file/nodes.ts';
-import { statOf } from '../file/paths.ts';
-import { groups, users } from '../os/accounts.ts';
-import { PAGE_BYTES } from '../os/kernel.ts';
+import { deviceNumbers } from '../shared/fs/nodes.ts';
+import { statOf } from '../shared/fs/paths.ts';
+import { groups, users } from '../shared/os/accounts.ts';
+import { readTags } from '../shared/os/blkid.ts';
+import { PAGE_BYTES } from '../shared/os/kernel.ts';
+import { allOptions, type Mount } from '../shared/proc/mounts.ts';
 import { trimPoint } from './fstab.ts';
 import { type MountRequest, realPath } from './operations.ts';
-import { allOptions, type Mount } from './table.ts';
 
 /** Options for mount(8) and its helpers, which the kernel never shows. */
 const UNSHOWN = new Set(

@@ -1,9 +1,9 @@
 import { normalize } from 'node:path';
 import { ArgumentError, type Context, ExecutionError } from '@brine/sdk';
-import { isFile } from '../file/paths.ts';
-import { editLines, readLines } from '../file/text.ts';
-import { withLock } from '../os/lock.ts';
-import { escapeField, unescapeField } from './table.ts';
+import { isFile } from '../shared/fs/paths.ts';
+import { editLines, readLines } from '../shared/fs/text.ts';
+import { withLock } from '../shared/os/lock.ts';
+import { escapeField, unescapeField } from '../shared/proc/mounts.ts';
 
 const FIELDS = ['device', 'name', 'fstype', 'opts', 'dump', 'pass_num'] as const;
 type Field = (typeof FIELDS)[number];

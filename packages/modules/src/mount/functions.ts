@@ -1,10 +1,10 @@
 import { type Context, defineFunction, type ExecutionModule, param, runChecked } from '@brine/sdk';
 import { Dict, dict } from '@brine/value';
-import { readTags } from '../disk/blkid.ts';
+import { readTags } from '../shared/os/blkid.ts';
+import { allOptions, escapeField, type Mount, mountHolding, readMounts, readSwaps } from '../shared/proc/mounts.ts';
 import { judgeEntry, readFstab, removeEntry, setEntry } from './fstab.ts';
 import { mount, mountAt, realPath, remount, swapOn, unmount } from './operations.ts';
 import { config, device, dump, fstype, match_on, mkmnt, name, not_change, opts, pass_num, user } from './params.ts';
-import { allOptions, escapeField, type Mount, mountHolding, readMounts, readSwaps } from './table.ts';
 
 const util = param.unsupported('mount images with guestfs or qemu-nbd through `cmd.run`', 'mount');
 const path = param.text('The path.');

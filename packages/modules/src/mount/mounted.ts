@@ -2,11 +2,11 @@ import { existsSync } from 'node:fs';
 import { type Args, type Context, defineState, ExecutionError, type Plan, param, pending } from '@brine/sdk';
 import { compileRegex } from '@brine/value/regex';
 import { planSteps, type Step } from '../os/steps.ts';
+import type { Mount } from '../shared/proc/mounts.ts';
 import { isDefault, isInEffect, isSameDevice } from './drift.ts';
 import { isEntryFor, judgeEntry, readFstab, setEntry, trimPoint } from './fstab.ts';
 import { makeMountPoint, mount, mountAt, remount, unmount } from './operations.ts';
 import { config, device, dump, fstype, match_on, mkmnt, name, opts, pass_num, user } from './params.ts';
-import type { Mount } from './table.ts';
 
 const params = {
   name,

@@ -1,7 +1,7 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { type Context, runChecked } from '@brine/sdk';
-import { type Mount, readMounts } from './table.ts';
+import { type Mount, readMounts } from '../shared/proc/mounts.ts';
 
 export interface MountRequest {
   name: string;

@@ -1,6 +1,6 @@
 import { type Param, param } from '@brine/sdk';
 import { str } from '@brine/value';
-import { unescapeField } from './table.ts';
+import { unescapeField } from '../shared/proc/mounts.ts';
 
 /** Trees written for Salt spell a space as `\040` or `\ `. */
 const field = (doc: string): Param<string> =>

@@ -1,11 +1,11 @@
 import { type Context, defineState, ExecutionError, param, pending, type StateModule, settled } from '@brine/sdk';
-import { readTags } from '../disk/blkid.ts';
 import { planSteps, type Step } from '../os/steps.ts';
+import { readTags } from '../shared/os/blkid.ts';
+import { readSwaps } from '../shared/proc/mounts.ts';
 import { isEntryFor, judgeEntry, readFstab, removeEntry, setEntry, trimPoint } from './fstab.ts';
 import { mounted } from './mounted.ts';
 import { mount, mountAt, realPath, swapOn, unmount } from './operations.ts';
 import { config, device, dump, fstype, match_on, name, not_change, opts, pass_num, user } from './params.ts';
-import { readSwaps } from './table.ts';
 
 const mount_by = param
   .choice(['device', 'label', 'uuid', 'partlabel', 'partuuid'], 'How fstab names the device.')

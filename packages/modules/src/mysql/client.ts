@@ -3,10 +3,10 @@ import { join } from 'node:path';
 import { withTemporaryFolder } from '@brine/runtime';
 import { type Args, type Context, ExecutionError, type Param, param } from '@brine/sdk';
 import { str, type Value } from '@brine/value';
-import { isFile } from '../file/paths.ts';
-import { readTextFile } from '../file/text.ts';
-import { PrerequisiteError, requireProgram } from '../os/prerequisites.ts';
-import { longOptions, runTool } from '../os/tool.ts';
+import { PrerequisiteError, requireProgram } from '../shared/commands/prerequisites.ts';
+import { longOptions, runTool } from '../shared/commands/tool.ts';
+import { isFile } from '../shared/fs/paths.ts';
+import { readTextFile } from '../shared/fs/text.ts';
 
 /** An empty text is a setting: it keeps the minion's option from being used. */
 const readSetting = (value: Value): string => (value === false ? '' : param.text('').shape.read(value));

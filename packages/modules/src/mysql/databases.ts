@@ -1,5 +1,5 @@
 import { ExecutionError, param } from '@brine/sdk';
-import { optionalText } from '../os/optional.ts';
+import { optionalText } from '../shared/optional.ts';
 import type { Mysql, Row } from './client.ts';
 import { identifier, literal } from './sql.ts';
 

@@ -8,8 +8,8 @@ import {
   type StateModule,
   settled,
 } from '@brine/sdk';
-import { planAction, planRemoval } from '../os/action-plan.ts';
-import { unlessBlocked } from '../os/prerequisites.ts';
+import { planAction, planRemoval } from '../shared/action-plan.ts';
+import { unlessBlocked } from '../shared/commands/prerequisites.ts';
 import { type Connection, connectionParams, Mysql } from './client.ts';
 import { databaseParams, dropDatabase, findDatabase, writeDatabase } from './databases.ts';
 import {

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { type Args, ExecutionError, param } from '@brine/sdk';
-import { optionalText } from '../os/optional.ts';
+import { optionalText } from '../shared/optional.ts';
 import { errorNumber, Mysql, type Row } from './client.ts';
 import { type Account, account, identifier, isAccount, literal } from './sql.ts';
 

@@ -13,9 +13,9 @@ import {
   type ExecutionModule,
   param,
 } from '@brine/sdk';
-import { attempt } from '../file/errors.ts';
-import { fetchSource } from '../file/sources.ts';
 import { bytesParam } from '../hashutil/params.ts';
+import { attempt } from '../shared/fs/errors.ts';
+import { fetchSource } from '../shared/sources/sources.ts';
 
 const keyParams = {
   box_type: param.choice(['sealedbox', 'secretbox'], 'Default: as under nacl.config, else sealedbox.').optional(),

@@ -8,9 +8,9 @@ import {
   param,
 } from '@brine/sdk';
 import { Dict, type PlainRecord } from '@brine/value';
-import { readSource, render } from '../file/content.ts';
-import { showDiff } from '../file/diff.ts';
-import { hashParams, saltenvParam, skipVerifyParam } from '../file/params.ts';
+import { showDiff } from '../shared/fs/diff.ts';
+import { readSource, render } from '../shared/sources/content.ts';
+import { hashParams, saltenvParam, skipVerifyParam } from '../shared/sources/params.ts';
 import { deviceOf } from './device.ts';
 import { delayParam, momentParam } from './times.ts';
 

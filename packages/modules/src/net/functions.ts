@@ -1,8 +1,8 @@
 import type { Args, ChangeRequest, Context, ExecutionFunction, ExecutionModule, Params } from '@brine/sdk';
 import { ArgumentError, param } from '@brine/sdk';
 import { BrineError, Dict, type Plain, type PlainRecord, str } from '@brine/value';
-import { readSource } from '../file/content.ts';
-import { saltenvParam } from '../file/params.ts';
+import { readSource } from '../shared/sources/content.ts';
+import { saltenvParam } from '../shared/sources/params.ts';
 import {
   type ChangeArgs,
   change,

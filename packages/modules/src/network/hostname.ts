@@ -2,10 +2,10 @@ import { existsSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { type Context, defineFunction, param, runChecked } from '@brine/sdk';
 import { str } from '@brine/value';
-import { editText } from '../file/text.ts';
 import { listInterfaces } from '../grains/interfaces.ts';
 import { Machine } from '../grains/machine.ts';
 import { resolvedNameGrains, reverseNames } from '../grains/names.ts';
+import { editText } from '../shared/fs/text.ts';
 import { refuse } from './params.ts';
 
 /** Other machines and programs rely on `localhost`, so it is never renamed. */

@@ -1,8 +1,8 @@
 import { type Context, param } from '@brine/sdk';
-import { readEnvironment } from '../cmd/params.ts';
-import type { CommandResult } from '../cmd/run.ts';
-import { requireProgram } from '../os/prerequisites.ts';
-import { longOptions, outputOf, runTool } from '../os/tool.ts';
+import { readEnvironment } from '../shared/commands/params.ts';
+import { requireProgram } from '../shared/commands/prerequisites.ts';
+import type { CommandResult } from '../shared/commands/run.ts';
+import { longOptions, outputOf, runTool } from '../shared/commands/tool.ts';
 
 export const npmParams = {
   pkg: param.text('A package, such as `express`, `express@^4` or the path of a tarball.'),

@@ -1,6 +1,6 @@
 import { defineState, param, pending, type StateModule, settled } from '@brine/sdk';
-import { unlessBlocked } from '../os/prerequisites.ts';
-import { redactUrls } from '../os/tool.ts';
+import { unlessBlocked } from '../shared/commands/prerequisites.ts';
+import { redactUrls } from '../shared/commands/tool.ts';
 import { installPackages, listPackages, npm, npmParams, type Summary, satisfying } from './npm.ts';
 
 const { pkg, pkgs, dir, user, registry, env } = npmParams;

@@ -2,7 +2,7 @@ import { delimiter } from 'node:path';
 import { type ProcessOptions, type ProcessResult, runProcess, searchPath } from '@brine/runtime';
 import { type Context, type ExecOptions, ExecutionError } from '@brine/sdk';
 import { repr } from '@brine/value';
-import { groups, users } from './accounts.ts';
+import { groups, users } from '../shared/os/accounts.ts';
 
 export type ProcessWatcher = Pick<ProcessOptions, 'onGroup' | 'onOutput'>;
 

@@ -1,6 +1,6 @@
 import { type Context, ExecutionError, type StandingOrders, type StandingRequest } from '@brine/sdk';
 import { Dict, type PlainRecord, type Value } from '@brine/value';
-import { withLock } from './lock.ts';
+import { withLock } from '../shared/os/lock.ts';
 
 /** Reads or changes the minion's schedule or beacons. */
 export async function askStanding(context: Context, request: StandingRequest): Promise<StandingOrders> {

@@ -1,6 +1,6 @@
 import { type Context, defineFunction, type ExecutionModule, param } from '@brine/sdk';
-import type { CommandResult } from '../cmd/run.ts';
 import { inSaltsOrder } from '../os/positions.ts';
+import type { CommandResult } from '../shared/commands/run.ts';
 import { upgradeAll } from './installing.ts';
 import { install, uninstall } from './operations.ts';
 import { installParams, pkgs, place, requirements, saltenv, transport } from './params.ts';

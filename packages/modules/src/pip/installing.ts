@@ -1,5 +1,5 @@
 import type { Context } from '@brine/sdk';
-import { outputOf } from '../os/tool.ts';
+import { outputOf } from '../shared/commands/tool.ts';
 import { install } from './operations.ts';
 import type { PipRequest } from './params.ts';
 import { canonicalName, installedIn, outdatedIn, type PipPlace } from './pip.ts';

@@ -1,10 +1,10 @@
 import { readFile } from 'node:fs/promises';
 import { posix } from 'node:path';
 import type { Context } from '@brine/sdk';
-import type { CommandResult } from '../cmd/run.ts';
-import { fetchSource } from '../file/sources.ts';
-import { withLentFiles } from '../os/lent-files.ts';
-import { longOptions } from '../os/tool.ts';
+import type { CommandResult } from '../shared/commands/run.ts';
+import { longOptions } from '../shared/commands/tool.ts';
+import { withLentFiles } from '../shared/os/lent-files.ts';
+import { fetchSource } from '../shared/sources/sources.ts';
 import type { PipRequest } from './params.ts';
 import { forgetInstalled, runPip } from './pip.ts';
 

@@ -1,6 +1,6 @@
 import { type Args, type Param, param } from '@brine/sdk';
 import { isDict, str } from '@brine/value';
-import { readEnvironment } from '../cmd/params.ts';
+import { readEnvironment } from '../shared/commands/params.ts';
 import { splitRequirements } from './requirement.ts';
 
 const flag = (doc: string): Param<boolean> => param.flag(doc).default(false);

@@ -1,9 +1,9 @@
 import { basename } from 'node:path';
 import { type Context, defineFact } from '@brine/sdk';
-import type { CommandResult } from '../cmd/run.ts';
-import { isFile, isFolder } from '../file/paths.ts';
-import { PrerequisiteError, requireProgram } from '../os/prerequisites.ts';
-import { longOptions, outputOf, runTool } from '../os/tool.ts';
+import { PrerequisiteError, requireProgram } from '../shared/commands/prerequisites.ts';
+import type { CommandResult } from '../shared/commands/run.ts';
+import { longOptions, outputOf, runTool } from '../shared/commands/tool.ts';
+import { isFile, isFolder } from '../shared/fs/paths.ts';
 
 export interface PipPlace {
   bin_env?: string | undefined;

@@ -1,6 +1,6 @@
 import { defineState, param, pending, type StateModule, settled } from '@brine/sdk';
-import { unlessBlocked } from '../os/prerequisites.ts';
-import { outputOf, redactUrls } from '../os/tool.ts';
+import { unlessBlocked } from '../shared/commands/prerequisites.ts';
+import { outputOf, redactUrls } from '../shared/commands/tool.ts';
 import { installChecked, stillNeeded, upgradeAll } from './installing.ts';
 import { uninstall } from './operations.ts';
 import { installParams, place, requirements, saltenv, transport } from './params.ts';

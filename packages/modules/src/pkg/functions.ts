@@ -2,13 +2,13 @@ import type { ExecutionFunction, ExecutionModule } from '@brine/sdk';
 import { ArgumentError, defineFunction, ExecutionError, param, withTraits } from '@brine/sdk';
 import { type Dict, str } from '@brine/value';
 import { applySelectionsFile } from '../debconf/selections.ts';
-import { repoFunctions } from '../pkgrepo/functions.ts';
 import { changeHolds } from './holds.ts';
 import { install, removable, remove, type Transaction, upgrade } from './operations.ts';
 import * as shared from './params.ts';
 import { managerOf, withoutManager } from './provider.ts';
 import { queries } from './queries.ts';
 import { refreshIfDue, refreshIndex } from './refresh.ts';
+import { repoFunctions } from './repos/functions.ts';
 import { namesOf, requestsOf } from './requests.ts';
 
 const name = param.text('A package, or several parted by commas.').optional();

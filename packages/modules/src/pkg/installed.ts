@@ -11,7 +11,7 @@ import {
 } from '@brine/sdk';
 import { Dict, dict, isDict, str } from '@brine/value';
 import { applySelectionsFile } from '../debconf/selections.ts';
-import { optionalText } from '../os/optional.ts';
+import { optionalText } from '../shared/optional.ts';
 import { holdChange, holdComment, holdsToChange } from './holds.ts';
 import type { Target } from './manager.ts';
 import {

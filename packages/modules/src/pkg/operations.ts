@@ -4,7 +4,7 @@ import { unlessMissing, withTemporaryFolder } from '@brine/runtime';
 import { type Context, ExecutionError } from '@brine/sdk';
 import { Dict, dict } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
-import { fetchSource } from '../file/sources.ts';
+import { fetchSource } from '../shared/sources/sources.ts';
 import type { ChangeOptions, Inventory, RefreshOptions, RepoOptions, Target, Versions } from './manager.ts';
 import { managerOf } from './provider.ts';
 import { refreshIfDue } from './refresh.ts';

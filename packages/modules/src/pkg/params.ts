@@ -1,7 +1,7 @@
 import { param } from '@brine/sdk';
 import { truthy } from '@brine/value';
-import { readEnvironment } from '../cmd/params.ts';
-import { optionalText, unlessEmpty } from '../os/optional.ts';
+import { readEnvironment } from '../shared/commands/params.ts';
+import { optionalText, unlessEmpty } from '../shared/optional.ts';
 
 export const version = optionalText('A version, a glob such as `1.2*`, or conditions such as `>=1.2,<2`.');
 /** An empty list asks for no packages. Anything else that is empty leaves it to `name`. */

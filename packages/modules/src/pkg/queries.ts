@@ -2,7 +2,7 @@ import { statSync } from 'node:fs';
 import { type Context, defineFunction, ExecutionError, type ExecutionFunction, param } from '@brine/sdk';
 import { Dict, dict, isDict, type Plain, str, toValue, type Value } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
-import { unlessEmpty } from '../os/optional.ts';
+import { unlessEmpty } from '../shared/optional.ts';
 import type { Versions } from './manager.ts';
 import { downloads, freshlyOffered, versionText } from './operations.ts';
 import { fromrepo, repoParams } from './params.ts';

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { which } from '@brine/runtime';
 import { type Context, ExecutionError } from '@brine/sdk';
 import { traverse } from '@brine/value';
-import { systemdIsRunning } from '../service/boot.ts';
+import { systemdIsRunning } from '../shared/os/boot.ts';
 
 const LOCKED = /Could not get lock|locked by another process/;
 const LOCK_PATIENCE_MS = 30 * 60_000;

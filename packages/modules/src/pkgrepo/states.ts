@@ -1,11 +1,11 @@
 import { type Context, defineState, type Plan, param, pending, type StateModule, settled } from '@brine/sdk';
 import { Dict, str } from '@brine/value';
-import { failWith } from '../os/action-plan.ts';
 import { withoutManager } from '../pkg/provider.ts';
-import { commit, planWrite, providerOf, usesApt } from './operations.ts';
-import { keyIdsOfPpa } from './ppa.ts';
-import { keyid, keyid_ppa, locatingParams, type RepoChange, refresh, repoParams } from './provider.ts';
-import { keyringsHolding, removeKey } from './trust.ts';
+import { commit, planWrite, providerOf, usesApt } from '../pkg/repos/operations.ts';
+import { keyIdsOfPpa } from '../pkg/repos/ppa.ts';
+import { keyid, keyid_ppa, locatingParams, type RepoChange, refresh, repoParams } from '../pkg/repos/provider.ts';
+import { keyringsHolding, removeKey } from '../pkg/repos/trust.ts';
+import { failWith } from '../shared/action-plan.ts';
 
 const name = param.text("With apt, the source as one line: `deb URI SUITE COMPONENT`. With dnf, the repository's id.");
 

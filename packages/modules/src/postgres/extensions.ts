@@ -1,5 +1,5 @@
 import { type Args, param } from '@brine/sdk';
-import { optionalText } from '../os/optional.ts';
+import { optionalText } from '../shared/optional.ts';
 import { flag } from './params.ts';
 import type { Psql } from './psql.ts';
 import { clause, identifier, literal } from './sql.ts';

@@ -1,6 +1,6 @@
 import { type Args, type Context, type Param, type Params, type Plan, param, type StateFunction } from '@brine/sdk';
-import { optionalText } from '../os/optional.ts';
-import { unlessBlocked } from '../os/prerequisites.ts';
+import { unlessBlocked } from '../shared/commands/prerequisites.ts';
+import { optionalText } from '../shared/optional.ts';
 import { Psql } from './psql.ts';
 
 export const flag = (doc: string): Param<boolean | undefined> => param.flag(doc).optional();

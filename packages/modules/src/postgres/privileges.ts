@@ -1,6 +1,6 @@
 import { type Args, ExecutionError, param } from '@brine/sdk';
 import { str } from '@brine/value';
-import { PrerequisiteError } from '../os/prerequisites.ts';
+import { PrerequisiteError } from '../shared/commands/prerequisites.ts';
 import type { Psql } from './psql.ts';
 import { identifier, literal } from './sql.ts';
 

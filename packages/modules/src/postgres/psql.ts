@@ -1,7 +1,7 @@
 import { type Context, ExecutionError } from '@brine/sdk';
 import { str } from '@brine/value';
-import { PrerequisiteError, requireProgram } from '../os/prerequisites.ts';
-import { runTool } from '../os/tool.ts';
+import { PrerequisiteError, requireProgram } from '../shared/commands/prerequisites.ts';
+import { runTool } from '../shared/commands/tool.ts';
 import { literal } from './sql.ts';
 
 export type Connection = Partial<

@@ -1,6 +1,6 @@
 import { type Args, param, type StateModule, settled } from '@brine/sdk';
-import { planAction, planRemoval } from '../os/action-plan.ts';
-import { optionalText } from '../os/optional.ts';
+import { planAction, planRemoval } from '../shared/action-plan.ts';
+import { optionalText } from '../shared/optional.ts';
 import { flag, postgresState } from './params.ts';
 import { passwordMatches } from './passwords.ts';
 import type { Psql } from './psql.ts';

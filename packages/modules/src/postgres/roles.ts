@@ -1,6 +1,6 @@
 import { type Args, param } from '@brine/sdk';
 import { str, truthy } from '@brine/value';
-import { optionalText, unlessEmpty } from '../os/optional.ts';
+import { optionalText, unlessEmpty } from '../shared/optional.ts';
 import { flag } from './params.ts';
 import { hashPassword, type Scheme } from './passwords.ts';
 import type { Psql } from './psql.ts';

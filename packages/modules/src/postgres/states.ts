@@ -1,5 +1,5 @@
 import { failed, type Plan, param, type StateModule, settled } from '@brine/sdk';
-import { planAction, planRemoval } from '../os/action-plan.ts';
+import { planAction, planRemoval } from '../shared/action-plan.ts';
 import {
   alterDatabase,
   createDatabase,

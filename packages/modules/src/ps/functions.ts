@@ -12,7 +12,7 @@ import {
 } from '@brine/sdk';
 import { Dict, dict, didYouMean, float, messageOf, type Plain, type PlainRecord, toValue } from '@brine/value';
 import { compileRegex } from '@brine/value/regex';
-import { splitLines } from '../file/text.ts';
+import { splitLines } from '../shared/fs/text.ts';
 import {
   asksForProcesses,
   listPids,
@@ -22,7 +22,7 @@ import {
   type Process,
   readProcess,
   TICKS_PER_SECOND,
-} from './processes.ts';
+} from '../shared/proc/processes.ts';
 import { bootTime, resourceFunctions } from './resources.ts';
 
 const pid = param.int("The process's id.");

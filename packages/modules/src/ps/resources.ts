@@ -3,11 +3,11 @@ import { strftime } from '@brine/render';
 import { pause } from '@brine/runtime';
 import { defineFunction, param, runChecked } from '@brine/sdk';
 import { Dict, type Float, float, type PlainRecord } from '@brine/value';
-import { statOf } from '../file/paths.ts';
-import { allOptions, readMounts } from '../mount/table.ts';
-import { PAGE_BYTES, readKernelTable, rowsOf } from '../os/kernel.ts';
-import { CPU_FIELDS, interfaceRows, spaceAt } from '../status/counters.ts';
-import { TICKS_PER_SECOND } from './processes.ts';
+import { statOf } from '../shared/fs/paths.ts';
+import { PAGE_BYTES, readKernelTable, rowsOf } from '../shared/os/kernel.ts';
+import { CPU_FIELDS, interfaceRows, spaceAt } from '../shared/proc/counters.ts';
+import { allOptions, readMounts } from '../shared/proc/mounts.ts';
+import { TICKS_PER_SECOND } from '../shared/proc/processes.ts';
 
 const SECTOR_BYTES = 512;
 const per_cpu = param.flag('Give one for each processor.').default(false);

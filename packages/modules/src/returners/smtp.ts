@@ -1,8 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { param } from '@brine/sdk';
 import { str } from '@brine/value';
-import { render } from '../file/content.ts';
-import { trustedAuthorities } from '../http/route.ts';
+import { trustedAuthorities } from '../shared/http/route.ts';
+import { render } from '../shared/sources/content.ts';
 import { defineReturner, PATIENCE_SECONDS } from './returner.ts';
 
 const LINES = { id: 'id', function: 'fun', 'function args': 'fun_args', jid: 'jid', return: 'return' };

@@ -1,7 +1,7 @@
 import { ExecutionError, param } from '@brine/sdk';
 import { Dict, str } from '@brine/value';
-import { openUrl } from '../http/client.ts';
-import { redactUrl } from '../http/url.ts';
+import { openUrl } from '../shared/http/client.ts';
+import { redactUrl } from '../shared/http/url.ts';
 import { asJson, defineReturner, PATIENCE_SECONDS } from './returner.ts';
 
 export const webhook = defineReturner({

@@ -3,7 +3,7 @@ import { decodeSource, decryptData, mergeByStrategy, renderData } from '@brine/r
 import { type Context, ExecutionError } from '@brine/sdk';
 import { Dict, isDict, str, traverse, truthy, type Value } from '@brine/value';
 import { assign, assignment, readVariable } from '../environ/variables.ts';
-import { attempt } from '../file/errors.ts';
+import { attempt } from '../shared/fs/errors.ts';
 
 interface Driver {
   /** None for a missing key. */

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { which } from '@brine/runtime';
 import { ArgumentError, type Context, ExecutionError, param } from '@brine/sdk';
 import { str, type Value } from '@brine/value';
-import { systemdIsRunning } from './boot.ts';
+import { systemdIsRunning } from '../shared/os/boot.ts';
 import type { Action, Service, ServiceManager } from './manager.ts';
 import { isMasked, type Mask, offlineSystemd, setMasked, systemd } from './systemd.ts';
 import { hasScript, sysv } from './sysv.ts';

@@ -3,7 +3,7 @@ import type { Args, Context, Outcome, Plan, StateFunction, StateModule } from '@
 import { defineState, ExecutionError, failed, param, pending, settled } from '@brine/sdk';
 import { Dict } from '@brine/value';
 import { serviceBeacon } from '../beacons/of-states.ts';
-import { failWith } from '../os/action-plan.ts';
+import { failWith } from '../shared/action-plan.ts';
 import type { Action, Service } from './manager.ts';
 import {
   act,

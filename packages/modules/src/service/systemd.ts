@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { errorCode } from '@brine/runtime';
 import { type Context, defineFact, ExecutionError } from '@brine/sdk';
 import { isGlob } from '@brine/value/glob';
-import { ownUnit } from '../minion/own-unit.ts';
+import { ownUnit } from '../shared/os/own-unit.ts';
 import { isRestart, type Service, type ServiceManager } from './manager.ts';
 import { hasScript, scriptBoot } from './sysv.ts';
 

@@ -8,7 +8,7 @@ import {
   param,
 } from '@brine/sdk';
 import { compareText } from '@brine/value';
-import { day, fileRows, root, type Subject } from '../user/tools.ts';
+import { day, fileRows, root, type Subject } from '../shared/account-tools.ts';
 import { hashPassword } from './crypt.ts';
 import {
   type Ageing,

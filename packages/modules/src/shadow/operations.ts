@@ -1,5 +1,5 @@
 import { ArgumentError, type Context } from '@brine/sdk';
-import { fileRows, runTool, type Subject } from '../user/tools.ts';
+import { fileRows, runTool, type Subject } from '../shared/account-tools.ts';
 
 /** Each setting of an account's ageing, by its name as an argument: its field in `shadow.info`, and chage's flag. */
 export const AGEING = {

@@ -3,10 +3,10 @@ import { parseSaltUrl } from '@brine/files';
 import { decodeSource, mergeByStrategy, renderData } from '@brine/render';
 import { ArgumentError, defineFunction, type ExecutionModule, param } from '@brine/sdk';
 import { Dict, isDict, mergeInto, str, truthy } from '@brine/value';
-import { attempt } from '../file/errors.ts';
 import { serializerNamed, withDatesAsText } from '../file/serializers/index.ts';
-import { fetchSource } from '../file/sources.ts';
 import { bytesParam } from '../hashutil/params.ts';
+import { attempt } from '../shared/fs/errors.ts';
+import { fetchSource } from '../shared/sources/sources.ts';
 import { banner } from './banner.ts';
 import { treeFunctions } from './tree.ts';
 

@@ -1,7 +1,7 @@
 import { type Context, defineFunction, ExecutionError, type ExecutionFunction, param } from '@brine/sdk';
 import { Dict, dict, str } from '@brine/value';
+import { setting } from '../shared/account-tools.ts';
 import { listUsers } from '../user/operations.ts';
-import { setting } from '../user/tools.ts';
 import {
   type AuthorizedKey,
   authorizedKeysFile,

@@ -1,7 +1,7 @@
 import { type Args, type Context, defineState, type Plan, param, pending, type StateModule, settled } from '@brine/sdk';
 import { Dict } from '@brine/value';
+import { setting } from '../shared/account-tools.ts';
 import { blockedForNow } from '../user/blocked.ts';
-import { setting } from '../user/tools.ts';
 import {
   type AuthorizedKey,
   authorizedKeysFile,

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { ArgumentError, type Context, ExecutionError, param } from '@brine/sdk';
-import { fetchSource } from '../file/sources.ts';
-import { readLines } from '../file/text.ts';
+import { readLines } from '../shared/fs/text.ts';
+import { fetchSource } from '../shared/sources/sources.ts';
 import { findUser } from '../user/operations.ts';
 import { editKeyFile, type KeyFile, readKeyFile } from './key-file.ts';
 import { isBase64, KEY_TYPE, keyType } from './keys.ts';

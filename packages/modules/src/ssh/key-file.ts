@@ -4,14 +4,14 @@ import { type FileHandle, open, rename, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { syncFolder, unlessMissing } from '@brine/runtime';
 import { type Context, ExecutionError, runChecked } from '@brine/sdk';
-import { attempt } from '../file/errors.ts';
-import { changeInPlace } from '../file/in-place.ts';
-import { spanOfBytes } from '../file/spans.ts';
-import { STAGING_PREFIX } from '../file/staging.ts';
-import { decodeText, encodeText, joinLines, splitLines, type TextFile, textFileOf } from '../file/text.ts';
-import { replaceFile } from '../file/write.ts';
-import type { User } from '../os/accounts.ts';
-import { withLock } from '../os/lock.ts';
+import { attempt } from '../shared/fs/errors.ts';
+import { changeInPlace } from '../shared/fs/in-place.ts';
+import { spanOfBytes } from '../shared/fs/spans.ts';
+import { STAGING_PREFIX } from '../shared/fs/staging.ts';
+import { decodeText, encodeText, joinLines, splitLines, type TextFile, textFileOf } from '../shared/fs/text.ts';
+import { replaceFile } from '../shared/fs/write.ts';
+import type { User } from '../shared/os/accounts.ts';
+import { withLock } from '../shared/os/lock.ts';
 import { GuardedFolder } from './guarded-folder.ts';
 
 /** Its user decides how large the file is. */

@@ -1,8 +1,8 @@
 import { isAbsolute, resolve } from 'node:path';
 import { type Args, ArgumentError, type Context, ExecutionError, param } from '@brine/sdk';
 import type { PlainRecord } from '@brine/value';
+import { setting, wholeNumber } from '../shared/account-tools.ts';
 import { findUser } from '../user/operations.ts';
-import { setting, wholeNumber } from '../user/tools.ts';
 import { editKeyFile, type KeyFile, readKeyFile } from './key-file.ts';
 import { fingerprint_hash_type, fingerprintOf, hasFingerprint, isBase64, keyType } from './keys.ts';
 import {

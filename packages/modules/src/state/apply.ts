@@ -3,9 +3,9 @@ import { unlessMissing } from '@brine/runtime';
 import { ArgumentError, type Context, defineFunction, type ExecutionFunction, param } from '@brine/sdk';
 import { CompileError, disabledStates, loadText, loadTree, TopFileError, type Tree, treeOf } from '@brine/state';
 import { Dict, dict, didYouMean, isDict, str, type Value } from '@brine/value';
+import { readTops } from '../shared/tops/tops.ts';
 import { exclude, mods, queue, type RunArgs, runParams, test } from './params.ts';
 import { inSession, RETCODE, type Session } from './session.ts';
-import { readTops } from './tops.ts';
 
 type Selecting = RunArgs & { exclude?: Value[]; whitelist?: string[] | undefined };
 

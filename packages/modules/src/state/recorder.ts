@@ -1,7 +1,7 @@
 import { type Context, defineMemo, type LongText } from '@brine/sdk';
 import { type RunObserver, runningState, type StateIdentity } from '@brine/state';
 import { str, truthy } from '@brine/value';
-import type { Recording } from '../cmd/output.ts';
+import type { Recording } from '../shared/commands/output.ts';
 
 const runs = defineMemo((): { count: number; longTexts?: LongText[] | undefined } => ({ count: 0 }));
 

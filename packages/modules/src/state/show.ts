@@ -2,10 +2,10 @@ import { listSls } from '@brine/render';
 import { type Context, defineFunction, type ExecutionFunction, param } from '@brine/sdk';
 import { CompileError, compile, loadTree, showChunks, showTree, type Tree } from '@brine/state';
 import { Dict, dict, type Value } from '@brine/value';
+import { readTops } from '../shared/tops/tops.ts';
 import { loadSls } from './apply.ts';
 import { mods, queue, sourceParams, test } from './params.ts';
 import { inSession, RETCODE } from './session.ts';
-import { readTops } from './tops.ts';
 
 /** Showing changes nothing, so it need not wait for a run. */
 const READS = { locks: false };

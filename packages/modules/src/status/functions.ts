@@ -12,10 +12,10 @@ import {
 import { Dict, dict, float, isDict, messageOf, type Plain, str, toValue } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
 import { compileRegex } from '@brine/value/regex';
-import { readMounts } from '../mount/table.ts';
-import { readKernelFile, rowsOf } from '../os/kernel.ts';
-import { listProcesses, othersThanThisJob, ownerOf } from '../ps/processes.ts';
-import { cpuinfo, cpustats, diskstats, meminfo, netdev, netstats, spaceAt, vmstats } from './counters.ts';
+import { readKernelFile, rowsOf } from '../shared/os/kernel.ts';
+import { cpuinfo, cpustats, diskstats, meminfo, netdev, netstats, spaceAt, vmstats } from '../shared/proc/counters.ts';
+import { readMounts } from '../shared/proc/mounts.ts';
+import { listProcesses, othersThanThisJob, ownerOf } from '../shared/proc/processes.ts';
 import { masterFunctions } from './master.ts';
 
 async function diskusage(context: Context, wanted: string[] = []): Promise<Dict> {

@@ -1,7 +1,7 @@
 import { defineFunction, ExecutionError, type ExecutionModule, param, runChecked } from '@brine/sdk';
 import { Dict, str, truthy } from '@brine/value';
-import { isFile } from '../file/paths.ts';
-import { readLines } from '../file/text.ts';
+import { isFile } from '../shared/fs/paths.ts';
+import { readLines } from '../shared/fs/text.ts';
 import { assign, defaultConfig, parseSetting, persist, readSetting, settingParams } from './settings.ts';
 
 const settingsIn = (lines: string[]): Dict => new Dict(lines.map(parseSetting).filter((pair) => pair !== undefined));

@@ -2,10 +2,10 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { ArgumentError, type Context, ExecutionError, param } from '@brine/sdk';
 import { messageOf, str } from '@brine/value';
-import { isFolder, statOf } from '../file/paths.ts';
-import { editLines, readLines } from '../file/text.ts';
-import { withLock } from '../os/lock.ts';
-import { systemdIsRunning } from '../service/boot.ts';
+import { isFolder, statOf } from '../shared/fs/paths.ts';
+import { editLines, readLines } from '../shared/fs/text.ts';
+import { systemdIsRunning } from '../shared/os/boot.ts';
+import { withLock } from '../shared/os/lock.ts';
 
 const HEADER = ['#', '# Kernel sysctl configuration', '#'];
 

@@ -1,9 +1,9 @@
 import { hostname } from 'node:os';
 import { ArgumentError, type Context, defineFunction, type ExecutionModule, param, runChecked } from '@brine/sdk';
 import { str } from '@brine/value';
-import { splitWords } from '../cmd/words.ts';
-import { editLines, readLines } from '../file/text.ts';
-import { systemdIsRunning } from '../service/boot.ts';
+import { splitWords } from '../shared/commands/words.ts';
+import { editLines, readLines } from '../shared/fs/text.ts';
+import { systemdIsRunning } from '../shared/os/boot.ts';
 import { clockFunctions } from './clock.ts';
 
 const MACHINE_INFO = '/etc/machine-info';

@@ -1,9 +1,9 @@
 import { readlinkSync } from 'node:fs';
 import { type Context, ExecutionError, runChecked } from '@brine/sdk';
-import { isFile, lstatOf } from '../file/paths.ts';
-import { editLines, editText, readBytes, readLines } from '../file/text.ts';
-import { putSymlink } from '../file/transfer.ts';
-import { systemdIsRunning } from '../service/boot.ts';
+import { isFile, lstatOf } from '../shared/fs/paths.ts';
+import { editLines, editText, readBytes, readLines } from '../shared/fs/text.ts';
+import { putSymlink } from '../shared/fs/transfer.ts';
+import { systemdIsRunning } from '../shared/os/boot.ts';
 
 const LOCALTIME = '/etc/localtime';
 const ADJTIME = '/etc/adjtime';

@@ -2,7 +2,6 @@ import { existsSync } from 'node:fs';
 import type { Context } from '@brine/sdk';
 import { compareText } from '@brine/value';
 import { findGroup, gidOf } from '../group/operations.ts';
-import { groups, type User } from '../os/accounts.ts';
 import { hashLike } from '../shadow/crypt.ts';
 import {
   AGEING,
@@ -13,6 +12,7 @@ import {
   isUnset,
   type Shadow,
 } from '../shadow/operations.ts';
+import { groups, type User } from '../shared/os/accounts.ts';
 import { GECOS_FIELDS, type GecosChange, gecosOf, groupsOf } from './operations.ts';
 import type { Wanted } from './wanted.ts';
 

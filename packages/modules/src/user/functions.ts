@@ -7,7 +7,8 @@ import {
   param,
 } from '@brine/sdk';
 import { compareText } from '@brine/value';
-import { groups } from '../os/accounts.ts';
+import { forgetAccounts, local, root, runTool, type Subject } from '../shared/account-tools.ts';
+import { groups } from '../shared/os/accounts.ts';
 import {
   type Attributes,
   addUser,
@@ -24,7 +25,6 @@ import {
   setGroups,
 } from './operations.ts';
 import { account, force, gecos, name, removeFiles } from './params.ts';
-import { forgetAccounts, local, root, runTool, type Subject } from './tools.ts';
 
 async function change(
   context: Context,

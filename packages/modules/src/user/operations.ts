@@ -1,8 +1,8 @@
 import { ArgumentError, type Context, ExecutionError } from '@brine/sdk';
 import { compareText } from '@brine/value';
 import { addMember, findGroup, listGroups } from '../group/operations.ts';
-import { groups, type User, users } from '../os/accounts.ts';
-import { allRows, fileRows, hasDirectory, option, runTool, type Subject } from './tools.ts';
+import { allRows, fileRows, hasDirectory, option, runTool, type Subject } from '../shared/account-tools.ts';
+import { groups, type User, users } from '../shared/os/accounts.ts';
 
 /** The parts of the comment field of /etc/passwd, in its order. */
 export const GECOS_FIELDS = ['fullname', 'roomnumber', 'workphone', 'homephone', 'other'] as const;

@@ -1,5 +1,5 @@
 import { param } from '@brine/sdk';
-import { setting, wholeNumber } from './tools.ts';
+import { setting, wholeNumber } from '../shared/account-tools.ts';
 
 export const name = param.text('The name of the user.');
 export const force = param.flag('Remove the account even while the user is logged in.').default(false);

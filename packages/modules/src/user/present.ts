@@ -3,9 +3,7 @@ import { mkdir, open } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { type Context, failed, type Outcome, type Plan, pending, settled } from '@brine/sdk';
 import { Dict, dict, equals, type PlainRecord, str, truthy } from '@brine/value';
-import { attempt } from '../file/errors.ts';
 import { gidOf } from '../group/operations.ts';
-import type { User } from '../os/accounts.ts';
 import {
   AGEING_SETTINGS,
   checkFitsShadow,
@@ -15,6 +13,9 @@ import {
   setHash,
   setLock,
 } from '../shadow/operations.ts';
+import { failureOf, isLocalMissing, namesakeInDirectory } from '../shared/account-tools.ts';
+import { attempt } from '../shared/fs/errors.ts';
+import type { User } from '../shared/os/accounts.ts';
 import { blockedForNow } from './blocked.ts';
 import { type Differences, differences, relevantShadow, wantedGroups } from './differences.ts';
 import {
@@ -27,7 +28,6 @@ import {
   requireUser,
   setGroups,
 } from './operations.ts';
-import { failureOf, isLocalMissing, namesakeInDirectory } from './tools.ts';
 import type { Wanted } from './wanted.ts';
 
 const REDACTED = 'XXX-REDACTED-XXX';

@@ -1,10 +1,10 @@
 import { defineState, pending, type StateModule, settled } from '@brine/sdk';
 import { Dict } from '@brine/value';
 import { findGroup } from '../group/operations.ts';
+import { failureOf, isLocalMissing, local } from '../shared/account-tools.ts';
 import { deleteUser, findUser, groupsOf } from './operations.ts';
 import { force, name, removeFiles } from './params.ts';
 import { planPresent } from './present.ts';
-import { failureOf, isLocalMissing, local } from './tools.ts';
 import { presentParams } from './wanted.ts';
 
 export const userStates: StateModule = {

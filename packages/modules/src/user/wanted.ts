@@ -1,6 +1,6 @@
 import { type Args, param } from '@brine/sdk';
+import { day, local, setting, wholeNumber } from '../shared/account-tools.ts';
 import { account, gecos, name } from './params.ts';
-import { day, local, setting, wholeNumber } from './tools.ts';
 
 const { uid, gid, usergroup, home, createhome, shell, unique, system, loginclass, nologinit } = account;
 const windowsOnly = param.ignored('For Windows only.');

@@ -2,11 +2,11 @@ import { basename, resolve } from 'node:path';
 import { which } from '@brine/runtime';
 import { type Args, type Context, ExecutionError, param } from '@brine/sdk';
 import { str } from '@brine/value';
-import type { CommandResult } from '../cmd/run.ts';
-import { splitWords } from '../cmd/words.ts';
-import { requireProgram } from '../os/prerequisites.ts';
-import { longOptions, outputOf, runTool } from '../os/tool.ts';
 import { forgetInstalled } from '../pip/pip.ts';
+import { requireProgram } from '../shared/commands/prerequisites.ts';
+import type { CommandResult } from '../shared/commands/run.ts';
+import { longOptions, outputOf, runTool } from '../shared/commands/tool.ts';
+import { splitWords } from '../shared/commands/words.ts';
 
 export const createParams = {
   venv_bin: param

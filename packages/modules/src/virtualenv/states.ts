@@ -10,12 +10,12 @@ import {
   settled,
 } from '@brine/sdk';
 import type { PlainRecord } from '@brine/value';
-import { isFile } from '../file/paths.ts';
-import { unlessBlocked } from '../os/prerequisites.ts';
-import { outputOf } from '../os/tool.ts';
 import { installChecked, stillNeeded } from '../pip/installing.ts';
 import { goneFromPip, type PipRequest, installOptions as pip, pkgs, place, requirements } from '../pip/params.ts';
 import { readPip } from '../pip/pip.ts';
+import { unlessBlocked } from '../shared/commands/prerequisites.ts';
+import { outputOf } from '../shared/commands/tool.ts';
+import { isFile } from '../shared/fs/paths.ts';
 import { askInterpreter, createEnvironment, createParams, interpreterOf } from './create.ts';
 
 const params = {

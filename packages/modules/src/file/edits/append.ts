@@ -1,10 +1,10 @@
 import { open } from 'node:fs/promises';
 import type { Context } from '@brine/sdk';
-import { attempt } from '../errors.ts';
-import { changeInPlace } from '../in-place.ts';
-import { statOf } from '../paths.ts';
-import { noteSecretLines } from '../secret-lines.ts';
-import { hasContent, linkDestination } from '../write.ts';
+import { attempt } from '../../shared/fs/errors.ts';
+import { changeInPlace } from '../../shared/fs/in-place.ts';
+import { statOf } from '../../shared/fs/paths.ts';
+import { noteSecretLines } from '../../shared/fs/secret-lines.ts';
+import { hasContent, linkDestination } from '../../shared/fs/write.ts';
 
 /** Adds to the end in place. What does not fit is taken back. */
 export function appendBytes(path: string, bytes: Uint8Array): Promise<void> {

@@ -1,6 +1,6 @@
 import { ArgumentError, ExecutionError, param } from '@brine/sdk';
 import { compileRegex } from '@brine/value/regex';
-import { switchableText } from '../params.ts';
+import { switchableText } from '../../shared/sources/params.ts';
 import { linesOf, type Rewrite, terminated } from './edit.ts';
 
 export const markerParams = {

@@ -1,6 +1,6 @@
 import { param } from '@brine/sdk';
 import { compileRegex, escapeRegex } from '@brine/value/regex';
-import { backupSuffixParam } from '../params.ts';
+import { backupSuffixParam } from '../../shared/sources/params.ts';
 import { linesOf, type Rewrite } from './edit.ts';
 
 export const commentParams = {

@@ -1,10 +1,10 @@
 import { type Context, ExecutionError } from '@brine/sdk';
-import { copyAside } from '../backups.ts';
-import { type DiffOptions, describeChange } from '../diff.ts';
-import type { Codec } from '../encodings.ts';
-import { noteSecretLines } from '../secret-lines.ts';
-import { decodeText, encodeText, readBytes, textFileOf } from '../text.ts';
-import { linkDestination, overwriteFile, replaceFile } from '../write.ts';
+import { copyAside } from '../../shared/fs/backups.ts';
+import { type DiffOptions, describeChange } from '../../shared/fs/diff.ts';
+import type { Codec } from '../../shared/fs/encodings.ts';
+import { noteSecretLines } from '../../shared/fs/secret-lines.ts';
+import { decodeText, encodeText, readBytes, textFileOf } from '../../shared/fs/text.ts';
+import { linkDestination, overwriteFile, replaceFile } from '../../shared/fs/write.ts';
 
 /** A change of text. It sees and writes `\n` for every line end, unless it is `verbatim`. */
 export interface Rewrite {

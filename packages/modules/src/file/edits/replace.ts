@@ -1,8 +1,8 @@
 import { type Args, ArgumentError, param } from '@brine/sdk';
 import { str, type Value } from '@brine/value';
 import { compileRegex, type Regex, type RegexFlags } from '@brine/value/regex';
-import { backupSuffixParam, showChangesParam } from '../params.ts';
-import type { TextFile } from '../text.ts';
+import type { TextFile } from '../../shared/fs/text.ts';
+import { backupSuffixParam, showChangesParam } from '../../shared/sources/params.ts';
 import { type Rewrite, terminated } from './edit.ts';
 
 /** The values of Python's `re` flags. */

@@ -1,8 +1,8 @@
 import { type Context, type ExecutionFunction, param } from '@brine/sdk';
 import { Dict, dict } from '@brine/value';
-import { type Backup, backUp, backupsOf } from '../backups.ts';
-import { removePath, statOf } from '../paths.ts';
-import { overwriteFile, replaceFile } from '../write.ts';
+import { type Backup, backUp, backupsOf } from '../../shared/fs/backups.ts';
+import { removePath, statOf } from '../../shared/fs/paths.ts';
+import { overwriteFile, replaceFile } from '../../shared/fs/write.ts';
 import { onPath } from './define.ts';
 
 function onBackup(

@@ -3,8 +3,7 @@ import { open } from 'node:fs/promises';
 import { basename, dirname, join, relative } from 'node:path';
 import { ArgumentError, type Context, defineFunction, ExecutionError, param } from '@brine/sdk';
 import { str } from '@brine/value';
-import { makeNode, NODE_NAMES, touchPath } from '../nodes.ts';
-import { modeParam, nodeParams, ownerParams, timeParams } from '../params.ts';
+import { makeNode, NODE_NAMES, touchPath } from '../../shared/fs/nodes.ts';
 import {
   absolutePath,
   childPath,
@@ -15,11 +14,12 @@ import {
   lstatOf,
   removePath,
   walk,
-} from '../paths.ts';
-import { makeFolders, type Owner, resolvePermissions } from '../permissions.ts';
-import { findEmptyFolders, notEmptyErrors, removeEmptyFolders } from '../prune.ts';
-import { copyPath, leadsTo, movePath, putSymlink, runCoreutil } from '../transfer.ts';
-import { linkDestination, overwriteFile } from '../write.ts';
+} from '../../shared/fs/paths.ts';
+import { makeFolders, type Owner, resolvePermissions } from '../../shared/fs/permissions.ts';
+import { findEmptyFolders, notEmptyErrors, removeEmptyFolders } from '../../shared/fs/prune.ts';
+import { copyPath, leadsTo, movePath, putSymlink, runCoreutil } from '../../shared/fs/transfer.ts';
+import { linkDestination, overwriteFile } from '../../shared/fs/write.ts';
+import { modeParam, nodeParams, ownerParams, timeParams } from '../../shared/sources/params.ts';
 import { onPath } from './define.ts';
 import { requireStats } from './inspecting.ts';
 

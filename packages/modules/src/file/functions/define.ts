@@ -1,6 +1,6 @@
 import { type Args, type Context, defineFunction, type ExecutionFunction, type Params, param } from '@brine/sdk';
 import type { Plain } from '@brine/value';
-import { expandHome } from '../paths.ts';
+import { expandHome } from '../../shared/fs/paths.ts';
 
 interface PathFunction<P extends Params> {
   doc: string;

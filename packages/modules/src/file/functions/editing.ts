@@ -1,19 +1,19 @@
 import { type Args, ArgumentError, type Context, type ExecutionFunction, param } from '@brine/sdk';
 import { str, truthy, type Value } from '@brine/value';
-import { splitWords } from '../../cmd/words.ts';
-import { showDiff, unifiedDiff } from '../diff.ts';
+import { splitWords } from '../../shared/commands/words.ts';
+import { showDiff, unifiedDiff } from '../../shared/fs/diff.ts';
+import { isFile, statOf } from '../../shared/fs/paths.ts';
+import { decodeText, encodeText, joinLines, readBytes, readTextFile } from '../../shared/fs/text.ts';
+import { overwriteFile } from '../../shared/fs/write.ts';
+import { backupSuffixParam, showChangesParam } from '../../shared/sources/params.ts';
 import { appendToFile } from '../edits/append.ts';
 import { insertionParams, markerParams, replacingBlock } from '../edits/block.ts';
 import { commentParams, togglingComment } from '../edits/comment.ts';
 import { diffOf, linesOf, prepareEdit, type Rewrite, saveEdit } from '../edits/edit.ts';
 import { lineParams, settingLine, timeSuffix } from '../edits/line.ts';
 import { replaceOptions, replaceParams, replacing, searchText } from '../edits/replace.ts';
-import { backupSuffixParam, showChangesParam } from '../params.ts';
 import { runPatch } from '../patch.ts';
-import { isFile, statOf } from '../paths.ts';
 import { runAll } from '../programs.ts';
-import { decodeText, encodeText, joinLines, readBytes, readTextFile } from '../text.ts';
-import { overwriteFile } from '../write.ts';
 import { onPath } from './define.ts';
 import { fileNotFound, readRange } from './reading.ts';
 

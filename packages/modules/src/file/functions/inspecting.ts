@@ -2,12 +2,12 @@ import { accessSync, constants, readlinkSync, type Stats, statfsSync } from 'nod
 import { errorCode } from '@brine/runtime';
 import { ArgumentError, type Context, ExecutionError, type ExecutionFunction, param } from '@brine/sdk';
 import { float, type PlainRecord, tuple } from '@brine/value';
-import { digestOfFile, HASH_TYPES } from '../hashes.ts';
-import { deviceNumbers, typeLetter } from '../nodes.ts';
-import { absolutePath, isFile, isFolder, lstatOf, namesIn, statOf, walk } from '../paths.ts';
-import { expandGlob } from '../patterns.ts';
-import { formatMode, ownerOf } from '../permissions.ts';
-import { linkDestination } from '../write.ts';
+import { digestOfFile, HASH_TYPES } from '../../shared/fs/hashes.ts';
+import { deviceNumbers, typeLetter } from '../../shared/fs/nodes.ts';
+import { absolutePath, isFile, isFolder, lstatOf, namesIn, statOf, walk } from '../../shared/fs/paths.ts';
+import { expandGlob } from '../../shared/fs/patterns.ts';
+import { formatMode, ownerOf } from '../../shared/fs/permissions.ts';
+import { linkDestination } from '../../shared/fs/write.ts';
 import { followParams, onPath } from './define.ts';
 
 const TYPE_NAMES: Record<string, string> = {

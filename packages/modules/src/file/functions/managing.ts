@@ -2,22 +2,29 @@ import { dirname, join } from 'node:path';
 import { hashBytes, makePrivateFolder } from '@brine/runtime';
 import { type Args, type Context, defineFunction, type Plan, param, pending, settled } from '@brine/sdk';
 import { BrineError, Dict, dict, isDict, str, toValue, truthy, type Value } from '@brine/value';
-import { cacheFolder } from '../../os/data-folder.ts';
-import { examineSource, modeOfSource, readSource, templateOf, type Wanted } from '../content.ts';
+import { encodeAs, encodingParams } from '../../shared/fs/encodings.ts';
+import { absolutePath, removePath, statOf } from '../../shared/fs/paths.ts';
+import {
+  formatMode,
+  isEmpty,
+  ownerOf,
+  permissionChanges,
+  resolvePermissions,
+  setPermissions,
+} from '../../shared/fs/permissions.ts';
+import { makeStagingFolder } from '../../shared/fs/staging.ts';
+import { replaceFile } from '../../shared/fs/write.ts';
+import { cacheFolder } from '../../shared/os/data-folder.ts';
+import { examineSource, modeOfSource, readSource, templateOf, type Wanted } from '../../shared/sources/content.ts';
+import * as shared from '../../shared/sources/params.ts';
+import { signatureParams } from '../../shared/sources/signatures.ts';
+import { listSourceTree } from '../../shared/sources/source-tree.ts';
+import { fetchSource, firstSource, locate, missingSource, type SourceOptions } from '../../shared/sources/sources.ts';
 import { cosmeticParams } from '../cosmetic.ts';
-import { encodeAs, encodingParams } from '../encodings.ts';
 import { flagOperations, readFlags, setFlags } from '../flags.ts';
 import { planFile } from '../install.ts';
 import { type Label, withLabel } from '../labels.ts';
-import * as shared from '../params.ts';
-import { absolutePath, removePath, statOf } from '../paths.ts';
-import { formatMode, isEmpty, ownerOf, permissionChanges, resolvePermissions, setPermissions } from '../permissions.ts';
-import { signatureParams } from '../signatures.ts';
-import { listSourceTree } from '../source-tree.ts';
-import { fetchSource, firstSource, locate, missingSource, type SourceOptions } from '../sources.ts';
-import { makeStagingFolder } from '../staging.ts';
 import { templateVariables, wholeFileParams } from '../states/managed.ts';
-import { replaceFile } from '../write.ts';
 import { requireStats } from './inspecting.ts';
 
 const name = param.text('The path of the file.');

@@ -1,11 +1,17 @@
 import { type Context, defineFunction, type ExecutionFunction, param, runChecked } from '@brine/sdk';
 import { Dict, str } from '@brine/value';
-import { type AccountDatabase, groups, users } from '../../os/accounts.ts';
+import { childPath, isFolder, namesIn } from '../../shared/fs/paths.ts';
+import {
+  type Account,
+  formatMode,
+  type Owner,
+  resolvePermissions,
+  setPermissions,
+} from '../../shared/fs/permissions.ts';
+import { type AccountDatabase, groups, users } from '../../shared/os/accounts.ts';
+import { accountParam, ownerParams, readMode } from '../../shared/sources/params.ts';
 import { readFlags } from '../flags.ts';
 import { labelText, partsOf, setLabel } from '../labels.ts';
-import { accountParam, ownerParams, readMode } from '../params.ts';
-import { childPath, isFolder, namesIn } from '../paths.ts';
-import { type Account, formatMode, type Owner, resolvePermissions, setPermissions } from '../permissions.ts';
 import { onPath } from './define.ts';
 import { requireStats } from './inspecting.ts';
 

@@ -4,20 +4,26 @@ import { ArgumentError, defineFunction, ExecutionError, param } from '@brine/sdk
 import { str } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
 import { compileRegex } from '@brine/value/regex';
-import { splitWords } from '../../cmd/words.ts';
-import { readForDiff, render, templateOf } from '../content.ts';
-import { describeChange, NOT_SHOWN } from '../diff.ts';
+import { splitWords } from '../../shared/commands/words.ts';
+import { describeChange, NOT_SHOWN } from '../../shared/fs/diff.ts';
+import { type Digest, digestOfFile, findDigest, HASH_TYPES, parseDigest } from '../../shared/fs/hashes.ts';
+import { isFile } from '../../shared/fs/paths.ts';
+import { expandGlob } from '../../shared/fs/patterns.ts';
+import { readBytes, readTextFile } from '../../shared/fs/text.ts';
+import { readForDiff, render, templateOf } from '../../shared/sources/content.ts';
+import {
+  hashParams,
+  saltenvParam,
+  showChangesParam,
+  templateParams,
+  verifySslParam,
+} from '../../shared/sources/params.ts';
+import { signatureParams } from '../../shared/sources/signatures.ts';
+import { expectedDigest, fetchSource, sourceName } from '../../shared/sources/sources.ts';
 import { withoutLeading } from '../edits/comment.ts';
 import { linesOf } from '../edits/edit.ts';
 import { bufsizeParam, flagsParam, ignoreMissingParam, patternParam, searchText } from '../edits/replace.ts';
-import { type Digest, digestOfFile, findDigest, HASH_TYPES, parseDigest } from '../hashes.ts';
-import { hashParams, saltenvParam, showChangesParam, templateParams, verifySslParam } from '../params.ts';
-import { isFile } from '../paths.ts';
-import { expandGlob } from '../patterns.ts';
 import { runAll } from '../programs.ts';
-import { signatureParams } from '../signatures.ts';
-import { expectedDigest, fetchSource, sourceName } from '../sources.ts';
-import { readBytes, readTextFile } from '../text.ts';
 import { onPath } from './define.ts';
 
 const form = param.choice(HASH_TYPES, 'The kind of digest.').default('sha256');

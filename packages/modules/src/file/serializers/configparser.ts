@@ -1,6 +1,6 @@
 import { ArgumentError } from '@brine/sdk';
 import { Dict, isDict, str, type Value } from '@brine/value';
-import { splitLines } from '../text.ts';
+import { splitLines } from '../../shared/fs/text.ts';
 import { optionReader, type Serializer, textOf } from './serializer.ts';
 
 const OPTIONS = [

@@ -1,11 +1,10 @@
 import { type Args, ArgumentError, type Context, defineState, type Plan, param, pending, settled } from '@brine/sdk';
 import { str, truthy } from '@brine/value';
-import { readSource, templateOf } from '../content.ts';
-import { NOT_SHOWN } from '../diff.ts';
-import { appendToFile } from '../edits/append.ts';
-import { insertionParams, markerParams, replacingBlock } from '../edits/block.ts';
-import { diffOf, prepareEdit, saveEdit, terminated } from '../edits/edit.ts';
-import { holdsLoosely } from '../edits/presence.ts';
+import { NOT_SHOWN } from '../../shared/fs/diff.ts';
+import { absolutePath, statOf } from '../../shared/fs/paths.ts';
+import { ensureParent } from '../../shared/fs/permissions.ts';
+import { decodeText, joinLines, splitLines } from '../../shared/fs/text.ts';
+import { readSource, templateOf } from '../../shared/sources/content.ts';
 import {
   backupSuffixParam,
   hashParams,
@@ -13,11 +12,12 @@ import {
   showChangesParam,
   sourceParam,
   templateParams,
-} from '../params.ts';
-import { absolutePath, statOf } from '../paths.ts';
-import { ensureParent } from '../permissions.ts';
-import { firstSource } from '../sources.ts';
-import { decodeText, joinLines, splitLines } from '../text.ts';
+} from '../../shared/sources/params.ts';
+import { firstSource } from '../../shared/sources/sources.ts';
+import { appendToFile } from '../edits/append.ts';
+import { insertionParams, markerParams, replacingBlock } from '../edits/block.ts';
+import { diffOf, prepareEdit, saveEdit, terminated } from '../edits/edit.ts';
+import { holdsLoosely } from '../edits/presence.ts';
 import { accumulatedFor } from './accumulated.ts';
 import { fileNameParam, notFound, planEdit } from './edits.ts';
 import { runningStateId } from './run.ts';

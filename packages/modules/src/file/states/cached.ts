@@ -1,13 +1,13 @@
 import { defineState, param, pending, settled } from '@brine/sdk';
-import { redactUrl } from '../../http/url.ts';
-import { cachePath, cacheSource } from '../cache.ts';
-import { examineSource } from '../content.ts';
-import { forgetDownload } from '../download.ts';
-import { digestOfFile } from '../hashes.ts';
-import { hashParams, saltenvParam, skipVerifyParam, useEtagParam } from '../params.ts';
-import { isFile } from '../paths.ts';
-import { signatureParams } from '../signatures.ts';
-import { expectedDigest, fetchSource, locate, requireVerifiable } from '../sources.ts';
+import { digestOfFile } from '../../shared/fs/hashes.ts';
+import { isFile } from '../../shared/fs/paths.ts';
+import { redactUrl } from '../../shared/http/url.ts';
+import { cachePath, cacheSource } from '../../shared/sources/cache.ts';
+import { examineSource } from '../../shared/sources/content.ts';
+import { forgetDownload } from '../../shared/sources/download.ts';
+import { hashParams, saltenvParam, skipVerifyParam, useEtagParam } from '../../shared/sources/params.ts';
+import { signatureParams } from '../../shared/sources/signatures.ts';
+import { expectedDigest, fetchSource, locate, requireVerifiable } from '../../shared/sources/sources.ts';
 import { change } from './plans.ts';
 
 const name = param.text('The URL.');

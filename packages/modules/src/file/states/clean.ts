@@ -1,12 +1,12 @@
 import { dirname, join, relative, resolve } from 'node:path';
 import { type Args, bindArguments, type Context, param } from '@brine/sdk';
 import { type Dict, str } from '@brine/value';
-import { SourceMissingError } from '../download.ts';
-import { patternsParam, sourceParam } from '../params.ts';
-import { expandHome, isWithin, walk } from '../paths.ts';
-import { matchesAny } from '../patterns.ts';
-import { ancestorsOf, listSourceTree, mergeTrees, type SourceTree } from '../source-tree.ts';
-import { type Candidate, firstSource } from '../sources.ts';
+import { expandHome, isWithin, walk } from '../../shared/fs/paths.ts';
+import { matchesAny } from '../../shared/fs/patterns.ts';
+import { SourceMissingError } from '../../shared/sources/download.ts';
+import { patternsParam, sourceParam } from '../../shared/sources/params.ts';
+import { ancestorsOf, listSourceTree, mergeTrees, type SourceTree } from '../../shared/sources/source-tree.ts';
+import { type Candidate, firstSource } from '../../shared/sources/sources.ts';
 import { requiredFileStates, requiresByName } from './run.ts';
 
 export const excludeParam = patternsParam(

@@ -13,16 +13,16 @@ import {
   truthy,
   type Value,
 } from '@brine/value';
-import { type Codec, codecNamed } from '../encodings.ts';
-import { digestOfFile, HASH_TYPES } from '../hashes.ts';
+import { type Codec, codecNamed } from '../../shared/fs/encodings.ts';
+import { digestOfFile, HASH_TYPES } from '../../shared/fs/hashes.ts';
+import { absolutePath, isFile } from '../../shared/fs/paths.ts';
+import { resolvePermissions } from '../../shared/fs/permissions.ts';
+import { readBytes } from '../../shared/fs/text.ts';
+import { overwriteFile } from '../../shared/fs/write.ts';
+import { modeParam, wordParam } from '../../shared/sources/params.ts';
 import { planFile } from '../install.ts';
-import { modeParam, wordParam } from '../params.ts';
-import { absolutePath, isFile } from '../paths.ts';
-import { resolvePermissions } from '../permissions.ts';
 import { serializerNamed, withDatesAsText } from '../serializers/index.ts';
 import type { Serializer } from '../serializers/serializer.ts';
-import { readBytes } from '../text.ts';
-import { overwriteFile } from '../write.ts';
 import { fileNameParam } from './edits.ts';
 import { notForCreation, secretFromPillar, wholeFileOptions, wholeFileParams } from './managed.ts';
 

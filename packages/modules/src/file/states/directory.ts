@@ -11,9 +11,8 @@ import {
 } from '@brine/sdk';
 import { Dict, dict, str, truthy, type Value } from '@brine/value';
 import { folderBeacon } from '../../beacons/of-states.ts';
-import { makedirsParam, modeParam, ownerParams, windowsParams } from '../params.ts';
-import { absolutePath, isFolder, lstatOf, removePath, statOf, walk } from '../paths.ts';
-import type { PermissionChanges, Permissions } from '../permissions.ts';
+import { absolutePath, isFolder, lstatOf, removePath, statOf, walk } from '../../shared/fs/paths.ts';
+import type { PermissionChanges, Permissions } from '../../shared/fs/permissions.ts';
 import {
   ensureParent,
   isEmpty,
@@ -22,8 +21,9 @@ import {
   requireAccounts,
   resolvePermissions,
   setPermissions,
-} from '../permissions.ts';
-import { movePath } from '../transfer.ts';
+} from '../../shared/fs/permissions.ts';
+import { movePath } from '../../shared/fs/transfer.ts';
+import { makedirsParam, modeParam, ownerParams, windowsParams } from '../../shared/sources/params.ts';
 import { excludeParam, topmost, unmanagedBelow } from './clean.ts';
 import { backupnameParam, backupPathFor } from './obstacle.ts';
 

@@ -10,17 +10,23 @@ import {
   settled,
 } from '@brine/sdk';
 import { Dict } from '@brine/value';
-import { NOT_SHOWN, showDiff } from '../diff.ts';
+import { NOT_SHOWN, showDiff } from '../../shared/fs/diff.ts';
+import { absolutePath, statOf } from '../../shared/fs/paths.ts';
+import {
+  isEmpty,
+  permissionChanges,
+  requireAccounts,
+  resolvePermissions,
+  setPermissions,
+} from '../../shared/fs/permissions.ts';
+import { readTextFile } from '../../shared/fs/text.ts';
+import { replaceFile } from '../../shared/fs/write.ts';
+import { modeParam, ownerParams, showChangesParam } from '../../shared/sources/params.ts';
 import { commentParams, togglingComment } from '../edits/comment.ts';
 import { diffOf, type Edit, prepareEdit, saveEdit } from '../edits/edit.ts';
 import { keyValueParams, settingKeys } from '../edits/keyvalue.ts';
 import { lineParams, settingLine, timeSuffix } from '../edits/line.ts';
 import { ignoreMissingParam, replaceOptions, replaceParams, replacing } from '../edits/replace.ts';
-import { modeParam, ownerParams, showChangesParam } from '../params.ts';
-import { absolutePath, statOf } from '../paths.ts';
-import { isEmpty, permissionChanges, requireAccounts, resolvePermissions, setPermissions } from '../permissions.ts';
-import { readTextFile } from '../text.ts';
-import { replaceFile } from '../write.ts';
 import { change, lacking } from './plans.ts';
 
 export const fileNameParam = param.text('The path of the file.');

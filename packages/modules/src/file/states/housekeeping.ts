@@ -2,9 +2,9 @@ import { basename } from 'node:path';
 import { type Args, ArgumentError, defineState, failed, param, pending, settled } from '@brine/sdk';
 import { str, type Value } from '@brine/value';
 import { compileRegex } from '@brine/value/regex';
-import { wordParam } from '../params.ts';
-import { absolutePath, type Entry, isFolder, lstatOf, removePath, walk } from '../paths.ts';
-import { DAY_MS, findEmptyFolders, notEmptyErrors, removeEmptyFolders } from '../prune.ts';
+import { absolutePath, type Entry, isFolder, lstatOf, removePath, walk } from '../../shared/fs/paths.ts';
+import { DAY_MS, findEmptyFolders, notEmptyErrors, removeEmptyFolders } from '../../shared/fs/prune.ts';
+import { wordParam } from '../../shared/sources/params.ts';
 import { change, lacking } from './plans.ts';
 
 /** `K` and `KiB` are 1024 bytes, `KB` is 1000. */

@@ -1,8 +1,7 @@
 import type { Stats } from 'node:fs';
 import { dirname, isAbsolute } from 'node:path';
 import { type Context, defineState, failed, type Plan, param, pending, settled } from '@brine/sdk';
-import { makedirsParam, modeParam, ownerParams, windowsParams } from '../params.ts';
-import { absolutePath, isFolder, lstatOf } from '../paths.ts';
+import { absolutePath, isFolder, lstatOf } from '../../shared/fs/paths.ts';
 import {
   ensureParent,
   isEmpty,
@@ -12,9 +11,10 @@ import {
   requireAccounts,
   resolveWithDefaults,
   setPermissions,
-} from '../permissions.ts';
-import { leadsTo, movePath, putHardLink, putSymlink } from '../transfer.ts';
-import { linkDestination } from '../write.ts';
+} from '../../shared/fs/permissions.ts';
+import { leadsTo, movePath, putHardLink, putSymlink } from '../../shared/fs/transfer.ts';
+import { linkDestination } from '../../shared/fs/write.ts';
+import { makedirsParam, modeParam, ownerParams, windowsParams } from '../../shared/sources/params.ts';
 import { backupnameParam, backupPathFor } from './obstacle.ts';
 import { lacking } from './plans.ts';
 

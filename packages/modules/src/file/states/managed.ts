@@ -11,19 +11,27 @@ import {
 } from '@brine/sdk';
 import { Dict, dict, isDict, str, traverse, truthy, type Value } from '@brine/value';
 import { fileBeacon } from '../../beacons/of-states.ts';
-import { isHttpUrl } from '../../http/url.ts';
-import { examineSource, modeOfSource, readSource, render, type Template, templateOf, type Wanted } from '../content.ts';
+import { encodeAs, encodingParams } from '../../shared/fs/encodings.ts';
+import { absolutePath, isFile, statOf } from '../../shared/fs/paths.ts';
+import { formatMode, resolvePermissions } from '../../shared/fs/permissions.ts';
+import { linkDestination } from '../../shared/fs/write.ts';
+import { isHttpUrl } from '../../shared/http/url.ts';
+import {
+  examineSource,
+  modeOfSource,
+  readSource,
+  render,
+  type Template,
+  templateOf,
+  type Wanted,
+} from '../../shared/sources/content.ts';
+import { downloadPath } from '../../shared/sources/download.ts';
+import * as shared from '../../shared/sources/params.ts';
+import { signatureParams } from '../../shared/sources/signatures.ts';
+import { type Candidate, locate } from '../../shared/sources/sources.ts';
 import { cosmeticParams } from '../cosmetic.ts';
-import { downloadPath } from '../download.ts';
-import { encodeAs, encodingParams } from '../encodings.ts';
 import { type FileSpec, planFile } from '../install.ts';
 import { withLabel } from '../labels.ts';
-import * as shared from '../params.ts';
-import { absolutePath, isFile, statOf } from '../paths.ts';
-import { formatMode, resolvePermissions } from '../permissions.ts';
-import { signatureParams } from '../signatures.ts';
-import { type Candidate, locate } from '../sources.ts';
-import { linkDestination } from '../write.ts';
 import { accumulatedFor } from './accumulated.ts';
 import { planFirstSource, withoutDownload } from './plans.ts';
 import { extraArguments } from './run.ts';

@@ -1,6 +1,6 @@
 import { dirname, isAbsolute, join } from 'node:path';
 import { ArgumentError, ExecutionError, param } from '@brine/sdk';
-import { lstatOf } from '../paths.ts';
+import { lstatOf } from '../../shared/fs/paths.ts';
 
 export const backupnameParam = param
   .text('Move whatever is in the way to this path, or to this name in the same directory.')

@@ -1,12 +1,12 @@
 import { tmpdir } from 'node:os';
 import { ArgumentError, type Context, defineState, failed, param, pending, settled } from '@brine/sdk';
-import { splitWords } from '../../cmd/words.ts';
-import { readSource, templateOf } from '../content.ts';
-import { hashParams, saltenvParam, skipVerifyParam, sourceParam, templateParams } from '../params.ts';
+import { splitWords } from '../../shared/commands/words.ts';
+import { absolutePath, isFolder, statOf } from '../../shared/fs/paths.ts';
+import { withStagingFolder } from '../../shared/fs/staging.ts';
+import { readSource, templateOf } from '../../shared/sources/content.ts';
+import { hashParams, saltenvParam, skipVerifyParam, sourceParam, templateParams } from '../../shared/sources/params.ts';
 import { runPatch } from '../patch.ts';
-import { absolutePath, isFolder, statOf } from '../paths.ts';
 import type { Ran } from '../programs.ts';
-import { withStagingFolder } from '../staging.ts';
 import { lacking, planFirstSource } from './plans.ts';
 
 /** `patch` writes no rejects in a dry run, so its output goes to a folder that is then dropped. */

@@ -1,6 +1,6 @@
 import { type Changes, ExecutionError, type Outcome, type Plan, pending } from '@brine/sdk';
-import { forgetDownload, SourceMissingError } from '../download.ts';
-import { type Candidate, firstSource } from '../sources.ts';
+import { forgetDownload, SourceMissingError } from '../../shared/sources/download.ts';
+import { type Candidate, firstSource } from '../../shared/sources/sources.ts';
 
 /** A real run fails for want of something. A dry run cannot tell, since an earlier state may provide it. */
 export function lacking(problem: string, changes: Changes = {}): Plan {

@@ -1,9 +1,8 @@
 import { basename, dirname, resolve } from 'node:path';
 import { defineState, failed, param, pending, settled } from '@brine/sdk';
 import { Dict } from '@brine/value';
-import { deviceNumbers, makeNode, NODE_NAMES, touchPath, typeLetter } from '../nodes.ts';
-import { makedirsParam, modeParam, nodeParams, ownerParams, timeParams } from '../params.ts';
-import { absolutePath, childPath, expandHome, isFolder, lstatOf, removePath, statOf } from '../paths.ts';
+import { deviceNumbers, makeNode, NODE_NAMES, touchPath, typeLetter } from '../../shared/fs/nodes.ts';
+import { absolutePath, childPath, expandHome, isFolder, lstatOf, removePath, statOf } from '../../shared/fs/paths.ts';
 import {
   ensureParent,
   folderModeFor,
@@ -13,8 +12,9 @@ import {
   resolvePermissions,
   resolveWithDefaults,
   setPermissions,
-} from '../permissions.ts';
-import { copyPath, movePath } from '../transfer.ts';
+} from '../../shared/fs/permissions.ts';
+import { copyPath, movePath } from '../../shared/fs/transfer.ts';
+import { makedirsParam, modeParam, nodeParams, ownerParams, timeParams } from '../../shared/sources/params.ts';
 import { change, lacking } from './plans.ts';
 
 const name = param.text('The path.');

@@ -11,13 +11,13 @@ import {
   settled,
 } from '@brine/sdk';
 import { BrineError, Dict, dict, toValue } from '@brine/value';
-import { examineSource, modeOfSource, readSource, templateOf, type Wanted } from '../content.ts';
-import { SourceMissingError } from '../download.ts';
+import { absolutePath, isFolder, lstatOf, removePath, statOf } from '../../shared/fs/paths.ts';
+import { makeFolders, type Permissions, resolvePermissions, setPermissions } from '../../shared/fs/permissions.ts';
+import { examineSource, modeOfSource, readSource, templateOf, type Wanted } from '../../shared/sources/content.ts';
+import { SourceMissingError } from '../../shared/sources/download.ts';
+import { modeOrKeepParam, modeParam, templateParams, windowsParams } from '../../shared/sources/params.ts';
+import type { SourceTree } from '../../shared/sources/source-tree.ts';
 import { planFile } from '../install.ts';
-import { modeOrKeepParam, modeParam, templateParams, windowsParams } from '../params.ts';
-import { absolutePath, isFolder, lstatOf, removePath, statOf } from '../paths.ts';
-import { makeFolders, type Permissions, resolvePermissions, setPermissions } from '../permissions.ts';
-import type { SourceTree } from '../source-tree.ts';
 import { pathsOf, selectionParams, selectTree, topmost, unmanagedBelow } from './clean.ts';
 import { correctionOf } from './directory.ts';
 import { planSymlink } from './links.ts';

@@ -2,8 +2,8 @@ import { join } from 'node:path';
 import type { Context, StateFunction } from '@brine/sdk';
 import { markRunning } from '@brine/state';
 import type { Dict } from '@brine/value';
-import { readSource, templateOf } from '../content.ts';
-import { listSourceTree, type TreeOptions } from '../source-tree.ts';
+import { readSource, templateOf } from '../../shared/sources/content.ts';
+import { listSourceTree, type TreeOptions } from '../../shared/sources/source-tree.ts';
 import { templateVariables } from './managed.ts';
 
 type TemplateArgs = Parameters<typeof templateOf>[0] & TreeOptions & { name: string };

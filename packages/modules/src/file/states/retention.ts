@@ -1,9 +1,9 @@
 import { ArgumentError, defineState, param, settled } from '@brine/sdk';
 import { compareText, type Dict, didYouMean, str } from '@brine/value';
 import { compileRegex, escapeRegex } from '@brine/value/regex';
-import { MONTHS } from '../backups.ts';
-import { absolutePath, childPath, isFolder, lstatOf, namesIn, removePath } from '../paths.ts';
-import { DAY_MS } from '../prune.ts';
+import { MONTHS } from '../../shared/fs/backups.ts';
+import { absolutePath, childPath, isFolder, lstatOf, namesIn, removePath } from '../../shared/fs/paths.ts';
+import { DAY_MS } from '../../shared/fs/prune.ts';
 import { change, lacking } from './plans.ts';
 
 /** `time` is a wall clock, held in a Date's UTC fields. */

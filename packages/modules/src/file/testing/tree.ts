@@ -5,8 +5,8 @@ import type { AddressInfo } from 'node:net';
 import { join, relative } from 'node:path';
 import type { PlainRecord } from '@brine/value';
 import { expect, onTestFinished } from 'vitest';
+import { walk } from '../../shared/fs/paths.ts';
 import { runState, testContext } from '../../testing/context.ts';
-import { walk } from '../paths.ts';
 
 /** A scratch folder with an empty `out/`, and short ways to act on it. */
 export function scratch(setup: Parameters<typeof testContext>[0] = {}) {

@@ -2,8 +2,8 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { ArgumentError, type Context, defineFact, ExecutionError, type Param, param, runChecked } from '@brine/sdk';
 import { str } from '@brine/value';
-import { attempt } from '../file/errors.ts';
-import { groups, users } from '../os/accounts.ts';
+import { attempt } from './fs/errors.ts';
+import { groups, users } from './os/accounts.ts';
 
 /** An account, on this machine or in the system that is mounted at `root`. */
 export interface Subject {
@@ -51,7 +51,7 @@ export function fileRows(context: Context, database: Database, root = '/'): Prom
 
 /** Whether accounts may come from LDAP or the like, besides the files. */
 export const hasDirectory = defineFact(async () => {
-  const { readLines } = await import('../file/text.ts');
+  const { readLines } = await import('./fs/text.ts');
   const sources = (await readLines('/etc/nsswitch.conf'))
     .filter((line) => /^\s*(passwd|group|initgroups):/.test(line))
     .flatMap((line) => line.replace(/^.*?:|\[.*?\]|#.*/g, '').match(/\S+/g) ?? []);

@@ -4,10 +4,10 @@ import { dirname, join } from 'node:path';
 import { unlessMissingSync } from '@brine/runtime';
 import { ArgumentError, type Context, ExecutionError, runChecked } from '@brine/sdk';
 import { isInt, messageOf, str, type Value } from '@brine/value';
-import { attempt } from '../file/errors.ts';
-import { fetchSource } from '../file/sources.ts';
-import { readBytes } from '../file/text.ts';
-import { replaceFile } from '../file/write.ts';
+import { attempt } from '../../shared/fs/errors.ts';
+import { readBytes } from '../../shared/fs/text.ts';
+import { replaceFile } from '../../shared/fs/write.ts';
+import { fetchSource } from '../../shared/sources/sources.ts';
 
 export const TRUSTED_FOLDER = '/etc/apt/trusted.gpg.d';
 export const KEYRING_FOLDER = '/etc/apt/keyrings';

@@ -1,8 +1,8 @@
 import { ArgumentError, type Context, ExecutionError } from '@brine/sdk';
 import { str, traverse } from '@brine/value';
 import { parseJson } from '@brine/value/json';
-import { fetchSource } from '../file/sources.ts';
-import { readTextFile } from '../file/text.ts';
+import { readTextFile } from '../../shared/fs/text.ts';
+import { fetchSource } from '../../shared/sources/sources.ts';
 import { KEYRING_FOLDER, readKeyId } from './keyrings.ts';
 import type { Locating } from './provider.ts';
 import { LIST_FOLDER } from './sources.ts';

@@ -1,6 +1,6 @@
 import { hashBytes } from '@brine/runtime';
 import { expect, test } from 'vitest';
-import { scratch, serve } from './testing/tree.ts';
+import { scratch, serve } from '../../file/testing/tree.ts';
 
 const BODY = 'payload\n';
 const SUM = hashBytes(BODY);

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { testContext } from '../testing/context.ts';
+import { testContext } from '../../testing/context.ts';
 import { decodeText, editLines, encodeText } from './text.ts';
 
 test('any bytes survive decoding and encoding', () => {

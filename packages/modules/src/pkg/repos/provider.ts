@@ -1,6 +1,6 @@
 import { type Args, type Context, param } from '@brine/sdk';
 import type { Dict } from '@brine/value';
-import { optionalText, unlessEmpty } from '../os/optional.ts';
+import { optionalText, unlessEmpty } from '../../shared/optional.ts';
 import { readKeyId } from './keyrings.ts';
 
 export const locatingParams = {

@@ -4,10 +4,10 @@ import { dirname, join } from 'node:path';
 import { namesSecret, unlessMissingSync } from '@brine/runtime';
 import { ArgumentError, type Context, ExecutionError } from '@brine/sdk';
 import { Dict, dict, str, type Value } from '@brine/value';
-import { attempt } from '../file/errors.ts';
-import { editText, readTextFile } from '../file/text.ts';
-import { dnfProgram, isDnf5 } from '../pkg/dnf-program.ts';
-import { runPackageTool } from '../pkg/tool.ts';
+import { attempt } from '../../shared/fs/errors.ts';
+import { editText, readTextFile } from '../../shared/fs/text.ts';
+import { dnfProgram, isDnf5 } from '../dnf-program.ts';
+import { runPackageTool } from '../tool.ts';
 import type { Locating, RepoChange, RepoProvider, RepoSettings } from './provider.ts';
 
 const FOLDER = '/etc/yum.repos.d';

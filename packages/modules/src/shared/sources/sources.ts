@@ -4,12 +4,12 @@ import { unescape as decodePercents } from 'node:querystring';
 import { parseSaltUrl } from '@brine/files';
 import { unlessMissingSync } from '@brine/runtime';
 import { ArgumentError, type Context, ExecutionError } from '@brine/sdk';
+import { attempt } from '../fs/errors.ts';
+import { type Digest, digestOfFile, findDigest, parseDigest } from '../fs/hashes.ts';
+import { readTextFile } from '../fs/text.ts';
 import { isHttpUrl, redactUrl } from '../http/url.ts';
 import { cachedDownload, type DownloadOptions, download, forgetDownload, SourceMissingError } from './download.ts';
-import { attempt } from './errors.ts';
-import { type Digest, digestOfFile, findDigest, parseDigest } from './hashes.ts';
 import { readClearsigned, type Signing, verifyDetached } from './signatures.ts';
-import { readTextFile } from './text.ts';
 
 export interface SourceOptions extends DownloadOptions {
   /** A digest, `TYPE=DIGEST`, or the URL of a checksum file. http(s) needs this, `skipVerify` or `useEtag`. */

@@ -1,11 +1,11 @@
 import { join } from 'node:path';
 import type { Context } from '@brine/sdk';
+import { attempt } from '../fs/errors.ts';
+import { replaceFile } from '../fs/write.ts';
 import { cacheFolder } from '../os/data-folder.ts';
 import { examineSource, holds } from './content.ts';
 import { downloadPath, makeRoomInCache } from './download.ts';
-import { attempt } from './errors.ts';
 import { fetchSource, locate, type SourceOptions } from './sources.ts';
-import { replaceFile } from './write.ts';
 
 /** Where Salt would cache a URL. A local file is its own copy. */
 export function cachePath(context: Context, url: string, saltenv?: string): string {

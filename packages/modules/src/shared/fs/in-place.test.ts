@@ -2,9 +2,9 @@ import { spawn } from 'node:child_process';
 import { appendFileSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { scratch } from '../../file/testing/tree.ts';
 import { mendEdits, openJournal } from './journal.ts';
 import { spanOfBytes } from './spans.ts';
-import { scratch } from './testing/tree.ts';
 
 const [A, B] = ['a', 'b'].map((letter) => letter.repeat(4096));
 const span = (text) => spanOfBytes(Buffer.from(text));

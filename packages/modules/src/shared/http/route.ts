@@ -1,7 +1,7 @@
 import type { RequestOptions } from 'node:https';
 import { type Context, ExecutionError } from '@brine/sdk';
 import { str, truthy } from '@brine/value';
-import { readBytes } from '../file/text.ts';
+import { readBytes } from '../fs/text.ts';
 
 /** Paths of PEM files. */
 export interface Tls {

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { ArgumentError, type Context, ExecutionError } from '@brine/sdk';
-import { isHttpUrl } from '../http/url.ts';
+import { isHttpUrl } from '../../shared/http/url.ts';
 import {
   fetchKeys,
   hasAbandonedKeyring,

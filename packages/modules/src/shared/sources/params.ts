@@ -1,6 +1,6 @@
 import { ArgumentError, Param, param } from '@brine/sdk';
 import { isDict, str, truthy, type Value } from '@brine/value';
-import type { Account } from './permissions.ts';
+import type { Account } from '../fs/permissions.ts';
 import type { Candidate } from './sources.ts';
 
 /** The digits are octal however they are written: `644`, `'0644'` and `0o644` are one mode. */

@@ -1,8 +1,8 @@
 import { errorCode, which } from '@brine/runtime';
 import { type Context, ExecutionError, type Plan, type StateFunction } from '@brine/sdk';
 import { BrineError } from '@brine/value';
-import { blockedForNow } from '../user/blocked.ts';
-import { users } from './accounts.ts';
+import { blockedForNow } from '../../user/blocked.ts';
+import { users } from '../os/accounts.ts';
 
 /** A program, account, folder or database is missing that an earlier state may provide. */
 export class PrerequisiteError extends ExecutionError {}

@@ -1,7 +1,7 @@
 import { type Context, type ExecOptions, ExecutionError } from '@brine/sdk';
-import type { CommandResult } from '../cmd/run.ts';
-import { isFolder } from '../file/paths.ts';
+import { isFolder } from '../fs/paths.ts';
 import { PrerequisiteError, requireAccount } from './prerequisites.ts';
+import type { CommandResult } from './run.ts';
 
 export const redactUrls = (text: string): string => text.replace(/(https?:\/\/)[^/\s]+@/g, '$1<redacted>@');
 

@@ -1,6 +1,6 @@
 import { ArgumentError, type Context, ExecutionError } from '@brine/sdk';
-import { managerOf } from '../pkg/provider.ts';
-import { noteRepositoriesChanged, refreshIndex } from '../pkg/refresh.ts';
+import { managerOf } from '../provider.ts';
+import { noteRepositoriesChanged, refreshIndex } from '../refresh.ts';
 import type { RepoChange, RepoProvider, RepoSettings } from './provider.ts';
 
 export const usesApt = (context: Context): boolean => managerOf(context).kind === 'apt';

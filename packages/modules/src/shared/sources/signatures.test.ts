@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { which } from '@brine/runtime';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { scratch, serve } from './testing/tree.ts';
+import { scratch, serve } from '../../file/testing/tree.ts';
 
 /** Ann's and Bob's keys are in the keyring `known.gpg`, and Eve's is not. */
 const PREPARE = `

@@ -2,12 +2,12 @@ import { mkdirSync, rmSync, type Stats, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { hashBytes, makePrivateFolder, unlessMissingSync } from '@brine/runtime';
 import { type Context, ExecutionError } from '@brine/sdk';
+import { attempt } from '../fs/errors.ts';
+import { readBytes } from '../fs/text.ts';
+import { replaceFile } from '../fs/write.ts';
 import { openUrl, unreachable } from '../http/client.ts';
 import { parseHttpUrl, redactUrl } from '../http/url.ts';
 import { cacheFolder } from '../os/data-folder.ts';
-import { attempt } from './errors.ts';
-import { readBytes } from './text.ts';
-import { replaceFile } from './write.ts';
 
 /** There is no such source, as opposed to there being no way to tell. */
 export class SourceMissingError extends ExecutionError {}

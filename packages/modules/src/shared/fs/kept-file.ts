@@ -2,8 +2,8 @@ import { readFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { makePrivateFolder, unlessMissing, writeDurably } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
-import { attempt } from '../file/errors.ts';
-import { cacheFolder, dataFolder } from './data-folder.ts';
+import { cacheFolder, dataFolder } from '../os/data-folder.ts';
+import { attempt } from './errors.ts';
 
 export interface KeptFile {
   path: string;

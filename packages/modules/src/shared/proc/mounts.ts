@@ -1,4 +1,4 @@
-import { isWithin } from '../file/paths.ts';
+import { isWithin } from '../fs/paths.ts';
 import { readKernelFile, readKernelTable } from '../os/kernel.ts';
 
 export interface Mount {

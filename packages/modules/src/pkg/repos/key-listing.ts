@@ -1,7 +1,7 @@
 import { tmpdir } from 'node:os';
 import { type Context, runChecked } from '@brine/sdk';
 import { Dict, dict, type Value } from '@brine/value';
-import { withStagingFolder } from '../file/staging.ts';
+import { withStagingFolder } from '../../shared/fs/staging.ts';
 import { keysIn } from './keyrings.ts';
 
 const readField = (text = ''): Value => (/^\d{1,15}$/.test(text) ? Number(text) : text || null);

@@ -2,14 +2,14 @@ import { isUtf8 } from 'node:buffer';
 import { open } from 'node:fs/promises';
 import type { Context } from '@brine/sdk';
 import { Dict } from '@brine/value';
+import { describeChange } from '../fs/diff.ts';
+import { attempt } from '../fs/errors.ts';
+import { type Digest, digestOfFile } from '../fs/hashes.ts';
+import { statOf } from '../fs/paths.ts';
+import { MAX_DIFF_BYTES } from '../fs/secret-lines.ts';
+import { decodeText, encodeText, readBytes } from '../fs/text.ts';
 import { redactUrl } from '../http/url.ts';
-import { describeChange } from './diff.ts';
-import { attempt } from './errors.ts';
-import { type Digest, digestOfFile } from './hashes.ts';
-import { statOf } from './paths.ts';
-import { MAX_DIFF_BYTES } from './secret-lines.ts';
 import { expectedDigest, fetchSource, locate, missingSource, type SourceOptions } from './sources.ts';
-import { decodeText, encodeText, readBytes } from './text.ts';
 
 /** What a file should hold: bytes in memory, or a digest and a way to get the file that has it. */
 export type Wanted = { bytes: Buffer; secret?: boolean } | KnownSource;

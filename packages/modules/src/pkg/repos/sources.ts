@@ -3,8 +3,8 @@ import { mkdir, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { unlessMissingSync } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
-import { attempt } from '../file/errors.ts';
-import { editText, readTextFile, splitLines } from '../file/text.ts';
+import { attempt } from '../../shared/fs/errors.ts';
+import { editText, readTextFile, splitLines } from '../../shared/fs/text.ts';
 import { formatStanza, isolate, parseStanza } from './deb822.ts';
 import { type Entry, formatLine, parseLine } from './entry.ts';
 

@@ -1,8 +1,8 @@
 import { tmpdir } from 'node:os';
 import { type Args, ArgumentError, type Context, ExecutionError, param } from '@brine/sdk';
 import { str, truthy, type Value } from '@brine/value';
-import { withStagingFolder } from './staging.ts';
-import { readTextFile } from './text.ts';
+import { withStagingFolder } from '../fs/staging.ts';
+import { readTextFile } from '../fs/text.ts';
 
 function readDetached(value: Value): string | undefined {
   if (value !== true) return truthy(value) ? str(value) : undefined;

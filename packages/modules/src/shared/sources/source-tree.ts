@@ -1,9 +1,9 @@
 import { dirname } from 'node:path';
 import { parseSaltUrl, saltUrl, unfollowedLinks } from '@brine/files';
 import { ArgumentError, type Context } from '@brine/sdk';
+import { matchesAny, type PathFilter, passes } from '../fs/patterns.ts';
 import { redactUrl } from '../http/url.ts';
 import { SourceMissingError } from './download.ts';
-import { matchesAny, type PathFilter, passes } from './patterns.ts';
 
 export interface TreeOptions extends PathFilter {
   saltenv?: string | undefined;
