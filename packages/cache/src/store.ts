@@ -82,6 +82,8 @@ export interface Store {
   /** Reports every change that another master makes to these tables, from the moment this resolves. */
   watch(tables: readonly string[], watcher: Watcher): Promise<void>;
   space(): Promise<Space>;
+  /** Only in a store with a reserve: whether everyday writes will soon fail, unless records are deleted. */
+  isRunningOut?(): boolean;
   /** Every record as it was at one moment, whatever other processes write meanwhile. One may be given twice. */
   snapshot(): AsyncIterable<Put>;
   /** Only in a store that can do without a record that cannot be decoded. The record then counts as missing. */

@@ -92,10 +92,17 @@ export class History {
   enter(jid: string, bytes: number, targets: number): Write {
     const size = bytes + targets * TARGET_BYTES;
     this.#bytes += size;
-    if (this.#bytes > this.#options.settings.job_cache_max_bytes)
-      setImmediate(() => this.#pruneSoon({ recount: false }));
+    if (this.#excess()) setImmediate(() => this.#pruneSoon({ recount: false }));
     const time = String(this.#options.clock.now()).padStart(15, '0');
     return this.#options.records.closedJobs.put(`${time}/${jid}/${size}`, size);
+  }
+
+  /** Why jobs must go before their time, if they must. */
+  #excess(): string | undefined {
+    const { records, settings } = this.#options;
+    const limit = settings.job_cache_max_bytes;
+    if (this.#bytes > limit) return `The job history is over job_cache_max_bytes (${limit})`;
+    return records.store.isRunningOut?.() ? "The store's disk is full and half of its reserve is spent" : undefined;
   }
 
   #pruneSoon({ recount }: { recount: boolean }): void {
@@ -110,7 +117,7 @@ export class History {
   async #prune(recount: boolean): Promise<void> {
     const { records, settings, bulletin, clock, log } = this.#options;
     const { closedJobs, jobs, plans, fates, outcomes, results, store } = records;
-    const { keep_jobs_seconds, job_cache_max_bytes } = settings;
+    const { keep_jobs_seconds } = settings;
     if (recount) {
       let counted = 0;
       for await (const { value } of closedJobs.rows()) counted += value;
@@ -120,12 +127,10 @@ export class History {
     for await (const row of closedJobs.rows()) {
       const [time, jid = ''] = row.key.split('/');
       const tooOld = Number(time) < oldest;
-      if (!tooOld && this.#bytes <= job_cache_max_bytes) return;
+      const excess = tooOld ? undefined : this.#excess();
+      if (!tooOld && !excess) return;
       if (bulletin.isWatchedAnywhere(jid)) continue;
-      if (!tooOld)
-        log.warning(
-          `The job history is over job_cache_max_bytes (${job_cache_max_bytes}), so the oldest jobs go early`,
-        );
+      if (excess) log.warning(`${excess}, so the oldest jobs go early`);
       const perTarget = [fates, outcomes, results].map((table) => table.deletePrefix(`${jid}/`));
       await store.commit([closedJobs.delete(row.key), jobs.delete(jid), plans.delete(jid), ...perTarget]);
       this.#options.plans.forget(jid);

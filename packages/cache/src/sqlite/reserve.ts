@@ -40,6 +40,10 @@ export class Reserve {
     return this.#sliceBytes * SLICES;
   }
 
+  get isHalfSpent(): boolean {
+    return this.#slices <= SLICES / 2;
+  }
+
   get diskIsFull(): boolean {
     const { bavail, bsize, files, ffree } = statfsSync(dirname(this.#folder));
     return bavail * bsize < this.#sliceBytes || (files > 0 && ffree < STARTING_FILES);
@@ -47,7 +51,7 @@ export class Reserve {
 
   /** What the disk has beyond a whole reserve, and as much again for a journal and its checkpoint. May be negative. */
   spare(): number {
-    return this.#available() - (2 * SLICES - this.#slices) * this.#sliceBytes;
+    return this.available() - (2 * SLICES - this.#slices) * this.#sliceBytes;
   }
 
   /** Frees a slice. False if there is none to give. */
@@ -67,7 +71,7 @@ export class Reserve {
     // Random, so that a file system that compresses gives it its full size.
     let filling: Buffer | undefined;
     try {
-      while (this.#slices < SLICES && this.#available() >= leftFree + this.#sliceBytes && !this.diskIsFull) {
+      while (this.#slices < SLICES && this.available() >= leftFree + this.#sliceBytes && !this.diskIsFull) {
         filling ??= randomBytes(this.#sliceBytes);
         makePrivateFolder(this.#folder);
         writeFileSync(this.#path(this.#slices), filling, { mode: 0o600 });
@@ -89,7 +93,7 @@ export class Reserve {
     this.refill(0);
   }
 
-  #available(): number {
+  available(): number {
     const { bavail, bsize } = statfsSync(dirname(this.#folder));
     return bavail * bsize;
   }

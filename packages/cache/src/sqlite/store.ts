@@ -53,7 +53,7 @@ const STATEMENTS = {
 
 /** The pages of a deleted range go back to the file system, this many with each commit. */
 const VACUUM_PAGES = 2048;
-/** Free pages that stay in the file, where nothing else that fills the disk can take them. */
+/** Free pages that stay in the file, where nothing else that fills the disk can take them. More stay on a full disk. */
 const KEPT_PAGES = 64;
 const PAGE_BYTES = 4096;
 const BUSY_MS = 5000;
@@ -153,6 +153,12 @@ export class SqliteStore implements Store {
       const queued = this.#pending.reduce((sum, commit) => sum + bytesOf(commit), 0);
       return Math.max(0, spare + this.#sparePages() * PAGE_BYTES - queued);
     });
+  }
+
+  isRunningOut(): boolean {
+    const reserve = this.#reserve;
+    if (!reserve?.isHalfSpent) return false;
+    return this.#attempt(() => reserve.available() + this.#pragma('freelist_count') * PAGE_BYTES < reserve.bytes / 8);
   }
 
   /** Nothing can be committed through this connection meanwhile. */
@@ -328,7 +334,8 @@ export class SqliteStore implements Store {
   }
 
   #sparePages(): number {
-    return Math.max(0, this.#pragma('freelist_count') - KEPT_PAGES);
+    const kept = this.#reserve?.isHalfSpent ? Math.ceil(this.#reserve.bytes / PAGE_BYTES) : KEPT_PAGES;
+    return Math.max(0, this.#pragma('freelist_count') - kept);
   }
 
   #now(): number {
