@@ -3,6 +3,7 @@ import { SpoolStore, StoreFullError } from '@brine/cache';
 import { expect, it, onTestFinished } from 'vitest';
 import { smallDisk } from './support/disk.ts';
 import { Fleet } from './support/fleet.ts';
+import { twoMasters } from './support/masters.ts';
 import { describeNeeding } from './support/sandbox.ts';
 
 const print = (bytes: number) => `head -c ${bytes} /dev/zero | tr '\\0' x`;
@@ -96,5 +97,41 @@ describeNeeding('a full disk', { root: true, programs: ['mount'] }, () => {
     await fleet.run('mount', '-o', 'remount,size=128m', fleet.path('master'));
     await expect.poll(() => fleet.states(jid), { interval: 500 }).toEqual({ web: 'returned' });
     expect((await fleet.runner('jobs.lookup_jid', jid)).web).toHaveLength(28e6);
+  });
+
+  it("drops a master's oldest jobs to take new ones, for as long as its disk stays full", async () => {
+    const fleet = await Fleet.create();
+    const disk = smallDisk(fleet.path('master'), 8);
+    await fleet.startMaster();
+    fleet.startMinion('web');
+    await fleet.waitForUp(['web']);
+    // Each job stores its 30 KB of arguments twice, and the reserve is 1 MiB.
+    const long = `: ${'x'.repeat(30_000)}`;
+    const first = await fleet.submit('web', 'test.ping');
+    for (let job = 0; job < 24; job++) {
+      disk.fill();
+      expect(await fleet.salt('web', 'cmd.run', long), `job ${job}`).toEqual({ web: '' });
+    }
+    expect(fleet.master.stderr).toContain('half of its reserve is spent, so the oldest jobs go early');
+    disk.fill();
+    expect(await fleet.salt('web', 'cmd.run', `rm -v ${disk.filler}`)).toEqual({ web: `removed '${disk.filler}'` });
+    const kept = Object.keys(await fleet.runner('jobs.list_jobs'));
+    expect(kept).not.toContain(first);
+    expect(kept.length).toBeGreaterThan(2);
+  });
+});
+
+describeNeeding('a full Redis with two masters', { programs: ['redis-server', 'redis-cli'] }, () => {
+  it("ends the wait on the job's master when the other has no room for the result", async () => {
+    const { a, b, store } = await twoMasters('redis');
+    const limit = (size) => a.run('redis-cli', '-p', String(store.port), 'config', 'set', 'maxmemory', size);
+    await limit('8mb');
+    b.startMinion('web');
+    await a.waitForUp(['web']);
+    const { stdout, stderr, code } = await a.run('salt', 'web', 'cmd.run', print(12e6));
+    expect([code, stdout + stderr]).toEqual([1, expect.stringContaining('has no room for the result')]);
+    const [, jid] = /Job (\d{20}) on web: The master's store has no room/.exec(b.master.stderr);
+    await limit('200mb');
+    await expect.poll(() => a.states(jid), { interval: 500 }).toEqual({ web: 'returned' });
   });
 });

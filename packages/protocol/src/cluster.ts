@@ -13,6 +13,8 @@ export const clusterApi = {
   'link.answers': method(connection, v.boolean()),
   /** To the master that drives the job, or runs the runner. */
   'job.cancel': method({ jid }, v.object({ cancelled: count, killed: count })),
+  /** To the master that drives the job, from one that had no room for the target's result. */
+  'job.abandonTarget': method({ jid, id: v.string(), detail: v.string() }),
   /** All the events, and the progress of all the jobs, that the sender wants to be told of. */
   interests: method({ patterns: v.array(v.string()), jids: v.array(jid) }),
   /** The masked view, and the true one if it differs. */

@@ -23,6 +23,7 @@ export async function joinMasters(services: Services, { mail, presence, sessions
     ...switchboard.handlers,
     ...relay(master),
     'job.cancel': ({ jid }) => jobs.killHere(jid),
+    'job.abandonTarget': ({ jid, id, detail }) => jobs.abandonTargetHere(jid, id, detail),
   });
   await members.join();
   const refresh = (): Promise<void> => members.refresh();

@@ -149,25 +149,18 @@ export class Jobs {
 
   /** Spares the targets that have not started, and kills the job on those that have, whichever master has it. Also stops a runner. */
   async kill(jid: string): Promise<Killed> {
-    const { records, history, mail, members } = this.#options;
-    for (const deadline = performance.now() + TAKEOVER_MS; performance.now() < deadline; await pause(200)) {
-      if (this.drives(jid)) return this.killHere(jid);
-      const owner = ((await records.openJobs.get(jid)) ?? (await records.openRuns.get(jid)))?.owner;
-      if (!owner) return history.read(jid).then(() => ({ cancelled: 0, killed: 0 }));
-      try {
-        return await (owner === members.id ? this.killHere(jid) : mail.to(owner).ask('job.cancel', { jid }));
-      } catch (error) {
-        if (!(error instanceof ClosedError || isRefusal(error, 'not-driven'))) throw error;
-      }
-    }
-    throw new Refusal('not-driven', `No master has taken over job ${jid} yet. Try again.`);
+    const killed = await this.#atOwner(
+      jid,
+      () => this.killHere(jid),
+      (owner) => owner.ask('job.cancel', { jid }),
+    );
+    return killed ?? this.#options.history.read(jid).then(() => ({ cancelled: 0, killed: 0 }));
   }
 
   async killHere(jid: string): Promise<Killed> {
     const { links, killRun, log } = this.#options;
     if (killRun(jid)) return { cancelled: 0, killed: 1 };
-    const driver = this.#open.get(jid);
-    if (!driver) throw new Refusal('not-driven', `This master does not drive job ${jid}`);
+    const driver = this.#driverOf(jid);
     const cancelled = driver.cancel();
     // Not waited for: a job can be killed while the store is down.
     void persist(log, "A job's cancellation is", () => this.#recordCancelled(jid));
@@ -201,8 +194,47 @@ export class Jobs {
     this.#open.get(jid)?.rollout.giveUp(id, fate);
   }
 
+  /** Has whichever master drives the job stop waiting for a target. A result that still comes is stored. */
+  async abandonTarget(jid: string, id: string, detail: string): Promise<void> {
+    await this.#atOwner(
+      jid,
+      async () => this.abandonTargetHere(jid, id, detail),
+      (owner) => owner.ask('job.abandonTarget', { jid, id, detail }),
+    );
+  }
+
+  abandonTargetHere(jid: string, id: string, detail: string): void {
+    this.#driverOf(jid).rollout.giveUp(id, { state: 'lost', detail });
+  }
+
   keyDeleted(id: string): void {
     for (const { rollout } of this.#open.values()) if (rollout.concerns(id)) rollout.keyDeleted(id);
+  }
+
+  #driverOf(jid: string): JobDriver {
+    const driver = this.#open.get(jid);
+    if (!driver) throw new Refusal('not-driven', `This master does not drive job ${jid}`);
+    return driver;
+  }
+
+  /** Acts on the master that has the job or runner, waiting out a takeover. Gives `undefined` if that is over. */
+  async #atOwner<T>(
+    jid: string,
+    here: () => Promise<T>,
+    there: (owner: ReturnType<Mail['to']>) => Promise<T>,
+  ): Promise<T | undefined> {
+    const { records, mail, members } = this.#options;
+    for (const deadline = performance.now() + TAKEOVER_MS; performance.now() < deadline; await pause(200)) {
+      if (this.drives(jid)) return here();
+      const owner = ((await records.openJobs.get(jid)) ?? (await records.openRuns.get(jid)))?.owner;
+      if (!owner) return undefined;
+      try {
+        return await (owner === members.id ? here() : there(mail.to(owner)));
+      } catch (error) {
+        if (!(error instanceof ClosedError || isRefusal(error, 'not-driven'))) throw error;
+      }
+    }
+    throw new Refusal('not-driven', `No master has taken over job ${jid} yet. Try again.`);
   }
 
   async #begin(job: Job, onJid: WatchJid | undefined, alongside: Alongside | undefined): Promise<string> {

@@ -2,7 +2,7 @@ import type { Call, Fate, JobPlan, Outcome, Write } from '@brine/cache';
 import { type Applied, CHUNK_BYTES } from '@brine/protocol';
 import { nextJid, ProtocolError, RateLimit, Refusal, type Secrets } from '@brine/runtime';
 import { maskCall, maskResult, saltForm } from '@brine/sdk';
-import type { PlainRecord, Value } from '@brine/value';
+import { messageOf, type PlainRecord, type Value } from '@brine/value';
 import { CodecError, pack, unpackValue } from '@brine/value/codec';
 import { busEvent } from '../events.ts';
 import type { Services } from '../services.ts';
@@ -38,7 +38,9 @@ export class Returns {
     this.#pieces = new Pieces(services.records, (jid, id, detail) => {
       services.log.error(`Job ${jid} on ${id}: ${detail}`);
       // Nothing waits for it. The result outranks this fate when it comes.
-      services.jobs.giveUp(jid, id, { state: 'lost', detail });
+      services.jobs
+        .abandonTarget(jid, id, detail)
+        .catch((error) => services.log.error(`Job ${jid} still waits for ${id}: ${messageOf(error)}`));
     });
   }
 
