@@ -85,6 +85,7 @@ export class JobRunner {
   readonly #pool: WorkerPool<JobTask, PackedResult>;
   readonly #running = new Set<Running>();
   readonly #lockRequests = new Slots(1);
+  readonly #delegatedRun = new Slots(1);
 
   constructor(minion: Minion, sink: LogSink, pool: WorkerPool<JobTask, PackedResult>) {
     this.#minion = minion;
@@ -204,22 +205,38 @@ export class JobRunner {
     return packResult(soFar ?? { ...failure(error), retcode });
   }
 
-  /** A state run gets the lock before it gets a worker, so runs go in the order asked and hold none while they wait. */
-  async #lockAhead({ order, stop }: Running, services: JobServices): Promise<void> {
+  /** Calls `ask` if the job will want the state lock. Jobs get there in the order in which they came. */
+  async #inOrder<T>({ calls }: JobOrder, ask: (queue: boolean) => Promise<T>): Promise<T | undefined> {
     const { opts } = this.#minion.config;
-    const calls = order.calls.filter(({ fun }) => traitsOf(fun).compilesStates && isBuiltIn(fun, opts));
-    if (calls.length === 0) return;
-    const { locked } = await this.#lockRequests.use(async () => {
+    const stateCalls = calls.filter(({ fun }) => traitsOf(fun).compilesStates && isBuiltIn(fun, opts));
+    if (stateCalls.length === 0) return undefined;
+    const { asked } = await this.#lockRequests.use(async () => {
       let request: ReturnType<typeof lockRequest>;
-      for (const call of calls) {
+      for (const call of stateCalls) {
         const definition = await builtIn(call.fun);
         if (definition?.locksStates) request ??= lockRequest(definition, call, opts);
       }
-      // The function asks again, and reports a refusal in its own way.
-      return { locked: request && services.lockStateRun(request.queue).catch(() => {}) };
+      return { asked: request && ask(request.queue) };
     });
-    await locked;
-    stop.signal.throwIfAborted();
+    return asked;
+  }
+
+  /** The lock is for `salt-call` to take, so runs wait here for their turn to start one. */
+  async #delegate(job: Running, user: string, onGroup: JobServices['onGroup']): Promise<PackedResult> {
+    const { jid, calls, held } = job.order;
+    const { signal } = job.stop;
+    const hasTurn = await this.#inOrder(job.order, async (queue) => {
+      // `salt-call` refuses it, and names the run in front.
+      if (this.#delegatedRun.areAllTaken && !queue && !held) return false;
+      await this.#delegatedRun.take(signal);
+      return true;
+    });
+    try {
+      const configDir = String(this.#minion.config.opts.get('config_dir'));
+      return await runThroughSudo(user, configDir, { jid, calls }, { signal, onGroup });
+    } finally {
+      if (hasTurn) this.#delegatedRun.give();
+    }
   }
 
   async #execute(job: Running, upstream: Upstream, services: JobServices): Promise<PackedResult> {
@@ -227,10 +244,11 @@ export class JobRunner {
     const { signal } = job.stop;
     const { settings, opts } = this.#minion.config;
     const { onGroup, onOutput, log } = services;
-    if (settings.sudo_user && needsSudo(calls)) {
-      return runThroughSudo(settings.sudo_user, String(opts.get('config_dir')), { jid, calls }, { signal, onGroup });
-    }
-    await this.#lockAhead(job, services);
+    if (settings.sudo_user && needsSudo(calls)) return this.#delegate(job, settings.sudo_user, onGroup);
+    // A state run gets the lock before it gets a worker, so runs go in the order asked and hold none while they wait.
+    // The function asks again, and reports a refusal in its own way.
+    await this.#inOrder(job.order, (queue) => services.lockStateRun(queue).catch(() => {}));
+    signal.throwIfAborted();
     const { streams } = job;
     if ((await Promise.all(calls.map((call) => runsInline(call, opts)))).every(Boolean)) {
       const watchers = { builtInOnly: true, onGroup, onOutput: follow ? onOutput : undefined };
