@@ -2,10 +2,10 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { IGNORED_OPTIONS, MASTER_OPTIONS, MINION_OPTIONS, type Option, REFUSED_OPTIONS } from '@brine/config';
-import { describe } from '@brine/sdk';
 import { repr } from '@brine/value';
 import { expect, test } from 'vitest';
 import { functions, states } from '../packages/modules/src/catalog/index.ts';
+import { functionDoc, stateDoc } from '../packages/modules/src/sys/docs.ts';
 import { REPOSITORY } from './support/commands.ts';
 import { Fleet } from './support/fleet.ts';
 
@@ -25,14 +25,18 @@ const row = (cells: string[]) => `| ${cells.map((cell) => cell.replaceAll('|', '
 const table = (head: string[], rows: string[][]) =>
   [row(head), `|${'---|'.repeat(head.length)}`, ...rows.map(row)].join('\n');
 const byName = ([a]: [string, unknown], [b]: [string, unknown]) => (a < b ? -1 : 1);
-/** Outside code spans, Markdown would take `*args` for emphasis and `<name>` for a tag. */
-const escaped = (text: string) => text.replace(/`[^`\n]*`|[*<]/g, (found) => (found.length > 1 ? found : `\\${found}`));
+/** Outside code spans and indented examples, Markdown would take `*args` for emphasis and `<name>` for a tag. */
+const escaped = (text: string) =>
+  text.replace(/^ {4}.+|`[^`\n]*`|[*<]/gm, (found) => (found.length > 1 ? found : `\\${found}`));
 
-async function subjectsOf(registry): Promise<Subject[]> {
+async function subjectsOf(registry, write): Promise<Subject[]> {
   const subjects = [];
   for (const name of registry.moduleNames()) {
     const module = await registry.module(name);
-    const members = Object.entries(module.functions).map(([key, declared]) => [`${name}.${key}`, describe(declared)]);
+    const members = Object.entries(module.functions).map(([key, declared]) => [
+      `${name}.${key}`,
+      write(`${name}.${key}`, declared),
+    ]);
     subjects.push({ name, doc: module.doc, members });
   }
   return subjects;
@@ -86,8 +90,8 @@ function optionsPage(): string {
 
 test('the reference pages say what the declarations say', async () => {
   const kinds: [folder: string, title: string, lookUp: string, subjects: Subject[]][] = [
-    ['modules', 'Execution modules', 'salt-call sys.doc NAME', await subjectsOf(functions)],
-    ['states', 'State modules', 'salt-call sys.state_doc NAME', await subjectsOf(states)],
+    ['modules', 'Execution modules', 'salt-call sys.doc NAME', await subjectsOf(functions, functionDoc)],
+    ['states', 'State modules', 'salt-call sys.state_doc NAME', await subjectsOf(states, stateDoc)],
     ['runners', 'Runners', 'salt-run -d NAME', await runnerSubjects()],
   ];
   const pages = new Map([['options.md', optionsPage()]]);

@@ -1,7 +1,6 @@
 import {
   type Context,
   defineFunction,
-  describe,
   type ExecutionFunction,
   type ExecutionModule,
   type Params,
@@ -50,7 +49,9 @@ function argspec({ params }: Declared): Dict {
   });
 }
 
-function reader(doc: string, choose: Choose, show: (found: [string, Declared][]) => Plain): ExecutionFunction {
+type Show = (found: [string, Declared][]) => Plain | Promise<Plain>;
+
+function reader(doc: string, choose: Choose, show: Show): ExecutionFunction {
   return defineFunction({
     doc,
     params: { patterns, module: param.text('One more such name or glob.').optional().unlessEmpty() },
@@ -62,8 +63,12 @@ function reader(doc: string, choose: Choose, show: (found: [string, Declared][])
 
 const functions: Choose = (context) => context.functions;
 const states: Choose = (context) => context.states;
-const docs = (found: [string, Declared][]): Dict =>
-  new Dict(found.map(([name, declared]) => [name, describe(declared)]));
+const docs =
+  (kind: 'functionDoc' | 'stateDoc'): Show =>
+  async (found) => {
+    const write = (await import('./docs.ts'))[kind];
+    return new Dict(found.map(([name, declared]) => [name, write(name, declared)]));
+  };
 const argspecs = (found: [string, Declared][]): Dict =>
   new Dict(found.map(([name, declared]) => [name, argspec(declared)]));
 const names = (found: [string, Declared][]): string[] => found.map(([name]) => name);
@@ -75,11 +80,11 @@ export const sysFunctions: ExecutionModule = {
   doc: 'What this minion can run.',
   onDevice: true,
   functions: {
-    doc: reader('The documentation of execution functions.', functions, docs),
+    doc: reader('The documentation of execution functions.', functions, docs('functionDoc')),
     argspec: reader('The arguments of execution functions.', functions, argspecs),
     list_functions: reader('The names of execution functions.', functions, names),
     list_modules: reader('The names of execution modules.', functions, modules),
-    state_doc: reader('The documentation of state functions.', states, docs),
+    state_doc: reader('The documentation of state functions.', states, docs('stateDoc')),
     state_argspec: reader('The arguments of state functions.', states, argspecs),
     list_state_functions: reader('The names of state functions.', states, names),
     list_state_modules: reader('The names of state modules.', states, modules),
