@@ -2,7 +2,6 @@ import { isGlob } from '@brine/value/glob';
 import type { Chunk } from './chunks.ts';
 import { addTo, remembered } from './collections.ts';
 import { slsOf, withPlace } from './declaration.ts';
-import { throwIfAny } from './errors.ts';
 import { describeReference, ORDERING_REQUISITES, type Reference, type Requisite, referencesIn } from './keywords.ts';
 import { Lookup } from './lookup.ts';
 import type { Tree } from './tree.ts';
@@ -22,6 +21,8 @@ export interface Step {
   predicts: boolean;
   /** In the order in which they are pulled forward. */
   needs: Need[];
+  /** Why it fails without being called: a requisite matches nothing, or closes a cycle. */
+  fault?: string | undefined;
   prediction?: Step;
   /** Of a prediction: the step that it is about. */
   subject?: Step;
@@ -89,7 +90,8 @@ export function predictionOf(step: Step): Step {
     chunk: step.chunk,
     predicts: true,
     subject: step,
-    needs: step.needs.filter(({ requisite }) => requisite !== 'prerequired'),
+    fault: step.fault,
+    needs: step.fault ? [] : step.needs.filter(({ requisite }) => requisite !== 'prerequired'),
   };
   return step.prediction;
 }
@@ -117,13 +119,22 @@ const AS_REQUIRE: Partial<Record<Requisite, Requisite>> = { watch: 'require', wa
 const byRequisite = (a: { requisite: Requisite }, b: { requisite: Requisite }): number =>
   ORDERING_REQUISITES.indexOf(a.requisite) - ORDERING_REQUISITES.indexOf(b.requisite);
 
-/** Resolves every requisite but `listen`, which sets no order. */
-export function buildGraph(chunks: Chunk[], options: GraphOptions, report = throwIfAny): Graph {
+/** In Salt's layout. */
+function describeLost(lost: Map<string, Reference[]>): string {
+  const lines = [...lost].flatMap(([requisite, references]) => [
+    `${' '.repeat(19)}${requisite}:`,
+    ...references.map(({ kind, target }) => `${' '.repeat(23)}${kind}: ${target}`),
+  ]);
+  return ['The following requisites were not found:', ...lines].join('\n');
+}
+
+/** Resolves every requisite but `listen`, which sets no order. `report` hears of those that match nothing. */
+export function buildGraph(chunks: Chunk[], options: GraphOptions, report?: (problems: string[]) => void): Graph {
   const steps = chunks.map((chunk): Step => ({ chunk, predicts: false, needs: [] }));
   const targets = new Targets(steps, options.includes);
-  const problems: string[] = [];
   for (const step of steps) {
     const { chunk } = step;
+    const lost = new Map<string, Reference[]>();
     const needs: (Need & { requisite: Requisite })[] = [];
     for (const written of ORDERING_REQUISITES) {
       if (!chunk.low.has(written)) continue;
@@ -132,13 +143,22 @@ export function buildGraph(chunks: Chunk[], options: GraphOptions, report = thro
       for (const reference of referencesIn(chunk.low.get(written))) {
         const group = targets.find(reference);
         if (group) needs.push({ requisite, group });
-        else problems.push(targets.describeMissing(written, reference, chunk));
+        else addTo(lost, written, reference);
       }
     }
     step.needs = needs.sort(byRequisite);
+    if (lost.size === 0) continue;
+    const problems = [...lost].flatMap(([written, references]) =>
+      references.map((reference) => targets.describeMissing(written, reference, chunk)),
+    );
+    report?.(problems);
+    step.fault = [describeLost(lost), ...problems].join('\n');
   }
-  report(problems);
   const graph = { steps, targets };
   addPredictions(graph);
+  // A state that cannot run pulls nothing forward. The targets of its `prereq` still wait for it, and fail with it.
+  for (const step of steps) {
+    if (step.fault && !report) step.needs = step.needs.filter(({ requisite }) => requisite === 'prerequired');
+  }
   return graph;
 }

@@ -1,5 +1,4 @@
 import { labelOf } from './chunks.ts';
-import { CompileError } from './errors.ts';
 import { type Group, type Need, predictionOf, type Step } from './graph.ts';
 
 const MAX_SHOWN_STEPS = 50;
@@ -16,21 +15,23 @@ interface Visit {
   standIns?: Map<Step, Step[]> | undefined;
 }
 
-function describeCycle(cycle: Visit[]): string {
-  const shown = cycle.slice(0, MAX_SHOWN_STEPS);
+function describeCycle(path: Visit[], start: number): string {
+  const shown = path.slice(start, start + MAX_SHOWN_STEPS);
+  const hidden = path.length - start - shown.length;
   const labels = shown.map(({ step }) => labelOf(step.chunk));
-  if (cycle.length > shown.length) labels.push(`${cycle.length - shown.length} more`);
+  if (hidden > 0) labels.push(`${hidden} more`);
   const places = shown.map(({ step: { chunk, needs }, need }) => {
     const { requisite } = needs[need] as Need;
     const reason = requisite === 'prerequired' ? "as the target of a 'prereq'" : `by '${requisite}'`;
     return `\n  ${labelOf(chunk)} waits ${reason}, in ${chunk.declaration.where(chunk.module, requisite)}`;
   });
-  return `Recursive requisites were found: ${[...labels, labels[0]].join(' -> ')}${places.join('')}`;
+  return `${[...labels, labels[0]].join(' -> ')}${places.join('')}`;
 }
 
 /** A walk in depth, on a stack of its own so that a chain may have any length. */
 class Walk {
   readonly placed = new Set<Step>();
+  readonly cycles: string[] = [];
   readonly #placedGroups = new Set<Group>();
   readonly #path: Visit[] = [];
   readonly #depths = new Map<Step, number>();
@@ -77,12 +78,21 @@ class Walk {
     visit.standIns = undefined;
   }
 
-  #approach(step: Step, { predictionDepth }: Visit): void {
+  #approach(step: Step, visit: Visit): void {
+    const { predictionDepth } = visit;
     const blocker = this.#depths.has(step) ? step : this.#blockers.get(step);
     const depth = blocker && this.#depths.get(blocker);
     if (blocker && depth !== undefined && depth <= predictionDepth) this.#predictInstead(predictionDepth, blocker);
-    else if (blocker === step) throw new CompileError([describeCycle(this.#path.slice(depth))]);
+    else if (blocker === step) this.#breakCycle(visit.step, depth ?? 0);
     else this.#enter(step);
+  }
+
+  /** As in Salt, the state that closes a cycle fails, and the others in it fail for needing that one. */
+  #breakCycle(last: Step, start: number): void {
+    const cycle = describeCycle(this.#path, start);
+    this.cycles.push(cycle);
+    last.fault = `Recursive requisite found: ${cycle}`;
+    last.needs = [];
   }
 
   /**
@@ -101,9 +111,10 @@ class Walk {
   }
 }
 
-/** The roots in their order, each straight after what it needs and has not run yet. Throws if that is a cycle. */
-export function orderSteps(roots: readonly Step[]): Step[] {
+/** The roots in their order, each straight after what it needs and has not run yet. `report` hears of cycles. */
+export function orderSteps(roots: readonly Step[], report?: (problems: string[]) => void): Step[] {
   const walk = new Walk();
   for (const root of roots) walk.place(root);
+  report?.(walk.cycles.map((cycle) => `Recursive requisites were found: ${cycle}`));
   return [...walk.placed];
 }

@@ -9,8 +9,8 @@ import type { Group, Step } from './graph.ts';
 import { listenersOf } from './listen.ts';
 import { identityOf, type RunObserver } from './observer.ts';
 import { orderSteps } from './order.ts';
-import { judge, type Tally, tally } from './requisites.ts';
-import { type Ending, now, showEnding } from './result.ts';
+import { judge, type Tally, tally, type Verdict } from './requisites.ts';
+import { type Ending, ending, now, showEnding } from './result.ts';
 
 export interface RunOptions {
   /** Renders the run's pillar again, for `reload_pillar`. */
@@ -111,18 +111,21 @@ class Run {
   }
 
   async #take(step: Step): Promise<Ending> {
-    const verdict = judge(step.needs, (group) => this.#tallies.get(group) as Tally);
+    const verdict: Verdict = step.fault
+      ? { skip: ending(false, step.fault, 'requisites') }
+      : judge(step.needs, (group) => this.#tallies.get(group) as Tally);
     const act = async (): Promise<Ending> => verdict.skip ?? this.#call(step, { triggers: verdict.triggers });
     // A target that its own requisites stop has ended. Salt numbers it here, before the state with the `prereq`.
     const { subject } = step;
-    if (subject && verdict.skip?.result === false && step.needs.every((need, at) => need === subject.needs[at])) {
+    const isOpen = subject && !this.#endings.has(subject);
+    if (isOpen && verdict.skip?.result === false && step.needs.every((need, at) => need === subject.needs[at])) {
       this.#endings.set(subject, await this.#record(step.chunk, act));
     }
     if (step.predicts) return act();
     return this.#record(step.chunk, async () => {
       const ended = await act();
       if (!verdict.skip) return this.#reload(step.chunk, ended);
-      if (ended.result !== false) return ended;
+      if (ended.result !== false || step.fault) return ended;
       return this.#ifAlreadyRight(step) ?? this.#withFailedPredictions(step, ended);
     });
   }

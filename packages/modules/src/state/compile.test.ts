@@ -4,16 +4,7 @@ import { minionWith, outline, states } from './testing/tree.ts';
 
 describe('compile errors', () => {
   it.each<[string, string[]]>([
-    [
-      'web: test.nop\nb:\n  test.nop:\n    - order: 1\n    - require:\n      - test: wbe\n',
-      ['b.sls, line 5', "mean 'web'"],
-    ],
-    [states('web same', 'b same require: [file: web]'), ["Did you mean 'test: web'?"]],
     [states('b same require_in: [test: nothing]'), ['require_in: (test: nothing)', 'b.sls, line 2']],
-    [
-      states('x same require: [y]', 'y same watch: [z]', 'z same require: [y]'),
-      ['test: y -> test: z -> test: y', 'line 6'],
-    ],
     ['include:\n  - lib\n  - libb\n', ['base: libb is not available', 'b.sls, line 3', "Did you mean 'lib'?"]],
     ['include: [...up]', ['goes beyond top level package']],
     ['include: [lib]\nshared: test.nop', ["'shared'", 'b.sls, line 2', 'lib.sls, line 1']],
@@ -30,6 +21,25 @@ describe('compile errors', () => {
     expect(problems).toHaveLength(1);
     for (const part of [...parts, 'included by']) expect(problems[0]).toContain(part);
     expect(context.job.retcode).toBe(1);
+  });
+});
+
+describe('a requisite that cannot be met', () => {
+  it.each<[string, string[]]>([
+    [
+      'web: test.nop\nb:\n  test.nop:\n    - order: 1\n    - require:\n      - test: wbe\n',
+      ['b.sls, line 5', "mean 'web'"],
+    ],
+    [states('web same', 'b same require: [file: web]'), ["Did you mean 'test: web'?"]],
+    [
+      states('x same require: [y]', 'y same watch: [z]', 'z same require: [y]'),
+      ['test: y -> test: z -> test: y', 'line 6'],
+    ],
+  ])('%j', async (sls, parts) => {
+    const { apply, context } = minionWith('include: [b]', { files: { 'states/b.sls': sls } });
+    const first = (await apply()).find(({ result }) => result === false);
+    for (const part of [...parts, 'included by']) expect(first?.comment).toContain(part);
+    expect(context.job.retcode).toBe(2);
   });
 });
 

@@ -62,9 +62,11 @@ describe('requisites', () => {
     expect(context.job.retcode).toBe(0);
   });
 
-  it('refuses two states with a prereq on each other', async () => {
+  it('fails two states with a prereq on each other', async () => {
     const { apply } = minionWith(states('a changes prereq: [b]', 'b changes prereq: [a]'));
-    await expect(apply()).rejects.toThrow('Recursive requisites were found: test: a -> test: b -> test: a');
+    const ran = await apply();
+    expect(outline(ran)).toBe('b! a!');
+    expect(ran[0]?.comment).toContain('Recursive requisite found: test: a -> test: b -> test: a');
   });
 
   it.each([

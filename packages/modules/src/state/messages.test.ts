@@ -3,10 +3,6 @@ import { minionWith, states } from './testing/tree.ts';
 
 // Scripts match on these, so each message starts with the whole of Salt's phrase.
 test.each([
-  [
-    states('b same name: n, require: [cmd: Z]'),
-    'Referenced state does not exist for requisite [require: (cmd: Z)] in state [n] in SLS [a]',
-  ],
   [states('b same require_in: [cmd: Z]'), "Cannot extend ID 'Z' in 'base:a'. It is not part of the high state."],
   ['extend: {Z: {cmd: []}}', "Cannot extend ID 'Z' in 'base:a'. It is not part of the high state."],
   [states('b same prereq: Z'), "The prereq statement in state 'b' in SLS 'a' needs to be formed as a list"],
