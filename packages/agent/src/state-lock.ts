@@ -124,7 +124,7 @@ export class StateLock {
   async #refusal({ runningJobs }: StateRun): Promise<Error> {
     const holder = this.#holder ?? this.#readHolder();
     const pid = holder && (holder.pid ?? (await runningJobs()).find(({ jid }) => jid === holder.jid)?.pid);
-    if (!holder || !pid) return new ExecutionError('Another state run is going on. Pass queue=True to wait for it.');
+    if (!holder || !pid) return new ExecutionError('Another state run is in progress. Pass queue=True to wait for it.');
     const { fun, jid, started } = holder;
     const remedy = holder.pid ? `kill ${pid}` : `brine job kill ${jid}`;
     return new ExecutionError(

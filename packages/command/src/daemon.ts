@@ -15,7 +15,7 @@ import { becomeUser, type UserSettings } from './user.ts';
 const FLAGS = {
   ...COMMON_FLAGS,
   user: { names: '-u --user USER', doc: 'The account to run as.' },
-  daemon: { names: '-d --daemon', doc: 'Go on in the background, once start-up has succeeded.' },
+  daemon: { names: '-d --daemon', doc: 'Run in the background, once start-up has succeeded.' },
   pidfile: { names: '--pid-file FILE', doc: "The file for the daemon's process id." },
 } as const;
 

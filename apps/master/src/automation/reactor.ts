@@ -125,7 +125,9 @@ export class Reactor {
     const event = this.#pending.hold(heard);
     const stored = persist(log, 'Reactions are', () => records.store.commit([this.#pending.write(event)])).catch(
       (error) =>
-        log.error(`The reactions to ${heard.masked().tag} will not outlast this master: ${describeFault(error)}`),
+        log.error(
+          `The reactions to ${heard.masked().tag} could not be stored, and are lost if this master stops: ${describeFault(error)}`,
+        ),
     );
     this.#enqueue(event, free, stored);
   }

@@ -52,7 +52,7 @@ class Backlog {
       this.#keys.clear();
       await persist(this.#log, "The other masters' changes are", () =>
         gap ? this.#follower.rebuild() : this.#follower.changed(keys),
-      ).catch((error) => this.#log.error(`A change by another master was not taken in: ${describeFault(error)}`));
+      ).catch((error) => this.#log.error(`A change by another master could not be applied: ${describeFault(error)}`));
     }
     this.#working = false;
   }

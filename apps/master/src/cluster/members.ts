@@ -198,7 +198,7 @@ export class Members extends EventEmitter<Events> {
       } catch (error) {
         failing = true;
         this.#missed.clear();
-        this.#log.error(`This master refuses what it cannot record. ${messageOf(error)}`);
+        this.#log.error(`This master refuses what it cannot record, such as jobs and key changes. ${messageOf(error)}`);
       }
     }
   }
@@ -224,8 +224,13 @@ export class Members extends EventEmitter<Events> {
         "The store has been emptied: keys, jobs and history are gone. To bring them back, see 'brine restore'.",
       );
     } else if (this.#wentBack || !this.#beats.has(this.id)) {
-      this.#log.error('The store has lost writes, as after a restore. This master goes on from what it holds now.');
-    } else this.#log.warning('The other masters gave this one up for dead and took over its jobs. It joins them anew.');
+      this.#log.error(
+        "The store has lost writes, as after a restore. This master continues from the store's present contents.",
+      );
+    } else
+      this.#log.warning(
+        'The other masters gave this one up for dead and took over its jobs. It is joining them again.',
+      );
     await this.#dismiss(this.id);
     await this.refresh();
     this.#wentBack = false;

@@ -19,7 +19,7 @@ const MISSING: Fate = {
   started: true,
   detail:
     'The job ran, but its result is not in the store, which may have been restored from a backup. ' +
-    'A result that still comes is stored.',
+    'If the result arrives later, it will be stored.',
 };
 
 interface AuditParts {

@@ -4,10 +4,10 @@ import { isPassing } from '../cluster/persist.ts';
 import { sweepAfterLosses } from '../cluster/sweep.ts';
 import type { Services } from '../services.ts';
 
-const UNCONFIRMED = 'The store failed while the job was being recorded, so it was called off. It did not run here.';
+const UNCONFIRMED = 'The store failed while the job was being recorded, so it was cancelled. It did not run here.';
 const VANISHED =
   'The store no longer has the job: it was emptied, or restored from a backup. ' +
-  'The result, if the minion still has one to give, is stored under a new jid.';
+  'If the minion still has the result, it is stored under a new jid.';
 
 type TakeoverParts = Pick<Services, 'records' | 'members' | 'jobs' | 'plans' | 'bulletin' | 'log'>;
 
@@ -36,7 +36,7 @@ export function takeOverJobs(parts: TakeoverParts): Promise<void> {
     for await (const row of openJobs.rows()) {
       await takeOver(row).catch((error) => {
         if (isPassing(error)) throw error;
-        log.error(`Job ${row.key} cannot be carried on with: ${describeFault(error)}`);
+        log.error(`Job ${row.key} cannot be resumed: ${describeFault(error)}`);
       });
     }
     for (const jid of bulletin.watched()) {

@@ -41,7 +41,7 @@ const isVisible = async (id: string, { limits }: RunnerContext): Promise<boolean
 async function targetsOf(id: string, context: RunnerContext): Promise<Map<string, Fate | Outcome>> {
   const { targets } = await context.history.read(id);
   if (await isVisible(id, context)) return targets;
-  throw new Refusal('denied', `Job ${id} is not one that your rules would let you run, so they do not let you see it`);
+  throw new Refusal('denied', `Job ${id} is hidden, because your rules would not let you run it`);
 }
 
 async function summaryOf(id: string, { records }: RunnerContext): Promise<JobSummary> {

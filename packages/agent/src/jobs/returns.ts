@@ -7,7 +7,7 @@ import type { Minion } from '../minion.ts';
 import type { Upstream } from '../upstream.ts';
 import type { PackedResult } from './upload.ts';
 
-const NO_PILLAR = '<not shown: without the pillar, there is no telling what is secret>';
+const NO_PILLAR = '<not shown: the pillar is not available, so secrets cannot be masked>';
 
 /** Hands the masked view of a result to each returner that the order names. Never rejects: a failure is logged. */
 export async function sendToReturners(

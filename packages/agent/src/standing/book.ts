@@ -115,7 +115,7 @@ export class Book {
       return [name, opened];
     } catch (error) {
       this.#minion.log.error(
-        `'${str(name)}' in ${this.#file} does not open with this minion's key: ${messageOf(error)}`,
+        `'${str(name)}' in ${this.#file} cannot be decrypted with this minion's key: ${messageOf(error)}`,
       );
       return [name, entry];
     }

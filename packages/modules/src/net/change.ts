@@ -71,7 +71,7 @@ export function requestFor(load: Load | undefined, args: ChangeArgs): ChangeRequ
   const after = (seconds: number | undefined): number | undefined => seconds && Date.now() + seconds * 1000;
   const commitAt = after(args.commit_in) ?? args.commit_at;
   const revertAt = after(args.revert_in) ?? args.revert_at;
-  if (commitAt && revertAt) throw new ArgumentError('A commit that is put off cannot also have a time to revert');
+  if (commitAt && revertAt) throw new ArgumentError('A scheduled commit cannot also have a time to revert');
   if ((commitAt || revertAt) && !args.commit) throw new ArgumentError('A time to commit or revert needs commit=True');
   return { load, action: args.test ? 'test' : args.commit ? 'commit' : 'stage', commitAt, revertAt };
 }

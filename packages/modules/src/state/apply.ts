@@ -148,7 +148,7 @@ export const applyFunctions: Record<string, ExecutionFunction> = {
     },
     run(args, context) {
       const [module, fun] = args.fun.split('.');
-      if (!module || !fun) throw new ArgumentError(`'${args.fun}' is no state function: write MODULE.FUNCTION`);
+      if (!module || !fun) throw new ArgumentError(`'${args.fun}' is not a state function: write MODULE.FUNCTION`);
       return runOne(context, args, module, fun, args.kwargs.set('name', args.name));
     },
   }),

@@ -233,6 +233,6 @@ export function mendEdits(host: Host): void {
     }
   } catch (error) {
     if (errorCode(error) === undefined) throw error;
-    host.log.error(`Cannot mend the edits in ${folder} that were cut off: ${messageOf(error)}`);
+    host.log.error(`Cannot undo the edits in ${folder} that were cut off: ${messageOf(error)}`);
   }
 }

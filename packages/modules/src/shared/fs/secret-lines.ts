@@ -39,7 +39,7 @@ const noted = defineMemo(async (context): Promise<Map<string, Entry[1]>> => {
     const vault = rows.length > 0 ? await vaultOf.get(context) : undefined;
     return new Map(vault ? rows.flatMap((row) => open(vault, row)) : []);
   } catch (error) {
-    context.log.warning(`The notes of which lines hold secrets cannot be read: ${messageOf(error)}`);
+    context.log.warning(`Cannot read the record of which lines hold secrets: ${messageOf(error)}`);
     return new Map();
   }
 });
@@ -69,7 +69,7 @@ export async function noteSecretLines(context: Context, content: unknown): Promi
   for (const entry of entries) known.set(...entry);
   if (entries.length === 0) return;
   await keep(context, entries).catch((error) => {
-    context.log.warning(`Which lines hold secrets cannot be noted: ${messageOf(error)}`);
+    context.log.warning(`Cannot record which lines hold secrets: ${messageOf(error)}`);
   });
 }
 
