@@ -47,6 +47,8 @@ export type Plan = (
   jid?: Outcome['jid'];
   /** What the result gives as `name`, where that is not the state's. */
   name?: string[];
+  /** Stores what planning found out, for later runs. It is no change. The engine calls it first, and not in a dry run. */
+  remember?(): Promise<void>;
 };
 
 /** The machine is already right. */

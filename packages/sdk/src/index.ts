@@ -1,10 +1,11 @@
+export { type Options, optionsOf } from '@brine/config/view';
 export { bindArguments, noteArguments } from './bind.ts';
 export { runChecked } from './commands.ts';
 export type * from './context.ts';
 export * from './define.ts';
 export { describe } from './describe.ts';
 export type * from './device.ts';
-export { ArgumentError, ExecutionError, UnknownFunctionError } from './errors.ts';
+export { ArgumentError, ExecutionError, PrerequisiteError, UnknownFunctionError } from './errors.ts';
 export type * from './extensions.ts';
 export { defineFact, defineMemo } from './facts.ts';
 export { isStateRun, lookUp, type Manifest, type ManifestEntry, manifestEntry, traitsOf } from './manifest.ts';
@@ -12,6 +13,7 @@ export { carrying, hidesResult, maskCall, maskResult, noteCall, saltForm, type T
 export type * from './master-calls.ts';
 export type * from './on-master.ts';
 export { type Args, Param, type Params, param } from './params.ts';
+export * from './plans.ts';
 export type * from './records.ts';
 export type * from './standing.ts';
 export { type Traits, withTraits } from './traits.ts';

@@ -51,9 +51,10 @@ function failure(context: Context, error: unknown): Ending {
 }
 
 /** The one place where a plan is applied. */
-async function carryOut(context: Context, dry: boolean, makePlan: () => Plan | Promise<Plan>): Promise<Ending> {
+export async function runPlan(context: Context, dry: boolean, makePlan: () => Plan | Promise<Plan>): Promise<Ending> {
   try {
     const plan = await makePlan();
+    if (plan.remember && !dry) await plan.remember();
     if (plan.kind !== 'pending') return endingOf(plan, plan.kind === 'settled');
     const { cosmetic, name } = plan;
     if (dry) return { ...endingOf(plan, null), cosmetic, name };
@@ -80,7 +81,7 @@ export async function callDirectly(context: Context, name: string, given: Value[
   context.secrets.addNamed(keywords);
   const { args } = bindArguments(name, state.params, given, keywords);
   noteArguments(state.params, args, context.secrets);
-  return carryOut(context, truthy(context.opts.get('test')) || args.test === true, () => state.plan(args, context));
+  return runPlan(context, truthy(context.opts.get('test')) || args.test === true, () => state.plan(args, context));
 }
 
 async function invoke(context: Context, state: StateFunction, given: Dict, call: Call): Promise<Ending> {
@@ -93,14 +94,14 @@ async function invoke(context: Context, state: StateFunction, given: Dict, call:
   // A state that declares `test` can be a dry run by itself.
   const dry = call.dry || args.test === true;
 
-  const first = call.reactOnly ? undefined : await carryOut(context, dry, () => state.plan(args, context));
+  const first = call.reactOnly ? undefined : await runPlan(context, dry, () => state.plan(args, context));
   const { onWatch } = state;
   // A state whose reaction is to do the same again has done it already.
   const reacts = triggers && onWatch && onWatch !== state.plan;
   if (first && (!reacts || (first.changes.size > 0 && !first.reactionStillDue)))
     return { ...first, name: first.name ?? name };
   if (!onWatch) throw new ArgumentError(`${chunk.module}.${chunk.fun} has no reaction to changes, so it cannot listen`);
-  const reaction = await carryOut(context, dry, () => onWatch(args, context, triggers ?? []));
+  const reaction = await runPlan(context, dry, () => onWatch(args, context, triggers ?? []));
   const overruled = first?.result === false ? [`Before it reacted to the change, it failed: ${first.comment}`] : [];
   return {
     ...reaction,

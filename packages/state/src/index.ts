@@ -1,4 +1,4 @@
-export { callDirectly } from './call.ts';
+export { callDirectly, runPlan } from './call.ts';
 export type { Chunk } from './chunks.ts';
 export { compile, showChunks } from './compile.ts';
 export { CompileError, TopFileError } from './errors.ts';

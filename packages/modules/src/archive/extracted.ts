@@ -3,6 +3,8 @@ import {
   type Args,
   ArgumentError,
   type Context,
+  change,
+  compose,
   defineState,
   failed,
   type Outcome,
@@ -11,7 +13,6 @@ import {
   pending,
   settled,
 } from '@brine/sdk';
-import { carryOut, change, planFirstSource, withoutDownload } from '../file/states/plans.ts';
 import { splitWords } from '../shared/commands/words.ts';
 import {
   absolutePath,
@@ -30,6 +31,7 @@ import { isHttpUrl, redactUrl } from '../shared/http/url.ts';
 import { examineSource, type KnownSource } from '../shared/sources/content.ts';
 import { downloadPath } from '../shared/sources/download.ts';
 import * as shared from '../shared/sources/params.ts';
+import { planFirstSource, withoutDownload } from '../shared/sources/plans.ts';
 import { signatureParams } from '../shared/sources/signatures.ts';
 import {
   type Candidate,
@@ -162,18 +164,8 @@ async function isOutdated(job: Job, source: KnownSource, recorded: string | unde
   return differsFromArchive(context, archive, target, { strip: strippedSteps(job), excludes: args.excludes });
 }
 
-async function planFor(job: Job, source: KnownSource): Promise<Plan> {
+async function planMembers(job: Job, source: KnownSource, listing: Listed[], previous?: string): Promise<Plan> {
   const { context, args, target, owner } = job;
-  const record = lastDigest(context, target, job.url);
-  const previous = (await record.read())?.toString();
-  if (args.skip_files_list_verify && previous === source.digest.hex)
-    return settled(`Archive ${job.archive.label} has been extracted before`);
-  const remembered = rememberedListing(context, source.digest);
-  let listing = await remembered.read();
-  if (!listing) {
-    listing = await listArchive(context, { ...job.archive, path: await source.fetch() });
-    await remembered.write(listing);
-  }
   const members = stripComponents(
     listing.filter(({ name }) => !args.excludes.includes(name)),
     strippedSteps(job),
@@ -186,13 +178,33 @@ async function planFor(job: Job, source: KnownSource): Promise<Plan> {
       extractNow(job, source, members, conflicts),
     );
   }
-  if (previous === undefined || (args.source_hash_update && previous !== source.digest.hex))
-    await record.write(source.digest.hex);
   const present = 'All files in archive are already present';
-  if (misowned(ownedPaths(job, members), owner).length === 0) return settled(present);
-  return change(`${present}. Ownership would be updated.`, present, { 'updated ownership': true }, () =>
-    correctOwner(ownedPaths(job, members), owner),
-  );
+  const plan =
+    misowned(ownedPaths(job, members), owner).length === 0
+      ? settled(present)
+      : change(`${present}. Ownership would be updated.`, present, { 'updated ownership': true }, () =>
+          correctOwner(ownedPaths(job, members), owner),
+        );
+  if (previous !== undefined && (!args.source_hash_update || previous === source.digest.hex)) return plan;
+  return { ...plan, remember: () => lastDigest(context, target, job.url).write(source.digest.hex) };
+}
+
+async function planFor(job: Job, source: KnownSource): Promise<Plan> {
+  const { context, args, target } = job;
+  const record = lastDigest(context, target, job.url);
+  const previous = (await record.peek())?.toString();
+  if (args.skip_files_list_verify && previous === source.digest.hex)
+    return { ...settled(`Archive ${job.archive.label} has been extracted before`), remember: record.takeOver };
+  const remembered = rememberedListing(context, source.digest);
+  const known = await remembered.read();
+  const listing = known ?? (await listArchive(context, { ...job.archive, path: await source.fetch() }));
+  const plan = await planMembers(job, source, listing, previous);
+  async function remember(): Promise<void> {
+    await record.takeOver();
+    if (!known) await remembered.write(listing);
+    await plan.remember?.();
+  }
+  return { ...plan, remember };
 }
 
 /** A download waits for the real run, unless its digest already tells what the archive holds. */
@@ -218,7 +230,7 @@ async function planSource(job: Job, { url, sourceHash }: Candidate): Promise<Pla
       fetch: () => fetchSource(context, url, { ...options, sourceHash: digest.hex }),
     });
   } else {
-    plan = pending(`Archive ${job.archive.label} would be fetched, and extracted if needed`, {}, async () =>
+    plan = compose(`Archive ${job.archive.label} would be fetched, and extracted if needed`, {}, async (carryOut) =>
       carryOut(await examined()),
     );
   }

@@ -1,5 +1,5 @@
 import { writeDurably } from '@brine/runtime';
-import { type Context, defineState, param, pending, settled } from '@brine/sdk';
+import { blocked, type Context, defineState, param, pending, settled } from '@brine/sdk';
 import { dict, mergeInto } from '@brine/value';
 import { keepBackup } from '../shared/fs/backups.ts';
 import { describeChange } from '../shared/fs/diff.ts';
@@ -7,7 +7,6 @@ import { decodeText, encodeText, joinLines, splitLines, textFileOf } from '../sh
 import { withLock } from '../shared/os/lock.ts';
 import { readSource, templateOf } from '../shared/sources/content.ts';
 import { hashParams, switchableText, templateParams } from '../shared/sources/params.ts';
-import { blockedForNow } from '../user/blocked.ts';
 import { findUser } from '../user/operations.ts';
 import { missingProgram, readCrontab, writeCrontab } from './crontab.ts';
 import { user as userParam } from './params.ts';
@@ -37,7 +36,7 @@ export const cronFile = defineState({
     const expected = `Crontab for user ${user} is set to be updated`;
     const obstacle =
       missingProgram() ?? ((await findUser(context, { name: user })) ? '' : `User '${user}' does not exist`);
-    if (obstacle) return blockedForNow(expected, obstacle);
+    if (obstacle) return blocked(obstacle, expected);
     const present = await readCrontab(context, user);
     if (present && !args.replace) return settled(`User ${user} already has a crontab. No changes made`);
 

@@ -1,6 +1,5 @@
-import { type Context, defineState, type Plan, param, pending, type StateModule, settled } from '@brine/sdk';
+import { blocked, type Context, defineState, type Plan, param, pending, type StateModule, settled } from '@brine/sdk';
 import { Dict, str, type Value } from '@brine/value';
-import { blockedForNow } from '../user/blocked.ts';
 import { findUser } from '../user/operations.ts';
 import { editCrontab, missingProgram, readCrontab } from './crontab.ts';
 import { removeJob, removeVariable, setJob, setVariable, type TabEdit } from './edits.ts';
@@ -27,13 +26,13 @@ async function planEdit(
 ): Promise<Plan> {
   const subject = `${kind} ${args.name.trim()}`;
   const noProgram = missingProgram();
-  if (noProgram) return blockedForNow(`${subject} is set to be changed`, noProgram);
+  if (noProgram) return blocked(noProgram, `${subject} is set to be changed`);
   const exists = await findUser(context, { name: args.user });
   const effect = edit(parseTab(exists ? await readCrontab(context, args.user) : ''));
   if (effect === 'present' || effect === 'absent') return settled(`${subject} already ${effect}`);
   const verb = effect === 'new' ? 'added' : effect;
   const expected = `${subject} is set to be ${verb}`;
-  if (!exists) return blockedForNow(expected, `User '${args.user}' does not exist`);
+  if (!exists) return blocked(`User '${args.user}' does not exist`, expected);
   return pending(expected, {}, async () => {
     await editCrontab(context, args.user, edit);
     const where = { new: ` to ${args.user}'s crontab`, removed: ` from ${args.user}'s crontab`, updated: '' }[effect];

@@ -1,5 +1,14 @@
-import type { Context, Plan, StateModule } from '@brine/sdk';
-import { ArgumentError, defineState, param, pending, settled } from '@brine/sdk';
+import {
+  ArgumentError,
+  blocked,
+  type Context,
+  defineState,
+  type Plan,
+  param,
+  pending,
+  type StateModule,
+  settled,
+} from '@brine/sdk';
 import { Dict, isDict, str, type Value } from '@brine/value';
 import { SourceMissingError } from '../shared/sources/download.ts';
 import type { Selection } from './selections.ts';
@@ -71,7 +80,7 @@ export const debconfStates: StateModule = {
         } catch (error) {
           // An earlier state may make a local file.
           if (!(error instanceof SourceMissingError && /^(\/|file:)/.test(args.source))) throw error;
-          return pending('Debconf selections would have been set.', {}, () => Promise.reject(error));
+          return { ...blocked(error.message), comment: 'Debconf selections would have been set.' };
         }
       },
     }),

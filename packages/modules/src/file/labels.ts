@@ -1,8 +1,7 @@
-import { type Context, ExecutionError, type Plan, pending, runChecked } from '@brine/sdk';
+import { type Context, compose, ExecutionError, type Plan, runChecked } from '@brine/sdk';
 import { type Dict, toValue } from '@brine/value';
 import { statOf } from '../shared/fs/paths.ts';
 import { linkDestination } from '../shared/fs/write.ts';
-import { carryOut } from './states/plans.ts';
 
 const PARTS = ['user', 'role', 'type', 'range'] as const;
 
@@ -57,7 +56,7 @@ export async function withLabel(context: Context, plan: Plan, path: string, want
     return selinux ? all.set('selinux', toValue(selinux)) : all;
   };
   const comment = plan.kind === 'pending' ? plan.comment : `File ${path} selinux context to be updated`;
-  return pending(comment, including(plan.changes, predicted), async () => {
+  return compose(comment, including(plan.changes, predicted), async (carryOut) => {
     const outcome = await carryOut(plan);
     try {
       const now = await readLabel(context, real);

@@ -1,5 +1,4 @@
-import { type Args, type Context, defineState, failed, type Plan, pending, settled } from '@brine/sdk';
-import { unlessBlocked } from '../shared/commands/prerequisites.ts';
+import { type Args, type Context, defineState, failed, type Plan, pending, settled, unlessBlocked } from '@brine/sdk';
 import {
   clearOut,
   cloneInto,

@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
-import { type Context, ExecutionError } from '@brine/sdk';
-import { PrerequisiteError, requireProgram } from '../shared/commands/prerequisites.ts';
+import { type Context, ExecutionError, PrerequisiteError } from '@brine/sdk';
+import { requireProgram } from '../shared/commands/prerequisites.ts';
 import type { CommandResult } from '../shared/commands/run.ts';
 import { outputOf, runTool } from '../shared/commands/tool.ts';
 import { quoteWord } from '../shared/commands/words.ts';

@@ -1,5 +1,4 @@
-import { type Context, defineState, failed, type Plan, pending, settled } from '@brine/sdk';
-import { unlessBlocked } from '../shared/commands/prerequisites.ts';
+import { type Context, defineState, failed, type Plan, pending, settled, unlessBlocked } from '@brine/sdk';
 import { redactUrls } from '../shared/commands/tool.ts';
 import {
   clearOut,

@@ -1,6 +1,5 @@
-import { defineState, failed, param, pending, type StateModule, settled } from '@brine/sdk';
+import { defineState, failed, param, pending, type StateModule, settled, unlessBlocked } from '@brine/sdk';
 import { equals } from '@brine/value';
-import { unlessBlocked } from '../shared/commands/prerequisites.ts';
 import { redactUrls } from '../shared/commands/tool.ts';
 import {
   clearOut,

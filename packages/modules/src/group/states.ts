@@ -1,5 +1,6 @@
 import {
   type Args,
+  blocked,
   type Context,
   defineState,
   failed,
@@ -13,7 +14,6 @@ import {
 import { Dict, dict, str } from '@brine/value';
 import { failureOf, isLocalMissing, local, namesakeInDirectory } from '../shared/account-tools.ts';
 import { type Group, groups } from '../shared/os/accounts.ts';
-import { blockedForNow } from '../user/blocked.ts';
 import {
   addGroup,
   addMember,
@@ -76,9 +76,9 @@ async function planNewGroup(context: Context, wanted: Wanted): Promise<Plan> {
   const expected = `Group ${wanted.name} set to be added`;
   const holder = wanted.gid === undefined || wanted.non_unique ? undefined : await groups.find(context, wanted.gid);
   if (holder) {
-    return blockedForNow(
-      expected,
+    return blocked(
       `Group ${wanted.name} is not present but gid ${holder.gid} is already taken by group ${holder.name}`,
+      expected,
     );
   }
   return pending(expected, {}, async () => {

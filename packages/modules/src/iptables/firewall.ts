@@ -1,6 +1,5 @@
-import { ArgumentError, type Context, ExecutionError, param, runChecked } from '@brine/sdk';
+import { ArgumentError, type Context, ExecutionError, PrerequisiteError, param, runChecked } from '@brine/sdk';
 import { str } from '@brine/value';
-import { PrerequisiteError } from '../shared/commands/prerequisites.ts';
 import { splitWords } from '../shared/commands/words.ts';
 import { splitLines } from '../shared/fs/text.ts';
 

@@ -8,9 +8,10 @@ import {
   param,
   type StateFunction,
   type StateModule,
+  type Step,
+  steps,
 } from '@brine/sdk';
 import { Dict, dict, isDict, str, truthy, type Value } from '@brine/value';
-import { planSteps, type Step } from '../os/steps.ts';
 import { failWith } from '../shared/action-plan.ts';
 import { predicting } from '../shared/commands/prerequisites.ts';
 import {
@@ -58,11 +59,11 @@ type Verb = 'append' | 'insert' | 'delete';
 const changed = (what: Value): { locale: Value } => ({ locale: what });
 
 /** The step that saves the rules, if that is asked for and they are about to change or were never saved. */
-async function saving(context: Context, args: { save: Value; family: Family }, steps: Step[]): Promise<Step[]> {
+async function saving(context: Context, args: { save: Value; family: Family }, parts: Step[]): Promise<Step[]> {
   if (!truthy(args.save) || /^(false|no|none|0)$/i.test(str(args.save))) return [];
   const path = /^(true|yes|1)$/i.test(str(args.save)) ? savedFile(context, args.family) : str(args.save);
   if (!path.startsWith('/')) throw new ArgumentError(`'save' must be True, False or an absolute path, not '${path}'`);
-  if (steps.every((step) => typeof step === 'string') && (await isSaved(context, args.family, path))) return [];
+  if (parts.every((step) => typeof step === 'string') && (await isSaved(context, args.family, path))) return [];
   const act = (): Promise<void> => save(context, args.family, path);
   return [{ expected: `The rules would be saved to ${path}`, done: `Saved the rules to ${path}`, changes: {}, act }];
 }
@@ -70,7 +71,7 @@ async function saving(context: Context, args: { save: Value; family: Family }, s
 async function planAndSave(context: Context, args: { save: Value; family: Family }, step: SavedStep): Promise<Plan> {
   const saves = await saving(context, args, [step]);
   const first = typeof step === 'string' || saves.length === 0 ? step : { ...step, done: step.andSaved };
-  return planSteps([first, ...saves], '\n');
+  return steps([first, ...saves]);
 }
 
 /** It is read only when it is needed: trees write words there, such as `last`, where Salt does not look. */
@@ -116,15 +117,15 @@ async function ruleStep(context: Context, verb: Verb, args: Rule): Promise<Saved
 }
 
 async function planSeveral(context: Context, verb: Verb, rules: Rule[]): Promise<Plan> {
-  const [steps, names]: [Step[], string[]] = [[], []];
+  const [parts, names]: [Step[], string[]] = [[], []];
   for (const rule of rules) {
     const step = await ruleStep(context, verb, rule);
     if (typeof step !== 'string') names.push(rule.name);
-    steps.push(typeof step === 'string' ? step : { ...step, changes: changed([...names]) });
+    parts.push(typeof step === 'string' ? step : { ...step, changes: changed([...names]) });
   }
   const files = new Map(rules.map((rule) => [`${rule.family} ${str(rule.save)}`, rule]));
-  const saves = await Promise.all(Array.from(files.values(), (rule) => saving(context, rule, steps)));
-  return planSteps([...steps, ...saves.flat()], '\n');
+  const saves = await Promise.all(Array.from(files.values(), (rule) => saving(context, rule, parts)));
+  return steps([...parts, ...saves.flat()]);
 }
 
 function ruleState(verb: Verb, doc: string): StateFunction {
@@ -168,7 +169,7 @@ export const iptablesStates: StateModule = {
           act: () => change(context, place, '-N'),
         };
         const already = `${subject} is already exist in ${args.table} table for ${args.family}`;
-        return planSteps([(await hasChain(context, place)) ? already : create], '');
+        return steps([(await hasChain(context, place)) ? already : create]);
       },
     }),
     chain_absent: defineState({
@@ -178,8 +179,7 @@ export const iptablesStates: StateModule = {
         const place = { ...args, chain: args.name };
         const subject = `iptables ${args.name} chain`;
         const current = await policyOf(context, place);
-        if (current === null)
-          return planSteps([`${subject} is already absent in ${args.table} table for ${args.family}`], '');
+        if (current === null) return steps([`${subject} is already absent in ${args.table} table for ${args.family}`]);
         if (current !== '-') throw new ArgumentError(`${subject} is built in, and cannot be removed`);
         const destroy: Step = {
           expected: `${subject} in ${args.table} table needs to be removed ${args.family}`,
@@ -187,7 +187,7 @@ export const iptablesStates: StateModule = {
           changes: changed(args.name),
           act: () => removeChain(context, place),
         };
-        return planSteps([destroy], '');
+        return steps([destroy]);
       },
     }),
     set_policy: defineState({
@@ -217,8 +217,8 @@ export const iptablesStates: StateModule = {
           changes: changed(args.name),
           act: () => change(context, args, '-F'),
         };
-        if (args.chain && !(await hasChain(context, args))) return planSteps([flush], '');
-        return planSteps([(await countRules(context, args)) === 0 ? `There are no ${where}` : flush], '');
+        if (args.chain && !(await hasChain(context, args))) return steps([flush]);
+        return steps([(await countRules(context, args)) === 0 ? `There are no ${where}` : flush]);
       },
     }),
   }),

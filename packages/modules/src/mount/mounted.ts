@@ -1,7 +1,16 @@
 import { existsSync } from 'node:fs';
-import { type Args, type Context, defineState, ExecutionError, type Plan, param, pending } from '@brine/sdk';
+import {
+  type Args,
+  type Context,
+  defineState,
+  ExecutionError,
+  type Plan,
+  param,
+  pending,
+  type Step,
+  steps,
+} from '@brine/sdk';
 import { compileRegex } from '@brine/value/regex';
-import { planSteps, type Step } from '../os/steps.ts';
 import type { Mount } from '../shared/proc/mounts.ts';
 import { isDefault, isInEffect, isSameDevice } from './drift.ts';
 import { isEntryFor, judgeEntry, readFstab, setEntry, trimPoint } from './fstab.ts';
@@ -123,11 +132,11 @@ async function fstabStep(context: Context, args: Wanted): Promise<Step> {
 async function planMounted(given: Wanted, context: Context): Promise<Plan> {
   const args = { ...given, name: trimPoint(given.name) };
   const active = await mountAt(args.name);
-  const steps: Step[] = [];
-  if (!active) steps.push(inactiveStep(context, args));
-  else steps.push(args.mount ? await activeStep(context, args, active) : 'Target was already mounted');
-  if (args.persist) steps.push(await fstabStep(context, args));
-  return planSteps(steps, '. ');
+  const parts: Step[] = [];
+  if (!active) parts.push(inactiveStep(context, args));
+  else parts.push(args.mount ? await activeStep(context, args, active) : 'Target was already mounted');
+  if (args.persist) parts.push(await fstabStep(context, args));
+  return steps(parts, '. ');
 }
 
 export const mounted = defineState({

@@ -1,5 +1,14 @@
-import { type Context, defineState, ExecutionError, param, pending, type StateModule, settled } from '@brine/sdk';
-import { planSteps, type Step } from '../os/steps.ts';
+import {
+  type Context,
+  defineState,
+  ExecutionError,
+  param,
+  pending,
+  type StateModule,
+  type Step,
+  settled,
+  steps,
+} from '@brine/sdk';
 import { readTags } from '../shared/os/blkid.ts';
 import { readSwaps } from '../shared/proc/mounts.ts';
 import { isEntryFor, judgeEntry, readFstab, removeEntry, setEntry, trimPoint } from './fstab.ts';
@@ -49,10 +58,10 @@ export const mountStates: StateModule = {
           changes: { persist: 'purged' },
           act: () => removeEntry(context, args.config, args.name, args.device),
         };
-        const steps = [(await mountAt(args.name)) ? detach : 'Target was already unmounted'];
+        const parts = [(await mountAt(args.name)) ? detach : 'Target was already unmounted'];
         if (args.persist)
-          steps.push((await isListed(args.config, args.name, args.device)) ? purge : 'fstab entry not found');
-        return planSteps(steps, '. ');
+          parts.push((await isListed(args.config, args.name, args.device)) ? purge : 'fstab entry not found');
+        return steps(parts, '. ');
       },
     }),
     swap: defineState({
@@ -74,18 +83,18 @@ export const mountStates: StateModule = {
             Object.assign(stats, (await readSwaps()).get(path));
           },
         };
-        const steps = [(await readSwaps()).has(path) ? `Swap ${args.name} already active` : activate];
+        const parts = [(await readSwaps()).has(path) ? `Swap ${args.name} already active` : activate];
         const entry = { device: args.name, name: 'none', fstype: 'swap', opts: 'defaults', dump: '0', pass_num: '0' };
         const request = { config: args.config, entry, match_on: ['device', 'fstype'], not_change: true };
         if (args.persist && (await judgeEntry(request)) === 'new') {
-          steps.push({
+          parts.push({
             expected: `Swap ${args.name} is set to be added to the fstab`,
             done: 'Added new entry to the fstab.',
             changes: { persist: 'new' },
             act: () => setEntry(context, request),
           });
         }
-        return planSteps(steps, '. ');
+        return steps(parts, '. ');
       },
     }),
     fstab_present: defineState({
@@ -110,7 +119,7 @@ export const mountStates: StateModule = {
         const entry = { ...source, opts: args.fs_mntops.join(','), dump: args.fs_freq, pass_num: args.fs_passno };
         const verdict = await judgeEntry({ ...args, entry });
         if (verdict === 'present') return settled(`${point} entry was already in ${args.config}.`);
-        const steps: Step[] = [
+        const parts: Step[] = [
           {
             expected: `${point} entry will be ${verdict === 'new' ? 'written' : 'updated'} in ${args.config}.`,
             done: `${point} entry ${verdict === 'new' ? 'added' : 'updated'} in ${args.config}.`,
@@ -121,9 +130,9 @@ export const mountStates: StateModule = {
         if (verdict === 'new' && args.mount && source.fstype !== 'swap' && !(await mountAt(point))) {
           const what = `${args.name} on ${point}`;
           const act = (): Promise<void> => mount(context, { ...source, opts: args.fs_mntops });
-          steps.push({ expected: `Will mount ${what}`, done: `Mounted ${what}`, changes: {}, act });
+          parts.push({ expected: `Will mount ${what}`, done: `Mounted ${what}`, changes: {}, act });
         }
-        return planSteps(steps, '\n');
+        return steps(parts);
       },
     }),
     fstab_absent: defineState({

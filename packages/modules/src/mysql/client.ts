@@ -1,9 +1,9 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { withTemporaryFolder } from '@brine/runtime';
-import { type Args, type Context, ExecutionError, type Param, param } from '@brine/sdk';
+import { type Args, type Context, ExecutionError, type Param, PrerequisiteError, param } from '@brine/sdk';
 import { str, type Value } from '@brine/value';
-import { PrerequisiteError, requireProgram } from '../shared/commands/prerequisites.ts';
+import { requireProgram } from '../shared/commands/prerequisites.ts';
 import { longOptions, runTool } from '../shared/commands/tool.ts';
 import { isFile } from '../shared/fs/paths.ts';
 import { readTextFile } from '../shared/fs/text.ts';

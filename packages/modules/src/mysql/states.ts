@@ -7,9 +7,9 @@ import {
   type StateFunction,
   type StateModule,
   settled,
+  unlessBlocked,
 } from '@brine/sdk';
 import { planAction, planRemoval } from '../shared/action-plan.ts';
-import { unlessBlocked } from '../shared/commands/prerequisites.ts';
 import { type Connection, connectionParams, Mysql } from './client.ts';
 import { databaseParams, dropDatabase, findDatabase, writeDatabase } from './databases.ts';
 import {

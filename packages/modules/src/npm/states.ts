@@ -1,5 +1,4 @@
-import { defineState, param, pending, type StateModule, settled } from '@brine/sdk';
-import { unlessBlocked } from '../shared/commands/prerequisites.ts';
+import { defineState, param, pending, type StateModule, settled, unlessBlocked } from '@brine/sdk';
 import { redactUrls } from '../shared/commands/tool.ts';
 import { installPackages, listPackages, npm, npmParams, type Summary, satisfying } from './npm.ts';
 

@@ -1,6 +1,6 @@
 import { basename } from 'node:path';
-import { type Context, defineFact } from '@brine/sdk';
-import { PrerequisiteError, requireProgram } from '../shared/commands/prerequisites.ts';
+import { type Context, defineFact, PrerequisiteError } from '@brine/sdk';
+import { requireProgram } from '../shared/commands/prerequisites.ts';
 import type { CommandResult } from '../shared/commands/run.ts';
 import { longOptions, outputOf, runTool } from '../shared/commands/tool.ts';
 import { isFile, isFolder } from '../shared/fs/paths.ts';

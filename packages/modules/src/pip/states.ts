@@ -1,5 +1,4 @@
-import { defineState, param, pending, type StateModule, settled } from '@brine/sdk';
-import { unlessBlocked } from '../shared/commands/prerequisites.ts';
+import { defineState, param, pending, type StateModule, settled, unlessBlocked } from '@brine/sdk';
 import { outputOf, redactUrls } from '../shared/commands/tool.ts';
 import { installChecked, stillNeeded, upgradeAll } from './installing.ts';
 import { uninstall } from './operations.ts';

@@ -1,7 +1,18 @@
-import type { Context, Outcome, Plan, StateFunction, StateModule } from '@brine/sdk';
-import { defineState, ExecutionError, failed, param, pending, settled } from '@brine/sdk';
+import {
+  blocked,
+  type Context,
+  defineState,
+  ExecutionError,
+  failed,
+  type Outcome,
+  type Plan,
+  param,
+  pending,
+  type StateFunction,
+  type StateModule,
+  settled,
+} from '@brine/sdk';
 import { Dict, dict, traverse } from '@brine/value';
-import { blockedForNow } from '../user/blocked.ts';
 import { changeHolds, holdChange, holdComment, holdsToChange } from './holds.ts';
 import { installed, unlessUnanswerable } from './installed.ts';
 import type { Transaction } from './operations.ts';
@@ -134,7 +145,7 @@ const uptodate = defineState({
         throw error;
       });
     // An earlier state may yet add or mend the repository.
-    if (upgrades instanceof ExecutionError) return blockedForNow('System update will be performed', upgrades.message);
+    if (upgrades instanceof ExecutionError) return blocked(upgrades.message, 'System update will be performed');
     const { installed } = await manager.inventory(context);
     const waiting = [...upgrades].filter(([one]) => only?.includes(one) ?? true);
     if (waiting.length === 0) return settled('System is already up-to-date');

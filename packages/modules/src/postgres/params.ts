@@ -1,5 +1,13 @@
-import { type Args, type Context, type Param, type Params, type Plan, param, type StateFunction } from '@brine/sdk';
-import { unlessBlocked } from '../shared/commands/prerequisites.ts';
+import {
+  type Args,
+  type Context,
+  type Param,
+  type Params,
+  type Plan,
+  param,
+  type StateFunction,
+  unlessBlocked,
+} from '@brine/sdk';
 import { optionalText } from '../shared/optional.ts';
 import { Psql } from './psql.ts';
 

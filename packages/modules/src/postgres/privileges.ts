@@ -1,6 +1,5 @@
-import { type Args, ExecutionError, param } from '@brine/sdk';
+import { type Args, ExecutionError, PrerequisiteError, param } from '@brine/sdk';
 import { str } from '@brine/value';
-import { PrerequisiteError } from '../shared/commands/prerequisites.ts';
 import type { Psql } from './psql.ts';
 import { identifier, literal } from './sql.ts';
 

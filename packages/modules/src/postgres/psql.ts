@@ -1,6 +1,6 @@
-import { type Context, ExecutionError } from '@brine/sdk';
+import { type Context, ExecutionError, PrerequisiteError } from '@brine/sdk';
 import { str } from '@brine/value';
-import { PrerequisiteError, requireProgram } from '../shared/commands/prerequisites.ts';
+import { requireProgram } from '../shared/commands/prerequisites.ts';
 import { runTool } from '../shared/commands/tool.ts';
 import { literal } from './sql.ts';
 

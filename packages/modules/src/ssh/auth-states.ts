@@ -1,7 +1,16 @@
-import { type Args, type Context, defineState, type Plan, param, pending, type StateModule, settled } from '@brine/sdk';
+import {
+  type Args,
+  blocked,
+  type Context,
+  defineState,
+  type Plan,
+  param,
+  pending,
+  type StateModule,
+  settled,
+} from '@brine/sdk';
 import { Dict } from '@brine/value';
 import { setting } from '../shared/account-tools.ts';
-import { blockedForNow } from '../user/blocked.ts';
 import {
   type AuthorizedKey,
   authorizedKeysFile,
@@ -64,9 +73,9 @@ async function planKeys(
       ).join('\n'),
     );
   }
-  if (!file) return blockedForNow(expected, `User '${user}' does not exist`);
+  if (!file) return blocked(`User '${user}' does not exist`, expected);
   const obstacle = missingHome(file);
-  if (obstacle) return blockedForNow(expected, obstacle);
+  if (obstacle) return blocked(obstacle, expected);
   return pending(expected, {}, async () => {
     await changeKeys(context, file, due, surplus);
     const changes = new Dict(surplus.map((key) => [key, 'Key removed']));

@@ -1,5 +1,4 @@
-import { defineState, param, pending, type StateModule, settled } from '@brine/sdk';
-import { blockedForNow } from '../user/blocked.ts';
+import { blocked, defineState, param, pending, type StateModule, settled } from '@brine/sdk';
 import { isBase64 } from './keys.ts';
 import {
   describeKeys,
@@ -28,7 +27,7 @@ export const sshKnownHostsStates: StateModule = {
         const status = statusOfHost(stored, host);
         if (status === 'exists') return settled(`${args.name} already exists in ${where}`);
         const expected = `Key for ${args.name} is set to be ${status === 'add' ? 'added to' : 'updated in'} ${where}`;
-        if (!file) return blockedForNow(expected, `User ${args.user} does not exist`);
+        if (!file) return blocked(`User ${args.user} does not exist`, expected);
         return pending(expected, {}, async () => {
           const saved = await storeHost(context, file, host);
           const detail = args.key ? `key: ${args.key}` : `fingerprint: ${saved[0]?.fingerprint}`;

@@ -1,5 +1,4 @@
-import { defineState, param, type StateModule } from '@brine/sdk';
-import { planSteps, type Step } from '../os/steps.ts';
+import { defineState, param, type StateModule, type Step, steps } from '@brine/sdk';
 import { hardwareClock, isCurrentZone, setHardwareClock, setZone } from './zone.ts';
 
 export const timezoneStates: StateModule = {
@@ -12,10 +11,10 @@ export const timezoneStates: StateModule = {
         utc: param.flag('Make the hardware clock keep UTC. With False it is left as it is.').default(true),
       },
       async plan({ name, utc }, context) {
-        const steps: Step[] = [];
+        const parts: Step[] = [];
         if (!(await isCurrentZone(name))) {
           const act = (): Promise<void> => setZone(context, name);
-          steps.push({
+          parts.push({
             expected: `Timezone ${name} needs to be set`,
             done: `Set timezone ${name}`,
             changes: { timezone: name },
@@ -24,11 +23,11 @@ export const timezoneStates: StateModule = {
         }
         if (utc && (await hardwareClock()) !== 'UTC') {
           const act = (): Promise<void> => setHardwareClock(context, 'UTC');
-          steps.push({ expected: 'UTC needs to be set to True', done: 'Set UTC to True', changes: { utc }, act });
+          parts.push({ expected: 'UTC needs to be set to True', done: 'Set UTC to True', changes: { utc }, act });
         }
-        if (steps.length === 0)
-          steps.push(`Timezone ${name} already set`, ...(utc ? [`UTC already set to ${name}`] : []));
-        return planSteps(steps, ', ');
+        if (parts.length === 0)
+          parts.push(`Timezone ${name} already set`, ...(utc ? [`UTC already set to ${name}`] : []));
+        return steps(parts, ', ');
       },
     }),
   },

@@ -1,7 +1,7 @@
 import { constants, existsSync } from 'node:fs';
 import { mkdir, open } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { type Context, failed, type Outcome, type Plan, pending, settled } from '@brine/sdk';
+import { blocked, type Context, failed, type Outcome, type Plan, pending, settled } from '@brine/sdk';
 import { Dict, dict, equals, type PlainRecord, str, truthy } from '@brine/value';
 import { gidOf } from '../group/operations.ts';
 import {
@@ -16,7 +16,6 @@ import {
 import { failureOf, isLocalMissing, namesakeInDirectory } from '../shared/account-tools.ts';
 import { attempt } from '../shared/fs/errors.ts';
 import type { User } from '../shared/os/accounts.ts';
-import { blockedForNow } from './blocked.ts';
 import { type Differences, differences, relevantShadow, wantedGroups } from './differences.ts';
 import {
   addUser,
@@ -150,8 +149,7 @@ export async function planPresent(wanted: Wanted, context: Context): Promise<Pla
   if (user && (await isLocalMissing(context, 'passwd', wanted))) return failed(namesakeInDirectory(wanted.name));
   const expected = `User ${wanted.name} set to be ${user ? 'changed' : 'added'}`;
   const missing = await missingGroups(context, wanted);
-  if (missing.length > 0)
-    return blockedForNow(expected, `The following group(s) are not present: ${missing.join(',')}`);
+  if (missing.length > 0) return blocked(`The following group(s) are not present: ${missing.join(',')}`, expected);
   if (!user) return pending(expected, {}, () => create(context, wanted));
 
   const found = await differences(context, user, wanted);

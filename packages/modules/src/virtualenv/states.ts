@@ -8,12 +8,12 @@ import {
   pending,
   type StateModule,
   settled,
+  unlessBlocked,
 } from '@brine/sdk';
 import type { PlainRecord } from '@brine/value';
 import { installChecked, stillNeeded } from '../pip/installing.ts';
 import { goneFromPip, type PipRequest, installOptions as pip, pkgs, place, requirements } from '../pip/params.ts';
 import { readPip } from '../pip/pip.ts';
-import { unlessBlocked } from '../shared/commands/prerequisites.ts';
 import { outputOf } from '../shared/commands/tool.ts';
 import { isFile } from '../shared/fs/paths.ts';
 import { askInterpreter, createEnvironment, createParams, interpreterOf } from './create.ts';

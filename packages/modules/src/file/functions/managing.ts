@@ -1,7 +1,8 @@
 import { dirname, join } from 'node:path';
 import { hashBytes, makePrivateFolder } from '@brine/runtime';
 import { type Args, type Context, defineFunction, type Plan, param, pending, settled } from '@brine/sdk';
-import { BrineError, Dict, dict, isDict, str, toValue, truthy, type Value } from '@brine/value';
+import { runPlan } from '@brine/state';
+import { BrineError, Dict, dict, isDict, str, truthy, type Value } from '@brine/value';
 import { encodeAs, encodingParams } from '../../shared/fs/encodings.ts';
 import { absolutePath, removePath, statOf } from '../../shared/fs/paths.ts';
 import {
@@ -55,13 +56,10 @@ async function resultOf(context: Context, path: string, given: Value, makePlan: 
   const changes = isDict(earlier) ? earlier.copy() : new Dict();
   result.set('changes', changes);
   try {
-    const plan = await makePlan();
-    const applied = plan.kind === 'pending' && !truthy(context.opts.get('test')) ? await plan.apply() : undefined;
-    const outcome = applied ?? plan;
-    for (const [key, change] of toValue(outcome.changes ?? {}) as Dict) changes.set(key, change);
-    if (plan.kind === 'failed' || applied?.result === false) result.set('result', false);
-    else if (plan.kind === 'pending' && !applied && result.get('result') !== false) result.set('result', null);
-    if (plan.cosmetic) result.set('skip_req', true);
+    const outcome = await runPlan(context, truthy(context.opts.get('test')), makePlan);
+    for (const [key, change] of outcome.changes) changes.set(key, change);
+    if (outcome.result !== true && result.get('result') !== false) result.set('result', outcome.result);
+    if (outcome.cosmetic) result.set('skip_req', true);
     return result.set('comment', outcome.comment || (result.get('comment') ?? ''));
   } catch (error) {
     if (!(error instanceof BrineError)) throw error;

@@ -1,4 +1,4 @@
-import { defineState, param, pending, settled } from '@brine/sdk';
+import { change, defineState, param, pending, settled } from '@brine/sdk';
 import { digestOfFile } from '../../shared/fs/hashes.ts';
 import { isFile } from '../../shared/fs/paths.ts';
 import { redactUrl } from '../../shared/http/url.ts';
@@ -8,7 +8,6 @@ import { forgetDownload } from '../../shared/sources/download.ts';
 import { hashParams, saltenvParam, skipVerifyParam, useEtagParam } from '../../shared/sources/params.ts';
 import { signatureParams } from '../../shared/sources/signatures.ts';
 import { expectedDigest, fetchSource, locate, requireVerifiable } from '../../shared/sources/sources.ts';
-import { change } from './plans.ts';
 
 const name = param.text('The URL.');
 

@@ -1,5 +1,5 @@
 import { hashBytes } from '@brine/runtime';
-import { ArgumentError, defineState, ExecutionError, type Plan, param, pending, settled } from '@brine/sdk';
+import { ArgumentError, around, defineState, ExecutionError, type Plan, param, pending, settled } from '@brine/sdk';
 import {
   BrineError,
   Dict,
@@ -67,7 +67,7 @@ function mergeDiff(old: Dict, merged: Dict): Dict {
 function withDiff(plan: Plan, diff: Value): Plan {
   if (plan.kind !== 'pending' || isDict(plan.changes) || !String(plan.changes.diff).startsWith('--- ')) return plan;
   const changes = { ...plan.changes, diff };
-  return { ...plan, changes, apply: async () => ({ ...(await plan.apply()), changes }) };
+  return around(plan, changes, async (apply) => ({ ...(await apply()), changes }));
 }
 
 export const serialize = defineState({

@@ -1,6 +1,8 @@
 import {
   ArgumentError,
+  blocked,
   type Context,
+  change,
   defineState,
   failed,
   type Plan,
@@ -27,10 +29,9 @@ import { diffOf, type Edit, prepareEdit, saveEdit } from '../edits/edit.ts';
 import { keyValueParams, settingKeys } from '../edits/keyvalue.ts';
 import { lineParams, settingLine, timeSuffix } from '../edits/line.ts';
 import { ignoreMissingParam, replaceOptions, replaceParams, replacing } from '../edits/replace.ts';
-import { change, lacking } from './plans.ts';
 
 export const fileNameParam = param.text('The path of the file.');
-export const notFound = (path: string): Plan => lacking(`${path}: file not found`);
+export const notFound = (path: string): Plan => blocked(`${path}: file not found`);
 const UNCHANGED = 'No changes needed to be made';
 
 export async function planEdit(
@@ -110,7 +111,7 @@ export const keyvalue = defineState({
     if (isNew && !args.create_if_missing)
       return args.ignore_if_missing
         ? settled(`unable to open ${path}`)
-        : lacking(`unable to open ${path}: file not found`);
+        : blocked(`unable to open ${path}: file not found`);
     const rewrite = settingKeys(values, { ...args, append_if_not_found: args.append_if_not_found || isNew });
     const edit = await prepareEdit(path, rewrite);
     if (!edit.changed) return settled(UNCHANGED);

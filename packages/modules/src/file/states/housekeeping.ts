@@ -1,11 +1,10 @@
 import { basename } from 'node:path';
-import { type Args, ArgumentError, defineState, failed, param, pending, settled } from '@brine/sdk';
+import { type Args, ArgumentError, blocked, change, defineState, failed, param, pending, settled } from '@brine/sdk';
 import { str, type Value } from '@brine/value';
 import { compileRegex } from '@brine/value/regex';
 import { absolutePath, type Entry, isFolder, lstatOf, removePath, walk } from '../../shared/fs/paths.ts';
 import { DAY_MS, findEmptyFolders, notEmptyErrors, removeEmptyFolders } from '../../shared/fs/prune.ts';
 import { wordParam } from '../../shared/sources/params.ts';
-import { change, lacking } from './plans.ts';
 
 /** `K` and `KiB` are 1024 bytes, `KB` is 1000. */
 function readSize(value: Value): number {
@@ -54,7 +53,7 @@ export const tidied = defineState({
   params: tidiedParams,
   async plan(args, context) {
     const path = await absolutePath(context, args.name);
-    if (!isFolder(path)) return lacking(`${path} does not exist or is not a directory`);
+    if (!isFolder(path)) return blocked(`${path} does not exist or is not a directory`);
     const entries = [...walk(path, { followLinks: args.followlinks })].sort((a, b) => b.depth - a.depth);
     const removed = entries.filter((entry) => isUntidy(entry, args)).map((entry) => entry.path);
     if (removed.length === 0) return settled(`Nothing to remove from directory ${path}`);

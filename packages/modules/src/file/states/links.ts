@@ -1,6 +1,6 @@
 import type { Stats } from 'node:fs';
 import { dirname, isAbsolute } from 'node:path';
-import { type Context, defineState, failed, type Plan, param, pending, settled } from '@brine/sdk';
+import { blocked, type Context, defineState, failed, type Plan, param, pending, settled } from '@brine/sdk';
 import { absolutePath, isFolder, lstatOf } from '../../shared/fs/paths.ts';
 import {
   ensureParent,
@@ -16,7 +16,6 @@ import { leadsTo, movePath, putHardLink, putSymlink } from '../../shared/fs/tran
 import { linkDestination } from '../../shared/fs/write.ts';
 import { makedirsParam, modeParam, ownerParams, windowsParams } from '../../shared/sources/params.ts';
 import { backupnameParam, backupPathFor } from './obstacle.ts';
-import { lacking } from './plans.ts';
 
 interface LinkSpec extends Owner {
   target: string;
@@ -108,7 +107,7 @@ export const hardlink = defineState({
     const target = await absolutePath(context, args.target);
     const found = lstatOf(path);
     const original = lstatOf(target);
-    if (!original) return lacking(`Target ${target} for hard link does not exist`);
+    if (!original) return blocked(`Target ${target} for hard link does not exist`);
     if (isFolder(target)) return failed(`Unable to hard link from directory ${target}`);
     if (isFolder(path)) return failed(`Unable to hard link to directory ${path}`);
     if (found?.ino === original.ino && found.dev === original.dev) {

@@ -27,13 +27,13 @@ import {
 } from '../../shared/sources/content.ts';
 import { downloadPath } from '../../shared/sources/download.ts';
 import * as shared from '../../shared/sources/params.ts';
+import { planFirstSource, withoutDownload } from '../../shared/sources/plans.ts';
 import { signatureParams } from '../../shared/sources/signatures.ts';
 import { type Candidate, locate } from '../../shared/sources/sources.ts';
 import { cosmeticParams } from '../cosmetic.ts';
 import { type FileSpec, planFile } from '../install.ts';
 import { withLabel } from '../labels.ts';
 import { accumulatedFor } from './accumulated.ts';
-import { planFirstSource, withoutDownload } from './plans.ts';
 import { extraArguments } from './run.ts';
 
 /** The arguments that every state which writes a whole file takes. */

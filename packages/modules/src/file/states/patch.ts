@@ -1,13 +1,13 @@
 import { tmpdir } from 'node:os';
-import { ArgumentError, type Context, defineState, failed, param, pending, settled } from '@brine/sdk';
+import { ArgumentError, blocked, type Context, defineState, failed, param, pending, settled } from '@brine/sdk';
 import { splitWords } from '../../shared/commands/words.ts';
 import { absolutePath, isFolder, statOf } from '../../shared/fs/paths.ts';
 import { withStagingFolder } from '../../shared/fs/staging.ts';
 import { readSource, templateOf } from '../../shared/sources/content.ts';
 import { hashParams, saltenvParam, skipVerifyParam, sourceParam, templateParams } from '../../shared/sources/params.ts';
+import { planFirstSource } from '../../shared/sources/plans.ts';
 import { runPatch } from '../patch.ts';
 import type { Ran } from '../programs.ts';
-import { lacking, planFirstSource } from './plans.ts';
 
 /** `patch` writes no rejects in a dry run, so its output goes to a folder that is then dropped. */
 function saveRejects(
@@ -55,7 +55,7 @@ export const patch = defineState({
         { sourceHash, sourceHashName, skipVerify, saltenv },
         templateOf(args),
       );
-      if (!statOf(path)) return lacking(`${path} does not exist`);
+      if (!statOf(path)) return blocked(`${path} does not exist`);
       const options = [...(args.strip !== undefined && isFolder(path) ? [`--strip=${args.strip}`] : []), ...given];
       const trial = await runPatch(context, path, content, [...options, '--dry-run']);
       if (trial.retcode === 0) {

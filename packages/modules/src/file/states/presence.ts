@@ -1,5 +1,5 @@
 import { basename, dirname, resolve } from 'node:path';
-import { defineState, failed, param, pending, settled } from '@brine/sdk';
+import { blocked, change, defineState, failed, param, pending, settled } from '@brine/sdk';
 import { Dict } from '@brine/value';
 import { deviceNumbers, makeNode, NODE_NAMES, touchPath, typeLetter } from '../../shared/fs/nodes.ts';
 import { absolutePath, childPath, expandHome, isFolder, lstatOf, removePath, statOf } from '../../shared/fs/paths.ts';
@@ -15,7 +15,6 @@ import {
 } from '../../shared/fs/permissions.ts';
 import { copyPath, movePath } from '../../shared/fs/transfer.ts';
 import { makedirsParam, modeParam, nodeParams, ownerParams, timeParams } from '../../shared/sources/params.ts';
-import { change, lacking } from './plans.ts';
 
 const name = param.text('The path.');
 
@@ -100,7 +99,7 @@ export const copy = defineState({
     const source = await expandHome(context, args.source);
     const given = await absolutePath(context, args.name);
     const original = statOf(source);
-    if (!original) return lacking(`Source file "${source}" is not present`);
+    if (!original) return blocked(`Source file "${source}" is not present`);
     const path = args.subdir && isFolder(given) ? childPath(given, basename(source)) : given;
     if (lstatOf(path) && !args.force) return settled(occupied(path));
     return pending(`File "${source}" is set to be copied to "${path}"`, {}, async () => {

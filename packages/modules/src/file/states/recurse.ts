@@ -1,7 +1,9 @@
 import { dirname, join, resolve } from 'node:path';
 import {
   type Args,
+  type CarryOut,
   type Context,
+  compose,
   defineState,
   failed,
   type Outcome,
@@ -22,7 +24,6 @@ import { pathsOf, selectionParams, selectTree, topmost, unmanagedBelow } from '.
 import { correctionOf } from './directory.ts';
 import { planSymlink } from './links.ts';
 import { templateVariables, wholeFileOptions, wholeFileParams } from './managed.ts';
-import { carryOut } from './plans.ts';
 
 const { makedirs, encoding, encoding_errors, ...perFileParams } = wholeFileParams;
 
@@ -44,7 +45,7 @@ const params = {
   ...windowsParams,
 };
 type RecurseArgs = Args<typeof params>;
-type Step = [path: string, plan: Plan];
+type Part = [path: string, plan: Plan];
 
 /** What Salt calls the top folder in `changes`. */
 const keyOfTop = (top: string, args: RecurseArgs): string => (args.include_empty ? `${top}/.` : top);
@@ -79,7 +80,7 @@ async function planOneFile(context: Context, args: RecurseArgs, path: string, ur
   if (!args.create && !statOf(path)) return settled('');
   if (args.clean && args.replace && isFolder(path)) {
     await contentFor(context, args, path, url);
-    return pending(`Replacing directory ${path} with a file`, {}, async () => {
+    return compose(`Replacing directory ${path} with a file`, {}, async (carryOut) => {
       removePath(path);
       return carryOut(await planOneFile(context, args, path, url));
     });
@@ -105,35 +106,35 @@ async function orFailure<T>(work: () => Promise<T>, failure: (message: string) =
   }
 }
 
-function tryToCarryOut(plan: Plan): Promise<Outcome> {
+function tryTo(carryOut: CarryOut, plan: Plan): Promise<Outcome> {
   return orFailure(
     () => carryOut(plan),
     (comment) => ({ result: false, comment }),
   );
 }
 
-async function planSteps(
+async function planParts(
   context: Context,
   args: RecurseArgs,
   top: string,
   tree: SourceTree,
   folders: Permissions,
-): Promise<Step[]> {
+): Promise<Part[]> {
   const holding = new Set([...tree.files.map(dirname), ...tree.folders].map((path) => join(top, path)));
   if (args.include_empty) holding.add(top);
-  const steps = [...holding].sort().map((path): Step => {
+  const parts = [...holding].sort().map((path): Part => {
     const key = path === top ? keyOfTop(top, args) : path;
     return [key, planFolder(context, path, folders, args.clean, key)];
   });
   for (const file of tree.files) {
     const path = join(top, file);
-    steps.push([path, await orFailure(() => planOneFile(context, args, path, tree.urlOf(file)), failed)]);
+    parts.push([path, await orFailure(() => planOneFile(context, args, path, tree.urlOf(file)), failed)]);
   }
   for (const [link, target] of tree.links) {
     const spec = { user: args.user, group: args.group, target, force: args.force_symlinks, mode: args.sym_mode };
-    steps.push([join(top, link), await planSymlink(context, join(top, link), { ...spec, makedirs: true })]);
+    parts.push([join(top, link), await planSymlink(context, join(top, link), { ...spec, makedirs: true })]);
   }
-  return steps.filter(([, plan]) => plan.kind !== 'settled');
+  return parts.filter(([, plan]) => plan.kind !== 'settled');
 }
 
 const report = (notes: [string, string][]): string =>
@@ -159,18 +160,18 @@ export const recurse = defineState({
       throw new SourceMissingError(`Recurse failed: ${detail}${cause.message}`, { cause });
     });
     const folders = await resolvePermissions(context, args, args.dir_mode);
-    const steps = await planSteps(context, args, top, tree, folders);
-    if (isNew && steps.length === 0) steps.push([top, planFolder(context, top, folders, false)]);
+    const parts = await planParts(context, args, top, tree, folders);
+    if (isNew && parts.length === 0) parts.push([top, planFolder(context, top, folders, false)]);
     const unmanaged = args.clean ? await unmanagedBelow(context, top, pathsOf(tree, top), args.exclude_pat) : [];
-    if (steps.length === 0 && unmanaged.length === 0) return settled(`The directory ${top} is in the correct state`);
+    if (parts.length === 0 && unmanaged.length === 0) return settled(`The directory ${top} is in the correct state`);
 
-    const notes = steps.map(([path, { comment }]): [string, string] => [path, comment]);
+    const notes = parts.map(([path, { comment }]): [string, string] => [path, comment]);
     if (unmanaged.length > 0) notes.push(['removed', unmanaged.join('\n')]);
-    if (unmanaged.length === 0 && steps.every(([, { kind }]) => kind === 'failed')) return failed(report(notes));
-    return pending(report(notes), changesByPath(steps), async () => {
+    if (unmanaged.length === 0 && parts.every(([, { kind }]) => kind === 'failed')) return failed(report(notes));
+    return compose(report(notes), changesByPath(parts), async (carryOut) => {
       makeFolders(context, top, folders);
       const outcomes: [string, Outcome][] = [];
-      for (const [path, plan] of steps) outcomes.push([path, await tryToCarryOut(plan)]);
+      for (const [path, plan] of parts) outcomes.push([path, await tryTo(carryOut, plan)]);
       const changes = changesByPath(outcomes);
       // As in Salt, a new top folder is reported only if nothing else is.
       if (isNew && changes.size > 1) changes.delete(keyOfTop(top, args));

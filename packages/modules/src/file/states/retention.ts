@@ -1,10 +1,9 @@
-import { ArgumentError, defineState, param, settled } from '@brine/sdk';
+import { ArgumentError, blocked, change, defineState, param, settled } from '@brine/sdk';
 import { compareText, type Dict, didYouMean, str } from '@brine/value';
 import { compileRegex, escapeRegex } from '@brine/value/regex';
 import { MONTHS } from '../../shared/fs/backups.ts';
 import { absolutePath, childPath, isFolder, lstatOf, namesIn, removePath } from '../../shared/fs/paths.ts';
 import { DAY_MS } from '../../shared/fs/prune.ts';
-import { change, lacking } from './plans.ts';
 
 /** `time` is a wall clock, held in a Date's UTC fields. */
 interface Dated {
@@ -85,7 +84,7 @@ export const retentionSchedule = defineState({
   },
   async plan({ name, retain, strptime_format }, context) {
     const folder = await absolutePath(context, name);
-    if (!isFolder(folder)) return lacking(`${folder} does not exist or is not a directory`);
+    if (!isFolder(folder)) return blocked(`${folder} does not exist or is not a directory`);
     const timeOf = strptime_format
       ? timeInName(strptime_format)
       : (file: string) => timeOfChange(childPath(folder, file));

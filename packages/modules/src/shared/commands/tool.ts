@@ -1,6 +1,6 @@
-import { type Context, type ExecOptions, ExecutionError } from '@brine/sdk';
+import { type Context, type ExecOptions, ExecutionError, PrerequisiteError } from '@brine/sdk';
 import { isFolder } from '../fs/paths.ts';
-import { PrerequisiteError, requireAccount } from './prerequisites.ts';
+import { requireAccount } from './prerequisites.ts';
 import type { CommandResult } from './run.ts';
 
 export const redactUrls = (text: string): string => text.replace(/(https?:\/\/)[^/\s]+@/g, '$1<redacted>@');

@@ -8,6 +8,9 @@ import { attempt } from './errors.ts';
 export interface KeptFile {
   path: string;
   read(): Promise<Buffer | undefined>;
+  /** As `read`, but takes nothing over. */
+  peek(): Promise<Buffer | undefined>;
+  takeOver(): Promise<void>;
   write(content: string | Uint8Array): Promise<void>;
 }
 
@@ -21,14 +24,19 @@ export function keptFile(context: Context, name: string, cachedName: string): Ke
       makePrivateFolder(dirname(path));
       return writeDurably(path, content);
     });
+  async function read(): Promise<Buffer | undefined> {
+    const own = await readAt(path);
+    const cached = own ? undefined : await readAt(cacheFolder(context, cachedName));
+    if (cached) await write(cached);
+    return own ?? cached;
+  }
   return {
     path,
+    read,
     write,
-    async read() {
-      const own = await readAt(path);
-      const cached = own ? undefined : await readAt(cacheFolder(context, cachedName));
-      if (cached) await write(cached);
-      return own ?? cached;
+    peek: async () => (await readAt(path)) ?? readAt(cacheFolder(context, cachedName)),
+    async takeOver() {
+      await read();
     },
   };
 }
