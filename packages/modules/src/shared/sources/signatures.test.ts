@@ -57,14 +57,14 @@ describe.skipIf(!which('gpg') && process.env.CI !== 'true')('signatures (needs g
   test.each<[object, RegExp]>([
     [{ source: 'salt://evil', signature: '@/f.ann' }, /BAD signature/],
     [{ source: 'salt://evil', template: 'jinja', signature: '@/f.ann' }, /BAD signature/],
-    [{ source: 'salt://evil', signature: '@/sums.asc' }, /could not be verified/],
+    [{ source: 'salt://evil', signature: '@/sums.asc' }, /The file's signature could not be verified: /],
     [{ source: 'salt://f', signature: '@/f.eve' }, /No public key/],
     [{ source: 'salt://f', signature: '@/f.ann', signed_by_any: 'BOB' }, /not signed by/],
     [{ source: 'salt://f', signature: '@/f.all', signed_by_all: ['ANN', 'EVE'] }, /not signed by/],
     [{ source: 'salt://f', signature: 'salt://none' }, /not found/],
     [{ source: 'salt://f', signature: true }, /detached/],
     [{ contents: 'x', signature: '@/f.ann' }, /needs a source/],
-    [{ source: '@/f', source_hash: '@/sums', source_hash_sig: true }, /could not be verified/],
+    [{ source: '@/f', source_hash: '@/sums', source_hash_sig: true }, /The file's signature could not be verified: /],
     [{ source: '@/f', source_hash: '@/sums', source_hash_sig: '@/f.ann' }, /BAD signature/],
     [{ source: '@/evil', source_hash: '@/padded.asc', source_hash_sig: true }, /does not match/],
   ])('file.managed refuses %j', async (given, message) => {

@@ -49,7 +49,7 @@ async function verify(context: Context, label: string, words: string[], signing:
   const lacking = [...all.filter((key) => !signed(key)), ...(any.some(signed) ? [] : any)];
   if (signers.length > 0 && lacking.length === 0) return;
   const reason = signers.length > 0 ? `it is not signed by ${lacking.join(', ')}` : stderr.toString().trim();
-  throw new ExecutionError(`The signature of ${label} could not be verified: ${reason}`);
+  throw new ExecutionError(`The file's signature could not be verified: ${label}: ${reason}`);
 }
 
 /** `label` is what messages call the file. */
