@@ -4,7 +4,7 @@ import { parseArguments } from '@brine/value/arguments';
 import { parseYaml } from '@brine/value/yaml';
 import { expect, test } from 'vitest';
 import { functions, states } from '../catalog/index.ts';
-import { splitWords } from '../cmd/words.ts';
+import { splitWords } from '../shared/commands/words.ts';
 import { functionDoc, stateDoc } from './docs.ts';
 import { FUNCTION_EXAMPLES } from './function-examples.ts';
 import { STATE_EXAMPLES } from './state-examples.ts';
