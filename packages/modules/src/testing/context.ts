@@ -65,6 +65,7 @@ export function testContext(setup: Setup = {}) {
 export async function runState(context: Context, name: string, args: PlainRecord, { test = false } = {}) {
   const state = await context.states.resolve(name, context);
   const plan = await state.plan(bindArguments(name, state.params, [], dict(args)).args, context);
+  if (!test) await plan.remember?.();
   if (plan.kind === 'pending' && !test) {
     const outcome = await plan.apply().finally(() => context.facts.clear());
     return { result: outcome.result ?? true, comment: outcome.comment, changes: toJs(toValue(outcome.changes ?? {})) };
