@@ -9,6 +9,7 @@ import {
   type Context,
   type ContextOverrides,
   noteArguments,
+  optionsOf,
 } from '@brine/sdk';
 import { type Dict, deepCopy, dict, isDict, str, toValue } from '@brine/value';
 import { forDevice } from './catalog/devices.ts';
@@ -102,6 +103,7 @@ export function createContext(options: ContextOptions): Context {
       states,
       extensions: settings.builtInOnly ? new JobExtensions(opts, undefined) : extensions,
       opts,
+      options: optionsOf(opts),
       grains: settings.grains ?? options.grains,
       files: settings.files ?? options.files,
       saltenv: settings.saltenv ?? str(opts.get('saltenv') ?? 'base'),

@@ -1,3 +1,4 @@
+import type { Options } from '@brine/config/view';
 import type { FileSource } from '@brine/files';
 import type { Logger, ProcessOptions, ProcessResult, Secrets } from '@brine/runtime';
 import type { Dict, Plain, PlainRecord, Value } from '@brine/value';
@@ -124,8 +125,10 @@ export interface ContextOverrides {
 /** Everything that a function can reach. Nothing in it is shared with another job. */
 export interface Context {
   readonly id: string;
-  /** The configuration, with Salt's option names and defaults. */
+  /** The configuration, with Salt's option names and defaults. For options that users name: see `options`. */
   readonly opts: Dict;
+  /** A typed view of `opts`. */
+  readonly options: Options;
   readonly grains: Dict;
   /** The environment that `salt://` means: the running state's, else the configured one, else `base`. */
   readonly saltenv: string;
