@@ -1,7 +1,6 @@
 export { after } from './awaitable.ts';
 export { builtinFilter } from './builtins/filters.ts';
 export { lipsum } from './builtins/globals.ts';
-export { wrapText } from './builtins/wrap.ts';
 export { Environment } from './environment.ts';
 export {
   LimitError,

@@ -1,4 +1,5 @@
 import { truthy, tuple, type Value, ValueError } from '@brine/value';
+import { wrapText } from '@brine/value/wrap';
 import { asInteger, asText, define, defineMarkupAware } from '../python/callable.ts';
 import { length } from '../python/iterate.ts';
 import { escaped, Markup, markedLike, unmarked } from '../python/markup.ts';
@@ -6,7 +7,6 @@ import type { Callable, CallContext } from '../python/object.ts';
 import { operate } from '../python/operators.ts';
 import { capitalize, center, replace } from '../python/strings.ts';
 import { joinTexts, repeatText, SPACE, splitLines, strip, substring, textLength, toText } from '../python/text.ts';
-import { wrapText } from './wrap.ts';
 
 const TITLE_WORD = new RegExp(`([^-({\\[<${SPACE}])([^-({\\[<${SPACE}]*)`, 'gu');
 

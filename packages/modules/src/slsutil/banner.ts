@@ -1,5 +1,5 @@
-import { wrapText } from '@brine/jinja';
 import { ArgumentError, defineFunction, param } from '@brine/sdk';
+import { wrapText } from '@brine/value/wrap';
 
 // The words are Salt's, or every file with a banner would change on the first run.
 const TITLE = 'THIS FILE IS MANAGED BY SALT - DO NOT EDIT';

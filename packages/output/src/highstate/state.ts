@@ -10,10 +10,10 @@ import {
   truthy,
   type Value,
 } from '@brine/value';
+import { wrapText } from '@brine/value/wrap';
 import type { OutputOptions } from '../options.ts';
 import type { Color, Style } from '../style.ts';
 import type { StateResult } from './results.ts';
-import { wrap } from './wrap.ts';
 
 /** The column at which a state's values start. */
 export const MARGIN = ' '.repeat(14);
@@ -67,7 +67,7 @@ export function* fullState(view: StateView, changes: Pieces): Generator<string> 
   yield style.code('reset');
   const warnings = warningsOf(state);
   if (warnings !== undefined) {
-    const wrapped = wrap(warnings, WIDTH - MARGIN.length).join(`\n${MARGIN}`);
+    const wrapped = wrapText(warnings.replace(/[\t-\r]/g, ' '), WIDTH - MARGIN.length).join(`\n${MARGIN}`);
     yield `\n   ${style.paint('lightRed', ` Warnings: ${wrapped.trimStart()}`)}`;
   }
 }
