@@ -1,3 +1,4 @@
+export { strftime } from '@brine/value/strftime';
 export { decryptData } from './decrypt/data.ts';
 export { digest, hmacHex, hmacMatches } from './digests.ts';
 export { PillarError, RenderError } from './errors.ts';
@@ -9,6 +10,5 @@ export { compilePillar, type GitTrees } from './pillar/compile.ts';
 export { checkSyntax, type Rendered, renderData, renderTemplate } from './pipeline.ts';
 export { SeededRandom, sampleWithSeed } from './seeded-random.ts';
 export { expandSls, findSls, listSls, suggestSls } from './sls.ts';
-export { strftime } from './strftime.ts';
 export { decodeBase64, decodeSource, textOrBytes, toBytes } from './text.ts';
 export { matchTop, renderTopFiles } from './top.ts';

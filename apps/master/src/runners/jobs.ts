@@ -3,10 +3,9 @@ import { Refusal } from '@brine/runtime';
 import { type Args, ArgumentError, param, saltForm } from '@brine/sdk';
 import { Dict, dict, type PlainRecord, str, type Value } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
+import { SHORT_MONTHS } from '@brine/value/strftime';
 import { noSuchJob } from '../jobs/plans.ts';
 import { defineRunner, type RunnerContext, StoredResult } from './define.ts';
-
-const MONTHS = 'Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec'.split(' ');
 
 const jid = param.text('The job id.');
 const time = (doc: string): ReturnType<typeof param.number> =>
@@ -31,7 +30,7 @@ const filters = {
 function describe(id: string, { calls, target, targetType, user }: JobSummary): PlainRecord {
   const { fun, arg } = saltForm(calls);
   const [, year, month, day, hour, minute, second, micro] = /(.{4})(..)(..)(..)(..)(..)(.{6})/.exec(id) ?? [];
-  const StartTime = `${year}, ${MONTHS[Number(month) - 1]} ${day} ${hour}:${minute}:${second}.${micro}`;
+  const StartTime = `${year}, ${SHORT_MONTHS[Number(month) - 1]} ${day} ${hour}:${minute}:${second}.${micro}`;
   return { Function: fun, Arguments: arg, Target: target, 'Target-type': targetType, User: user, StartTime };
 }
 

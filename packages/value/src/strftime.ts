@@ -1,5 +1,6 @@
 const DAYS = 'Sunday Monday Tuesday Wednesday Thursday Friday Saturday'.split(' ');
 const MONTHS = 'January February March April May June July August September October November December'.split(' ');
+export const SHORT_MONTHS = MONTHS.map((name) => name.slice(0, 3));
 const DAY_MS = 86_400_000;
 
 const calendarDay = (date: Date): number => Date.UTC(date.getFullYear(), date.getMonth(), date.getDate()) / DAY_MS;
@@ -24,7 +25,7 @@ const SHORTHANDS: Record<string, string> = {
 const WORDS: Record<string, (date: Date) => string | undefined> = {
   a: (date) => DAYS[date.getDay()]?.slice(0, 3),
   A: (date) => DAYS[date.getDay()],
-  b: (date) => MONTHS[date.getMonth()]?.slice(0, 3),
+  b: (date) => SHORT_MONTHS[date.getMonth()],
   B: (date) => MONTHS[date.getMonth()],
   p: (date) => (date.getHours() < 12 ? 'AM' : 'PM'),
   P: (date) => (date.getHours() < 12 ? 'am' : 'pm'),
