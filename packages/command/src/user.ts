@@ -1,6 +1,6 @@
 import { existsSync, lchownSync, mkdirSync, writeFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
-import { makeFoldersAbove, runProcess } from '@brine/runtime';
+import { lookUpUsers, makeFoldersAbove } from '@brine/runtime';
 import { BrineError } from '@brine/value';
 
 class UserError extends BrineError {}
@@ -25,9 +25,10 @@ export async function becomeUser(settings: UserSettings): Promise<void> {
     throw new UserError(
       `The option user is '${user}', and only root can switch to it. Run this as ${user} or as root.`,
     );
-  const [, , uid, gid, , home] = (await runProcess(['getent', 'passwd', '--', user])).stdout.toString().split(':');
-  if (home === undefined) throw new UserError(`The option user is '${user}', and there is no such account`);
-  const own = (path: string): void => lchownSync(path, Number(uid), Number(gid));
+  const [account] = await lookUpUsers([user]);
+  if (!account) throw new UserError(`The option user is '${user}', and there is no such account`);
+  const { uid, gid, home } = account;
+  const own = (path: string): void => lchownSync(path, uid, gid);
   for (const folder of [settings.pki_dir, settings.data_dir, settings.cachedir, settings.sock_dir]) {
     if (existsSync(folder)) continue;
     makeFoldersAbove(folder);
@@ -40,8 +41,8 @@ export async function becomeUser(settings: UserSettings): Promise<void> {
     own(settings.log_file);
   }
   // Node has this call, and its type declarations do not.
-  (process as unknown as { initgroups(user: string, gid: number): void }).initgroups(user, Number(gid));
-  process.setgid?.(Number(gid));
-  process.setuid?.(Number(uid));
+  (process as unknown as { initgroups(user: string, gid: number): void }).initgroups(user, gid);
+  process.setgid?.(gid);
+  process.setuid?.(uid);
   Object.assign(process.env, { HOME: home, USER: user, LOGNAME: user });
 }

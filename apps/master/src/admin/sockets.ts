@@ -2,7 +2,7 @@ import { chownSync } from 'node:fs';
 import type { Server } from 'node:net';
 import { userInfo } from 'node:os';
 import { adminSocketPath, LocalSocketError, listenLocally } from '@brine/protocol/admin';
-import { runProcess } from '@brine/runtime';
+import { lookUpUsers } from '@brine/runtime';
 import { type Dict, str } from '@brine/value';
 import type { Services } from '../services.ts';
 import { serveAdmin } from './connection.ts';
@@ -13,14 +13,13 @@ async function delegates(acl: Dict): Promise<Map<number, Principal>> {
   if (acl.size === 0) return new Map();
   if (process.geteuid?.() !== 0) throw new LocalSocketError('publisher_acl needs a master that runs as root');
   // A directory service may answer for a name without listing it.
-  const lookups = [[], ['--', ...Array.from(acl.keys(), str)]].map((keys) => runProcess(['getent', 'passwd', ...keys]));
-  const lines = (await Promise.all(lookups)).flatMap(({ stdout }) => stdout.toString().split('\n'));
+  const users = await Promise.all([lookUpUsers(), lookUpUsers(Array.from(acl.keys(), str))]);
   const found = new Map<number, Principal>();
-  for (const [name = '', , uid] of lines.map((line) => line.split(':'))) {
+  for (const { name, uid } of users.flat()) {
     const rules = [...acl].flatMap(([pattern, listed]) =>
       matchesWhole(pattern, name) && Array.isArray(listed) ? listed : [],
     );
-    if (rules.length > 0 && Number(uid) > 0) found.set(Number(uid), { name, rules });
+    if (rules.length > 0 && uid > 0) found.set(uid, { name, rules });
   }
   return found;
 }
