@@ -1,3 +1,4 @@
+import { figuresOf } from '../os/kernel.ts';
 import type { PlainRecord } from '@brine/value';
 import type { Machine } from './machine.ts';
 
@@ -32,9 +33,8 @@ export function cpuGrains(machine: Machine): PlainRecord {
 }
 
 export function memoryGrains(machine: Machine): PlainRecord {
-  const text = machine.text('/proc/meminfo') ?? '';
-  const mebibytes = (name: string): number =>
-    Math.floor(Number(new RegExp(`${name}: *(\\d+)`).exec(text)?.[1] ?? 0) / 1024);
+  const kibibytes = figuresOf(machine.text('/proc/meminfo') ?? '');
+  const mebibytes = (name: string): number => Math.floor(kibibytes(name) / 1024);
   return { mem_total: mebibytes('MemTotal'), swap_total: mebibytes('SwapTotal') };
 }
 

@@ -4,7 +4,7 @@ import { pause } from '@brine/runtime';
 import { defineFunction, param, runChecked } from '@brine/sdk';
 import { Dict, type Float, float, type PlainRecord } from '@brine/value';
 import { statOf } from '../shared/fs/paths.ts';
-import { PAGE_BYTES, readKernelTable, rowsOf } from '../shared/os/kernel.ts';
+import { PAGE_BYTES, readKernelTable, rowsOf, figuresOf, readKernelFile } from '../shared/os/kernel.ts';
 import { CPU_FIELDS, interfaceRows, spaceAt } from '../shared/proc/counters.ts';
 import { allOptions, readMounts } from '../shared/proc/mounts.ts';
 import { TICKS_PER_SECOND } from '../shared/proc/processes.ts';
@@ -17,10 +17,7 @@ const percent = (part: number, whole: number): Float => float(whole > 0 ? Math.r
 const sum = (numbers: number[]): number => numbers.reduce((total, number) => total + number, 0);
 
 async function figuresIn(path: string, unit = 1): Promise<(key: string) => number> {
-  const figures = new Map(
-    (await readKernelTable(path)).map(([key, value]) => [key.replace(':', ''), Number(value) * unit]),
-  );
-  return (key) => figures.get(key) ?? 0;
+  return figuresOf(await readKernelFile(path), unit);
 }
 
 export const bootTime = async (): Promise<number> => (await figuresIn('/proc/stat'))('btime');

@@ -19,3 +19,9 @@ export const rowsOf = (text: string): [string, ...string[]][] =>
 
 export const readKernelTable = async (path: string): Promise<[string, ...string[]][]> =>
   rowsOf(await readKernelFile(path));
+
+/** Reads lines of a name and a number, such as `MemTotal: 1024 kB`. A name that is missing gives 0. */
+export function figuresOf(text: string, unit = 1): (name: string) => number {
+  const figures = new Map(rowsOf(text).map(([name, value]) => [name.replace(':', ''), Number(value) * unit]));
+  return (name) => figures.get(name) ?? 0;
+}
