@@ -1,6 +1,6 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { createReadStream, mkdirSync } from 'node:fs';
-import { open, rename, rm } from 'node:fs/promises';
+import { createReadStream, mkdirSync, type Stats } from 'node:fs';
+import { type FileHandle, open, rename, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
 
 /** The `code` of a system error, such as `ENOENT`. */
@@ -42,23 +42,38 @@ export async function syncFolder(path: string): Promise<void> {
   await folder.sync().finally(() => folder.close());
 }
 
+export interface WholeFileOptions {
+  mode?: number;
+  /** The file's name until it is whole, in the same folder. */
+  draft?: string;
+  /** False saves the two syncs, for a file that is checked when it is read. */
+  durable?: boolean;
+}
+
+/** Has `write` fill a new file, which takes the place of `path` only if `write` succeeds. */
+export async function writeWhole(
+  path: string,
+  write: (file: FileHandle, draft: string) => Promise<void>,
+  { mode = 0o600, draft = `${path}.${randomBytes(6).toString('hex')}.tmp`, durable = true }: WholeFileOptions = {},
+): Promise<Stats> {
+  const file = await open(draft, 'wx', mode);
+  try {
+    await write(file, draft);
+    if (durable) await file.sync();
+    await rename(draft, path);
+    if (durable) await syncFolder(dirname(path));
+    return await file.stat();
+  } catch (error) {
+    await rm(draft, { force: true });
+    throw error;
+  } finally {
+    await file.close();
+  }
+}
+
 /** Replaces one of Brine's own files. After a crash or a power cut it holds the old content or the new, whole. */
 export async function writeDurably(path: string, content: string | Uint8Array, mode = 0o600): Promise<void> {
-  const temporary = `${path}.${randomBytes(6).toString('hex')}.tmp`;
-  try {
-    const file = await open(temporary, 'wx', mode);
-    try {
-      await file.writeFile(content);
-      await file.sync();
-    } finally {
-      await file.close();
-    }
-    await rename(temporary, path);
-  } catch (error) {
-    await rm(temporary, { force: true });
-    throw error;
-  }
-  await syncFolder(dirname(path));
+  await writeWhole(path, (file) => file.writeFile(content), { mode });
 }
 
 export function hashBytes(content: string | Uint8Array, algorithm = 'sha256'): string {

@@ -8,6 +8,7 @@ export {
   unlessMissing,
   unlessMissingSync,
   writeDurably,
+  writeWhole,
 } from './fs.ts';
 export { nextJid } from './jid.ts';
 export { createLogger, LOG_LEVELS, type Logger, type LogLevel, type LogSink } from './log.ts';

@@ -11,7 +11,7 @@ import { BackupError, takeBackup } from '@brine/cache/backup';
 import { becomeUser, COMMON_FLAGS, configRequest, readCommandLine, UsageError } from '@brine/command';
 import { loadMasterConfig, type MasterSettings, resolveConfigDir } from '@brine/config';
 import { KeyFolder } from '@brine/crypto';
-import { syncFolder, unlessMissing } from '@brine/runtime';
+import { writeWhole, syncFolder, unlessMissing } from '@brine/runtime';
 import { BrineError, messageOf } from '@brine/value';
 
 const FLAGS = {
@@ -38,7 +38,10 @@ export async function backup(words: string[]): Promise<number> {
     }
     const path = resolve(name);
     await checkPlace(path, settings, given.force);
-    const size = await writeWhole(path, (file) => writeTo(file, settings, resolveConfigDir(given.config_dir)));
+    const { size } = await writeWhole(path, (file, draft) => {
+      removeIfStopped(draft);
+      return writeTo(file, settings, resolveConfigDir(given.config_dir));
+    });
     process.stdout.write(
       `Wrote ${path} (${mebibytes(size)}). It holds the master's secret keys: keep it as safe as they are.\n`,
     );
@@ -71,24 +74,11 @@ async function writeTo(file: FileHandle, settings: MasterSettings, configDir: st
   if (code !== 0) throw new BackupError('No backup was made');
 }
 
-/** The file is private from its first byte, and gets its name only when it is whole. Gives its size. */
-async function writeWhole(path: string, write: (file: FileHandle) => Promise<void>): Promise<number> {
-  const draft = `${path}.${randomBytes(6).toString('hex')}.tmp`;
-  const file = await open(draft, 'wx', 0o600);
+function removeIfStopped(draft: string): void {
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
     process.once(signal, () => {
       rmSync(draft, { force: true });
       process.kill(process.pid, signal);
     });
-  }
-  try {
-    await write(file);
-    await file.sync();
-    await rename(draft, path);
-    await syncFolder(dirname(path));
-    return (await file.stat()).size;
-  } finally {
-    await file.close();
-    await rm(draft, { force: true });
   }
 }

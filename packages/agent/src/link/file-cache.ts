@@ -1,9 +1,9 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { lutimesSync, readlinkSync, renameSync, rmSync, statSync, symlinkSync } from 'node:fs';
-import { lstat, open, readdir, readlink, rename, rm } from 'node:fs/promises';
+import { type FileHandle, lstat, open, readdir, readlink, rename, rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { fileStamp } from '@brine/files';
-import {
+import { writeWhole,
   hashBytes,
   hashFile,
   type Logger,
@@ -44,6 +44,8 @@ interface Entry {
   /** The links in `names` that lead to it. Without any, it has been replaced. */
   links: string[];
 }
+
+class WrongContent extends Error {}
 
 const draftOf = (path: string): string => `${path}.${randomBytes(6).toString('hex')}`;
 /** A draft belongs to the hash that it is to become. */
@@ -122,21 +124,21 @@ export class FileCache {
   async #save(hash: string, pieces: Pieces): Promise<string | undefined> {
     makePrivateFolder(this.#folders.content);
     const path = join(this.#folders.content, hash);
-    const draft = draftOf(path);
-    const digest = createHash('sha256');
-    const file = await open(draft, 'wx', 0o600);
-    try {
+    const write = async (file: FileHandle): Promise<void> => {
+      const digest = createHash('sha256');
       for await (const piece of pieces) {
         digest.update(piece);
         await file.writeFile(piece);
       }
-      if (digest.digest('hex') !== hash) return undefined;
-      await rename(draft, path);
-      this.#checked.set(hash, fileStamp(await file.stat()));
+      if (digest.digest('hex') !== hash) throw new WrongContent();
+    };
+    try {
+      const stats = await writeWhole(path, write, { draft: draftOf(path), durable: false });
+      this.#checked.set(hash, fileStamp(stats));
       return path;
-    } finally {
-      await file.close();
-      await rm(draft, { force: true });
+    } catch (error) {
+      if (error instanceof WrongContent) return undefined;
+      throw error;
     }
   }
 

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { closeSync, constants, existsSync, fchownSync, mkdirSync, openSync } from 'node:fs';
 import { type FileHandle, open, rename, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { syncFolder, unlessMissing } from '@brine/runtime';
+import { writeWhole, syncFolder, unlessMissing } from '@brine/runtime';
 import { type Context, ExecutionError, runChecked } from '@brine/sdk';
 import { attempt } from '../shared/fs/errors.ts';
 import { changeInPlace } from '../shared/fs/in-place.ts';
@@ -72,8 +72,7 @@ async function replaceByDescriptor(
   old?: FileHandle,
 ): Promise<void> {
   const staged = `${dirname(path)}/${STAGING_PREFIX}${randomBytes(6).toString('hex')}`;
-  const file = await open(staged, 'wx', 0o600);
-  try {
+  const write = async (file: FileHandle): Promise<void> => {
     await file.writeFile(content);
     await file.chown(wanted.uid, wanted.gid);
     if (old) {
@@ -87,13 +86,8 @@ async function replaceByDescriptor(
       ]);
     }
     await file.chmod(wanted.mode & 0o777);
-    await file.sync();
-    await rename(staged, path);
-    await syncFolder(dirname(path));
-  } finally {
-    await file.close();
-    await rm(staged, { force: true });
-  }
+  };
+  await writeWhole(path, write, { draft: staged });
 }
 
 /** -1 leaves an id as this process's. */
