@@ -1,14 +1,8 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { quoteWord } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
-import {
-  type Command,
-  type CommandResult,
-  type RunSettings,
-  requireFolder,
-  runCommand,
-} from '../shared/commands/run.ts';
-import { quoteWord } from '../shared/commands/words.ts';
+import { type Command, type CommandResult, type RunSettings, requireFolder, runCommand } from '../shared/commands/run.ts';
 
 /** Takes the root as $0, then the folders to bind, `--`, and the command. */
 const BIND_AND_RUN = 'until [ "$1" = -- ]; do mount --rbind "$1" "$0$1" || exit; shift; done; shift; exec "$@"';
@@ -26,7 +20,7 @@ export function runInRoot(
     ...['unshare', '--mount', '/bin/sh', '-c', BIND_AND_RUN, requireFolder(root)],
     ...[...kernelFolders, ...binds.map(requireFolder), '--'],
     ...['chroot', ...(runas ? [`--userspec=${runas}:${group ?? ''}`] : []), root],
-    ...[shell, '-c', typeof command === 'string' ? command : command.map(quoteWord).join(' ')],
+    ...[shell, '-c', typeof command === 'string' ? command : command.map((word) => quoteWord(word)).join(' ')],
   ];
   return runCommand(context.derive({ runas: undefined }), argv, settings);
 }

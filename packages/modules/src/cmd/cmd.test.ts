@@ -2,6 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmdirSync, symlinkSync, unlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { quoteWord } from '@brine/runtime';
 import { type PlainRecord, toJs } from '@brine/value';
 import fc from 'fast-check';
 import { describe, expect, it, onTestFinished } from 'vitest';
@@ -19,7 +20,7 @@ describe('words', () => {
 
   it('reads back what it quoted', () => {
     const roundTrips = fc.property(fc.array(fc.string()), (words) => {
-      expect(splitWords(words.map(quoteWord).join(' '))).toEqual(words);
+      expect(splitWords(words.map((word) => quoteWord(word)).join(' '))).toEqual(words);
     });
     fc.assert(roundTrips, { seed: 1 });
   });

@@ -1,5 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { extname } from 'node:path';
+import { quoteWord } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
 import type { Dict } from '@brine/value';
 import type { CommandResult, RunSettings } from '../shared/commands/run.ts';
@@ -36,7 +37,7 @@ export async function runScript(context: Context, script: Script, settings: RunS
     const request = { text: new TextDecoder().decode(content), ...origin, engine, variables };
     content = Buffer.from(await renderTemplate(context, request));
   }
-  const rest = typeof args === 'string' ? [args] : args.map(quoteWord);
+  const rest = typeof args === 'string' ? [args] : args.map((word) => quoteWord(word));
   const program = {
     content: withUnixLines(content),
     extension: extname(sourceName(source)),

@@ -1,9 +1,9 @@
 import { readFile } from 'node:fs/promises';
 import { type Context, ExecutionError, PrerequisiteError } from '@brine/sdk';
 import { requireProgram } from '../shared/commands/prerequisites.ts';
-import type { CommandResult } from '../shared/commands/run.ts';
+import { type CommandResult } from '../shared/commands/run.ts';
+import { quoteWord } from '@brine/runtime';
 import { outputOf, runTool } from '../shared/commands/tool.ts';
-import { quoteWord } from '../shared/commands/words.ts';
 import { isFile } from '../shared/fs/paths.ts';
 import { withLentFiles } from '../shared/os/lent-files.ts';
 import { fetchSource } from '../shared/sources/sources.ts';

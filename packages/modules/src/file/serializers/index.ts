@@ -1,3 +1,4 @@
+import { quoteWord } from '@brine/runtime';
 import { ArgumentError } from '@brine/sdk';
 import { Dict, isDict, str, type Value } from '@brine/value';
 import { splitLines } from '../../shared/fs/text.ts';
@@ -48,8 +49,6 @@ async function python(): Promise<Serializer> {
 }
 
 const KEYVALUE_OPTIONS = ['separator', 'quoting', 'line_ending'];
-const forShell = (text: string): string =>
-  /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'"'"'`)}'`;
 
 const keyvalue: Serializer = {
   serialize(value, options) {
@@ -58,7 +57,9 @@ const keyvalue: Serializer = {
     if (!Array.isArray(pairs) || !pairs.every((pair): pair is Value[] => Array.isArray(pair) && pair.length === 2))
       throw new ArgumentError('keyvalue can only serialize a mapping, or a list of pairs');
     const lines = pairs.map(([key = null, item = null]) =>
-      [str(key), read.flag('quoting') ? forShell(str(item)) : str(item)].join(read.text('separator') ?? '='),
+      [str(key), read.flag('quoting') ? quoteWord(str(item), { bareEquals: true }) : str(item)].join(
+        read.text('separator') ?? '=',
+      ),
     );
     return lines.join(read.text('line_ending') ?? '\n');
   },

@@ -1,14 +1,14 @@
 import { statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { isAbsolute, resolve } from 'node:path';
-import { which } from '@brine/runtime';
+import { quoteWord, which } from '@brine/runtime';
 import { ArgumentError, type Context, ExecutionError, type OutputStream } from '@brine/sdk';
 import { str, truthy } from '@brine/value';
 import { users } from '../os/accounts.ts';
 import { commandVariables } from './environment.ts';
 import { type Recording, recordOutput } from './output.ts';
 import type { Settings } from './params.ts';
-import { quoteWord, splitWords } from './words.ts';
+import { splitWords } from './words.ts';
 
 export type Command = string | string[];
 export type CommandResult = { pid: number; retcode: number | null; stdout: string; stderr: string };
@@ -88,7 +88,7 @@ export async function runCommand(context: Context, command: Command, given: RunS
   const inShell = typeof command === 'string' && usesShell(context, settings);
   let argv = [...(settings.launcher ?? []), ...(inShell ? [shell, '-c', command] : plainWords(command, cwd, env.PATH))];
   if (settings.use_vt && !settings.bg) {
-    argv = ['env', `SHELL=${shell}`, 'script', '-qec', argv.map(quoteWord).join(' '), '/dev/null'];
+    argv = ['env', `SHELL=${shell}`, 'script', '-qec', argv.map((word) => quoteWord(word)).join(' '), '/dev/null'];
   } else if (settings.stdin !== undefined) argv = [...THROUGH_PIPE, ...argv];
 
   if (settings.output_loglevel !== 'quiet') {

@@ -16,8 +16,3 @@ export function splitWords(line: string): string[] {
   }
   return words;
 }
-
-/** The text that a POSIX shell reads as exactly this word. */
-export function quoteWord(word: string): string {
-  return /^[\w@%+:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`;
-}
