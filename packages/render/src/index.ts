@@ -1,4 +1,3 @@
-export { strftime } from '@brine/value/strftime';
 export { decryptData } from './decrypt/data.ts';
 export { digest, hmacHex, hmacMatches } from './digests.ts';
 export { PillarError, RenderError } from './errors.ts';

@@ -1,5 +1,4 @@
 import { availableParallelism, cpus } from 'node:os';
-import { strftime } from '@brine/render';
 import { pause } from '@brine/runtime';
 import { defineFunction, param, runChecked } from '@brine/sdk';
 import { Dict, type Float, float, type PlainRecord } from '@brine/value';
@@ -8,6 +7,7 @@ import { PAGE_BYTES, readKernelTable, rowsOf, figuresOf, readKernelFile } from '
 import { CPU_FIELDS, interfaceRows, spaceAt } from '../shared/proc/counters.ts';
 import { allOptions, readMounts } from '../shared/proc/mounts.ts';
 import { TICKS_PER_SECOND } from '../shared/proc/processes.ts';
+import { strftime } from '@brine/value/strftime';
 
 const SECTOR_BYTES = 512;
 const per_cpu = param.flag('Give one for each processor.').default(false);

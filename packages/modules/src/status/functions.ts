@@ -1,6 +1,5 @@
 import { existsSync } from 'node:fs';
 import { availableParallelism, loadavg, uptime } from 'node:os';
-import { strftime } from '@brine/render';
 import {
   type Context,
   defineFunction,
@@ -16,6 +15,7 @@ import { readKernelFile, rowsOf } from '../shared/os/kernel.ts';
 import { cpuinfo, cpustats, diskstats, meminfo, netdev, netstats, spaceAt, vmstats } from '../shared/proc/counters.ts';
 import { readMounts } from '../shared/proc/mounts.ts';
 import { listProcesses, othersThanThisJob, ownerOf } from '../shared/proc/processes.ts';
+import { strftime } from '@brine/value/strftime';
 import { masterFunctions } from './master.ts';
 
 async function diskusage(context: Context, wanted: string[] = []): Promise<Dict> {

@@ -1,9 +1,9 @@
 import { type Args, ArgumentError, ExecutionError, param } from '@brine/sdk';
 import { str } from '@brine/value';
 import { compileRegex, type Regex, RegexError } from '@brine/value/regex';
-import { twoDigits } from '../../shared/fs/backups.ts';
 import { splitLines } from '../../shared/fs/text.ts';
 import { showChangesParam } from '../../shared/sources/params.ts';
+import { strftime } from '@brine/value/strftime';
 import type { Rewrite } from './edit.ts';
 
 const MODES = ['ensure', 'replace', 'delete', 'insert'];
@@ -27,11 +27,7 @@ export const lineParams = {
 };
 type LineArgs = Args<typeof lineParams>;
 
-export function timeSuffix(): string {
-  const now = new Date();
-  const fields = [now.getMonth() + 1, now.getDate(), now.getHours(), now.getMinutes(), now.getSeconds()];
-  return `.${now.getFullYear()}-${fields.map(twoDigits).join('-')}`;
-}
+export const timeSuffix = (): string => strftime(new Date(), '.%Y-%m-%d-%H-%M-%S');
 
 function regexIfValid(pattern: string): Regex | undefined {
   try {

@@ -1,9 +1,9 @@
 import { ArgumentError, blocked, change, defineState, param, settled } from '@brine/sdk';
 import { compareText, type Dict, didYouMean, str } from '@brine/value';
 import { compileRegex, escapeRegex } from '@brine/value/regex';
-import { MONTHS } from '../../shared/fs/backups.ts';
 import { absolutePath, childPath, isFolder, lstatOf, namesIn, removePath } from '../../shared/fs/paths.ts';
 import { DAY_MS } from '../../shared/fs/prune.ts';
+import { SHORT_MONTHS } from '@brine/value/strftime';
 
 /** `time` is a wall clock, held in a Date's UTC fields. */
 interface Dated {
@@ -15,7 +15,7 @@ const FIELDS: Record<string, string> = {
   Y: '\\d{4}',
   y: '\\d\\d',
   m: '1[0-2]|0?[1-9]',
-  b: MONTHS.join('|'),
+  b: SHORT_MONTHS.join('|'),
   d: '3[01]|[12]\\d|0?[1-9]',
   H: '2[0-3]|[01]?\\d',
   M: '[0-5]?\\d',
@@ -35,7 +35,7 @@ function timeInName(format: string): (name: string) => Date | undefined {
     if (!named) return undefined;
     const field = (letter: string, otherwise = 0): number => Number(named.get(letter) ?? otherwise);
     const year = field('Y', named.has('y') ? field('y') + (field('y') < 69 ? 2000 : 1900) : 1900);
-    const month = field('m', MONTHS.indexOf(named.get('b') ?? 'Jan') + 1) - 1;
+    const month = field('m', SHORT_MONTHS.indexOf(named.get('b') ?? 'Jan') + 1) - 1;
     const milliseconds = Number(`0.${named.get('f') ?? 0}`) * 1000;
     const time = new Date(Date.UTC(year, month, field('d', 1), field('H'), field('M'), field('S'), milliseconds));
     return time.getUTCMonth() === month ? time : undefined;

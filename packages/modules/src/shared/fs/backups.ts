@@ -2,14 +2,13 @@ import { link } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { makePrivateFolder } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
+import { SHORT_MONTHS, strftime } from '@brine/value/strftime';
 import { cacheFolder, dataFolder } from '../os/data-folder.ts';
 import { attempt } from './errors.ts';
 import { isFile, namesIn } from './paths.ts';
 import { makeFolders } from './permissions.ts';
 import { replaceFile } from './write.ts';
 
-const DAYS = ['Sun', 'Mon', 'Tue', 'Wed', 'Thu', 'Fri', 'Sat'];
-export const MONTHS = ['Jan', 'Feb', 'Mar', 'Apr', 'May', 'Jun', 'Jul', 'Aug', 'Sep', 'Oct', 'Nov', 'Dec'];
 const STAMP = /^_(\w{3})_(\w{3})_(\d\d)_(\d\d:\d\d:\d\d)_(\d{6})_(\d{4})$/;
 
 export interface Backup {
@@ -17,8 +16,6 @@ export interface Backup {
   copies: string[];
   time: string;
 }
-
-export const twoDigits = (number: number): string => String(number).padStart(2, '0');
 
 /** Salt's place, where people and scripts look, and the one that outlives the deletion of `cachedir`. */
 const placesOf = (context: Context, name: string): string[] => [
@@ -52,18 +49,9 @@ export function copyAside(context: Context, path: string, copy: string): Promise
 /** Keeps the present content, named as Salt names it so that older backups stay usable. */
 export async function backUp(context: Context, path: string): Promise<void> {
   const instant = performance.timeOrigin + performance.now();
-  const now = new Date(instant);
-  const clock = [now.getHours(), now.getMinutes(), now.getSeconds()].map(twoDigits).join(':');
   const micros = String(Math.floor((instant % 1000) * 1000)).padStart(6, '0');
-  const stamp = [
-    DAYS[now.getDay()],
-    MONTHS[now.getMonth()],
-    twoDigits(now.getDate()),
-    clock,
-    micros,
-    now.getFullYear(),
-  ];
-  await keepBackup(context, 'file_backup', [path, ...stamp].join('_'), (copy) => copyAside(context, path, copy));
+  const stamp = strftime(new Date(instant), `%a_%b_%d_%H:%M:%S_${micros}_%Y`);
+  await keepBackup(context, 'file_backup', `${path}_${stamp}`, (copy) => copyAside(context, path, copy));
 }
 
 /** The newest first. */
@@ -73,7 +61,7 @@ export function backupsOf(context: Context, path: string): Backup[] {
     const match = name.startsWith(basename(path)) && STAMP.exec(name.slice(basename(path).length));
     if (!match) return [];
     const [, weekday, month = '', day, clock, micros, year] = match;
-    const order = [year, twoDigits(MONTHS.indexOf(month)), day, clock, micros].join();
+    const order = [year, String(SHORT_MONTHS.indexOf(month)).padStart(2, '0'), day, clock, micros].join();
     const copies = folders.map((folder) => join(folder, name)).filter(isFile);
     return [
       { order, copies, location: copies[0] ?? '', time: `${weekday} ${month} ${day} ${year} ${clock}.${micros}` },

@@ -16,7 +16,7 @@ import {
 } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
 import { compileRegex, escapeRegex, type Match, type Regex, RegexError } from '@brine/value/regex';
-import { strftime } from '../../strftime.ts';
+import { strftime } from '@brine/value/strftime';
 import type { Callables } from '../host.ts';
 import { harmless, repeatable } from '../repeatable.ts';
 
