@@ -1,3 +1,4 @@
+export { accountRows, lookUpUsers, type User, userOfRow } from './accounts.ts';
 export {
   errorCode,
   hashBytes,

@@ -1,14 +1,9 @@
 import { type Context, ExecutionError } from '@brine/sdk';
 import { allRows, option, runTool, type Subject } from '../shared/account-tools.ts';
-import { type Group, groups } from '../shared/os/accounts.ts';
+import { type Group, groups, groupOfRow } from '../shared/os/accounts.ts';
 
 export async function listGroups(context: Context, root?: string): Promise<Group[]> {
-  return (await allRows(context, 'group', root)).map(([name = '', passwd = '', gid, members]) => ({
-    name,
-    passwd,
-    gid: Number(gid),
-    members: members ? members.split(',') : [],
-  }));
+  return (await allRows(context, 'group', root)).map(groupOfRow);
 }
 
 export async function findGroup(context: Context, { name, root }: Subject): Promise<Group | undefined> {

@@ -1,5 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { accountRows } from '@brine/runtime';
 import { ArgumentError, type Context, defineFact, ExecutionError, type Param, param, runChecked } from '@brine/sdk';
 import { str } from '@brine/value';
 import { attempt } from './fs/errors.ts';
@@ -36,9 +37,7 @@ const tables = defineFact(() => new Map<string, Promise<string[][]>>());
 
 function table(context: Context, key: string, read: () => Promise<string>): Promise<string[][]> {
   const known = tables.get(context);
-  const rows =
-    known.get(key) ??
-    read().then((text) => text.split('\n').flatMap((line) => (/^[^#+\-\s]/.test(line) ? [line.split(':')] : [])));
+  const rows = known.get(key) ?? read().then(accountRows);
   known.set(key, rows);
   return rows;
 }

@@ -1,3 +1,4 @@
+import { userOfRow } from '@brine/runtime';
 import { ArgumentError, type Context, ExecutionError } from '@brine/sdk';
 import { compareText } from '@brine/value';
 import { addMember, findGroup, listGroups } from '../group/operations.ts';
@@ -12,18 +13,7 @@ export type GecosChange = Partial<Record<keyof Gecos, string | undefined>>;
 export type UserInfo = Pick<User, 'name' | 'passwd' | 'uid' | 'gid' | 'home' | 'shell'> & Gecos & { groups: string[] };
 
 export async function listUsers(context: Context, root?: string): Promise<User[]> {
-  return (await allRows(context, 'passwd', root)).map((fields) => {
-    const text = (field: number): string => fields[field] ?? '';
-    return {
-      name: text(0),
-      passwd: text(1),
-      uid: Number(text(2)),
-      gid: Number(text(3)),
-      gecos: text(4),
-      home: text(5),
-      shell: text(6),
-    };
-  });
+  return (await allRows(context, 'passwd', root)).map(userOfRow);
 }
 
 export async function findUser(context: Context, { name, root }: Subject): Promise<User | undefined> {

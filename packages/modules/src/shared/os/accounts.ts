@@ -1,16 +1,8 @@
 import { readFile } from 'node:fs/promises';
-import { which } from '@brine/runtime';
+import { accountRows, type User, userOfRow, which } from '@brine/runtime';
 import { type Context, defineFact, ExecutionError } from '@brine/sdk';
 
-export interface User {
-  name: string;
-  passwd: string;
-  uid: number;
-  gid: number;
-  gecos: string;
-  home: string;
-  shell: string;
-}
+export type { User };
 
 export interface Group {
   name: string;
@@ -33,8 +25,7 @@ function accountDatabase<Entry extends { name: string }>(
   parse: (fields: string[]) => Entry,
   numberOf: (entry: Entry) => number,
 ): AccountDatabase<Entry> {
-  const parseLines = (text: string): Entry[] =>
-    text.split('\n').flatMap((line) => (/^[^#+\-\s]/.test(line) ? [parse(line.split(':'))] : []));
+  const parseLines = (text: string): Entry[] => accountRows(text).map(parse);
 
   const table = defineFact(async () => {
     const entries = parseLines(await readFile(`/etc/${database}`, 'utf8'));
@@ -68,18 +59,9 @@ function accountDatabase<Entry extends { name: string }>(
   };
 }
 
-export const users = accountDatabase<User>(
-  'passwd',
-  ([name = '', passwd = '', uid, gid, gecos = '', home = '', shell = '']) => {
-    return { name, passwd, uid: Number(uid), gid: Number(gid), gecos, home, shell };
-  },
-  (user) => user.uid,
-);
+export function groupOfRow([name = '', passwd = '', gid, members = '']: string[]): Group {
+  return { name, passwd, gid: Number(gid), members: members.split(',').filter(Boolean) };
+}
 
-export const groups = accountDatabase<Group>(
-  'group',
-  ([name = '', passwd = '', gid, members = '']) => {
-    return { name, passwd, gid: Number(gid), members: members.split(',').filter(Boolean) };
-  },
-  (group) => group.gid,
-);
+export const users = accountDatabase('passwd', userOfRow, (user) => user.uid);
+export const groups = accountDatabase('group', groupOfRow, (group) => group.gid);
