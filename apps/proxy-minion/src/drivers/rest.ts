@@ -1,7 +1,6 @@
 import { readFile } from 'node:fs/promises';
-import * as http from 'node:http';
-import * as https from 'node:https';
 import { errorCode } from '@brine/runtime';
+import { httpModule, sendHttp } from '@brine/runtime/http';
 import { bindArguments, param } from '@brine/sdk';
 import { Dict, equals, isDict, messageOf, str, type Value } from '@brine/value';
 import { dumpJson, parseJson } from '@brine/value/json';
@@ -39,32 +38,13 @@ const REQUEST = {
 
 type Request = (method: string, path: string, data?: Value) => Promise<string>;
 
-function send(
-  transport: typeof http | typeof https,
-  url: URL,
-  options: http.RequestOptions,
-  data?: Value,
-): Promise<http.IncomingMessage> {
-  return new Promise((resolve, reject) => {
-    const outgoing = transport.request(url, options, resolve);
-    outgoing.on('error', (error) => {
-      // The device may close an idle connection just as it is used again.
-      const repeatable = options.method === 'GET' || options.method === 'PUT';
-      if (repeatable && outgoing.reusedSocket && errorCode(error) === 'ECONNRESET')
-        resolve(send(transport, url, options, data));
-      else reject(error);
-    });
-    outgoing.end(data === undefined ? undefined : dumpJson(data));
-  });
-}
-
 type Client = Pick<Session, 'closed' | 'close'> & { request: Request };
 
 async function openClient(settings: Dict, { timeoutMs }: DriverEnvironment): Promise<Client> {
   const { url, username, password, token, headers: extra, verify_ssl, ca_file } = readSettings(SETTINGS, settings);
   if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) throw new DeviceError('proxy:url must be an http(s):// URL');
   const base = new URL(url.replace(/\/?$/, '/'));
-  const transport = base.protocol === 'https:' ? https : http;
+  const transport = httpModule(base.protocol === 'https:');
   const ca = ca_file ? await readFile(ca_file) : undefined;
   const agent = new transport.Agent({ keepAlive: true, maxSockets: 1, rejectUnauthorized: verify_ssl, ca });
   const headers = {
@@ -85,7 +65,15 @@ async function openClient(settings: Dict, { timeoutMs }: DriverEnvironment): Pro
     const target = new URL(`./${path.replace(/^\/+/, '')}`, base);
     const signal = AbortSignal.timeout(timeoutMs);
     try {
-      const response = await send(transport, target, { method, agent, headers, signal, ...(auth && { auth }) }, data);
+      const response = await sendHttp(target, {
+        method,
+        agent,
+        headers,
+        signal,
+        ...(auth && { auth }),
+        body: data === undefined ? undefined : dumpJson(data),
+        repeatable: method === 'GET' || method === 'PUT',
+      });
       const chunks: Buffer[] = [];
       let size = 0;
       for await (const chunk of response) {

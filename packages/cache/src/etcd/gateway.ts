@@ -1,15 +1,12 @@
-import http, { type ClientRequest, type IncomingMessage } from 'node:http';
-import https from 'node:https';
+import type { Agent, IncomingMessage } from 'node:http';
 import { text } from 'node:stream/consumers';
+import { type HttpOptions, httpModule, NotSentError, noAnswerIn, sendHttp } from '@brine/runtime/http';
 import { messageOf } from '@brine/value';
 import { joinAddress, readTlsFiles, SILENCE_MS, splitAddress } from '../remote.ts';
 import type { EtcdSettings } from '../settings.ts';
 import { StoreError } from '../store.ts';
 
 const CONNECT_MS = 1500;
-
-/** The request was never sent, so another member can be asked without its taking effect twice. */
-class Unreached extends Error {}
 
 /** etcd answered with an error. */
 class Refused extends Error {
@@ -23,36 +20,12 @@ class Refused extends Error {
   }
 }
 
-function answerTo(request: ClientRequest, secure: boolean, connectMs: number): Promise<IncomingMessage> {
-  return new Promise((resolve, reject) => {
-    let connecting = false;
-    const fail = (cause: Error): void => {
-      clearTimeout(deadline);
-      reject(connecting ? new Unreached(messageOf(cause), { cause }) : cause);
-      request.destroy();
-    };
-    const silence = (ms: number): Error => new Error(`no answer in ${ms / 1000} s`);
-    const deadline = setTimeout(() => fail(silence(SILENCE_MS)), SILENCE_MS);
-    request.on('error', fail).once('socket', (socket) => {
-      connecting = socket.connecting;
-      if (!connecting) return;
-      setTimeout(() => connecting && fail(silence(connectMs)), connectMs).unref();
-      socket.once(secure ? 'secureConnect' : 'connect', () => {
-        connecting = false;
-      });
-    });
-    request.once('response', (response) => {
-      clearTimeout(deadline);
-      resolve(response.setTimeout(SILENCE_MS, () => response.destroy(silence(SILENCE_MS))));
-    });
-  });
-}
-
 /** Calls etcd's v3 JSON gateway. It stays with one member until that one fails. */
 export class Gateway {
   readonly #settings: EtcdSettings;
   readonly #members: { host: string; port: number }[];
-  readonly #agent: http.Agent;
+  readonly #secure: boolean;
+  readonly #agent: Agent;
   #member = 0;
   #token: Promise<string> | undefined;
   #closed = false;
@@ -65,8 +38,8 @@ export class Gateway {
       cert: settings['etcd.client_cert'],
       key: settings['etcd.client_key'],
     });
-    const secure = settings['etcd.protocol'] === 'https' || Object.keys(tls).length > 0;
-    this.#agent = new (secure ? https : http).Agent({ keepAlive: true, maxSockets: 32, ...tls });
+    this.#secure = settings['etcd.protocol'] === 'https' || Object.keys(tls).length > 0;
+    this.#agent = new (httpModule(this.#secure).Agent)({ keepAlive: true, maxSockets: 32, ...tls });
     if (this.#members.length === 0) throw new StoreError('etcd.host names no server');
   }
 
@@ -100,7 +73,7 @@ export class Gateway {
           this.#member = this.#after(member);
         }
         failures.push(`${joinAddress(this.#addressOf(member))} failed: ${messageOf(cause)}`);
-        if (cause instanceof Unreached && failures.length < this.#members.length) continue;
+        if (cause instanceof NotSentError && failures.length < this.#members.length) continue;
         throw new StoreError(`The etcd store at ${failures.join('; ')}`, { cause });
       }
     }
@@ -131,14 +104,15 @@ export class Gateway {
   }
 
   #post(member: number, path: string, json: string, headers: Record<string, string> = {}): Promise<IncomingMessage> {
-    return this.#request(member, { method: 'POST', path: `/v3/${path}`, headers }, json);
+    return this.#request(member, { method: 'POST', path: `/v3/${path}`, headers, body: json });
   }
 
-  async #request(member: number, options: http.RequestOptions, json?: string): Promise<IncomingMessage> {
+  async #request(member: number, options: HttpOptions): Promise<IncomingMessage> {
     if (this.#closed) throw new Error('it has been closed');
-    const secure = this.#agent instanceof https.Agent;
-    const request = (secure ? https : http).request({ ...this.#addressOf(member), agent: this.#agent, ...options });
-    const response = await answerTo(request.end(json), secure, this.#members.length > 1 ? CONNECT_MS : SILENCE_MS);
+    const connectMs = this.#members.length > 1 ? CONNECT_MS : SILENCE_MS;
+    const server = { protocol: this.#secure ? 'https:' : 'http:', ...this.#addressOf(member) } as const;
+    const response = await sendHttp(server, { agent: this.#agent, connectMs, answerMs: SILENCE_MS, ...options });
+    response.setTimeout(SILENCE_MS, () => response.destroy(noAnswerIn(SILENCE_MS)));
     if (response.statusCode !== 200) throw new Refused(response.statusCode ?? 0, await text(response));
     return response;
   }

@@ -1,5 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import { errorCode, SALT_VERSION } from '@brine/runtime';
+import { sendHttp } from '@brine/runtime/http';
 import { type Context, ExecutionError } from '@brine/sdk';
 import { messageOf } from '@brine/value';
 import { routeTo, type Tls } from './route.ts';
@@ -25,19 +26,16 @@ export interface HttpRequest {
 }
 
 async function send(context: Context, url: URL, request: HttpRequest): Promise<IncomingMessage> {
-  const transport = url.protocol === 'https:' ? await import('node:https') : await import('node:http');
   const seconds = request.timeoutSeconds ?? SILENCE_SECONDS;
   const headers = { 'user-agent': `Salt/${SALT_VERSION} http.query()`, ...request.headers };
   const route = await routeTo(context, url, request.tls);
-  const options = { method: request.method, signal: context.signal, timeout: seconds * 1000, ...route };
-  return new Promise((resolve, reject) => {
-    let answer: IncomingMessage | undefined;
-    const outgoing = transport.request(url, { ...options, headers: { ...headers, ...route.headers } }, (response) => {
-      answer = response;
-      resolve(response);
-    });
-    outgoing.on('timeout', () => (answer ?? outgoing).destroy(new HttpError(`no answer for ${seconds} s`)));
-    outgoing.on('error', reject).end(request.body);
+  return sendHttp(url, {
+    method: request.method,
+    signal: context.signal,
+    silenceMs: seconds * 1000,
+    ...route,
+    headers: { ...headers, ...route.headers },
+    body: request.body,
   });
 }
 
