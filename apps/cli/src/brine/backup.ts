@@ -1,17 +1,16 @@
 import { spawn } from 'node:child_process';
-import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { rmSync } from 'node:fs';
-import { type FileHandle, lstat, open, rename, rm, writeFile } from 'node:fs/promises';
+import { type FileHandle, lstat, writeFile } from 'node:fs/promises';
 import { userInfo } from 'node:os';
-import { dirname, resolve, sep } from 'node:path';
+import { resolve, sep } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { mebibytes } from '@brine/cache';
 import { BackupError, takeBackup } from '@brine/cache/backup';
 import { becomeUser, COMMON_FLAGS, configRequest, readCommandLine, UsageError } from '@brine/command';
 import { loadMasterConfig, type MasterSettings, resolveConfigDir } from '@brine/config';
 import { KeyFolder } from '@brine/crypto';
-import { writeWhole, syncFolder, unlessMissing } from '@brine/runtime';
+import { unlessMissing, writeWhole } from '@brine/runtime';
 import { BrineError, messageOf } from '@brine/value';
 
 const FLAGS = {

@@ -1,9 +1,9 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { lutimesSync, readlinkSync, renameSync, rmSync, statSync, symlinkSync } from 'node:fs';
-import { type FileHandle, lstat, open, readdir, readlink, rename, rm } from 'node:fs/promises';
+import { type FileHandle, lstat, readdir, readlink, rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { fileStamp } from '@brine/files';
-import { writeWhole,
+import {
   hashBytes,
   hashFile,
   type Logger,
@@ -11,6 +11,7 @@ import { writeWhole,
   Turns,
   unlessMissing,
   unlessMissingSync,
+  writeWhole,
 } from '@brine/runtime';
 import { messageOf } from '@brine/value';
 import { Hold } from './file-holds.ts';

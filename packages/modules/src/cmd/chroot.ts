@@ -2,7 +2,13 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { quoteWord } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
-import { type Command, type CommandResult, type RunSettings, requireFolder, runCommand } from '../shared/commands/run.ts';
+import {
+  type Command,
+  type CommandResult,
+  type RunSettings,
+  requireFolder,
+  runCommand,
+} from '../shared/commands/run.ts';
 
 /** Takes the root as $0, then the folders to bind, `--`, and the command. */
 const BIND_AND_RUN = 'until [ "$1" = -- ]; do mount --rbind "$1" "$0$1" || exit; shift; done; shift; exec "$@"';

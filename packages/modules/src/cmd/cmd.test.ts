@@ -2,7 +2,6 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmdirSync, symlinkSync, unlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { quoteWord } from '@brine/runtime';
 import { type PlainRecord, toJs } from '@brine/value';
 import fc from 'fast-check';
 import { describe, expect, it, onTestFinished } from 'vitest';

@@ -4,7 +4,6 @@ import { quoteWord } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
 import type { Dict } from '@brine/value';
 import type { CommandResult, RunSettings } from '../shared/commands/run.ts';
-import { quoteWord } from '../shared/commands/words.ts';
 import { fetchSource, locate, sourceName } from '../shared/sources/sources.ts';
 import { runFromFile } from './script.ts';
 

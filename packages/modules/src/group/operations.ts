@@ -1,6 +1,6 @@
 import { type Context, ExecutionError } from '@brine/sdk';
 import { allRows, option, runTool, type Subject } from '../shared/account-tools.ts';
-import { type Group, groups, groupOfRow } from '../shared/os/accounts.ts';
+import { type Group, groupOfRow, groups } from '../shared/os/accounts.ts';
 
 export async function listGroups(context: Context, root?: string): Promise<Group[]> {
   return (await allRows(context, 'group', root)).map(groupOfRow);

@@ -2,12 +2,12 @@ import { availableParallelism, cpus } from 'node:os';
 import { pause } from '@brine/runtime';
 import { defineFunction, param, runChecked } from '@brine/sdk';
 import { Dict, type Float, float, type PlainRecord } from '@brine/value';
+import { strftime } from '@brine/value/strftime';
 import { statOf } from '../shared/fs/paths.ts';
-import { PAGE_BYTES, readKernelTable, rowsOf, figuresOf, readKernelFile } from '../shared/os/kernel.ts';
+import { figuresOf, PAGE_BYTES, readKernelFile, readKernelTable, rowsOf } from '../shared/os/kernel.ts';
 import { CPU_FIELDS, interfaceRows, spaceAt } from '../shared/proc/counters.ts';
 import { allOptions, readMounts } from '../shared/proc/mounts.ts';
 import { TICKS_PER_SECOND } from '../shared/proc/processes.ts';
-import { strftime } from '@brine/value/strftime';
 
 const SECTOR_BYTES = 512;
 const per_cpu = param.flag('Give one for each processor.').default(false);

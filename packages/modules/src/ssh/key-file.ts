@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { closeSync, constants, existsSync, fchownSync, mkdirSync, openSync } from 'node:fs';
-import { type FileHandle, open, rename, rm } from 'node:fs/promises';
+import { type FileHandle, open } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { writeWhole, syncFolder, unlessMissing } from '@brine/runtime';
+import { unlessMissing, writeWhole } from '@brine/runtime';
 import { type Context, ExecutionError, runChecked } from '@brine/sdk';
 import { attempt } from '../shared/fs/errors.ts';
 import { changeInPlace } from '../shared/fs/in-place.ts';

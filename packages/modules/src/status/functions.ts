@@ -11,11 +11,11 @@ import {
 import { Dict, dict, float, isDict, messageOf, type Plain, str, toValue } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
 import { compileRegex } from '@brine/value/regex';
+import { strftime } from '@brine/value/strftime';
 import { readKernelFile, rowsOf } from '../shared/os/kernel.ts';
 import { cpuinfo, cpustats, diskstats, meminfo, netdev, netstats, spaceAt, vmstats } from '../shared/proc/counters.ts';
 import { readMounts } from '../shared/proc/mounts.ts';
 import { listProcesses, othersThanThisJob, ownerOf } from '../shared/proc/processes.ts';
-import { strftime } from '@brine/value/strftime';
 import { masterFunctions } from './master.ts';
 
 async function diskusage(context: Context, wanted: string[] = []): Promise<Dict> {

@@ -1,9 +1,9 @@
 import { type Args, ArgumentError, ExecutionError, param } from '@brine/sdk';
 import { str } from '@brine/value';
 import { compileRegex, type Regex, RegexError } from '@brine/value/regex';
+import { strftime } from '@brine/value/strftime';
 import { splitLines } from '../../shared/fs/text.ts';
 import { showChangesParam } from '../../shared/sources/params.ts';
-import { strftime } from '@brine/value/strftime';
 import type { Rewrite } from './edit.ts';
 
 const MODES = ['ensure', 'replace', 'delete', 'insert'];

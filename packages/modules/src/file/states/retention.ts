@@ -1,9 +1,9 @@
 import { ArgumentError, blocked, change, defineState, param, settled } from '@brine/sdk';
 import { compareText, type Dict, didYouMean, str } from '@brine/value';
 import { compileRegex, escapeRegex } from '@brine/value/regex';
+import { SHORT_MONTHS } from '@brine/value/strftime';
 import { absolutePath, childPath, isFolder, lstatOf, namesIn, removePath } from '../../shared/fs/paths.ts';
 import { DAY_MS } from '../../shared/fs/prune.ts';
-import { SHORT_MONTHS } from '@brine/value/strftime';
 
 /** `time` is a wall clock, held in a Date's UTC fields. */
 interface Dated {
