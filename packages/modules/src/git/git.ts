@@ -1,8 +1,8 @@
 import { readFile } from 'node:fs/promises';
+import { quoteWord } from '@brine/runtime';
 import { type Context, ExecutionError, PrerequisiteError } from '@brine/sdk';
 import { requireProgram } from '../shared/commands/prerequisites.ts';
-import { type CommandResult } from '../shared/commands/run.ts';
-import { quoteWord } from '@brine/runtime';
+import type { CommandResult } from '../shared/commands/run.ts';
 import { outputOf, runTool } from '../shared/commands/tool.ts';
 import { isFile } from '../shared/fs/paths.ts';
 import { withLentFiles } from '../shared/os/lent-files.ts';
