@@ -130,7 +130,7 @@ export class History {
       const excess = tooOld ? undefined : this.#excess();
       if (!tooOld && !excess) return;
       if (bulletin.isWatchedAnywhere(jid)) continue;
-      if (excess) log.warning(`${excess}, so the oldest jobs go early`);
+      if (excess) log.warning(`${excess}, so the oldest jobs are deleted early`);
       const perTarget = [fates, outcomes, results].map((table) => table.deletePrefix(`${jid}/`));
       await store.commit([closedJobs.delete(row.key), jobs.delete(jid), plans.delete(jid), ...perTarget]);
       this.#options.plans.forget(jid);

@@ -213,7 +213,7 @@ export class Jobs {
 
   #driverOf(jid: string): JobDriver {
     const driver = this.#open.get(jid);
-    if (!driver) throw new Refusal('not-driven', `This master does not drive job ${jid}`);
+    if (!driver) throw new Refusal('not-driven', `This master is not in charge of job ${jid}`);
     return driver;
   }
 

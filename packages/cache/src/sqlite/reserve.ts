@@ -60,7 +60,7 @@ export class Reserve {
     rmSync(this.#path(--this.#slices), { force: true });
     if (!this.#drawn) {
       this.#log?.error(
-        `The disk of ${dirname(this.#folder)} is full. Jobs go on in the room kept in reserve, and large results wait.`,
+        `The disk of ${dirname(this.#folder)} is full. Jobs continue in reserved space, and large results wait.`,
       );
     }
     this.#drawn = true;
@@ -78,7 +78,7 @@ export class Reserve {
         this.#slices++;
       }
     } catch (error) {
-      if (troubleOf(error) !== 'full') this.#log?.warning(`No room can be kept in reserve: ${String(error)}`);
+      if (troubleOf(error) !== 'full') this.#log?.warning(`Cannot reserve disk space: ${String(error)}`);
       return;
     }
     if (this.#drawn && this.#slices === SLICES) {

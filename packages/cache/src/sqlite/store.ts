@@ -212,7 +212,7 @@ export class SqliteStore implements Store {
       this.#withRoom(() => this.#database.exec('PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE'), 'vital');
     } catch (error) {
       this.#checkpoint();
-      this.#options.log?.warning(`${this.#path} is whole only together with ${this.#path}-wal: ${messageOf(error)}`);
+      this.#options.log?.warning(`${this.#path} is complete only together with ${this.#path}-wal: ${messageOf(error)}`);
     }
     this.#database.close();
     this.#reserve?.close();
