@@ -83,6 +83,9 @@ describe.skipIf(!which('gpg') && process.env.CI !== 'true')('signatures (needs g
   test('a download that fails its signature does not stay in the cache', async () => {
     const { args, refusal, sh: here } = await prepare({ name: '@/evil', skip_verify: true, signature: '@/f.ann' });
     expect(await refusal('file.cached', args)).toMatch(/BAD signature/);
-    expect(here('find cache -name evil')).toBe('');
+    expect(here('find cache -name evil -o -name f.ann')).toBe('');
+    const listed = await prepare({ source: '@/f', source_hash: '@/sums', source_hash_sig: true });
+    expect(await listed.refusal('file.managed', listed.args)).toMatch(/could not be verified/);
+    expect(listed.sh('find cache -name sums')).toBe('');
   });
 });

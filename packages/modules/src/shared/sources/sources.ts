@@ -8,7 +8,14 @@ import { attempt } from '../fs/errors.ts';
 import { type Digest, digestOfFile, findDigest, parseDigest } from '../fs/hashes.ts';
 import { readTextFile } from '../fs/text.ts';
 import { isHttpUrl, redactUrl } from '../http/url.ts';
-import { cachedDownload, type DownloadOptions, download, forgetDownload, SourceMissingError } from './download.ts';
+import {
+  cachedDownload,
+  type DownloadOptions,
+  download,
+  downloadPath,
+  forgetDownload,
+  SourceMissingError,
+} from './download.ts';
 import { readClearsigned, type Signing, verifyDetached } from './signatures.ts';
 
 export interface SourceOptions extends DownloadOptions {
@@ -53,13 +60,23 @@ export function missingSource(url: string, location: Location): SourceMissingErr
   );
 }
 
+/** What has failed its signature does not stay in the cache, and neither does the signature. */
+function forgetDownloads(context: Context, urls: string[], saltenv: string | undefined): void {
+  for (const url of urls.filter(isHttpUrl)) forgetDownload(downloadPath(context, url, saltenv));
+}
+
 async function readChecksumFile(context: Context, url: string, options: SourceOptions): Promise<string> {
   const { saltenv, verifySsl, signing } = options;
   const how = signing?.source_hash_sig;
   const detached = signing && typeof how === 'string' ? { ...signing, signature: how } : undefined;
   const path = await fetchSource(context, url, { saltenv, verifySsl, skipVerify: true, signing: detached });
-  if (signing && how === true) return readClearsigned(context, redactUrl(url), path, signing);
-  return (await readTextFile(path)).text;
+  if (!signing || how !== true) return (await readTextFile(path)).text;
+  try {
+    return await readClearsigned(context, redactUrl(url), path, signing);
+  } catch (error) {
+    forgetDownloads(context, [url], saltenv);
+    throw error;
+  }
 }
 
 /** The digest that `sourceHash` stands for, if there is one to check. */
@@ -142,7 +159,7 @@ export async function fetchSource(context: Context, url: string, options: Source
     await verifyDetached(context, redactUrl(url), { signed, signature }, signing);
     return signed;
   } catch (cause) {
-    if (isHttpUrl(url)) forgetDownload(signed);
+    forgetDownloads(context, [url, signing.signature], saltenv);
     // A missing signature is no reason to go on to the next source, or to wait for an earlier state.
     throw cause instanceof SourceMissingError ? new ExecutionError(cause.message, { cause }) : cause;
   }
