@@ -1,6 +1,6 @@
 import { equals, isDict, isFloat, isInt, type Value } from '@brine/value';
 import { binder, define, defineWithContext } from '../python/callable.ts';
-import { holds } from '../python/comparison.ts';
+import { type Comparison, holds } from '../python/comparison.ts';
 import { isIterable } from '../python/iterate.ts';
 import { Markup } from '../python/markup.ts';
 import { numeric } from '../python/numbers.ts';
@@ -9,7 +9,6 @@ import { operate } from '../python/operators.ts';
 import { isLowerCase, isUpperCase } from '../python/strings.ts';
 import { toText } from '../python/text.ts';
 import { isUndefined } from '../python/undefined.ts';
-import type { Comparison } from '../syntax/ast.ts';
 
 const bindValue = binder('value');
 

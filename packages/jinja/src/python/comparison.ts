@@ -1,11 +1,12 @@
 import { compare, equals, isDict, isInt, isTuple, typeName, type Value, ValueError } from '@brine/value';
 import { type Awaitable, after } from '../awaitable.ts';
-import type { Comparison } from '../syntax/ast.ts';
 import { asKey, isIterable, iterateLater } from './iterate.ts';
 import { unmarked } from './markup.ts';
 import { TemplateObject } from './object.ts';
 import { Range } from './sequences.ts';
 import { defined } from './undefined.ts';
+
+export type Comparison = '==' | '!=' | '<' | '<=' | '>' | '>=' | 'in' | 'not in';
 
 /** Python's ordering, host objects included: negative, zero or positive, or NaN where neither is the greater. */
 export function order(first: Value, second: Value): number {

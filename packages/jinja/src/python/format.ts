@@ -4,7 +4,7 @@ import { formatValue } from './format-spec.ts';
 import { findItem } from './items.ts';
 import { immediate } from './iterate.ts';
 import { escaped, Markup } from './markup.ts';
-import { numberProperty } from './methods/number.ts';
+import { numberProperty } from './numbers.ts';
 import { TemplateObject } from './object.ts';
 import { asciiRepr } from './percent.ts';
 import { toRepr, toText } from './text.ts';

@@ -172,3 +172,12 @@ export function parseDouble(text: string): number | undefined {
   if (/^[+-]?inf(inity)?$/.test(written)) return Number(written.replace(/inf.*/, 'Infinity'));
   return /^[+-]?nan$/.test(written) ? Number.NaN : undefined;
 }
+
+export function numberProperty(object: Value, name: string): Value | undefined {
+  const number = numeric(object);
+  if (number === undefined || name === 'real') return number;
+  if (name === 'imag') return isInt(number) ? 0 : float(0);
+  if (!isInt(number)) return undefined;
+  if (name === 'numerator') return number;
+  return name === 'denominator' ? 1 : undefined;
+}

@@ -1,7 +1,6 @@
 import type { Value } from '@brine/value';
+import type { Comparison } from '../python/comparison.ts';
 import type { BinaryOperator } from '../python/object.ts';
-
-export type Comparison = '==' | '!=' | '<' | '<=' | '>' | '>=' | 'in' | 'not in';
 
 /** A node. `at` is an offset in the source. */
 type Node<Kind extends string, Fields = unknown> = { kind: Kind; at: number } & Fields;

@@ -1,6 +1,7 @@
 import type { Value } from '@brine/value';
+import type { Comparison } from '../python/comparison.ts';
 import type { BinaryOperator } from '../python/object.ts';
-import type { Application, Arguments, Compared, Comparison, Expression } from './ast.ts';
+import type { Application, Arguments, Compared, Expression } from './ast.ts';
 import type { Cursor } from './cursor.ts';
 import { decodeNumber, decodeString } from './literals.ts';
 import type { Names } from './names.ts';

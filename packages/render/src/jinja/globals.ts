@@ -1,20 +1,10 @@
-import { asText, define, defineWithContext, toList, toText } from '@brine/jinja';
-import { Dict, HostObject, isDict, isList, type Value, ValueError } from '@brine/value';
+import { asText, define, defineWithContext, toText } from '@brine/jinja';
+import { Dict, HostObject, isList, type Value, ValueError } from '@brine/value';
+import { pairsOf } from './filters/dicts.ts';
 import { regexOf } from './filters/text.ts';
 import type { Callables } from './host.ts';
 import { repeatable } from './repeatable.ts';
 import { callFromTemplate } from './salt-object.ts';
-
-/** What `dict(source)` would hold: the items of a mapping, or a sequence of pairs. */
-export function pairsOf(source: Value): [Value, Value][] {
-  if (isDict(source)) return [...source];
-  return toList(source).map((pair) => {
-    const [key, value, ...more] = toList(pair);
-    if (key === undefined || value === undefined || more.length > 0)
-      throw new ValueError('expected pairs of two items');
-    return [key, value];
-  });
-}
 
 export const functions: Callables = repeatable({
   raise: define('msg', (message) => {

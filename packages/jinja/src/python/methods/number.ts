@@ -1,19 +1,8 @@
-import {
-  type Float,
-  float,
-  formatFloat,
-  int,
-  isInt,
-  toNumber,
-  truthy,
-  tuple,
-  type Value,
-  ValueError,
-} from '@brine/value';
+import { type Float, float, formatFloat, int, toNumber, truthy, tuple, type Value, ValueError } from '@brine/value';
 import { checkIntegerBits } from '../../limits.ts';
 import { asInteger, asText } from '../callable.ts';
 import { toList } from '../iterate.ts';
-import { asFraction, bitLength, numeric } from '../numbers.ts';
+import { asFraction, bitLength } from '../numbers.ts';
 import { type Methods, method } from './method.ts';
 
 /** Turns big-endian bytes into `byteOrder`, or back. */
@@ -80,12 +69,3 @@ export const FLOAT_METHODS: Methods<Float> = {
   hex: method('', (value) => toHex(toNumber(value))),
   is_integer: method('', (value) => Number.isInteger(toNumber(value))),
 };
-
-export function numberProperty(object: Value, name: string): Value | undefined {
-  const number = numeric(object);
-  if (number === undefined || name === 'real') return number;
-  if (name === 'imag') return isInt(number) ? 0 : float(0);
-  if (!isInt(number)) return undefined;
-  if (name === 'numerator') return number;
-  return name === 'denominator' ? 1 : undefined;
-}

@@ -16,9 +16,19 @@ import {
   type Value,
   ValueError,
 } from '@brine/value';
-import { pairsOf } from '../globals.ts';
 import type { Callables } from '../host.ts';
 import { repeatable } from '../repeatable.ts';
+
+/** What `dict(source)` would hold: the items of a mapping, or a sequence of pairs. */
+export function pairsOf(source: Value): [Value, Value][] {
+  if (isDict(source)) return [...source];
+  return toList(source).map((pair) => {
+    const [key, value, ...more] = toList(pair);
+    if (key === undefined || value === undefined || more.length > 0)
+      throw new ValueError('expected pairs of two items');
+    return [key, value];
+  });
+}
 
 export function asDict(value: Value): Dict {
   if (isDict(value)) return value;
