@@ -69,7 +69,7 @@ export function around(plan: Plan, changes: Changes, act: (apply: () => Promise<
  */
 export function blocked(obstacle: string, expected?: string): Plan {
   const comment = expected
-    ? `${expected}, unless this problem remains by then: ${obstacle}`
+    ? `${expected}, unless this still holds by then: ${obstacle}`
     : `${obstacle}. This state will fail unless an earlier one provides it.`;
   return pending(comment, {}, () => Promise.reject(new ExecutionError(obstacle)));
 }
