@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { manifestEntry } from '@brine/sdk';
 import { expect, test } from 'vitest';
-import { functions } from '../packages/modules/src/catalog/index.ts';
+import { functions } from '../packages/modules/src/catalog.ts';
 import { REPOSITORY } from './support/commands.ts';
 
 test('the manifest says what the declarations say', async () => {
@@ -15,5 +15,11 @@ test('the manifest says what the declarations say', async () => {
   }
   await expect(`{\n${rows.sort().join(',\n')}\n}\n`, 'Run: npm run docs').toMatchFileSnapshot(
     join(REPOSITORY, 'packages/sdk/src/manifest.json'),
+  );
+});
+
+test('the SDK names the built-in modules', async () => {
+  await expect(`${JSON.stringify(functions.moduleNames(), null, 2)}\n`, 'Run: npm run docs').toMatchFileSnapshot(
+    join(REPOSITORY, 'packages/sdk/src/module-names.json'),
   );
 });

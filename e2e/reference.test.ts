@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { IGNORED_OPTIONS, MASTER_OPTIONS, MINION_OPTIONS, type Option, REFUSED_OPTIONS } from '@brine/config';
 import { repr } from '@brine/value';
 import { expect, test } from 'vitest';
-import { functions, states } from '../packages/modules/src/catalog/index.ts';
+import { functions, states } from '../packages/modules/src/catalog.ts';
 import { functionDoc, stateDoc } from '../packages/modules/src/sys/docs.ts';
 import { REPOSITORY } from './support/commands.ts';
 import { Fleet } from './support/fleet.ts';

@@ -1,7 +1,7 @@
 import type { Host, JobScope, Proxied } from '@brine/agent/daemon';
 import { Table } from '@brine/cache';
 import type { MinionConfig } from '@brine/config';
-import { collectDeviceGrains } from '@brine/modules/grains';
+import { collectDeviceGrains } from '@brine/grains';
 import type { Logger } from '@brine/runtime';
 import { type AskDevice, param } from '@brine/sdk';
 import { Dict, dict, equals, isDict, messageOf, str, type Value } from '@brine/value';

@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { type MasterAddress, type MinionConfig, mastersToDial } from '@brine/config';
-import { createContext } from '@brine/modules';
+import { createContext } from '@brine/execution';
+import { catalog } from '@brine/modules';
 import type { Call, JobOrder } from '@brine/protocol';
 import { createLogger, guardTemporaryFiles, type LogSink, nextJid, signalGroup } from '@brine/runtime';
 import { messageOf } from '@brine/value';
@@ -34,7 +35,7 @@ export class Caller {
   static async open(config: MinionConfig, sink: LogSink): Promise<Caller> {
     guardTemporaryFiles(config.settings.data_dir, { lazily: true });
     const runHere: RunGrains = async (task) =>
-      (await import('@brine/modules/own-grains')).addOwnGrains(task, { log: sink });
+      (await import('@brine/execution/tasks/grains')).addOwnGrains(catalog, task, { log: sink });
     const caller = new Caller(await Minion.create(config, createLogger(sink), runHere), sink);
     const masters = mastersToDial(config, 'salt-call');
     if (masters.length > 0) await caller.#connect(masters);
@@ -45,10 +46,12 @@ export class Caller {
     const minion = this.#minion;
     const { signal } = this.#stop;
     const localPillar: LocalPillar = async (request) => {
-      const { renderPillar } = await import('@brine/modules/pillar-task');
+      const { renderPillar } = await import('@brine/execution/tasks/pillar');
       const { opts, settings } = minion.config;
       return renderPillar(
+        catalog,
         {
+          kind: 'pillar',
           opts,
           grains: minion.grains,
           roots: [...settings.pillar_roots],
@@ -81,7 +84,7 @@ export class Caller {
       reportProgress: async (step) => minion.log.info(`Running ${step}`),
     });
     const files = upstream.files();
-    const context = createContext({
+    const context = createContext(catalog, {
       jid,
       signal,
       agent,
@@ -113,10 +116,10 @@ export class Caller {
     const order = withUsualReturners(job, this.#minion.config);
     if (!order.returning?.names.length || !this.#upstream) return;
     const { sendToReturners } = await import('./jobs/returns.ts');
-    const { runReturnTask } = await import('@brine/modules/returners');
+    const { runReturnTask } = await import('@brine/execution/tasks/returner');
     const { packResult } = await import('./jobs/upload.ts');
     await sendToReturners(this.#minion, this.#upstream, order, packResult(result), (task) =>
-      runReturnTask(task, this.#sink),
+      runReturnTask(catalog, task, this.#sink),
     );
   }
 

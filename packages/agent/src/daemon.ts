@@ -1,7 +1,7 @@
 import { constants } from 'node:os';
 import { type MinionConfig, mastersToDial } from '@brine/config';
+import { renderPillarIn } from '@brine/execution/tasks/pillar';
 import { mendEdits } from '@brine/modules';
-import { renderPillarIn } from '@brine/modules/pillar-task';
 import { type Call, fitGrains } from '@brine/protocol';
 import { createLogger, type LogSink, within } from '@brine/runtime';
 import { Dict, messageOf, str } from '@brine/value';
@@ -60,7 +60,7 @@ export async function startAgent(
   const stopping = new AbortController();
   const stopped = new AbortController();
   const runGrains: RunGrains = async (task) =>
-    (await import('@brine/modules/own-grains')).addOwnGrainsIn(host.grainsPool, task, sink);
+    (await import('@brine/execution/tasks/grains')).addOwnGrainsIn(host.grainsPool, task, sink);
   const minion = await Minion.create(config, log, runGrains, proxied);
   const { ledger, left } = await Ledger.open(host.spool, proxied ? `${settings.id}/` : '', settings.spool_max_bytes);
   mendEdits({ opts: config.opts, log });
@@ -70,6 +70,7 @@ export async function startAgent(
     renderPillarIn(
       host.pillarPool,
       {
+        kind: 'pillar',
         opts: config.opts,
         grains: minion.grains,
         roots: [...settings.pillar_roots],

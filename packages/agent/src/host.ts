@@ -1,7 +1,7 @@
 import type { MinionConfig } from '@brine/config';
 import { KeyFolder } from '@brine/crypto';
-import type { GrainsTask } from '@brine/modules/own-grains';
-import type { PillarTask } from '@brine/modules/pillar-task';
+import type { GrainsTask } from '@brine/execution/tasks/grains';
+import type { PillarTask } from '@brine/execution/tasks/pillar';
 import { createLogger, describeFault, guardTemporaryFiles, type LogSink, removeAbandonedFiles } from '@brine/runtime';
 import { WorkerPool } from '@brine/runtime/workers';
 import type { CompiledPillar } from '@brine/sdk';

@@ -1,5 +1,5 @@
 import type { MinionConfig } from '@brine/config';
-import { collectGrains } from '@brine/modules/grains';
+import { collectGrains } from '@brine/grains';
 import { type Logger, SecretNames, Secrets, Turns, within } from '@brine/runtime';
 import type { Agent, AskDevice, CompiledPillar, PillarRequest, StandingOrders, StandingRequest } from '@brine/sdk';
 import { Dict, deepCopy, messageOf } from '@brine/value';

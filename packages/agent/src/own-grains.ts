@@ -1,6 +1,6 @@
+import type { GrainsTask } from '@brine/execution/tasks/grains';
 import { extensionNames } from '@brine/extensions';
-import { withStaticGrains } from '@brine/modules/grains';
-import type { GrainsTask } from '@brine/modules/own-grains';
+import { withStaticGrains } from '@brine/grains';
 import type { Logger } from '@brine/runtime';
 import { type Dict, messageOf } from '@brine/value';
 
@@ -11,7 +11,7 @@ export type RunGrains = (task: GrainsTask) => Promise<Dict>;
 export async function withOwnGrains(opts: Dict, grains: Dict, log: Logger, run: RunGrains): Promise<Dict> {
   if (extensionNames(opts, 'grains').length === 0) return grains;
   try {
-    return await withStaticGrains(opts, await run({ opts, found: grains }));
+    return await withStaticGrains(opts, await run({ kind: 'grains', opts, found: grains }));
   } catch (error) {
     // A minion that cannot start cannot be sent the mended file.
     log.error(`The grains of _grains are missing: ${messageOf(error)}`);

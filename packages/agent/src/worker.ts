@@ -1,8 +1,9 @@
+import { createContext } from '@brine/execution';
+import { runPillarTask } from '@brine/execution/tasks/pillar';
+import type { OfferedToTasks } from '@brine/execution/tasks/run';
 import type { ResidentServices } from '@brine/extensions/resident';
-import { createContext } from '@brine/modules';
-import { type OfferedToTasks, runPillarTask } from '@brine/modules/pillar-task';
+import { catalog } from '@brine/modules';
 import { type MainThread, moving, serveTasks } from '@brine/runtime/workers';
-import type { AskDevice, AskMaster } from '@brine/sdk';
 import { execute } from './jobs/execute.ts';
 import { JournalWriter } from './jobs/journal.ts';
 import type { JobServices, JobTask, Task } from './jobs/task.ts';
@@ -10,7 +11,7 @@ import { type PackedResult, packResult } from './jobs/upload.ts';
 import { workerFiles } from './jobs/worker-files.ts';
 
 async function runJob(
-  { calls, environment, follow, forDevice, journal, streams, ...job }: JobTask,
+  { calls, environment, follow, journal, streams, ...job }: JobTask,
   main: MainThread<JobServices>,
   signal: AbortSignal,
 ): Promise<PackedResult> {
@@ -19,7 +20,7 @@ async function runJob(
   Object.assign(process.env, Object.fromEntries(environment));
   const { files, report } = workerFiles(main);
   const writer = new JournalWriter(journal);
-  const context = createContext({
+  const context = createContext(catalog, {
     ...job,
     signal,
     log: (level, message) =>
@@ -29,21 +30,9 @@ async function runJob(
     pythonSocket: () => main.ask('pythonSocket'),
     files,
     agent: {
-      currentPillar: () => main.ask('currentPillar'),
-      freshPillar: (request) => main.ask('freshPillar', request),
-      refreshPillar: () => main.ask('refreshPillar'),
-      refreshGrains: (withPillar) => main.ask('refreshGrains', withPillar),
-      runningJobs: () => main.ask('runningJobs'),
-      signalJob: (jid, signal) => main.ask('signalJob', jid, signal),
-      lockStateRun: (queue) => main.ask('lockStateRun', queue),
-      fireEvent: (...event) => main.ask('fireEvent', ...event),
-      askMaster: main.ask.bind(main, 'askMaster') as AskMaster,
-      setEnvironment: (changes) => main.ask('setEnvironment', changes),
+      ...main.object('agent'),
       reportProgress: async (step) => main.tellSoon('reportProgress', step),
       record: writer.record,
-      afterJob: forDevice ? undefined : (argv) => main.ask('afterJob', argv),
-      standing: (request) => main.ask('standing', request),
-      askDevice: forDevice ? (main.ask.bind(main, 'askDevice') as AskDevice) : undefined,
     },
   });
   const result = packResult(
@@ -55,13 +44,21 @@ async function runJob(
   return moving(result, result.bytes);
 }
 
-serveTasks<Task, JobServices & OfferedToTasks & ResidentServices>((task, main, signal) => {
-  if ('driver' in task) return import('@brine/extensions/driver').then((own) => own.serveDriver(task, main));
-  if ('delivery' in task)
-    return import('@brine/modules/returners').then((own) =>
-      own.runReturnTask(task, (...line) => main.tell('log', ...line)),
-    );
-  if ('beacon' in task) return import('./standing/own-beacon.ts').then((own) => own.serveBeacon(task, main));
-  if ('found' in task) return import('@brine/modules/own-grains').then((own) => own.runGrainsTask(task, main));
-  return 'calls' in task ? runJob(task, main, signal) : runPillarTask(task, main);
+serveTasks<Task, JobServices & OfferedToTasks & ResidentServices>(async (task, main, signal) => {
+  switch (task.kind) {
+    case 'job':
+      return runJob(task, main, signal);
+    case 'pillar':
+      return runPillarTask(catalog, task, main);
+    case 'grains':
+      return (await import('@brine/execution/tasks/grains')).runGrainsTask(catalog, task, main);
+    case 'returner': {
+      const { runReturnTask } = await import('@brine/execution/tasks/returner');
+      return runReturnTask(catalog, task, (...line) => main.tell('log', ...line));
+    }
+    case 'beacon':
+      return (await import('./standing/own-beacon.ts')).serveBeacon(task, main);
+    case 'driver':
+      return (await import('@brine/extensions/driver')).serveDriver(task, main);
+  }
 });

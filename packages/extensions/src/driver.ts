@@ -4,6 +4,7 @@ import { type ResidentServices, serveResident } from './resident.ts';
 import { loadScript } from './script.ts';
 
 export interface DriverTask {
+  kind: 'driver';
   driver: ExtensionFile;
 }
 

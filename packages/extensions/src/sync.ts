@@ -3,9 +3,11 @@ import { mkdir, readdir, readFile, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { type Listing, unfollowedLinks } from '@brine/files';
 import { hashFile, unlessMissing, writeDurably } from '@brine/runtime';
-import type { Context } from '@brine/sdk';
-import { isDict, messageOf, str, type Value } from '@brine/value';
+import { type Context, ExecutionError } from '@brine/sdk';
+import { Dict, isDict, messageOf, str, type Value } from '@brine/value';
 import { spareFolder, syncedFolder } from './folders.ts';
+
+type SyncHost = Pick<Context, 'opts' | 'files' | 'log'> & { extensions?: Pick<Context['extensions'], 'rescan'> };
 
 export interface SyncRequest {
   /** A later one's file replaces an earlier one's. */
@@ -33,8 +35,8 @@ function namesFor(kind: string, list: Value | undefined): string[] | undefined {
 }
 
 /** The environment of each file of code in the tree's `_KIND`, by its path in there. */
-export async function offered(
-  { files }: Context,
+async function offered(
+  { files }: SyncHost,
   kind: string,
   environments: readonly string[],
 ): Promise<Map<string, string>> {
@@ -54,7 +56,7 @@ export async function offered(
   );
 }
 
-async function copyIfChanged({ files }: Context, saltenv: string, source: string, target: string): Promise<boolean> {
+async function copyIfChanged({ files }: SyncHost, saltenv: string, source: string, target: string): Promise<boolean> {
   const info = await files.stat(saltenv, source);
   if (!info || info.hash === (await unlessMissing(hashFile(target)))) return false;
   const content = await files.read(saltenv, source);
@@ -83,7 +85,7 @@ async function keepSpare(folder: string, spare: string): Promise<void> {
 }
 
 /** Copies the tree's `_KIND` to this machine, where jobs find it. */
-export async function syncKind(context: Context, kind: string, request: SyncRequest): Promise<Synced> {
+export async function syncKind(context: SyncHost, kind: string, request: SyncRequest): Promise<Synced> {
   const { opts } = context;
   const folder = syncedFolder(opts, kind);
   if (!folder) return { copied: [], changed: false };
@@ -106,6 +108,30 @@ export async function syncKind(context: Context, kind: string, request: SyncRequ
       context.log.warning(`The synced ${kind} will be lost if cachedir is deleted: ${messageOf(error)}`),
     );
   }
-  if (changed || isSpareStale) context.extensions.rescan();
+  if (changed || isSpareStale) context.extensions?.rescan();
   return { copied: copied.sort(), changed };
+}
+
+export const folderOf = (kind: string): string => (kind === 'proxymodules' ? 'proxy' : kind);
+
+/** What was copied, by kind. Code of a kind that is not loaded fails a sync of that kind alone, and is logged in others. */
+export async function syncKinds(
+  context: SyncHost,
+  kinds: readonly string[],
+  loaded: readonly string[],
+  request: SyncRequest,
+): Promise<{ copied: Dict; changed: string[] }> {
+  const one = async (kind: string): ReturnType<typeof syncKind> => {
+    if (loaded.includes(kind)) return syncKind(context, folderOf(kind), request);
+    const paths = [...(await offered(context, kind, request.environments)).keys()];
+    const problem = `Brine does not load _${kind}, where the tree has: ${paths.join(', ')}`;
+    if (paths.length > 0 && kinds.length === 1) throw new ExecutionError(problem);
+    if (paths.length > 0) context.log.warning(problem);
+    return { copied: [], changed: false };
+  };
+  const results = await Promise.all(kinds.map(one));
+  return {
+    copied: new Dict(kinds.map((kind, at) => [kind, results[at]?.copied ?? []])),
+    changed: kinds.filter((_, at) => results[at]?.changed),
+  };
 }

@@ -19,12 +19,37 @@ const INTERRUPT = 'task.interrupt';
 // The requests that a worker can make whatever its task.
 const LEASE_PIPES = 'pipes.lease';
 const RETURN_PIPES = 'pipes.return';
+const CALL_METHOD = 'object.call';
 
 /** A worker died or was stopped in the middle of a task. */
 class WorkerError extends BrineError {}
 
-/** What a task may ask of the main thread, by name. Arguments and results are values and records. */
-export type Services = Record<string, ((...args: never[]) => unknown) | undefined>;
+type Method = (...args: never[]) => unknown;
+
+/**
+ * What a task may ask of the main thread, by name: functions, and objects whose methods are asynchronous.
+ * Arguments and results are values and records.
+ */
+export type Services = Record<string, Method | object | undefined>;
+
+/** A task travels with the names of the methods of each object among its services. */
+interface Assignment<Task> {
+  task: Task;
+  objects: [name: string, methods: string[]][];
+}
+
+function methodsOf(object: object): string[] {
+  const names = new Set<string>();
+  for (let level = object; level !== Object.prototype; level = Object.getPrototypeOf(level)) {
+    for (const [name, { value }] of Object.entries(Object.getOwnPropertyDescriptors(level))) {
+      if (typeof value === 'function' && name !== 'constructor') names.add(name);
+    }
+  }
+  return [...names];
+}
+
+const objectsIn = (services: Services): Assignment<unknown>['objects'] =>
+  Object.entries(services).flatMap(([name, one]) => (typeof one === 'object' ? [[name, methodsOf(one)]] : []));
 
 const buffersToMove = new WeakMap<object, ArrayBuffer>();
 
@@ -81,7 +106,8 @@ class PooledWorker {
       if (name === LEASE_PIPES) return this.#leasePipes(args as number);
       if (name === RETURN_PIPES) return this.#returnPipes(...(args as [number, boolean]));
       if (name === SPENT) this.isSpent = true;
-      return this.services[name]?.(...receiveArguments(args));
+      if (name === CALL_METHOD) return this.#callMethod(...(args as [string, string, unknown]));
+      return (this.services[name] as Method | undefined)?.(...receiveArguments(args));
     };
     this.peer = peerOver(this.#thread, dispatch, onFault);
     this.#thread.on('error', (cause) =>
@@ -108,6 +134,12 @@ class PooledWorker {
     this.peer.close(reason);
     void this.#thread.terminate();
     for (const id of this.#pipes) this.#returnPipes(id, false);
+  }
+
+  /** The result travels as a field, so that `undefined` does not arrive as None. */
+  async #callMethod(name: string, method: string, args: unknown): Promise<{ result: unknown }> {
+    const object = this.services[name] as Record<string, Method> | undefined;
+    return { result: await object?.[method]?.(...receiveArguments(args)) };
   }
 
   async #leasePipes(count: number): Promise<PipeLease> {
@@ -197,7 +229,8 @@ export class WorkerPool<Task, Result> {
     try {
       signal?.throwIfAborted();
       worker.services = services;
-      return (await worker.peer.request('task', task)) as Result;
+      const assignment: Assignment<Task> = { task, objects: objectsIn(services) };
+      return (await worker.peer.request('task', assignment)) as Result;
     } finally {
       clearTimeout(timer);
       signal?.removeEventListener('abort', onAbort);
@@ -255,6 +288,8 @@ export interface MainThread<Offered> {
   tell<Name extends keyof Offered & string>(name: Name, ...args: ArgumentsOf<Offered[Name]>): void;
   /** For frequent notices, as each message wakes the main thread. They keep their order, but a kill can lose the last. */
   tellSoon: MainThread<Offered>['tell'];
+  /** A stand-in for an object among the services. It has the methods that the object has, and no others. */
+  object<Name extends keyof Offered & string>(name: Name): Offered[Name];
 }
 type ArgumentsOf<Service> = Service extends (...args: infer Arguments) => unknown ? Arguments : never;
 type ResultOf<Service> = Service extends (...args: never[]) => infer Result ? Promise<Awaited<Result>> : never;
@@ -270,9 +305,18 @@ export function serveTasks<Task, Offered>(
 ): void {
   if (!parentPort) throw new WorkerError('This module runs in a worker only');
   let holding = false;
+  let objects = new Map<string, string[]>();
+  const remoteMethod =
+    (name: string, method: string): Method =>
+    async (...args) => {
+      const answer = await peer.request(CALL_METHOD, [name, method, sendArguments(args)]);
+      return (answer as { result: unknown }).result;
+    };
   const main = {
     ask: (name: string, ...args: unknown[]) => peer.request(name, sendArguments(args)),
     tell: (name: string, ...args: unknown[]) => peer.notify(name, sendArguments(args)),
+    object: (name: string) =>
+      Object.fromEntries((objects.get(name) ?? []).map((method) => [method, remoteMethod(name, method)])),
     tellSoon(name: string, ...args: unknown[]) {
       holding = true;
       try {
@@ -290,7 +334,9 @@ export function serveTasks<Task, Offered>(
       return stop.abort(new Interruption(message, graceMs));
     }
     stop = new AbortController();
-    return run(params as Task, main, stop.signal);
+    const assignment = params as Assignment<Task>;
+    objects = new Map(assignment.objects);
+    return run(assignment.task, main, stop.signal);
   };
   const peer: Peer = peerOver(parentPort, dispatch, console.error, () => holding);
   pipeSource.lease = (count) => peer.request(LEASE_PIPES, count) as Promise<PipeLease>;

@@ -8,7 +8,15 @@ export type * from './device.ts';
 export { ArgumentError, ExecutionError, PrerequisiteError, UnknownFunctionError } from './errors.ts';
 export type * from './extensions.ts';
 export { defineFact, defineMemo } from './facts.ts';
-export { isStateRun, lookUp, type Manifest, type ManifestEntry, manifestEntry, traitsOf } from './manifest.ts';
+export {
+  isBuiltInModule,
+  isStateRun,
+  lookUp,
+  type Manifest,
+  type ManifestEntry,
+  manifestEntry,
+  traitsOf,
+} from './manifest.ts';
 export { carrying, hidesResult, maskCall, maskResult, noteCall, saltForm, type TraitsOf } from './masking.ts';
 export type * from './master-calls.ts';
 export type * from './on-master.ts';

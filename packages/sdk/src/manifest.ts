@@ -1,5 +1,6 @@
 import { namesSecret } from '@brine/runtime';
 import builtIn from './manifest.json' with { type: 'json' };
+import moduleNames from './module-names.json' with { type: 'json' };
 import type { FunctionCall } from './on-master.ts';
 import type { Params } from './params.ts';
 import type { Traits } from './traits.ts';
@@ -49,6 +50,8 @@ export const lookUp = (manifest: Manifest, fun: string): ManifestEntry =>
 
 /** What a built-in function declares. `npm run docs` writes the manifest from the declarations. */
 export const traitsOf = (fun: string): ManifestEntry => lookUp(builtIn, fun);
+
+export const isBuiltInModule = (name: string): boolean => moduleNames.includes(name);
 
 /** The jobs for which a master works ahead. With several calls, an earlier one could change what the run reads. */
 export const isStateRun = (calls: readonly FunctionCall[]): boolean =>

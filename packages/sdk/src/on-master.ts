@@ -49,3 +49,15 @@ export type OnMaster = <Name extends keyof MasterActions>(
   name: Name,
   params: Parameters<MasterActions[Name]>[0],
 ) => Promise<ReturnType<MasterActions[Name]>>;
+
+export interface ReactionFile {
+  path: string;
+  text: string;
+  tag: string;
+  data: Dict;
+}
+
+export type Reaction = { id: string } & (
+  | { client: 'local'; job: MinionJob }
+  | { client: 'runner' | 'wheel' | 'caller'; call: FunctionCall }
+);

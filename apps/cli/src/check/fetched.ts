@@ -6,10 +6,9 @@ import type { MasterSettings, MinionSettings } from '@brine/config';
 import { syncKind } from '@brine/extensions/sync';
 import { Backends, type FileSource } from '@brine/files';
 import { GitPillar, pillarTrees } from '@brine/files/git';
-import { createContext, detachedAgent } from '@brine/modules';
 import type { GitTrees } from '@brine/render';
-import { createLogger, nextJid } from '@brine/runtime';
-import { Dict, dict } from '@brine/value';
+import { createLogger } from '@brine/runtime';
+import { dict } from '@brine/value';
 
 /** What `--execute` brings to this machine. */
 export interface Fetched {
@@ -20,17 +19,9 @@ export interface Fetched {
 }
 
 async function syncOwnCode(files: FileSource, folder: string): Promise<void> {
-  const context = createContext({
-    jid: nextJid(),
-    opts: dict({ extension_modules: folder }),
-    grains: new Dict(),
-    files,
-    agent: detachedAgent('in a check'),
-    log: () => {},
-    signal: new AbortController().signal,
-  });
+  const host = { opts: dict({ extension_modules: folder }), files, log: createLogger(() => {}) };
   const request = { environments: await files.environments(), clean: false };
-  for (const kind of ['modules', 'states', 'utils', 'pillar']) await syncKind(context, kind, request);
+  for (const kind of ['modules', 'states', 'utils', 'pillar']) await syncKind(host, kind, request);
 }
 
 /** Fetches the git remotes, and syncs the tree's own code. */

@@ -1,4 +1,5 @@
-import { createContext, detachedAgent } from '@brine/modules';
+import { createContext, detachedAgent } from '@brine/execution';
+import { catalog } from '@brine/modules';
 import { compilePillar, type DataSource, findSls, observer } from '@brine/render';
 import { nextJid } from '@brine/runtime';
 import type { CompiledPillar, Context } from '@brine/sdk';
@@ -33,12 +34,12 @@ export class Rehearsal {
     this.site = site;
     this.#findings = findings;
     const currentPillar = async (): Promise<CompiledPillar> => pillar ?? { data: new Dict(), secrets: [] };
-    this.context = createContext({
+    const restrained = { ...catalog, ...site.registries };
+    this.context = createContext(restrained, {
       jid: nextJid(),
       opts: deepCopy(pillar ? site.stateOpts : site.pillarOpts).set('id', subject.id),
       grains: deepCopy(subject.grains),
       files: pillar ? site.files : site.pillarFiles,
-      registries: site.registries,
       builtInOnly: !site.execute,
       agent: {
         ...detachedAgent(`here, and so ${HELD_BACK}`),

@@ -1,6 +1,7 @@
+import { createRegistry } from '@brine/execution/registry';
 import { virtualNames } from '@brine/extensions';
 import type { FileSource } from '@brine/files';
-import { createRegistry, functions, states } from '@brine/modules';
+import { functions, states } from '@brine/modules';
 import { decodeSource } from '@brine/render';
 import type { Context, ExecutionFunction, Module, Registry, StateFunction } from '@brine/sdk';
 import { param } from '@brine/sdk';

@@ -11,9 +11,9 @@ import {
   optionsForMinions,
   resolveConfigDir,
 } from '@brine/config';
+import { openPillarRoots } from '@brine/execution/tasks/pillar';
 import { type FileSource, openFileRoots } from '@brine/files';
-import { collectGrains } from '@brine/modules/grains';
-import { openPillarRoots } from '@brine/modules/pillar-task';
+import { collectGrains } from '@brine/grains';
 import { createLogger } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
 import { Dict, dict, isDict } from '@brine/value';

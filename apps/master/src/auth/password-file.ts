@@ -16,7 +16,7 @@ function misconfigured(problem: string): never {
 
 async function fitsHtpasswd(stored: string, password: string): Promise<boolean> {
   if (/^\$2[aby]\$/.test(stored)) return (await import('bcryptjs')).compare(password, stored);
-  if (/^\$[56]\$/.test(stored)) return same((await import('@brine/modules/crypt')).hashLike(stored, password), stored);
+  if (/^\$[56]\$/.test(stored)) return same((await import('@brine/sdk/crypt')).hashLike(stored, password), stored);
   if (stored.startsWith('{SHA}')) return same(`{SHA}${digest('sha1', password, 'base64')}`, stored);
   if (!/^\$(apr1|1)\$/.test(stored)) return misconfigured("does not know this user's kind of hash. Use htpasswd -B.");
   // The package declares a default export that it does not have.

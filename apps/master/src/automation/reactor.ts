@@ -1,6 +1,6 @@
 import type { Write } from '@brine/cache';
-import type { Reaction } from '@brine/modules/master-task';
 import { describeFault, hashBytes, nextJid, RateLimit, Secrets, Slots, Turns, within } from '@brine/runtime';
+import type { Reaction } from '@brine/sdk';
 import { carrying } from '@brine/sdk';
 import { type Dict, str } from '@brine/value';
 import { pack } from '@brine/value/codec';
@@ -230,7 +230,7 @@ export class Reactor {
     const { signal } = new AbortController();
     const run = { jid: nextJid(), user: userAt(chain), signal, secrets, fenced: true, depth: 0 };
     await this.#renders.take();
-    const rendered = this.#services().workshop.run({ react }, run);
+    const rendered = this.#services().workshop.run({ kind: 'react', file: react }, run);
     await within(SLOW_RENDER_MS, rendered).finally(() => this.#renders.give());
     return (await rendered).reactions;
   }

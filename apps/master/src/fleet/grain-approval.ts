@@ -51,7 +51,7 @@ export class GrainApproval {
 
   /** An operator's `grains.*` job approves what its own arguments show, whatever the minion then reports. */
   async noteJob(id: string, calls: readonly Call[]): Promise<void> {
-    const { grainsAfterJob } = await import('@brine/modules/grains-edits');
+    const { grainsAfterJob } = await import('@brine/sdk/grains-edits');
     for (const { fun, args, kwargs } of calls)
       await this.#update(id, (approved) => grainsAfterJob(fun, args, kwargs, approved));
   }

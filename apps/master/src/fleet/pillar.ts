@@ -1,7 +1,8 @@
 import { availableParallelism } from 'node:os';
 import type { MasterConfig } from '@brine/config';
+import { openPillarRoots, type PillarTask, renderPillarIn } from '@brine/execution/tasks/pillar';
+import { extensionStamps } from '@brine/extensions';
 import type { GitPillar } from '@brine/files/git';
-import { extensionStamps, openPillarRoots, type PillarTask, renderPillarIn } from '@brine/modules/pillar-task';
 import { revisionOf } from '@brine/protocol';
 import { describeFault, type LogSink, Refusal, SecretNames } from '@brine/runtime';
 import { WorkerPool } from '@brine/runtime/workers';
@@ -73,7 +74,14 @@ export class PillarService {
     const cached = await this.#cache.get(key);
     if (cached) return cached;
     sink('debug', `Pillar render ${++this.#renders}, for ${id}`);
-    const task = { opts: opts.copy().set('id', id), grains, roots: [...settings.pillar_roots], git, request };
+    const task: PillarTask = {
+      kind: 'pillar',
+      opts: opts.copy().set('id', id),
+      grains,
+      roots: [...settings.pillar_roots],
+      git,
+      request,
+    };
     const askMaster = (name: keyof MasterCalls, query: MineQuery): Promise<Dict> => {
       if (name === 'mine.get') return this.#mine.get(query, { id, grains });
       throw new Refusal(

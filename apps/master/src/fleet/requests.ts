@@ -1,7 +1,6 @@
-import { functions } from '@brine/modules';
 import type { Handlers, MasterApi } from '@brine/protocol';
 import { Slots } from '@brine/runtime';
-import type { CompiledPillar, Manifest } from '@brine/sdk';
+import { type CompiledPillar, isBuiltInModule, type Manifest } from '@brine/sdk';
 import type { Services } from '../services.ts';
 import { fileServer, type Trees, withWholeListings } from './file-server.ts';
 import { Forerunner, type PillarAsked, ReadSets } from './forerunner.ts';
@@ -15,8 +14,7 @@ const EXT_NODES_AT_ONCE = 16;
 
 /** A minion has no say about the built-in modules, or it could blank out the history of `cmd.run`. */
 function ofOwnModules(manifest: Manifest): Manifest {
-  const builtIn = functions.moduleNames();
-  return Object.fromEntries(Object.entries(manifest).filter(([fun]) => !builtIn.includes(fun.split('.')[0] ?? '')));
+  return Object.fromEntries(Object.entries(manifest).filter(([fun]) => !isBuiltInModule(fun.split('.')[0] ?? '')));
 }
 
 /** What an accepted minion may ask. Every answer is about the session's own id. */
@@ -65,7 +63,7 @@ export function minionRequests(services: Services): (visitor: Visitor) => Omit<H
       'job.progress': ({ jid, ...progress }) => returns.progress(jid, { ...progress, id }),
       'tops.get': () =>
         classifiers.use(async () => {
-          const { askExtNodes } = await import('@brine/modules/ext-nodes');
+          const { askExtNodes } = await import('@brine/render/ext-nodes');
           return askExtNodes(services.config.settings.master_tops, id, (message) => services.log.error(message));
         }),
       'functions.declare': ({ manifest }) => roster.setManifest(id, ofOwnModules(manifest)),

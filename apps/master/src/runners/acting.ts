@@ -21,7 +21,7 @@ async function callHere(
   { workshop, run, reply }: ActingContext,
   withPillar = false,
 ): Promise<Value> {
-  const { value, retcode } = await workshop.run({ call, fenced: run.fenced }, run, { withPillar });
+  const { value, retcode } = await workshop.run({ kind: 'call', call, fenced: run.fenced }, run, { withPillar });
   reply.retcode = Number(retcode !== 0);
   return value;
 }

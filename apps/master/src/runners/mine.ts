@@ -1,6 +1,6 @@
-import { mineQueryParams, queryOf, shapeAnswer } from '@brine/modules/mine-query';
 import type { TargetReport } from '@brine/protocol/admin';
 import { param } from '@brine/sdk';
+import { mineQueryParams, queryOf, shapeAnswer } from '@brine/sdk/mine-query';
 import { Dict, dict, type Value } from '@brine/value';
 import { awaitJob, whyNoResult } from '../jobs/gather.ts';
 import { resolveFor, submitJob } from '../runs/actions.ts';

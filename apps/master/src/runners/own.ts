@@ -1,6 +1,5 @@
 // The tree's own runners, and the runners that sync them.
 import { extensionNames } from '@brine/extensions';
-import { createContext, detachedAgent } from '@brine/modules';
 import { Refusal } from '@brine/runtime';
 import { type FunctionCall, param } from '@brine/sdk';
 import { Dict, type Plain, str } from '@brine/value';
@@ -26,25 +25,13 @@ function syncer(kind: string): [string, ActingRunner] {
         ? `Copies the tree's ${kind === 'all' ? 'extensions' : `\`_${kind}\``} to this master, and names the files that changed.`
         : 'Copies nothing: a master loads no extension of this kind.',
     params,
-    async run(
-      { saltenv, extmod_whitelist: whitelist, extmod_blacklist: blacklist },
-      { config, files, log, pillar, run },
-    ) {
-      const { syncKinds } = await import('@brine/modules/sync');
-      const context = createContext({
-        jid: run.jid,
-        signal: run.signal,
-        opts: config.opts,
-        grains: new Dict(),
-        files,
-        agent: detachedAgent('on the master'),
-        log: (level, message) => log[level](message),
-        builtInOnly: true,
-      });
+    async run({ saltenv, extmod_whitelist: whitelist, extmod_blacklist: blacklist }, { config, files, log, pillar }) {
+      const { syncKinds } = await import('@brine/extensions/sync');
+      const host = { opts: config.opts, files, log };
       const kinds = (kind === 'all' ? KINDS : [kind]).filter((one) => !FOR_MINIONS.includes(one));
       const request = { environments: saltenv, clean: true, whitelist, blacklist };
       // A cached pillar may have called a built-in function that is now replaced.
-      const { copied } = await syncKinds(context, kinds, LOADED, request).finally(() => pillar.forgetRenders());
+      const { copied } = await syncKinds(host, kinds, LOADED, request).finally(() => pillar.forgetRenders());
       return kind === 'all' ? new Dict(KINDS.map((one) => [one, copied.get(one) ?? []])) : (copied.get(kind) ?? []);
     },
   });
@@ -63,7 +50,7 @@ export async function runOwn(
   { workshop, run, reply }: ActingContext,
   builtIn: (() => Plain | Promise<Plain>) | undefined,
 ): Promise<Plain> {
-  const { value, retcode } = await workshop.run({ ownRunner: call }, run);
+  const { value, retcode } = await workshop.run({ kind: 'own-runner', call }, run);
   const answer = value as Dict;
   if (answer.has('missing')) {
     if (builtIn) return builtIn();
@@ -75,5 +62,5 @@ export async function runOwn(
 
 export async function describeOwn({ config, workshop, run }: ActingContext): Promise<Dict> {
   if (extensionNames(config.opts, 'runners').length === 0) return new Dict();
-  return (await workshop.run({ ownRunner: 'describe' }, run)).value as Dict;
+  return (await workshop.run({ kind: 'describe-own-runners' }, run)).value as Dict;
 }

@@ -1,10 +1,5 @@
-import {
-  type MasterTask,
-  type MasterTaskResult,
-  type MasterTaskServices,
-  type MasterWork,
-  runTaskIn,
-} from '@brine/modules/master-task';
+import type { MasterTask, MasterTaskResult, MasterTaskServices, MasterWork } from '@brine/execution/tasks/master';
+import { runTaskIn } from '@brine/execution/tasks/run';
 import { describeFault, type LogSink, Refusal } from '@brine/runtime';
 import { WorkerPool } from '@brine/runtime/workers';
 import type { AskMaster, MasterCalls, MineQuery } from '@brine/sdk';
@@ -20,9 +15,8 @@ const RENDER_LIMIT_SECONDS = 60;
 
 /** What the work brings along from its caller. */
 function carried(work: MasterWork): Value {
-  if ('react' in work) return [work.react.tag, work.react.data];
-  const call = 'call' in work ? work.call : work.ownRunner;
-  return call === 'describe' ? null : [call.args, call.kwargs];
+  if (work.kind === 'react') return [work.file.tag, work.file.data];
+  return work.kind === 'describe-own-runners' ? null : [work.call.args, work.call.kwargs];
 }
 
 /** The workers in which the master runs functions, states and reactor files as a minion would. */
@@ -44,7 +38,7 @@ export class Workshop {
     const services = this.#services();
     const { config, log, sources, pillar, events, mine } = services;
     const files = await sources.backends.at();
-    this.#grains ??= import('@brine/modules/grains').then(({ collectGrains }) => collectGrains(config.opts, log));
+    this.#grains ??= import('@brine/grains').then(({ collectGrains }) => collectGrains(config.opts, log));
     const grains = await this.#grains;
     const id = str(config.opts.get('id') ?? null);
     const ended = new AbortController();
@@ -52,12 +46,7 @@ export class Workshop {
       if (name === 'mine.get') return mine.get(query);
       throw new Refusal('denied', 'This function acts on a minion, and cannot be called on the master');
     };
-    const offered = {
-      environments: () => files.environments(),
-      list: (environment, folder) => files.list(environment, folder),
-      stat: (environment, path) => files.stat(environment, path),
-      read: (environment, path) => files.read(environment, path),
-      localPath: (environment, path) => files.localPath(environment, path),
+    const agent: MasterTaskServices['agent'] = {
       currentPillar: async () => (withPillar ? pillar.render(id, grains, {}) : { data: new Dict(), secrets: [] }),
       freshPillar: (request) => pillar.render(id, grains, request),
       async fireEvent(tag, data, secrets = []) {
@@ -65,16 +54,22 @@ export class Workshop {
         events.fire(tag, () => minionEvent(id, tag, data, run.jid), { secrets: () => run.secrets }, run.user);
         return true;
       },
-      log: this.#sink,
-      noteSecrets: (secrets) => run.secrets.add(secrets),
       askMaster: askMaster as AskMaster,
       onMaster: actionsFor({ ...run, signal: AbortSignal.any([run.signal, ended.signal]) }, services),
-    } satisfies MasterTaskServices & Parameters<typeof runTaskIn>[2];
+    };
+    const offered = { files, agent, log: this.#sink, noteSecrets: (secrets: string[]) => run.secrets.add(secrets) };
     const error = new Refusal('too-slow', `It was not rendered in ${RENDER_LIMIT_SECONDS} s`);
-    const limit = 'react' in work ? { ms: RENDER_LIMIT_SECONDS * 1000, error } : undefined;
+    const limit = work.kind === 'react' ? { ms: RENDER_LIMIT_SECONDS * 1000, error } : undefined;
     try {
-      const task = { jid: run.jid, opts: config.opts, grains, work, secrets: run.secrets.within(carried(work)) };
-      return await runTaskIn(this.#pool('react' in work ? 'react' : run.depth), task, offered, {
+      const task: MasterTask = {
+        kind: 'master',
+        jid: run.jid,
+        opts: config.opts,
+        grains,
+        work,
+        secrets: run.secrets.within(carried(work)),
+      };
+      return await runTaskIn(this.#pool(work.kind === 'react' ? 'react' : run.depth), task, offered, {
         signal: run.signal,
         limit,
       });

@@ -16,7 +16,7 @@ export function ownDriver(name: string, opts: Dict, pool: DriverPool): Driver | 
     async connect(settings, environment) {
       const { Resident } = await import('@brine/extensions/resident');
       const resident = new Resident(driver.label, environment.timeoutMs, (services, signal) =>
-        pool.run({ driver }, services, signal),
+        pool.run({ kind: 'driver', driver }, services, signal),
       );
       const session = await resident.open<Session>('connect', [settings, environment]);
       return { ...session, closed: resident.closed, isOutdated: () => find()?.stamp !== driver.stamp };

@@ -1,4 +1,4 @@
-import type { ReturnTask } from '@brine/modules/returners';
+import type { ReturnTask } from '@brine/execution/tasks/returner';
 import { type LogSink, Slots } from '@brine/runtime';
 import { type PoolOptions, WorkerPool } from '@brine/runtime/workers';
 import { ExecutionError } from '@brine/sdk';

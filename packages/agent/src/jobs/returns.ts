@@ -1,4 +1,4 @@
-import type { ReturnTask } from '@brine/modules/returners';
+import type { ReturnTask } from '@brine/execution/tasks/returner';
 import type { JobOrder } from '@brine/protocol';
 import { maskCall, maskResult } from '@brine/sdk';
 import { Dict, dict, messageOf, type Value } from '@brine/value';
@@ -38,7 +38,7 @@ export async function sendToReturners(
   const task = { ...minion.snapshot(upstream), pillar: { data: pillar?.data ?? new Dict(), secrets: secrets.list() } };
   await Promise.all(
     Array.from(new Set(names), (name) =>
-      send({ ...task, delivery: { name, config, kwargs, result } }).catch((error) => {
+      send({ kind: 'returner', ...task, delivery: { name, config, kwargs, result } }).catch((error) => {
         minion.log.error(`The returner ${name} did not get the result of job ${jid}: ${messageOf(error)}`);
       }),
     ),

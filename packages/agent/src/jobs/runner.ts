@@ -1,6 +1,7 @@
 import { constants } from 'node:os';
+import { createContext } from '@brine/execution';
 import { extensionNames, pythonSocket } from '@brine/extensions';
-import { createContext, functions, lockRequest, mendEdits } from '@brine/modules';
+import { catalog, functions, lockRequest, mendEdits } from '@brine/modules';
 import type { Call, JobOrder } from '@brine/protocol';
 import { Interruption, type LogSink, Refusal, type Secrets, Slots, signalGroup } from '@brine/runtime';
 import type { WorkerPool } from '@brine/runtime/workers';
@@ -160,18 +161,17 @@ export class JobRunner {
     const files = upstream.files();
     let usedInWorker: string[] = [];
     const services: JobServices = {
-      ...agent,
-      lockStateRun(queue) {
-        job.usesStateLock = true;
-        // A held job has waited for the minion, and does not fail because a start-up run came first.
-        return agent.lockStateRun(queue || held === true);
+      agent: {
+        ...agent,
+        lockStateRun(queue) {
+          job.usesStateLock = true;
+          // A held job has waited for the minion, and does not fail because a start-up run came first.
+          return agent.lockStateRun(queue || held === true);
+        },
+        afterJob: job.afterJob,
       },
-      afterJob: job.afterJob,
-      environments: () => files.environments(),
-      list: (environment, folder) => files.list(environment, folder),
-      stat: (environment, path) => files.stat(environment, path),
-      read: (environment, path) => files.read(environment, path),
-      localPath: (environment, path) => files.localPath(environment, path),
+      files,
+      reportProgress: agent.reportProgress,
       newAnswers: () => files.newAnswers?.() ?? [],
       usedFiles(keys) {
         usedInWorker = keys;
@@ -247,24 +247,33 @@ export class JobRunner {
     if (settings.sudo_user && needsSudo(calls)) return this.#delegate(job, settings.sudo_user, onGroup);
     // A state run gets the lock before it gets a worker, so runs go in the order asked and hold none while they wait.
     // The function asks again, and reports a refusal in its own way.
-    await this.#inOrder(job.order, (queue) => services.lockStateRun(queue).catch(() => {}));
+    await this.#inOrder(job.order, (queue) => services.agent.lockStateRun(queue).catch(() => {}));
     signal.throwIfAborted();
     const { streams } = job;
     if ((await Promise.all(calls.map((call) => runsInline(call, opts)))).every(Boolean)) {
       const watchers = { builtInOnly: true, onGroup, onOutput: follow ? onOutput : undefined };
       const writer = new JournalWriter(job.journal.place);
-      const agent = { ...services, record: writer.record };
+      const agent = { ...services.agent, record: writer.record };
       const snapshot = this.#minion.snapshot(upstream);
-      const context = createContext({ jid, signal, log, agent, files: services, ...snapshot, ...watchers });
+      const context = createContext(catalog, {
+        jid,
+        signal,
+        log,
+        agent,
+        files: services.files,
+        ...snapshot,
+        ...watchers,
+      });
       return packResult(await execute(context, calls, { streams }).finally(() => writer.close()));
     }
-    const inWorker: JobServices = {
-      ...services,
+    const inWorker: Agent = {
+      ...services.agent,
       // The run that has the lock may itself be waiting for a worker, whatever the limit on them.
-      lockStateRun: (queue) => this.#pool.waitFor(services.lockStateRun(queue), MAX_RUNNING_JOBS),
+      lockStateRun: (queue) => this.#pool.waitFor(services.agent.lockStateRun(queue), MAX_RUNNING_JOBS),
     };
-    const { askDevice } = services;
+    const { askDevice } = services.agent;
     if (askDevice) {
+      inWorker.afterJob = undefined;
       // A probe costs a round trip, which is spared while there are workers enough.
       inWorker.askDevice = this.#pool.isHalfFull
         ? await afterProbe(askDevice, this.#pool)
@@ -272,6 +281,7 @@ export class JobRunner {
     }
     if (this.#pool.isFull) upstream.dropAhead?.();
     const task: JobTask = {
+      kind: 'job',
       ...this.#minion.snapshot(upstream),
       jid,
       calls,
@@ -279,8 +289,7 @@ export class JobRunner {
       streams,
       journal: job.journal.place,
       environment: Object.entries(process.env) as [string, string][],
-      forDevice: services.askDevice !== undefined,
     };
-    return this.#pool.run(task, { ...inWorker }, signal);
+    return this.#pool.run(task, { ...services, agent: inWorker }, signal);
   }
 }

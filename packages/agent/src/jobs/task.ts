@@ -1,8 +1,8 @@
+import type { GrainsTask } from '@brine/execution/tasks/grains';
+import type { PillarTask } from '@brine/execution/tasks/pillar';
+import type { ReturnTask } from '@brine/execution/tasks/returner';
 import type { DriverTask } from '@brine/extensions/driver';
 import type { Answer, FileSource } from '@brine/files';
-import type { GrainsTask } from '@brine/modules/own-grains';
-import type { PillarTask } from '@brine/modules/pillar-task';
-import type { ReturnTask } from '@brine/modules/returners';
 import type { Call } from '@brine/protocol';
 import type { LogSink } from '@brine/runtime';
 import type { Agent } from '@brine/sdk';
@@ -10,6 +10,7 @@ import type { Dict, Value } from '@brine/value';
 import type { JournalPlace } from './journal.ts';
 
 export interface JobTask {
+  kind: 'job';
   jid: string;
   calls: Call[];
   opts: Dict;
@@ -18,10 +19,10 @@ export interface JobTask {
   follow: boolean;
   journal: JournalPlace;
   streams: boolean;
-  forDevice: boolean;
 }
 
 export interface BeaconTask {
+  kind: 'beacon';
   beacon: string;
   declared: Value;
   opts: Dict;
@@ -31,12 +32,14 @@ export interface BeaconTask {
 export type Task = JobTask | BeaconTask | PillarTask | GrainsTask | DriverTask | ReturnTask;
 
 /** What the main thread does for a job, wherever the job runs. */
-export type JobServices = Agent &
-  FileSource & {
-    newAnswers(): Answer[];
-    usedFiles(keys: string[]): void;
-    log: LogSink;
-    pythonSocket(): Promise<string>;
-    onGroup(pid: number, running: boolean): void;
-    onOutput(chunk: Uint8Array): void;
-  };
+export interface JobServices {
+  agent: Agent;
+  files: FileSource;
+  reportProgress: Agent['reportProgress'];
+  newAnswers(): Answer[];
+  usedFiles(keys: string[]): void;
+  log: LogSink;
+  pythonSocket(): Promise<string>;
+  onGroup(pid: number, running: boolean): void;
+  onOutput(chunk: Uint8Array): void;
+}

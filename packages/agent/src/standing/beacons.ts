@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
-import { createContext } from '@brine/modules';
+import { createContext } from '@brine/execution';
+import { catalog } from '@brine/modules';
 import { type OpenBeacon, openBeacon, settingsOf } from '@brine/modules/beacons';
 import { nextJid, pause, Turns } from '@brine/runtime';
 import type { CompiledPillar, Context } from '@brine/sdk';
@@ -140,7 +141,7 @@ export class Beacons implements Keeper {
       reportProgress: async () => {},
     });
     const files = upstream.files();
-    const context = createContext({
+    const context = createContext(catalog, {
       ...job,
       agent,
       log: sink,

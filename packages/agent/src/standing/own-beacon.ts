@@ -1,10 +1,12 @@
 // A beacon from `_beacons` lives in a worker, and the daemon holds a stand-in.
+
+import { createContext, detachedAgent } from '@brine/execution';
+import { type OfferedToTasks, runTaskIn } from '@brine/execution/tasks/run';
 import { extensionFiles } from '@brine/extensions';
 import { Resident, type ResidentServices, serveResident } from '@brine/extensions/resident';
 import { Roots } from '@brine/files';
-import { createContext, detachedAgent } from '@brine/modules';
+import { catalog } from '@brine/modules';
 import { type OpenBeacon, openBeacon } from '@brine/modules/beacons';
-import { type OfferedToTasks, runTaskIn } from '@brine/modules/pillar-task';
 import { type LogSink, nextJid } from '@brine/runtime';
 import type { MainThread } from '@brine/runtime/workers';
 import type { Context, Watcher } from '@brine/sdk';
@@ -21,7 +23,7 @@ export function serveBeacon(
   { beacon, declared, ...job }: BeaconTask,
   main: MainThread<OfferedToTasks & ResidentServices>,
 ): Promise<never> {
-  const context = createContext({
+  const context = createContext(catalog, {
     ...job,
     jid: nextJid(),
     files: new Roots(new Map()),
@@ -67,7 +69,7 @@ export async function openOwnBeacon(
     sent = pillar();
     const sink: LogSink = (level, message) => log[level](message);
     const resident = new Resident(`The beacon '${module}'`, LOOK_LIMIT_MS, (services, signal) =>
-      runTaskIn(beaconPool, { ...task, opts, grains }, { ...services, log: sink }, { signal }),
+      runTaskIn(beaconPool, { kind: 'beacon', ...task, opts, grains }, { ...services, log: sink }, { signal }),
     );
     return { resident, stamp, remote: await resident.open<Remote>('open', [sent]) };
   }

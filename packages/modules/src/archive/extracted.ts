@@ -13,7 +13,7 @@ import {
   pending,
   settled,
 } from '@brine/sdk';
-import { splitWords } from '../shared/commands/words.ts';
+import { splitWords } from '@brine/sdk/words';
 import {
   absolutePath,
   childPath,

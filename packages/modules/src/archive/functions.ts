@@ -7,10 +7,10 @@ import {
   param,
   runChecked,
 } from '@brine/sdk';
+import { splitWords } from '@brine/sdk/words';
 import { compareText } from '@brine/value';
 import { isGlob } from '@brine/value/glob';
 import { optionsFor, renderEach, urlParam } from '../cp/fetching.ts';
-import { splitWords } from '../shared/commands/words.ts';
 import { explained } from '../shared/fs/explained.ts';
 import { expandGlob } from '../shared/fs/patterns.ts';
 import { splitLines } from '../shared/fs/text.ts';

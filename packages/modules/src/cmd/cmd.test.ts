@@ -2,10 +2,10 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmdirSync, symlinkSync, unlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { quoteWord, splitWords } from '@brine/sdk/words';
 import { type PlainRecord, toJs } from '@brine/value';
 import fc from 'fast-check';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { quoteWord, splitWords } from '../shared/commands/words.ts';
 import { runState, testContext } from '../testing/context.ts';
 
 describe('words', () => {

@@ -1,8 +1,8 @@
 import { ExecutionError, type Outcome } from '@brine/sdk';
+import { splitWords } from '@brine/sdk/words';
 import { Dict, dict, isDict, ParseError, str } from '@brine/value';
 import { parseJson } from '@brine/value/json';
 import type { CommandResult } from '../shared/commands/run.ts';
-import { splitWords } from '../shared/commands/words.ts';
 
 interface Report {
   fields: Dict;

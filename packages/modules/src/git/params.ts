@@ -1,5 +1,5 @@
 import { ArgumentError, type Param, param } from '@brine/sdk';
-import { splitWords } from '../shared/commands/words.ts';
+import { splitWords } from '@brine/sdk/words';
 
 /** Git has no way to end its options before a revision, and no branch, tag or remote may begin with a dash. */
 export const gitName = (doc: string): Param<string> =>

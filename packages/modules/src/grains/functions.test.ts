@@ -1,10 +1,10 @@
 import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { grainsAfterJob } from '@brine/sdk/grains-edits';
 import { Dict, deepCopy, dict, type Plain, type PlainRecord, toJs, toValue } from '@brine/value';
 import { parseYaml } from '@brine/value/yaml';
 import { describe, expect, it, vi } from 'vitest';
 import { runState, testContext } from '../testing/context.ts';
-import { grainsAfterJob } from './edits.ts';
 
 const GRAINS = { roles: ['web'], tier: 'gold', empty: null, app: { port: 80, users: ['ann', { bob: 1 }] } };
 

@@ -1,7 +1,7 @@
 import { randomInt } from 'node:crypto';
 import { defineFunction, ExecutionError, type ExecutionFunction, type ExecutionModule, param } from '@brine/sdk';
+import { answerTo, delimiter, replaceEdit, WRITERS, type Writer } from '@brine/sdk/grains-edits';
 import { asTransmitted, compare, Dict, str, traverse, type Value } from '@brine/value';
-import { answerTo, delimiter, replaceEdit, WRITERS, type Writer } from './edits.ts';
 import { filterBy } from './filter.ts';
 
 const PLACEHOLDERS = new Map([

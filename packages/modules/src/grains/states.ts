@@ -10,8 +10,8 @@ import {
   type StateModule,
   settled,
 } from '@brine/sdk';
+import { delimiter, destructive, type Edit, force, holds, replaceEdit, setEdit } from '@brine/sdk/grains-edits';
 import { Dict, deepCopy, equals, str, traverse, truthy, type Value } from '@brine/value';
-import { delimiter, destructive, type Edit, force, holds, replaceEdit, setEdit } from './edits.ts';
 import { saveGrains } from './store.ts';
 
 const name = param.text('The grain, or a path such as `app:roles`.');

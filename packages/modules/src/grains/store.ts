@@ -1,12 +1,12 @@
 import { mkdirSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { grainsFilePath, readGrainsFile } from '@brine/grains/static';
 import type { Context } from '@brine/sdk';
+import { applyEdit, type Edit } from '@brine/sdk/grains-edits';
 import { asTransmitted, type Dict, equals, str } from '@brine/value';
 import { dumpYaml } from '@brine/value/yaml';
 import { overwriteFile } from '../shared/fs/write.ts';
 import { withLock } from '../shared/os/lock.ts';
-import { applyEdit, type Edit } from './edits.ts';
-import { grainsFilePath, readGrainsFile } from './static.ts';
 
 /** Works out an edit, saves it in the grains file, and makes it known to this job, the minion and the master. */
 export async function saveGrains(context: Context, workOut: (grains: Dict) => Edit): Promise<Edit> {

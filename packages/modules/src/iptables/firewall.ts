@@ -1,6 +1,6 @@
 import { ArgumentError, type Context, ExecutionError, PrerequisiteError, param, runChecked } from '@brine/sdk';
+import { splitWords } from '@brine/sdk/words';
 import { str } from '@brine/value';
-import { splitWords } from '../shared/commands/words.ts';
 import { splitLines } from '../shared/fs/text.ts';
 
 export type Family = 'ipv4' | 'ipv6';

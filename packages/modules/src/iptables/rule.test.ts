@@ -1,6 +1,6 @@
+import { splitWords } from '@brine/sdk/words';
 import { dict, toJs } from '@brine/value';
 import { expect, it } from 'vitest';
-import { splitWords } from '../shared/commands/words.ts';
 import { buildRule } from './rule.ts';
 import { describeTables } from './saved.ts';
 

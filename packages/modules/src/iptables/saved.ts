@@ -1,9 +1,9 @@
 import { mkdirSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { type Context, ExecutionError, runChecked } from '@brine/sdk';
+import { splitWords } from '@brine/sdk/words';
 import { Dict, dict, str } from '@brine/value';
 import { compileRegex } from '@brine/value/regex';
-import { splitWords } from '../shared/commands/words.ts';
 import { joinLines, readLines, splitLines } from '../shared/fs/text.ts';
 import { overwriteFile } from '../shared/fs/write.ts';
 import { type Family, programFor } from './firewall.ts';

@@ -2,10 +2,10 @@ import { mkdirSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { release } from 'node:os';
 import { basename, dirname } from 'node:path';
+import { rowsOf } from '@brine/grains/kernel';
 import { unlessMissing } from '@brine/runtime';
 import { ArgumentError, type Context, runChecked } from '@brine/sdk';
 import { editLines, readLines } from '../shared/fs/text.ts';
-import { rowsOf } from '../shared/os/kernel.ts';
 import { withLock } from '../shared/os/lock.ts';
 
 const moduleFolder = (): string => `/lib/modules/${release()}`;

@@ -1,10 +1,10 @@
+import { rowsOf } from '@brine/grains/kernel';
 import { which } from '@brine/runtime';
 import { ArgumentError, type Context, ExecutionError, param, runChecked } from '@brine/sdk';
 import { str } from '@brine/value';
 import { isFile } from '../shared/fs/paths.ts';
 import { editLines, readLines } from '../shared/fs/text.ts';
 import { systemdIsRunning } from '../shared/os/boot.ts';
-import { rowsOf } from '../shared/os/kernel.ts';
 import { withLock } from '../shared/os/lock.ts';
 
 const GENERATED = '/etc/locale.gen';

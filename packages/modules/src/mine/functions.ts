@@ -1,7 +1,7 @@
 import { type Context, defineFunction, type ExecutionModule, type MineChange, type MineEntry, param } from '@brine/sdk';
+import { mineQueryParams, queryOf, shapeAnswer } from '@brine/sdk/mine-query';
 import { asTransmitted, Dict, isDict, messageOf, truthy } from '@brine/value';
 import { byName, type Declaration, declare, readDeclaration } from './declarations.ts';
-import { mineQueryParams, queryOf, shapeAnswer } from './query.ts';
 
 const local = (): Promise<typeof import('./local.ts')> => import('./local.ts');
 

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { type Context, defineFunction, ExecutionError, type ExecutionModule, param, runChecked } from '@brine/sdk';
+import { splitWords } from '@brine/sdk/words';
 import { type PlainRecord, str, truthy } from '@brine/value';
-import { splitWords } from '../shared/commands/words.ts';
 import { systemdIsRunning } from '../shared/os/boot.ts';
 import { ownUnit } from '../shared/os/own-unit.ts';
 

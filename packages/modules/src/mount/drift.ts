@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { totalmem } from 'node:os';
+import { PAGE_BYTES } from '@brine/grains/kernel';
 import { unlessMissingSync } from '@brine/runtime';
 import { type Context, ExecutionError } from '@brine/sdk';
 import { type Dict, str } from '@brine/value';
@@ -7,7 +8,6 @@ import { deviceNumbers } from '../shared/fs/nodes.ts';
 import { statOf } from '../shared/fs/paths.ts';
 import { groups, users } from '../shared/os/accounts.ts';
 import { readTags } from '../shared/os/blkid.ts';
-import { PAGE_BYTES } from '../shared/os/kernel.ts';
 import { allOptions, type Mount } from '../shared/proc/mounts.ts';
 import { trimPoint } from './fstab.ts';
 import { type MountRequest, realPath } from './operations.ts';

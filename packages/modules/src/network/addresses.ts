@@ -1,8 +1,8 @@
+import { listInterfaces, readInterfaces } from '@brine/grains/interfaces';
 import { defineFunction, ExecutionError, type ExecutionFunction, param } from '@brine/sdk';
 import { Dict, dict, int, isDict, traverse } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
 import { type IpAddress, IpNetwork, type IpVersion, parseAddress } from '@brine/value/ip';
-import { listInterfaces, readInterfaces } from '../grains/interfaces.ts';
 import { cidrParam, membership } from './arithmetic.ts';
 
 interface Selection {

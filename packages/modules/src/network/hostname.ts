@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import { hostname } from 'node:os';
+import { listInterfaces } from '@brine/grains/interfaces';
+import { Machine } from '@brine/grains/machine';
+import { resolvedNameGrains, reverseNames } from '@brine/grains/names';
 import { type Context, defineFunction, param, runChecked } from '@brine/sdk';
 import { str } from '@brine/value';
-import { listInterfaces } from '../grains/interfaces.ts';
-import { Machine } from '../grains/machine.ts';
-import { resolvedNameGrains, reverseNames } from '../grains/names.ts';
 import { editText } from '../shared/fs/text.ts';
 import { refuse } from './params.ts';
 

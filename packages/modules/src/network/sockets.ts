@@ -1,7 +1,7 @@
+import { Machine } from '@brine/grains/machine';
 import { defineFunction } from '@brine/sdk';
 import { Dict, dict } from '@brine/value';
 import type { IpAddress } from '@brine/value/ip';
-import { Machine } from '../grains/machine.ts';
 import { addressFromWords, fromHex, readNetTable } from './proc.ts';
 
 /** In the order of the kernel's numbers, from 1. */

@@ -1,19 +1,7 @@
 import { type Fence, RenderError, raiseFence, renderData, splitKeywords } from '@brine/render';
-import { bindArguments, type Context, type FunctionCall, type MinionJob, traitsOf } from '@brine/sdk';
+import { bindArguments, type Context, type FunctionCall, type Reaction, type ReactionFile, traitsOf } from '@brine/sdk';
 import { Dict, dict, isDict, isNumber, str, toNumber, truthy, type Value } from '@brine/value';
 import { jobFor, targetParams } from './targets.ts';
-
-export interface ReactionFile {
-  path: string;
-  text: string;
-  tag: string;
-  data: Dict;
-}
-
-export type Reaction = { id: string } & (
-  | { client: 'local'; job: MinionJob }
-  | { client: 'runner' | 'wheel' | 'caller'; call: FunctionCall }
-);
 
 const FORM = /^(local|cmd|runner|wheel|caller)\.(\w+\.[\w.]+)$/;
 

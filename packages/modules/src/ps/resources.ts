@@ -1,10 +1,10 @@
 import { availableParallelism, cpus } from 'node:os';
+import { figuresOf, PAGE_BYTES, readKernelFile, readKernelTable, rowsOf } from '@brine/grains/kernel';
 import { pause } from '@brine/runtime';
 import { defineFunction, param, runChecked } from '@brine/sdk';
 import { Dict, type Float, float, type PlainRecord } from '@brine/value';
 import { strftime } from '@brine/value/strftime';
 import { statOf } from '../shared/fs/paths.ts';
-import { figuresOf, PAGE_BYTES, readKernelFile, readKernelTable, rowsOf } from '../shared/os/kernel.ts';
 import { CPU_FIELDS, interfaceRows, spaceAt } from '../shared/proc/counters.ts';
 import { allOptions, readMounts } from '../shared/proc/mounts.ts';
 import { TICKS_PER_SECOND } from '../shared/proc/processes.ts';

@@ -93,7 +93,7 @@ export const randomFunctions: ExecutionModule = {
         algorithm: param.choice(['sha256', 'sha512'], 'The scheme.').default('sha512'),
       },
       async run(args) {
-        const { hashPassword } = await import('../shadow/crypt.ts');
+        const { hashPassword } = await import('@brine/sdk/crypt');
         return hashPassword(args.password ?? randomText(32, CLASSES.lowercase), args.algorithm, args.crypt_salt);
       },
     }),

@@ -1,3 +1,4 @@
+import type { Delivery } from '@brine/execution';
 import { ArgumentError, bindArguments, type Context, type Params } from '@brine/sdk';
 import { Dict, didYouMean, isDict, str, type Value } from '@brine/value';
 import type { Returner } from './returner.ts';
@@ -8,16 +9,6 @@ const RETURNERS: Record<string, () => Promise<Returner>> = {
   syslog: async () => (await import('./local.ts')).syslog,
   webhook: async () => (await import('./webhook.ts')).webhook,
 };
-
-export interface Delivery {
-  name: string;
-  /** The prefix of an alternative configuration. */
-  config?: string | undefined;
-  /** Wins over what is configured. */
-  kwargs?: Dict | undefined;
-  /** Salt's fields: `id`, `jid`, `fun`, `fun_args`, `return`, `retcode` and `success`. */
-  result: Dict;
-}
 
 async function configured(context: Context, prefix: string, options: Params): Promise<[Value, Value][]> {
   const read = (key: string): Promise<Value> => context.call('config.option', [key]);

@@ -1,6 +1,6 @@
-import { offered, type SyncRequest, syncKind } from '@brine/extensions/sync';
-import { type Args, type Context, defineFunction, ExecutionError, type ExecutionFunction, param } from '@brine/sdk';
-import { BrineError, Dict } from '@brine/value';
+import { folderOf, type SyncRequest, syncKinds } from '@brine/extensions/sync';
+import { type Args, type Context, defineFunction, type ExecutionFunction, param } from '@brine/sdk';
+import { BrineError, type Dict } from '@brine/value';
 import { declareOwnFunctions } from './declare.ts';
 
 /** The kinds that a minion loads. `pillar` is of use only to one that renders its own. */
@@ -11,7 +11,6 @@ const MASTERLESS_ONLY = ['tops', 'pillar', 'wrapper'];
 export const MINION_KINDS = [...ALWAYS_REPORTED, ...MASTERLESS_ONLY];
 export const UNLOADED_KINDS = MINION_KINDS.filter((kind) => !LOADED.includes(kind));
 
-const folderOf = (kind: string): string => (kind === 'proxymodules' ? 'proxy' : kind);
 const kindsFor = ({ opts }: Context): string[] =>
   opts.get('file_client') === 'local' ? MINION_KINDS : ALWAYS_REPORTED;
 
@@ -24,28 +23,6 @@ export const syncParams = {
   extmod_blacklist: param.value('Do not sync these.').optional(),
   clean_pillar_cache: param.ignored('Pillar is not cached on disk.'),
 };
-
-/** What was copied, by kind. Code of a kind that is not loaded fails a sync of that kind alone, and is logged in others. */
-export async function syncKinds(
-  context: Context,
-  kinds: readonly string[],
-  loaded: readonly string[],
-  request: SyncRequest,
-): Promise<{ copied: Dict; changed: string[] }> {
-  const one = async (kind: string): ReturnType<typeof syncKind> => {
-    if (loaded.includes(kind)) return syncKind(context, folderOf(kind), request);
-    const paths = [...(await offered(context, kind, request.environments)).keys()];
-    const problem = `Brine does not load _${kind}, where the tree has: ${paths.join(', ')}`;
-    if (paths.length > 0 && kinds.length === 1) throw new ExecutionError(problem);
-    if (paths.length > 0) context.log.warning(problem);
-    return { copied: [], changed: false };
-  };
-  const results = await Promise.all(kinds.map(one));
-  return {
-    copied: new Dict(kinds.map((kind, at) => [kind, results[at]?.copied ?? []])),
-    changed: kinds.filter((_, at) => results[at]?.changed),
-  };
-}
 
 /** For a state run. Gives the new grains, if the code that makes them has changed. */
 export async function syncForRun(context: Context, request: SyncRequest): Promise<Dict | undefined> {

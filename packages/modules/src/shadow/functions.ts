@@ -7,9 +7,9 @@ import {
   type Param,
   param,
 } from '@brine/sdk';
+import { hashPassword } from '@brine/sdk/crypt';
 import { compareText } from '@brine/value';
 import { day, fileRows, root, type Subject } from '../shared/account-tools.ts';
-import { hashPassword } from './crypt.ts';
 import {
   type Ageing,
   deletePassword,

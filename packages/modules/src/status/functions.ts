@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { availableParallelism, loadavg, uptime } from 'node:os';
+import { readKernelFile, rowsOf } from '@brine/grains/kernel';
 import {
   type Context,
   defineFunction,
@@ -12,7 +13,6 @@ import { Dict, dict, float, isDict, messageOf, type Plain, str, toValue } from '
 import { matchesGlob } from '@brine/value/glob';
 import { compileRegex } from '@brine/value/regex';
 import { strftime } from '@brine/value/strftime';
-import { readKernelFile, rowsOf } from '../shared/os/kernel.ts';
 import { cpuinfo, cpustats, diskstats, meminfo, netdev, netstats, spaceAt, vmstats } from '../shared/proc/counters.ts';
 import { readMounts } from '../shared/proc/mounts.ts';
 import { listProcesses, othersThanThisJob, ownerOf } from '../shared/proc/processes.ts';

@@ -1,10 +1,10 @@
 import { bindArguments } from '@brine/sdk';
+import { splitWords } from '@brine/sdk/words';
 import { Dict } from '@brine/value';
 import { parseArguments } from '@brine/value/arguments';
 import { parseYaml } from '@brine/value/yaml';
 import { expect, test } from 'vitest';
-import { functions, states } from '../catalog/index.ts';
-import { splitWords } from '../shared/commands/words.ts';
+import { functions, states } from '../catalog.ts';
 import { functionDoc, stateDoc } from './docs.ts';
 import { FUNCTION_EXAMPLES } from './function-examples.ts';
 import { STATE_EXAMPLES } from './state-examples.ts';

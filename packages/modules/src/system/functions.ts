@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
 import { ArgumentError, type Context, defineFunction, type ExecutionModule, param, runChecked } from '@brine/sdk';
+import { splitWords } from '@brine/sdk/words';
 import { str } from '@brine/value';
-import { splitWords } from '../shared/commands/words.ts';
 import { editLines, readLines } from '../shared/fs/text.ts';
 import { systemdIsRunning } from '../shared/os/boot.ts';
 import { clockFunctions } from './clock.ts';

@@ -1,11 +1,12 @@
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { createContext } from '@brine/execution';
 import { Roots } from '@brine/files';
 import { type Agent, bindArguments, type Context } from '@brine/sdk';
 import { Dict, dict, mergeInto, type PlainRecord, toJs, toValue } from '@brine/value';
 import { onTestFinished } from 'vitest';
-import { createContext } from '../context.ts';
+import { catalog } from '../catalog.ts';
 
 interface Setup {
   /** Written below the scratch folder. `states/` is the base environment. */
@@ -26,7 +27,7 @@ export function testContext(setup: Setup = {}) {
   }
   const logged: string[] = [];
   const grains = dict({ id: 'web1', kernel: 'Linux', os: 'Debian', os_family: 'Debian', ...setup.grains });
-  const context = createContext({
+  const context = createContext(catalog, {
     jid: '20260101000000000000',
     opts: dict({
       id: 'web1',

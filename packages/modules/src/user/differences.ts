@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import type { Context } from '@brine/sdk';
+import { hashLike } from '@brine/sdk/crypt';
 import { compareText } from '@brine/value';
 import { findGroup, gidOf } from '../group/operations.ts';
-import { hashLike } from '../shadow/crypt.ts';
 import {
   AGEING,
   AGEING_SETTINGS,

@@ -1,12 +1,12 @@
 import { basename, resolve } from 'node:path';
 import { which } from '@brine/runtime';
 import { type Args, type Context, ExecutionError, param } from '@brine/sdk';
+import { splitWords } from '@brine/sdk/words';
 import { str } from '@brine/value';
 import { forgetInstalled } from '../pip/pip.ts';
 import { requireProgram } from '../shared/commands/prerequisites.ts';
 import type { CommandResult } from '../shared/commands/run.ts';
 import { longOptions, outputOf, runTool } from '../shared/commands/tool.ts';
-import { splitWords } from '../shared/commands/words.ts';
 
 export const createParams = {
   venv_bin: param

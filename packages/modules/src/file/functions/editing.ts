@@ -1,6 +1,6 @@
 import { type Args, ArgumentError, type Context, type ExecutionFunction, param } from '@brine/sdk';
+import { splitWords } from '@brine/sdk/words';
 import { str, truthy, type Value } from '@brine/value';
-import { splitWords } from '../../shared/commands/words.ts';
 import { showDiff, unifiedDiff } from '../../shared/fs/diff.ts';
 import { isFile, statOf } from '../../shared/fs/paths.ts';
 import { decodeText, encodeText, joinLines, readBytes, readTextFile } from '../../shared/fs/text.ts';

@@ -1,10 +1,10 @@
 import type { Stats } from 'node:fs';
 import { basename } from 'node:path';
 import { type Args, ArgumentError, type Context, param } from '@brine/sdk';
+import { splitWords } from '@brine/sdk/words';
 import { compare, str, type Value } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
 import { compileRegex } from '@brine/value/regex';
-import { splitWords } from '../../shared/commands/words.ts';
 import { digestOfFile } from '../../shared/fs/hashes.ts';
 import { typeLetter } from '../../shared/fs/nodes.ts';
 import { lstatOf, removePath, statOf, walk } from '../../shared/fs/paths.ts';

@@ -1,10 +1,10 @@
 import { isUtf8 } from 'node:buffer';
 import { open } from 'node:fs/promises';
 import { ArgumentError, defineFunction, ExecutionError, param } from '@brine/sdk';
+import { splitWords } from '@brine/sdk/words';
 import { str } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
 import { compileRegex } from '@brine/value/regex';
-import { splitWords } from '../../shared/commands/words.ts';
 import { describeChange, NOT_SHOWN } from '../../shared/fs/diff.ts';
 import { type Digest, digestOfFile, findDigest, HASH_TYPES, parseDigest } from '../../shared/fs/hashes.ts';
 import { isFile } from '../../shared/fs/paths.ts';

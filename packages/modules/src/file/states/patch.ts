@@ -1,6 +1,6 @@
 import { tmpdir } from 'node:os';
 import { ArgumentError, blocked, type Context, defineState, failed, param, pending, settled } from '@brine/sdk';
-import { splitWords } from '../../shared/commands/words.ts';
+import { splitWords } from '@brine/sdk/words';
 import { absolutePath, isFolder, statOf } from '../../shared/fs/paths.ts';
 import { withStagingFolder } from '../../shared/fs/staging.ts';
 import { readSource, templateOf } from '../../shared/sources/content.ts';

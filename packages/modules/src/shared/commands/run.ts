@@ -3,12 +3,12 @@ import { homedir } from 'node:os';
 import { isAbsolute, resolve } from 'node:path';
 import { quoteWord, which } from '@brine/runtime';
 import { ArgumentError, type Context, ExecutionError, type OutputStream } from '@brine/sdk';
+import { splitWords } from '@brine/sdk/words';
 import { str, truthy } from '@brine/value';
 import { users } from '../os/accounts.ts';
 import { commandVariables } from './environment.ts';
 import { type Recording, recordOutput } from './output.ts';
 import type { Settings } from './params.ts';
-import { splitWords } from './words.ts';
 
 export type Command = string | string[];
 export type CommandResult = { pid: number; retcode: number | null; stdout: string; stderr: string };

@@ -1,7 +1,7 @@
 import { statfs } from 'node:fs/promises';
+import { readKernelFile, readKernelTable, rowsOf } from '@brine/grains/kernel';
 import { ExecutionError } from '@brine/sdk';
 import { Dict, dict, int, messageOf, type Value } from '@brine/value';
-import { readKernelFile, readKernelTable, rowsOf } from '../os/kernel.ts';
 
 /** The kernel's counters have 64 bits. */
 const counter = (word: string | undefined): Value =>

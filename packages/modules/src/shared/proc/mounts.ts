@@ -1,5 +1,5 @@
+import { readKernelFile, readKernelTable } from '@brine/grains/kernel';
 import { isWithin } from '../fs/paths.ts';
-import { readKernelFile, readKernelTable } from '../os/kernel.ts';
 
 export interface Mount {
   id: string;

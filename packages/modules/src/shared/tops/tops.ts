@@ -7,7 +7,9 @@ async function externalTops({ opts, agent, id, log }: Context): Promise<Dict | n
   if (opts.get('file_client') !== 'local')
     return truthy(opts.get('__master_tops')) ? agent.askMaster('tops.get', {}) : null;
   const tops = opts.get('master_tops');
-  return isDict(tops) ? (await import('./ext-nodes.ts')).askExtNodes(tops, id, (message) => log.error(message)) : null;
+  return isDict(tops)
+    ? (await import('@brine/render/ext-nodes')).askExtNodes(tops, id, (message) => log.error(message))
+    : null;
 }
 
 /** What the top files and `master_tops` give this minion. If either fails, half a highstate is not applied. */

@@ -2,7 +2,7 @@ import { delimiter } from 'node:path';
 import { type ProcessOptions, type ProcessResult, runProcess, searchPath } from '@brine/runtime';
 import { type Context, type ExecOptions, ExecutionError } from '@brine/sdk';
 import { repr } from '@brine/value';
-import { groups, users } from '../shared/os/accounts.ts';
+import type { Accounts } from './catalog.ts';
 
 export type ProcessWatcher = Pick<ProcessOptions, 'onGroup' | 'onOutput'>;
 
@@ -12,7 +12,12 @@ const UNTRANSLATED = { LANGUAGE: 'C', LC_MESSAGES: 'C', LC_NUMERIC: 'C', LC_TIME
 const MAX_LOGGED_BYTES = 4096;
 
 /** The command prefix and the variables that make a program run as an account. */
-async function become(context: Context, userName?: string, groupName?: string): Promise<[string[], NodeJS.ProcessEnv]> {
+async function become(
+  context: Context,
+  { users, groups }: Accounts,
+  userName?: string,
+  groupName?: string,
+): Promise<[string[], NodeJS.ProcessEnv]> {
   if (userName === undefined && groupName === undefined) return [[], {}];
   const ownUid = process.geteuid?.() ?? 0;
   const user = await users.require(context, userName ?? ownUid);
@@ -55,8 +60,9 @@ export async function exec(
   argv: readonly string[],
   options: ExecOptions,
   watcher: ProcessWatcher,
+  accounts: Accounts,
 ): Promise<ProcessResult> {
-  const [asUser, userEnv] = await become(context, options.user ?? context.runas, options.group);
+  const [asUser, userEnv] = await become(context, accounts, options.user ?? context.runas, options.group);
   const umask = options.umask ?? context.umask;
   // The script is fixed: the command reaches it as arguments.
   const withUmask = umask === undefined ? [] : ['/bin/sh', '-c', 'umask "$0" && exec "$@"', umask.toString(8)];

@@ -1,15 +1,20 @@
-import { chmodSync } from 'node:fs';
-import { join } from 'node:path';
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
 import { createLogger } from '@brine/runtime';
 import { dict, type PlainRecord, toJs } from '@brine/value';
-import { testContext } from '../../testing/context.ts';
+import { onTestFinished } from 'vitest';
 import { collectGrains } from '../collect.ts';
 import { Machine } from '../machine.ts';
 
 /** The grains of a machine that has only these files. Those below usr/bin are programs. */
 export async function grainsOf(files: Record<string, string | Uint8Array>, opts: PlainRecord = {}) {
-  const { root } = testContext({ files });
-  for (const name of Object.keys(files)) if (name.startsWith('usr/bin/')) chmodSync(join(root, name), 0o755);
+  const root = realpathSync(mkdtempSync(join(tmpdir(), 'brine-test-')));
+  onTestFinished(() => rmSync(root, { recursive: true, force: true }));
+  for (const [name, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(root, name)), { recursive: true });
+    writeFileSync(join(root, name), content, { mode: name.startsWith('usr/bin/') ? 0o755 : 0o644 });
+  }
   const logged: string[] = [];
   const log = createLogger((_, message) => logged.push(message));
   const grains = await collectGrains(

@@ -12,11 +12,10 @@ import {
   optionsOf,
 } from '@brine/sdk';
 import { type Dict, deepCopy, dict, isDict, str, toValue } from '@brine/value';
-import { forDevice } from './catalog/devices.ts';
-import { functions, states } from './catalog/index.ts';
-import { exec, type ProcessWatcher } from './os/exec.ts';
+import type { Catalog } from './catalog.ts';
+import { exec, type ProcessWatcher } from './exec.ts';
+import { forDevice } from './for-device.ts';
 import { withExtensions } from './registry.ts';
-import { mendEdits } from './shared/fs/journal.ts';
 
 export interface ContextOptions extends ProcessWatcher, Partial<ExtensionHost> {
   jid: string;
@@ -29,24 +28,25 @@ export interface ContextOptions extends ProcessWatcher, Partial<ExtensionHost> {
   agent: Agent;
   log: LogSink;
   signal: AbortSignal;
-  /** In the place of the built-in ones. */
-  registries?: Pick<Context, 'functions' | 'states'> | undefined;
   /** For a daemon's main thread, where no code of a tree may run. */
   builtInOnly?: boolean;
 }
 
-function registriesFor({ agent, opts }: ContextOptions): Pick<Context, 'functions' | 'states'> {
+function registriesFor(
+  { functions, states, dummyDevice }: Catalog,
+  { agent, opts }: ContextOptions,
+): Pick<Context, 'functions' | 'states'> {
   if (!agent.askDevice) return { functions, states };
   return {
-    functions: forDevice(functions, opts, async () => (await import('./net/dummy.ts')).dummyFunctions),
-    states: forDevice(states, opts, async () => (await import('./net/dummy.ts')).dummyStates),
+    functions: forDevice(functions, opts, async () => (await dummyDevice()).dummyFunctions),
+    states: forDevice(states, opts, async () => (await dummyDevice()).dummyStates),
   };
 }
 
 const SILENT = createLogger(() => {});
 
 /** The context of one job. */
-export function createContext(options: ContextOptions): Context {
+export function createContext(catalog: Catalog, options: ContextOptions): Context {
   const secrets = new Secrets(options.secrets, new SecretNames(options.opts));
   const noting = (pillar: CompiledPillar): CompiledPillar => {
     secrets.add(pillar.secrets);
@@ -81,11 +81,11 @@ export function createContext(options: ContextOptions): Context {
   };
   const id = str(options.opts.get('id') ?? '');
   const log = createLogger((level, message) => options.log(level, secrets.mask(message)));
-  mendEdits({ opts: options.opts, log });
+  catalog.beforeJob({ opts: options.opts, log });
   const facts = new Map();
   const memos = new Map();
   const extensions = new JobExtensions(options.opts, options.builtInOnly ? undefined : { pythonSocket, ...options });
-  const builtIn = options.registries ?? registriesFor(options);
+  const builtIn = registriesFor(catalog, options);
   const functions = withExtensions(builtIn.functions, 'modules', () => root);
   const states = withExtensions(builtIn.states, 'states', () => root);
 
@@ -128,7 +128,7 @@ export function createContext(options: ContextOptions): Context {
         if (definition.returnsSecret) secrets.add(result);
         return result;
       },
-      exec: (argv, execOptions = {}) => exec(context, argv, execOptions, options),
+      exec: (argv, execOptions = {}) => exec(context, argv, execOptions, options, catalog.accounts),
       derive: (overrides) => build({ ...settings, job: context.job, ...overrides }),
     };
     return context;

@@ -1,5 +1,7 @@
-import { type Args, ArgumentError, bindArguments, type Params, param } from '@brine/sdk';
 import { Dict, deepCopy, dict, equals, isDict, str, traverse, type Value } from '@brine/value';
+import { bindArguments } from './bind.ts';
+import { ArgumentError } from './errors.ts';
+import { type Args, type Params, param } from './params.ts';
 
 /** What a writer would do to the grains. Working it out changes nothing. */
 export interface Edit {

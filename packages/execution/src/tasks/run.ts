@@ -2,12 +2,12 @@
 import { type ExtensionHost, pythonSocket } from '@brine/extensions';
 import { type LogSink, signalGroup } from '@brine/runtime';
 import type { MainThread, WorkerPool } from '@brine/runtime/workers';
-import type { AskMaster, OnMaster } from '@brine/sdk';
+import type { Agent } from '@brine/sdk';
 
 export interface TaskServices extends Partial<ExtensionHost> {
   log: LogSink;
-  askMaster?: AskMaster;
-  onMaster?: OnMaster;
+  /** What the task may ask for. The rest is refused. */
+  agent?: Partial<Agent>;
 }
 
 export type OfferedToTasks = { [Name in keyof TaskServices]-?: NonNullable<TaskServices[Name]> };
@@ -20,8 +20,7 @@ export async function withServices<T>(main: TaskMain, work: (services: TaskServi
     return await work({
       log: (level, message) => main.tell('log', level, message),
       onGroup: (pid, running) => main.tell('onGroup', pid, running),
-      askMaster: main.ask.bind(main, 'askMaster') as AskMaster,
-      onMaster: main.ask.bind(main, 'onMaster') as OnMaster,
+      agent: main.object('agent'),
       pythonSocket: () => main.ask('pythonSocket'),
     });
   } finally {
@@ -39,9 +38,12 @@ export async function runTaskIn<Task, Result>(
   { signal, limit }: { signal?: AbortSignal | undefined; limit?: { ms: number; error: Error } | undefined },
 ): Promise<Result> {
   const groups = new Set<number>();
-  const onGroup = (pid: number, running: boolean): void => void (running ? groups.add(pid) : groups.delete(pid));
+  const onGroup = (pid: number, running: boolean): void => {
+    if (running) groups.add(pid);
+    else groups.delete(pid);
+  };
   try {
-    return await pool.run(task, { ...services, onGroup, pythonSocket } as OfferedToTasks, signal, limit);
+    return await pool.run(task, { ...services, onGroup, pythonSocket }, signal, limit);
   } finally {
     for (const pid of groups) signalGroup(pid, 'SIGKILL');
   }

@@ -5,16 +5,15 @@ import { type LogSink, nextJid } from '@brine/runtime';
 import type { WorkerPool } from '@brine/runtime/workers';
 import { type AskMaster, type CompiledPillar, ExecutionError, type OnMaster, type PillarRequest } from '@brine/sdk';
 import { type Dict, deepCopy } from '@brine/value';
-import { createContext } from './context.ts';
-import { detachedAgent } from './detached-agent.ts';
-import { runTaskIn, type TaskMain, type TaskServices, withServices } from './detached-task.ts';
-
-export { extensionStamps } from '@brine/extensions';
-export { type OfferedToTasks, runTaskIn } from './detached-task.ts';
+import type { Catalog } from '../catalog.ts';
+import { createContext } from '../context.ts';
+import { detachedAgent } from '../detached-agent.ts';
+import { runTaskIn, type TaskMain, type TaskServices, withServices } from './run.ts';
 
 const TIME_LIMIT_SECONDS = 120;
 
 export interface PillarTask {
+  kind: 'pillar';
   /** Those of whoever renders, with the minion's `id`. */
   opts: Dict;
   grains: Dict;
@@ -48,18 +47,19 @@ async function treesOf(git: GitPillarSources, used: Set<string>): Promise<GitTre
 
 /** Renders one minion's pillar on this thread. */
 export async function renderPillar(
+  catalog: Catalog,
   { opts, grains, roots, git, request }: PillarTask,
-  { askMaster = noMaster, onMaster, ...services }: TaskServices,
+  { agent, ...services }: TaskServices,
 ): Promise<RenderedPillar> {
   const { compilePillar, outsideInputs } = await import('@brine/render');
   const { files, readings } = recording(openPillarRoots(roots));
-  const context = createContext({
+  const context = createContext(catalog, {
     ...services,
     jid: nextJid(),
     opts: deepCopy(opts),
     grains: deepCopy(grains),
     files,
-    agent: { ...detachedAgent('while pillar is being rendered'), askMaster, onMaster },
+    agent: { ...detachedAgent('while pillar is being rendered'), askMaster: noMaster, ...agent },
     signal: new AbortController().signal,
   });
   const used = new Set<string>();
@@ -71,8 +71,8 @@ export async function renderPillar(
 }
 
 /** The worker's side of `renderPillarIn`. */
-export const runPillarTask = (task: PillarTask, main: TaskMain): Promise<CompiledPillar> =>
-  withServices(main, (services) => renderPillar(task, services));
+export const runPillarTask = (catalog: Catalog, task: PillarTask, main: TaskMain): Promise<CompiledPillar> =>
+  withServices(main, (services) => renderPillar(catalog, task, services));
 
 /** Renders a pillar in a worker, and ends the worker and its programs if that takes too long. */
 export async function renderPillarIn(
@@ -83,5 +83,10 @@ export async function renderPillarIn(
   onMaster: OnMaster = notOnMaster,
 ): Promise<RenderedPillar> {
   const error = new ExecutionError(`The pillar was not rendered in ${TIME_LIMIT_SECONDS} s`);
-  return runTaskIn(pool, task, { log, askMaster, onMaster }, { limit: { ms: TIME_LIMIT_SECONDS * 1000, error } });
+  return runTaskIn(
+    pool,
+    task,
+    { log, agent: { askMaster, onMaster } },
+    { limit: { ms: TIME_LIMIT_SECONDS * 1000, error } },
+  );
 }

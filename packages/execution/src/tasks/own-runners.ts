@@ -8,8 +8,8 @@ import {
   UnknownFunctionError,
 } from '@brine/sdk';
 import { Dict, dict, toValue } from '@brine/value';
-import { ownMembers } from '../own-members.ts';
 import { createRegistry, withExtensions } from '../registry.ts';
+import { ownMembers } from './own-members.ts';
 
 /** Gives `value` and `outputter` or, if `_runners` has no such function, the reason as `missing`. */
 export async function runOwnRunner(context: Context, { fun, args, kwargs }: FunctionCall): Promise<Dict> {

@@ -1,7 +1,7 @@
 import { type ProcessResult, runProcess } from '@brine/runtime';
 import { ExecutionError } from '@brine/sdk';
+import { splitWords } from '@brine/sdk/words';
 import { Dict, isDict, messageOf, repr, str, type Value } from '@brine/value';
-import { splitWords } from '../commands/words.ts';
 
 const TIME_LIMIT_SECONDS = 60;
 

@@ -3,14 +3,16 @@ import { type LogSink, nextJid } from '@brine/runtime';
 import type { WorkerPool } from '@brine/runtime/workers';
 import { bindArguments, type Context, ExecutionError } from '@brine/sdk';
 import { type Dict, deepCopy, dict, isDict, mergeInto, messageOf, toValue, truthy } from '@brine/value';
+import type { Catalog } from '../catalog.ts';
 import { createContext } from '../context.ts';
 import { detachedAgent } from '../detached-agent.ts';
-import { runTaskIn, type TaskMain, type TaskServices, withServices } from '../detached-task.ts';
-import { ownMembers } from '../own-members.ts';
+import { ownMembers } from './own-members.ts';
+import { runTaskIn, type TaskMain, type TaskServices, withServices } from './run.ts';
 
 const TIME_LIMIT_SECONDS = 60;
 
 export interface GrainsTask {
+  kind: 'grains';
   opts: Dict;
   /** The grains without the tree's own. */
   found: Dict;
@@ -34,8 +36,8 @@ async function collect(context: Context): Promise<Dict> {
 }
 
 /** The grains with those of `_grains` on top, collected on this thread. */
-export function addOwnGrains({ opts, found }: GrainsTask, services: TaskServices): Promise<Dict> {
-  const context = createContext({
+export function addOwnGrains(catalog: Catalog, { opts, found }: GrainsTask, services: TaskServices): Promise<Dict> {
+  const context = createContext(catalog, {
     ...services,
     jid: nextJid(),
     opts: deepCopy(opts),
@@ -48,8 +50,8 @@ export function addOwnGrains({ opts, found }: GrainsTask, services: TaskServices
 }
 
 /** The worker's side of `addOwnGrainsIn`. */
-export const runGrainsTask = (task: GrainsTask, main: TaskMain): Promise<Dict> =>
-  withServices(main, (services) => addOwnGrains(task, services));
+export const runGrainsTask = (catalog: Catalog, task: GrainsTask, main: TaskMain): Promise<Dict> =>
+  withServices(main, (services) => addOwnGrains(catalog, task, services));
 
 export function addOwnGrainsIn(pool: WorkerPool<GrainsTask, Dict>, task: GrainsTask, log: LogSink): Promise<Dict> {
   const error = new ExecutionError(`They were not collected in ${TIME_LIMIT_SECONDS} s`);

@@ -1,4 +1,4 @@
-import { ExecutionError } from '@brine/sdk';
+import { ExecutionError } from './errors.ts';
 
 const PIECE = /([ \t\r\n]+)|'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)|([^ \t\r\n'"\\]+)|./gs;
 

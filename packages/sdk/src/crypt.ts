@@ -1,5 +1,5 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { ArgumentError } from '@brine/sdk';
+import { ArgumentError } from './errors.ts';
 
 const SCHEMES = { sha512: '6', sha256: '5' };
 type Algorithm = keyof typeof SCHEMES;

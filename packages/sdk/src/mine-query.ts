@@ -1,5 +1,6 @@
-import { type Args, type MineQuery, param } from '@brine/sdk';
 import { Dict, str, type Value } from '@brine/value';
+import type { MineQuery } from './master-calls.ts';
+import { type Args, param } from './params.ts';
 
 // What `mine.get` is on a minion and as a runner alike.
 

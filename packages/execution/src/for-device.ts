@@ -1,12 +1,6 @@
 import type { Module, Registry, Traits } from '@brine/sdk';
 import { type Dict, isDict } from '@brine/value';
-import { createRegistry, type Loaders } from '../registry.ts';
-import type { Catalog } from './catalog.ts';
-
-export const devices: Catalog = {
-  functions: { net: async () => (await import('../net/functions.ts')).netFunctions },
-  states: { netconfig: async () => (await import('../net/states.ts')).netconfigStates },
-};
+import { createRegistry, type Loaders } from './registry.ts';
 
 /** What declares nothing is taken to act on the machine, so that a new function is safe until someone has thought. */
 function leavesHostAlone({ pure, harmless, onDevice }: Traits): boolean {

@@ -1,5 +1,5 @@
 import type { PlainRecord } from '@brine/value';
-import { figuresOf } from '../shared/os/kernel.ts';
+import { figuresOf } from './kernel.ts';
 import type { Machine } from './machine.ts';
 
 const FIRMWARE_FILES = {
