@@ -7,18 +7,36 @@ import {
   defineFunction,
   type ExecutionFunction,
   type ExecutionModule,
+  type Params,
   param,
 } from '@brine/sdk';
 import { Dict, type Plain } from '@brine/value';
-import { inSaltsOrder } from '../os/positions.ts';
 import { takeRecording } from '../shared/commands/output.ts';
-import { commandLine, type Settings, scriptArguments, settings } from '../shared/commands/params.ts';
+import {
+  commandLine,
+  environment,
+  handling,
+  limits,
+  logging,
+  type Settings,
+  scriptArguments,
+  settings,
+  start,
+  success,
+} from '../shared/commands/params.ts';
 import { type Command, type CommandResult, runCommand } from '../shared/commands/run.ts';
 import { runInRoot } from './chroot.ts';
 import { requirePermitted } from './policy.ts';
-import { ORDERS } from './positions.ts';
 import { runFromFile } from './script.ts';
 import { rendered } from './template.ts';
+
+const { cwd, ...besidesCwd } = settings;
+const { stdin, ...withoutInput } = start;
+const { python_shell, env, template, umask, hide_output, timeout, reset_system_locale, ignore_retcode } = settings;
+const { saltenv, use_vt, redirect_stderr, bg, password, encoded_cmd, prepend_path } = settings;
+const usual = { ...start, python_shell, ...handling };
+const scriptStart = { ...start, python_shell, env, template, umask };
+const ending = { password, prepend_path, ...success };
 
 type Report = (result: CommandResult) => Plain;
 
@@ -38,10 +56,11 @@ async function prepared<A extends Settings & { cmd: Command }>(context: Context,
   return args;
 }
 
-function commandFunction(doc: string, report: Report, defaults: Settings = {}): ExecutionFunction {
+/** `leading` are the settings that Salt's signature begins with. It takes the others too. */
+function commandFunction(doc: string, leading: Params, report: Report, defaults: Settings = {}): ExecutionFunction {
   return defineFunction({
     doc,
-    params: { cmd: commandLine, ...settings },
+    params: { cmd: commandLine, ...leading, ...settings },
     returnsOutput: true,
     inline: true,
     lenient: true,
@@ -58,7 +77,6 @@ function commandFunction(doc: string, report: Report, defaults: Settings = {}): 
   });
 }
 
-const { cwd, ...besidesCwd } = settings;
 const codeParams = {
   lang: param.text('The interpreter, such as `python3`.'),
   code: param.text('The program.'),
@@ -83,12 +101,14 @@ function codeFunction(doc: string, report: Report): ExecutionFunction {
   });
 }
 
-function scriptFunction(doc: string, report: Report, defaultEngine?: string): ExecutionFunction {
+function scriptFunction(doc: string, leading: Params, report: Report, defaultEngine?: string): ExecutionFunction {
   return defineFunction({
     doc,
     params: {
       source: param.text('A salt://, file://, http:// or https:// URL, or an absolute path.'),
       args: scriptArguments,
+      ...scriptStart,
+      ...leading,
       ...settings,
       template: param.text('Render the script with this engine first.').default(defaultEngine ?? ''),
       context: param.dict("Variables for the script's template.").optional(),
@@ -105,32 +125,79 @@ function scriptFunction(doc: string, report: Report, defaultEngine?: string): Ex
   });
 }
 
+const binds = param.texts('Folders to mount at the same path inside the root.').optional();
+const chrootSettings = { ...start, python_shell, binds, ...handling, bg, ...success };
 const program = param.text('The name of a program.');
 
 export const cmdFunctions: ExecutionModule = {
   doc: 'Run commands and scripts.',
-  functions: inSaltsOrder(ORDERS, {
-    run: commandFunction('Run a command and give its output, both streams together.', stdout, {
+  functions: {
+    run: commandFunction('Run a command and give its output, both streams together.', settings, stdout, {
       redirect_stderr: true,
     }),
-    shell: commandFunction('As `cmd.run`, but through a shell in a template too.', stdout, {
-      redirect_stderr: true,
-      python_shell: true,
-    }),
-    run_stdout: commandFunction('Run a command and give its standard output.', stdout),
-    run_stderr: commandFunction('Run a command and give its standard error.', (result) => result.stderr),
-    run_all: commandFunction('Run a command and give its pid, exit status and output.', whole),
-    retcode: commandFunction('Run a command and give its exit status.', retcode),
-    run_bg: commandFunction('Start a command in the background and give its pid.', ({ pid }) => ({ pid }), {
-      bg: true,
-    }),
+    shell: commandFunction(
+      'As `cmd.run`, but through a shell in a template too.',
+      { ...start, ...handling, bg, ...ending },
+      stdout,
+      {
+        redirect_stderr: true,
+        python_shell: true,
+      },
+    ),
+    run_stdout: commandFunction('Run a command and give its standard output.', { ...usual, ...ending }, stdout),
+    run_stderr: commandFunction(
+      'Run a command and give its standard error.',
+      { ...usual, ...ending },
+      (result) => result.stderr,
+    ),
+    run_all: commandFunction(
+      'Run a command and give its pid, exit status and output.',
+      { ...usual, redirect_stderr, password, encoded_cmd, prepend_path, ...success },
+      whole,
+    ),
+    retcode: commandFunction(
+      'Run a command and give its exit status.',
+      {
+        ...start,
+        python_shell,
+        ...environment,
+        umask,
+        ...logging,
+        ...limits,
+        ignore_retcode,
+        saltenv,
+        use_vt,
+        password,
+        ...success,
+      },
+      retcode,
+    ),
+    run_bg: commandFunction(
+      'Start a command in the background and give its pid.',
+      {
+        ...withoutInput,
+        python_shell,
+        ...environment,
+        umask,
+        timeout,
+        ...logging,
+        reset_system_locale,
+        ignore_retcode,
+        saltenv,
+        ...ending,
+      },
+      ({ pid }) => ({ pid }),
+      {
+        bg: true,
+      },
+    ),
     run_chroot: defineFunction({
       doc: 'Run a command inside another root folder, with /dev, /proc and /sys mounted for it alone.',
       params: {
         root: param.text('The root folder.'),
         cmd: commandLine,
+        ...chrootSettings,
         ...settings,
-        binds: param.texts('Folders to mount at the same path inside the root.').optional(),
       },
       returnsOutput: true,
       inline: true,
@@ -140,8 +207,17 @@ export const cmdFunctions: ExecutionModule = {
         return noted(context, await runInRoot(context, args.root, args.cmd, args), args);
       },
     }),
-    script: scriptFunction('Fetch a script, run it, and give its pid, exit status and output.', whole),
-    script_retcode: scriptFunction('Fetch a script, render it, run it, and give its exit status.', retcode, 'jinja'),
+    script: scriptFunction(
+      'Fetch a script, run it, and give its pid, exit status and output.',
+      { ...logging, hide_output, ...limits, saltenv, use_vt, bg, password, ...success },
+      whole,
+    ),
+    script_retcode: scriptFunction(
+      'Fetch a script, render it, run it, and give its exit status.',
+      { ...limits, saltenv, ...logging, use_vt, password, ...success },
+      retcode,
+      'jinja',
+    ),
     exec_code: codeFunction('Run code with an interpreter and give its standard output.', stdout),
     exec_code_all: codeFunction('Run code with an interpreter and give its pid, exit status and output.', whole),
     which: defineFunction({
@@ -181,5 +257,5 @@ export const cmdFunctions: ExecutionModule = {
         return { Success: `Message was successfully echoed to ${path}` };
       },
     }),
-  }),
+  },
 };

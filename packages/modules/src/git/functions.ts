@@ -8,35 +8,47 @@ import {
   type Params,
   param,
 } from '@brine/sdk';
-import { inSaltsOrder } from '../os/positions.ts';
 import { longOptions, redactUrls } from '../shared/commands/tool.ts';
 import { isFolder } from '../shared/fs/paths.ts';
 import { configParams, GitConfig, valuesOf } from './config.ts';
 import { Git, type GitSettings, linesOf, parseRefs, refsUnder, withoutPassword } from './git.ts';
 import { initRepository } from './init.ts';
 import { account, flag, gitName, https, identity, initParams, output_encoding, remote, url, words } from './params.ts';
-import { POSITIONS } from './positions.ts';
 
 const cwd = param.text('The full path of the repository.');
 const rev = gitName('A revision.');
 const force = flag('Pass `--force`.');
 const filename = param.text('A file of the repository.');
 const options = { opts: words('More options for the subcommand.'), git_opts: words('Options for git itself.') };
-const common = { ...account, ignore_retcode: param.ignored('A failure is raised, not logged.'), output_encoding };
-const online = { identity, saltenv: param.text('The environment of a `salt://` identity.').optional() };
+const ignore_retcode = param.ignored('A failure is raised, not logged.');
+const saltenv = param.text('The environment of a `salt://` identity.').optional();
+const running = { ...options, ...account };
+const reporting = { ignore_retcode, output_encoding };
+const common = { ...account, ...reporting };
+const online = { identity, saltenv };
+// How most of Salt's signatures end, for a subcommand that stays on this machine and for one that reaches a remote.
+const locally = { ...running, ...reporting };
+const remotely = { ...running, identity, ignore_retcode, saltenv };
 const configPlace = { cwd: cwd.optional(), ...common, global: configParams.global };
 const redact_auth = flag('Hide user names and passwords in addresses.', true);
 const diffParams = {
   item1: rev.optional(),
   item2: rev.optional(),
+  ...running,
   no_index: flag('Compare two files, which need not be in the repository.'),
   cached: flag('Compare what is staged.'),
   paths: param.commaList('Only these files.').default([]),
+  output_encoding,
 };
 const notStored = param.unsupported('credentials are not stored in a repository');
-const storedCredentials = {
+const remoteSetParams = {
+  cwd,
+  url,
+  remote,
+  ...account,
   https_user: notStored,
   https_pass: notStored,
+  push_url: param.text('Another address for pushing.').optional(),
   push_https_user: notStored,
   push_https_pass: notStored,
 };
@@ -95,28 +107,34 @@ const config_get_regexp = defineFunction({
 export const gitFunctions: ExecutionModule = {
   doc: 'Git repositories.',
   unavailable: () => (which('git') ? undefined : 'The git program is not installed.'),
-  functions: inSaltsOrder(POSITIONS, {
-    add: subcommand('Stages a file.', { filename }, (args) => ['add', '--verbose', '--', args.filename]),
-    rm: subcommand('Removes a file.', { filename }, (args) => ['rm', '--', args.filename]),
-    checkout: subcommand('Checks out a revision.', { rev: rev.optional(), force }, (args) => [
+  functions: {
+    add: subcommand('Stages a file.', { filename, ...locally }, (args) => ['add', '--verbose', '--', args.filename]),
+    rm: subcommand('Removes a file.', { filename, ...locally }, (args) => ['rm', '--', args.filename]),
+    checkout: subcommand('Checks out a revision.', { rev: rev.optional(), force, ...locally }, (args) => [
       'checkout',
       ...longOptions({ force: args.force }),
       ...given(args.rev),
     ]),
     commit: subcommand(
       'Records a commit.',
-      { message: param.text('Its message.'), filename: filename.optional() },
+      { message: param.text('Its message.'), ...running, filename: filename.optional(), ...reporting },
       (args) => ['commit', `--message=${args.message}`, '--', ...given(args.filename)],
     ),
-    merge: subcommand('Merges a revision.', { rev: rev.optional() }, (args) => ['merge', ...given(args.rev)]),
-    pull: subcommand('Fetches and merges.', {}, () => ['pull']),
-    push: subcommand('Pushes to a remote.', { remote: remote.optional(), ref: rev.optional() }, (args) => [
+    merge: subcommand('Merges a revision.', { rev: rev.optional(), ...running, identity, ...reporting }, (args) => [
+      'merge',
+      ...given(args.rev),
+    ]),
+    pull: subcommand('Fetches and merges.', remotely, () => ['pull']),
+    push: subcommand('Pushes to a remote.', { remote: remote.optional(), ref: rev.optional(), ...remotely }, (args) => [
       'push',
       ...given(args.remote, args.ref),
     ]),
-    rebase: subcommand('Rebases onto a revision.', { rev: rev.default('master') }, (args) => ['rebase', args.rev]),
-    reset: subcommand('Runs `git reset`.', {}, () => ['reset']),
-    rev_parse: subcommand('Runs `git rev-parse`.', { rev: rev.optional() }, (args) => [
+    rebase: subcommand('Rebases onto a revision.', { rev: rev.default('master'), ...locally }, (args) => [
+      'rebase',
+      args.rev,
+    ]),
+    reset: subcommand('Runs `git reset`.', { ...running, identity, ...reporting }, () => ['reset']),
+    rev_parse: subcommand('Runs `git rev-parse`.', { rev: rev.optional(), ...locally }, (args) => [
       'rev-parse',
       ...given(args.rev),
     ]),
@@ -133,7 +151,7 @@ export const gitFunctions: ExecutionModule = {
     ),
     submodule: withGit(
       'Runs `git submodule`.',
-      { cwd, command: gitName('Its subcommand.'), ...options, ...online },
+      { cwd, command: gitName('Its subcommand.'), ...remotely },
       (git, { command, opts }) => git.online('submodule', command, ...opts),
     ),
     branch: withGit(
@@ -143,7 +161,16 @@ export const gitFunctions: ExecutionModule = {
     ),
     clone: withGit(
       'Clones a repository into `cwd`, or into `name` below it.',
-      { cwd, url, name: param.text('A folder below `cwd`.').optional(), ...options, ...online, ...https },
+      {
+        cwd,
+        url,
+        name: param.text('A folder below `cwd`.').optional(),
+        ...running,
+        identity,
+        ...https,
+        ignore_retcode,
+        saltenv,
+      },
       async (git, args) => {
         const parent = git.in(args.name === undefined ? undefined : args.cwd);
         await parent.online('clone', ...args.opts, '--', git.url, args.name ?? args.cwd);
@@ -160,8 +187,7 @@ export const gitFunctions: ExecutionModule = {
         remote: remote.optional(),
         force,
         refspecs: param.commaList('What to fetch.').default([]),
-        ...options,
-        ...online,
+        ...remotely,
       },
       async (git, args) => {
         const before = await git.refs();
@@ -205,10 +231,10 @@ export const gitFunctions: ExecutionModule = {
     ]),
     list_tags: withGit('The tags.', { cwd }, async (git) => linesOf(await git.run('tag', '--list'))),
     status: withGit('The files that are changed or untracked, by kind.', { cwd }, status),
-    remotes: withGit('The remotes and their addresses.', { cwd, redact_auth }, (git, args) =>
+    remotes: withGit('The remotes and their addresses.', { cwd, ...account, redact_auth }, (git, args) =>
       remotes(git, args.redact_auth),
     ),
-    remote_get: withGit('The addresses of a remote.', { cwd, remote, redact_auth }, async (git, args) => {
+    remote_get: withGit('The addresses of a remote.', { cwd, remote, ...account, redact_auth }, async (git, args) => {
       const found = (await remotes(git, args.redact_auth))[args.remote];
       if (!found)
         throw new ExecutionError(`Remote '${args.remote}' not present in git checkout located at ${args.cwd}`);
@@ -216,7 +242,7 @@ export const gitFunctions: ExecutionModule = {
     }),
     remote_set: withGit(
       'Adds a remote, or changes its address. A password in the address is not stored.',
-      { cwd, url, remote, push_url: param.text('Another address for pushing.').optional(), ...storedCredentials },
+      remoteSetParams,
       async (git, { remote: name, push_url }) => {
         await git.run('remote', Object.hasOwn(await remotes(git, true), name) ? 'set-url' : 'add', '--', name, git.url);
         if (push_url) await git.run('remote', 'set-url', '--push', '--', name, withoutPassword(push_url));
@@ -229,9 +255,12 @@ export const gitFunctions: ExecutionModule = {
         url,
         heads: flag('Only branches.'),
         tags: flag('Only tags.'),
-        filter: param.text('Only the refs that match this pattern.').optional().unlessEmpty(),
-        ...online,
+        ...account,
+        identity,
         ...https,
+        ...reporting,
+        filter: param.text('Only the refs that match this pattern.').optional().unlessEmpty(),
+        saltenv,
       },
       async (git, { heads, tags, filter }) => {
         const listing = await git.online('ls-remote', ...longOptions({ heads, tags }), '--', git.url, ...given(filter));
@@ -240,7 +269,7 @@ export const gitFunctions: ExecutionModule = {
     ),
     ls_remote: withGit(
       'The refs of a remote, given by name or address.',
-      { cwd: cwd.optional(), remote, ref: rev.optional(), ...options, ...online, ...https },
+      { cwd: cwd.optional(), remote, ref: rev.optional(), ...running, identity, ...https, ...reporting, saltenv },
       async ({ context, settings }, args) => {
         const git = new Git(context, { ...settings, url: args.remote });
         return Object.fromEntries(
@@ -281,5 +310,5 @@ export const gitFunctions: ExecutionModule = {
       },
       run: (args, context) => new GitConfig(context, args).unset(args.key, args.value_regex, args.all).then(() => true),
     }),
-  }),
+  },
 };

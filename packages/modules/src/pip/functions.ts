@@ -1,12 +1,11 @@
 import { type Context, defineFunction, type ExecutionModule, param } from '@brine/sdk';
-import { inSaltsOrder } from '../os/positions.ts';
 import type { CommandResult } from '../shared/commands/run.ts';
 import { upgradeAll } from './installing.ts';
 import { install, uninstall } from './operations.ts';
 import { installParams, pkgs, place, requirements, saltenv, transport } from './params.ts';
 import { canonicalName, installedIn, outdatedIn, readPip } from './pip.ts';
-import { POSITIONS } from './positions.ts';
 
+const { bin_env, user, cwd, env_vars, use_vt } = place;
 const pkg = param.text('The name of a package.');
 
 function failingJob(context: Context, result: CommandResult): CommandResult {
@@ -16,7 +15,7 @@ function failingJob(context: Context, result: CommandResult): CommandResult {
 
 export const pipFunctions: ExecutionModule = {
   doc: 'Python packages, in a virtual environment or on the system.',
-  functions: inSaltsOrder(POSITIONS, {
+  functions: {
     install: defineFunction({
       doc: "Installs packages, and gives pip's output and exit status.",
       params: installParams,
@@ -25,12 +24,12 @@ export const pipFunctions: ExecutionModule = {
     }),
     uninstall: defineFunction({
       doc: "Removes packages, and gives pip's output and exit status.",
-      params: { pkgs, requirements, ...place, ...transport, saltenv },
+      params: { pkgs, requirements, bin_env, ...transport, user, cwd, saltenv, use_vt, env_vars },
       run: async (args, context) => failingJob(context, await uninstall(context, args)),
     }),
     freeze: defineFunction({
       doc: 'The installed packages, as lines of a requirements file.',
-      params: place,
+      params: { bin_env, user, cwd, use_vt, env_vars },
       lenient: true,
       run: async (args, context) => (await readPip(context, args, 'freeze', '--all')).split('\n').filter(Boolean),
     }),
@@ -47,7 +46,7 @@ export const pipFunctions: ExecutionModule = {
     }),
     version: defineFunction({
       doc: "Pip's version.",
-      params: { bin_env: place.bin_env, cwd: place.cwd, user: place.user },
+      params: { bin_env, cwd, user },
       run: async (args, context) => /^pip (\S+)/.exec(await readPip(context, args, '--version'))?.[1] ?? null,
     }),
     is_installed: defineFunction({
@@ -69,8 +68,8 @@ export const pipFunctions: ExecutionModule = {
     }),
     upgrade: defineFunction({
       doc: 'Upgrades every package.',
-      params: place,
+      params: { bin_env, user, cwd, use_vt, env_vars },
       run: async (args, context) => ({ changes: await upgradeAll(context, args), result: true, comment: '' }),
     }),
-  }),
+  },
 };

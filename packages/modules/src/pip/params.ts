@@ -41,7 +41,13 @@ export const transport = {
   timeout: param.number('The socket time-out, in seconds.').optional(),
 };
 
-export const installOptions = {
+export const saltenv = text('The environment that `salt://` means.');
+const { bin_env, user, cwd, env_vars, use_vt } = place;
+
+export const installParams = {
+  pkgs,
+  requirements,
+  bin_env,
   use_wheel: param.ignored('Pip prefers wheels.'),
   no_use_wheel: flag('Build everything from source.'),
   ...transport,
@@ -50,40 +56,43 @@ export const installOptions = {
   index_url: text('The package index.'),
   extra_index_url: list('More indexes.'),
   no_index: flag('Use no index.'),
+  mirrors: goneFromPip,
+  build: needless,
   target: text('Install into this folder.'),
+  download: goneFromPip,
+  download_cache: text('An older name for `cache_dir`.'),
   source: text('Where editable projects are checked out.'),
   upgrade: flag('Upgrade to the newest version allowed.'),
   force_reinstall: flag('Reinstall what is already right.'),
   ignore_installed: flag('Install over what is there.'),
   exists_action: param.choice(['s', 'i', 'w', 'b', 'a'], 'What to do when a path exists.').optional(),
   no_deps: flag('Leave out dependencies.'),
-  install_options: param.texts('Options for `setup.py install`.').default([]),
+  no_install: goneFromPip,
+  no_download: goneFromPip,
   global_options: param.texts('Global options for `setup.py`.').default([]),
+  install_options: param.texts('Options for `setup.py install`.').default([]),
+  user,
+  cwd,
   pre_releases: flag('Allow pre-releases.'),
   cert: text('A bundle of certificate authorities.'),
+  allow_all_external: needless,
+  allow_external: needless,
+  allow_unverified: needless,
+  process_dependency_links: goneFromPip,
+  saltenv,
+  env_vars,
+  use_vt,
   trusted_host: list('Hosts to trust without valid HTTPS.'),
   no_cache_dir: flag('Use no cache.'),
-  cache_dir: text("Pip's cache."),
-  no_binary: list('Packages to build from source, or `:all:`.'),
   extra_args: param
     .custom('list', 'More arguments for pip: words, or mappings from an option to its value.', (value) =>
       [value].flat().flatMap((item) => (isDict(item) ? [...item].flat() : [item]).map(str)),
     )
     .default([])
     .unlessEmpty(),
+  cache_dir: text("Pip's cache."),
+  no_binary: list('Packages to build from source, or `:all:`.'),
   disable_version_check: param.ignored('Pip never checks its own version.'),
-  mirrors: goneFromPip,
-  build: needless,
-  download: goneFromPip,
-  download_cache: text('An older name for `cache_dir`.'),
-  no_install: goneFromPip,
-  no_download: goneFromPip,
-  allow_all_external: needless,
-  allow_external: needless,
-  allow_unverified: needless,
-  process_dependency_links: goneFromPip,
 };
 
-export const saltenv = text('The environment that `salt://` means.');
-export const installParams = { pkgs, requirements, ...place, ...installOptions, saltenv };
 export type PipRequest = Partial<Args<typeof installParams>>;

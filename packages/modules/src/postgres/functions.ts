@@ -1,7 +1,6 @@
 import { which } from '@brine/runtime';
 import { type Args, type ExecutionFunction, type ExecutionModule, type Params, param } from '@brine/sdk';
 import { Dict, type Plain, toValue } from '@brine/value';
-import { inSaltsOrder } from '../os/positions.ts';
 import {
   alterDatabase,
   createDatabase,
@@ -23,22 +22,25 @@ import {
   installedExtensions,
 } from './extensions.ts';
 import { connection, connectState, flag, stateConnection } from './params.ts';
-import { POSITIONS } from './positions.ts';
 import { changePrivileges, objectsToChange, privilegeParams, readEntries } from './privileges.ts';
 import { type Connection, Psql } from './psql.ts';
-import { dropRole, findRole, listRoles, roleParams, rolePassword, writeRole } from './roles.ts';
+import { dropRole, findRole, listRoles, roleParams, rolePassword as rolepassword, writeRole } from './roles.ts';
 
 type Body<P extends Params> = (psql: Psql, args: Args<P>) => Promise<Plain>;
 
 const name = param.text('Its name.');
 const dbname = param.text('The database.');
 const return_password = flag("Include the password's hash.");
-const roleSettings = { ...roleParams, rolepassword: rolePassword };
+const { runas, ...server } = connection;
+const { user, host, port, maintenance_db, password } = server;
+const { createdb, createroles, encrypted, superuser, replication, inherit, login, connlimit, valid_until, groups } =
+  roleParams;
+const { db_user, db_password, db_host, db_port } = stateConnection;
 const done = (work: Promise<unknown>): Promise<true> => work.then(() => true);
 const mapping = async (rows: Promise<Map<string, Plain>>): Promise<Dict> =>
   new Dict([...(await rows)].map(([key, row]) => [key, toValue(row)]));
 
-/** The connection's arguments follow `first`, as in Salt's signatures. */
+/** The connection's arguments that `first` lacks follow it, as in Salt's signatures. */
 function connected<P extends Params, Q extends Params>(
   doc: string,
   [first, last]: [P, Q?],
@@ -54,32 +56,44 @@ function connected<P extends Params, Q extends Params>(
 function inDatabase<P extends Params>(doc: string, params: P, body: Body<P>): ExecutionFunction {
   return {
     doc,
-    params: { dbname, ...params, ...stateConnection },
+    params: { dbname, ...params, user: runas, db_user, db_password, db_host, db_port, maintenance_db },
     run: (args, context) =>
       body(connectState(context, args as Args<typeof stateConnection>).in(args.dbname as string), args as Args<P>),
   };
 }
 
-function roleFunctions(kind: 'user' | 'group'): Record<string, ExecutionFunction> {
-  const role = { name: name.alias(`${kind}name`) };
-  return {
-    [`${kind}_create`]: connected(`Creates a ${kind}.`, [role, roleSettings], (psql, args) =>
-      done(writeRole(psql, 'CREATE', args.name, { ...args, login: args.login ?? kind === 'user' })),
-    ),
-    [`${kind}_update`]: connected(`Changes a ${kind}.`, [role, roleSettings], (psql, args) =>
-      done(writeRole(psql, 'ALTER', args.name, args)),
-    ),
-    [`${kind}_remove`]: connected(`Removes a ${kind}.`, [role], (psql, args) => done(dropRole(psql, args.name))),
-  };
+type RoleSignature = Omit<typeof roleParams, 'createdb' | 'createroles'> & { rolepassword: typeof rolepassword };
+
+const role = (kind: string) => ({ name: name.alias(`${kind}name`), ...server, createdb, createroles });
+const userEnding = { replication, rolepassword, valid_until, groups, runas };
+const groupEnding = { superuser, replication, rolepassword, groups, runas, connlimit, valid_until };
+
+function createRole(kind: 'user' | 'group', params: RoleSignature): ExecutionFunction {
+  return connected(`Creates a ${kind}.`, [{ ...role(kind), ...params }], (psql, args) =>
+    done(writeRole(psql, 'CREATE', args.name, { ...args, login: args.login ?? kind === 'user' })),
+  );
 }
 
-const { object_type, prepend } = privilegeParams;
+function updateRole(kind: 'user' | 'group', params: RoleSignature): ExecutionFunction {
+  return connected(`Changes a ${kind}.`, [{ ...role(kind), ...params }], (psql, args) =>
+    done(writeRole(psql, 'ALTER', args.name, args)),
+  );
+}
+
+function removeRole(kind: 'user' | 'group'): ExecutionFunction {
+  return connected(`Removes a ${kind}.`, [{ name: role(kind).name }], (psql, args) => done(dropRole(psql, args.name)));
+}
+
+const { grant_option, prepend, ...grant } = privilegeParams;
+const { object_type } = grant;
+const objectPlace = { prepend, maintenance_db, user, host, port, password, runas };
+const granting = { ...grant, grant_option, ...objectPlace };
 
 export const postgresFunctions: ExecutionModule = {
   doc: "PostgreSQL's databases, roles, schemas, extensions and privileges.",
   unavailable: ({ opts }) =>
     which('psql') || opts.has('postgres.bins_dir') ? undefined : 'The psql program is not installed.',
-  functions: inSaltsOrder(POSITIONS, {
+  functions: {
     version: connected("The server's version.", [{}], (psql) => psql.run('SHOW server_version')),
     psql_query: connected(
       'Runs a query that gives rows, and gives them with their values as text.',
@@ -91,18 +105,18 @@ export const postgresFunctions: ExecutionModule = {
     db_exists: connected('Whether a database exists.', [{ name }], async (psql, args) =>
       (await listDatabases(psql)).has(args.name),
     ),
-    db_create: connected('Creates a database.', [{ name }, databaseParams], (psql, args) =>
+    db_create: connected('Creates a database.', [{ name, ...server, ...databaseParams }], (psql, args) =>
       done(createDatabase(psql, args.name, args)),
     ),
     db_alter: connected(
       "Changes a database's owner or tablespace.",
-      [{ name }, { tablespace: databaseParams.tablespace, owner: databaseParams.owner, owner_recurse }],
+      [{ name, ...server, tablespace: databaseParams.tablespace, owner: databaseParams.owner, owner_recurse }],
       (psql, args) => done(alterDatabase(psql, args.name, args, args.owner_recurse)),
     ),
     db_remove: connected('Removes a database.', [{ name }], (psql, args) => done(dropDatabase(psql, args.name))),
     owner_to: connected(
       'Gives the objects in a database to a role.',
-      [{ dbname, ownername: param.text('The role.') }],
+      [{ dbname, ownername: param.text('The role.'), user, host, port, password, runas }],
       (psql, args) => done(handOver(psql.in(args.dbname), args.ownername)),
     ),
 
@@ -115,8 +129,12 @@ export const postgresFunctions: ExecutionModule = {
     user_exists: connected('Whether a role exists.', [{ name }], async (psql, args) =>
       Boolean(await findRole(psql, args.name)),
     ),
-    ...roleFunctions('user'),
-    ...roleFunctions('group'),
+    user_create: createRole('user', { inherit, login, connlimit, encrypted, superuser, ...userEnding }),
+    user_update: updateRole('user', { encrypted, superuser, inherit, login, connlimit, ...userEnding }),
+    user_remove: removeRole('user'),
+    group_create: createRole('group', { encrypted, login, inherit, ...groupEnding }),
+    group_update: updateRole('group', { encrypted, inherit, login, ...groupEnding }),
+    group_remove: removeRole('group'),
 
     schema_list: inDatabase('The schemas.', {}, (psql) => mapping(listSchemas(psql))),
     schema_get: inDatabase(
@@ -149,7 +167,7 @@ export const postgresFunctions: ExecutionModule = {
 
     privileges_list: connected(
       "Each role's privileges on an object, and whether it may pass them on.",
-      [{ name, object_type, prepend }],
+      [{ name, object_type, ...objectPlace }],
       async (psql, args) => {
         const roles = new Map<string, Plain>();
         for (const { role, privilege, grantable } of await readEntries(psql, { ...args, object_name: args.name })) {
@@ -162,14 +180,14 @@ export const postgresFunctions: ExecutionModule = {
         return Object.fromEntries(roles);
       },
     ),
-    has_privileges: connected('Whether a role has all of these privileges.', [privilegeParams], async (psql, args) => {
+    has_privileges: connected('Whether a role has all of these privileges.', [granting], async (psql, args) => {
       return (await objectsToChange(psql, args, 'grant')).length === 0;
     }),
-    privileges_grant: connected('Grants privileges.', [privilegeParams], (psql, args) =>
+    privileges_grant: connected('Grants privileges.', [granting], (psql, args) =>
       done(changePrivileges(psql, args, 'grant')),
     ),
-    privileges_revoke: connected('Revokes privileges.', [privilegeParams], (psql, args) =>
+    privileges_revoke: connected('Revokes privileges.', [{ ...grant, ...objectPlace, grant_option }], (psql, args) =>
       done(changePrivileges(psql, { ...args, grant_option: false }, 'revoke')),
     ),
-  }),
+  },
 };

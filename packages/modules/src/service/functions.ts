@@ -9,7 +9,6 @@ import {
 } from '@brine/sdk';
 import { Dict, type Value } from '@brine/value';
 import { isGlob, matchesGlob } from '@brine/value/glob';
-import { inSaltsOrder } from '../os/positions.ts';
 import type { Action, Service } from './manager.ts';
 import { act, actionParams, managerFor, prepare, readService, serviceName, setEnabled } from './operations.ts';
 import { isMasked, setMasked, showUnit, systemd } from './systemd.ts';
@@ -39,11 +38,13 @@ const action = (verb: Action, doc: string): ExecutionFunction =>
     },
   });
 
-const enabling = (enabled: boolean, doc: string): ExecutionFunction =>
+const { no_block, ...unmasking } = actionParams;
+
+const enabling = (enabled: boolean, doc: string, params = { ...actionParams, root }): ExecutionFunction =>
   defineFunction({
     doc,
     lenient: true,
-    params: { name: serviceName, ...actionParams, root },
+    params: { name: serviceName, ...params },
     async run(args, context) {
       await prepare(context, args.name, args);
       await setEnabled(context, args.name, enabled, args.root);
@@ -95,10 +96,7 @@ export const serviceFunctions: ExecutionModule = {
     reload: action('reload', 'Makes a service read its configuration again.'),
     force_reload: action('force-reload', 'Reloads a service if it can be reloaded, and restarts it otherwise.'),
     enable: enabling(true, 'Makes a service start at boot.'),
-    ...inSaltsOrder(
-      { disable: 'name no_block root' },
-      { disable: enabling(false, 'Keeps a service from starting at boot.') },
-    ),
+    disable: enabling(false, 'Keeps a service from starting at boot.', { no_block, root, ...unmasking }),
     mask: masking(true, 'Masks a systemd unit.'),
     unmask: masking(false, 'Unmasks a systemd unit.'),
     available: question('Whether there is such a service.', (service) => service !== undefined),

@@ -79,6 +79,8 @@ function runOne(caller: Context, args: RunArgs, module: string, fun: string, fie
 
 const applyParams = { mods: mods.optional(), test, exclude, queue, whitelist, ...runParams };
 const { saltenv, pillarenv, pillar, pillar_enc, concurrent, mock } = runParams;
+const { state_events, ...besidesEvents } = runParams;
+const { sync_mods, ...besidesSync } = besidesEvents;
 
 export const applyFunctions: Record<string, ExecutionFunction> = {
   apply: defineFunction({
@@ -99,14 +101,14 @@ export const applyFunctions: Record<string, ExecutionFunction> = {
     ...runner,
     doc: 'Run all that the top file gives this minion.',
     readsTree: true,
-    params: { test, queue, exclude, whitelist, ...runParams },
+    params: { test, queue, state_events, exclude, whitelist, ...besidesEvents },
     run: apply,
   }),
   sls: defineFunction({
     ...runner,
     doc: 'Run the given SLS files.',
     readsTree: true,
-    params: { mods, test, exclude, queue, ...runParams },
+    params: { mods, test, exclude, queue, sync_mods, state_events, ...besidesSync },
     run(args, context) {
       if (args.mods.length === 0) throw new ArgumentError('state.sls needs the name of at least one SLS');
       return apply(args, context);
@@ -127,7 +129,7 @@ export const applyFunctions: Record<string, ExecutionFunction> = {
     ...runner,
     doc: 'Run one ID of the given SLS files, and what it requires.',
     readsTree: true,
-    params: { id_: param.text('The ID.'), mods, test, queue, ...runParams },
+    params: { id_: param.text('The ID.'), mods, test, queue, state_events, ...besidesEvents },
     run: (args, caller) =>
       inSession(caller, args, RUNS, async ({ context, run }) => {
         const tree = await loadSls(context, args.mods);

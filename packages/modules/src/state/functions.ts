@@ -1,14 +1,7 @@
 import { defineFunction, type ExecutionFunction, type ExecutionModule, param, traitsOf, withTraits } from '@brine/sdk';
 import { disabledStates } from '@brine/state';
-import { inSaltsOrder } from '../os/positions.ts';
 import { applyFunctions } from './apply.ts';
 import { showFunctions } from './show.ts';
-
-const ORDERS = {
-  highstate: 'test queue state_events',
-  sls: 'mods test exclude queue sync_mods state_events',
-  sls_id: 'id_ mods test queue state_events',
-};
 
 function switchFunction(doc: string, verb: 'disabled' | 'enabled'): ExecutionFunction {
   return defineFunction({
@@ -30,7 +23,7 @@ export const stateFunctions: ExecutionModule = {
   doc: 'Run states, or show what they compile to.',
   onDevice: true,
   functions: {
-    ...withTraits({ compilesStates: true }, { ...inSaltsOrder(ORDERS, applyFunctions), ...showFunctions }),
+    ...withTraits({ compilesStates: true }, { ...applyFunctions, ...showFunctions }),
     running: defineFunction({
       doc: 'A sentence for each other job that is running a `state` function.',
       params: { concurrent: param.flag('Report none.').default(false) },

@@ -1,24 +1,21 @@
 import { defineFunction, type ExecutionModule, param } from '@brine/sdk';
-import { inSaltsOrder } from '../os/positions.ts';
 import { askInterpreter, createEnvironment, createParams } from './create.ts';
 
 const path = param.text('The full path of the environment.');
-const POSITIONS = {
-  create:
-    'path venv_bin system_site_packages distribute clear python extra_search_dir never_download prompt pip symlinks upgrade',
-};
+const { user, ...creating } = createParams;
 
 export const virtualenvFunctions: ExecutionModule = {
   doc: "Python's virtual environments.",
-  functions: inSaltsOrder(POSITIONS, {
+  functions: {
     create: defineFunction({
       doc: "Makes an environment, and gives the program's output and exit status.",
       params: {
         path,
-        ...createParams,
+        ...creating,
         pip: param.ignored('Pip is always installed.'),
         symlinks: param.flag('With venv, link to the interpreter.').default(false),
         upgrade: param.flag('With venv, adapt the environment to an upgraded Python.').default(false),
+        user,
       },
       lenient: true,
       async run(args, context) {
@@ -33,5 +30,5 @@ export const virtualenvFunctions: ExecutionModule = {
       run: ({ venv }, context) =>
         askInterpreter(context, venv, undefined, '-c', 'import sysconfig; print(sysconfig.get_path("purelib"))'),
     }),
-  }),
+  },
 };

@@ -12,7 +12,7 @@ import {
 } from '@brine/sdk';
 import type { PlainRecord } from '@brine/value';
 import { installChecked, stillNeeded } from '../pip/installing.ts';
-import { goneFromPip, type PipRequest, installOptions as pip, pkgs, place, requirements } from '../pip/params.ts';
+import { goneFromPip, type PipRequest, installParams as pip, pkgs, place, requirements } from '../pip/params.ts';
 import { readPip } from '../pip/pip.ts';
 import { outputOf } from '../shared/commands/tool.ts';
 import { isFile } from '../shared/fs/paths.ts';

@@ -1,12 +1,12 @@
 import { bindArguments } from '@brine/sdk';
 import { Dict } from '@brine/value';
 import { expect, test } from 'vitest';
-import { cmdFunctions } from '../cmd/functions.ts';
-import { gitFunctions } from '../git/functions.ts';
-import { pipFunctions } from '../pip/functions.ts';
-import { pkgFunctions } from '../pkg/functions.ts';
-import { postgresFunctions } from '../postgres/functions.ts';
-import { stateFunctions } from '../state/functions.ts';
+import { cmdFunctions } from './cmd/functions.ts';
+import { gitFunctions } from './git/functions.ts';
+import { pipFunctions } from './pip/functions.ts';
+import { pkgFunctions } from './pkg/functions.ts';
+import { postgresFunctions } from './postgres/functions.ts';
+import { stateFunctions } from './state/functions.ts';
 
 test.each([
   [gitFunctions, 'remotes', ['/srv/app', 'deploy'], { user: 'deploy', redact_auth: true }],
