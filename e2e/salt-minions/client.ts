@@ -3,9 +3,9 @@ import { toJs } from '@brine/value';
 import { parseSaltMsgpack } from '@brine/value/salt-msgpack';
 import { expect, onTestFinished } from 'vitest';
 import { Request, Subscriber } from 'zeromq';
-import { Cipher } from '../../apps/master/src/salt/cipher.ts';
-import { decryptWith, signX931 } from '../../apps/master/src/salt/rsa.ts';
-import { encode } from '../../apps/master/src/salt/wire.ts';
+import { Cipher } from '../../apps/master/src/doors/salt/cipher.ts';
+import { decryptWith, signX931 } from '../../apps/master/src/doors/salt/rsa.ts';
+import { encode } from '../../apps/master/src/doors/salt/wire.ts';
 
 export function rsaKeys() {
   const { privateKey, publicKey } = generateKeyPairSync('rsa', { modulusLength: 2048 });

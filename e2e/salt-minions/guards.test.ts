@@ -1,7 +1,7 @@
 import { createHash, verify } from 'node:crypto';
 import { cpSync, symlinkSync } from 'node:fs';
 import { expect, it, onTestFinished } from 'vitest';
-import { encode } from '../../apps/master/src/salt/wire.ts';
+import { encode } from '../../apps/master/src/doors/salt/wire.ts';
 import { freePort } from '../support/commands.ts';
 import { Fleet } from '../support/fleet.ts';
 import { describeNeeding } from '../support/sandbox.ts';

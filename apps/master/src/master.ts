@@ -6,33 +6,33 @@ import type { JobOrder } from '@brine/protocol';
 import { Listener } from '@brine/protocol/listener';
 import { createLogger, type LogSink, SecretNames } from '@brine/runtime';
 import { messageOf } from '@brine/value';
-import { openAdminSockets } from './admin/sockets.ts';
 import { firePresenceEvents } from './automation/presence-events.ts';
-import { Reactor } from './automation/reactor.ts';
+import { Reactor } from './automation/reactor/reactor.ts';
+import { actionsForPillar } from './automation/runs/actions.ts';
+import { Runs } from './automation/runs/runs.ts';
+import { Workshop } from './automation/runs/workers.ts';
 import { ownZone, startSchedule } from './automation/schedule.ts';
 import { StoreClock } from './cluster/clock.ts';
+import { EventBus } from './cluster/events.ts';
 import { joinMasters } from './cluster/join.ts';
-import { Mail } from './cluster/mail.ts';
-import { Members } from './cluster/members.ts';
-import { EventBus } from './events.ts';
-import { Gate } from './fleet/gate.ts';
-import { Sources } from './fleet/git.ts';
+import { Members } from './cluster/membership.ts';
+import { Mail } from './cluster/rpc.ts';
+import { Mine } from './content/mine/mine.ts';
+import { PillarService } from './content/pillar/pillar.ts';
+import { Sources } from './content/sources.ts';
+import { openAdminSockets } from './doors/admin/sockets.ts';
+import { minionRequests } from './doors/minions/requests.ts';
 import { GrainApproval } from './fleet/grain-approval.ts';
-import { PillarService } from './fleet/pillar.ts';
+import { Gate } from './fleet/key-acceptance.ts';
+import { Switchboard } from './fleet/link-router.ts';
 import { Presence } from './fleet/presence.ts';
-import { minionRequests } from './fleet/requests.ts';
 import { Roster } from './fleet/roster.ts';
 import { Sessions } from './fleet/sessions.ts';
-import { Switchboard } from './fleet/switchboard.ts';
-import { Bulletin } from './jobs/bulletin.ts';
 import { History } from './jobs/history.ts';
 import { Jobs } from './jobs/jobs.ts';
-import { orderFor, Plans } from './jobs/plans.ts';
 import { Returns } from './jobs/returns.ts';
-import { Mine } from './mine/mine.ts';
-import { actionsForPillar } from './runs/actions.ts';
-import { Runs } from './runs/runs.ts';
-import { Workshop } from './runs/workshop.ts';
+import { orderFor, Plans } from './jobs/specs.ts';
+import { Bulletin } from './jobs/watchers.ts';
 import type { Services } from './services.ts';
 
 /** Starts a master, and gives the call that stops it. */
@@ -66,7 +66,11 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
   const host = settings.ipv6 && settings.interface === '0.0.0.0' ? '::' : settings.interface;
   const fleet = { config, log, records, roster, presence, switchboard, gate, host, identity: identity.publicKey };
   const salt = settings.salt_minions
-    ? await (await import('./salt/index.ts')).openSaltSide({ ...fleet, orderFor: orderOf, jobs: (): Jobs => jobs })
+    ? await (await import('./doors/salt/index.ts')).openSaltSide({
+        ...fleet,
+        orderFor: orderOf,
+        jobs: (): Jobs => jobs,
+      })
     : undefined;
   const links = salt?.links ?? switchboard;
   const approval = new GrainApproval(records, settings.trusted_grains);

@@ -1,5 +1,5 @@
 import { runDaemon } from '@brine/command/daemon';
 import { loadApiConfig } from '@brine/config';
-import { startApi } from './api/server.ts';
+import { startApi } from './doors/api/server.ts';
 
 await runDaemon({ name: 'salt-api', lockFile: 'api.lock', load: loadApiConfig, start: startApi });

@@ -2,24 +2,24 @@ import type { Records } from '@brine/cache';
 import type { MasterConfig } from '@brine/config';
 import type { FileSource } from '@brine/files';
 import type { Logger } from '@brine/runtime';
-import type { Reactor } from './automation/reactor.ts';
+import type { Reactor } from './automation/reactor/reactor.ts';
+import type { Limits } from './automation/runs/origin.ts';
+import type { Runs } from './automation/runs/runs.ts';
+import type { Workshop } from './automation/runs/workers.ts';
 import type { StoreClock } from './cluster/clock.ts';
-import type { Members } from './cluster/members.ts';
-import type { EventBus } from './events.ts';
-import type { Sources } from './fleet/git.ts';
+import type { EventBus } from './cluster/events.ts';
+import type { Members } from './cluster/membership.ts';
+import type { Mine } from './content/mine/mine.ts';
+import type { PillarService } from './content/pillar/pillar.ts';
+import type { Sources } from './content/sources.ts';
 import type { GrainApproval } from './fleet/grain-approval.ts';
 import type { MinionLinks } from './fleet/links.ts';
-import type { PillarService } from './fleet/pillar.ts';
 import type { Roster } from './fleet/roster.ts';
-import type { Bulletin } from './jobs/bulletin.ts';
 import type { History } from './jobs/history.ts';
 import type { Jobs } from './jobs/jobs.ts';
-import type { Plans } from './jobs/plans.ts';
 import type { Returns } from './jobs/returns.ts';
-import type { Mine } from './mine/mine.ts';
-import type { Limits } from './runs/origin.ts';
-import type { Runs } from './runs/runs.ts';
-import type { Workshop } from './runs/workshop.ts';
+import type { Plans } from './jobs/specs.ts';
+import type { Bulletin } from './jobs/watchers.ts';
 
 /** The parts of a running master, as requests and runners use them. */
 export interface Services {

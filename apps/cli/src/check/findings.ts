@@ -1,6 +1,6 @@
 import { relative } from 'node:path';
 import { compareText } from '@brine/value';
-import { HELD_BACK } from './restraint.ts';
+import { HELD_BACK } from './blocked-functions.ts';
 
 /** `unchecked` is what the check could not judge. */
 export type Severity = 'error' | 'warning' | 'unchecked';

@@ -17,10 +17,10 @@ import { collectGrains } from '@brine/grains';
 import { createLogger } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
 import { Dict, dict, isDict } from '@brine/value';
+import { ownModules, restrainedRegistries } from './blocked-functions.ts';
 import type { Fetched } from './fetched.ts';
 import { type Findings, partMessage } from './findings.ts';
 import { knownMinions, type Minions, minionsIn, readMapping } from './minions.ts';
-import { ownModules, restrainedRegistries } from './restraint.ts';
 
 export const SITE_FLAGS = {
   pillar_root: { names: '--pillar-root DIR', doc: 'The pillar tree, in the place of pillar_roots.' },

@@ -4,9 +4,9 @@ import { renderTemplate } from '@brine/render';
 import type { Context, StateFunction } from '@brine/sdk';
 import { type Chunk, inspectArguments } from '@brine/state';
 import { BrineError, isDict, str, truthy, type Value } from '@brine/value';
+import { heldBack, OWN_STATE } from './blocked-functions.ts';
 import type { Severity } from './findings.ts';
-import type { Rehearsal } from './rehearsal.ts';
-import { heldBack, OWN_STATE } from './restraint.ts';
+import type { Rehearsal } from './offline-render.ts';
 
 const SOURCE_ARGUMENTS = ['source', 'sources', 'source_hash', 'key_url', 'requirements', 'name'];
 const NAMING_GRAINS = ['id', 'host', 'fqdn', 'os', 'os_family', 'oscodename', 'osmajorrelease', 'osarch', 'cpuarch'];

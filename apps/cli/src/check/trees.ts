@@ -3,7 +3,7 @@ import type { CompiledPillar } from '@brine/sdk';
 import { inspectTree, loadTree, readTop } from '@brine/state';
 import { Dict } from '@brine/value';
 import type { Findings } from './findings.ts';
-import { Rehearsal } from './rehearsal.ts';
+import { Rehearsal } from './offline-render.ts';
 import type { Site, Subject } from './site.ts';
 import { problemOf, StateCheck } from './states.ts';
 

@@ -1,6 +1,6 @@
 import type { Store } from '@brine/cache';
 import { describeFault, type Logger } from '@brine/runtime';
-import { persist } from './persist.ts';
+import { persist } from './retry.ts';
 
 /** Past this many, reading everything anew is cheaper than remembering what changed. */
 const MAX_BACKLOG = 100_000;

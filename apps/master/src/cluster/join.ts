@@ -1,12 +1,12 @@
+import type { Switchboard } from '../fleet/link-router.ts';
 import type { Presence } from '../fleet/presence.ts';
 import type { Sessions } from '../fleet/sessions.ts';
-import type { Switchboard } from '../fleet/switchboard.ts';
 import { reportsFromOthers } from '../jobs/reports.ts';
 import { takeOverJobs } from '../jobs/takeover.ts';
 import type { Services } from '../services.ts';
 import { type Follower, follow } from './follow.ts';
-import type { Mail } from './mail.ts';
 import { startRelay } from './relay.ts';
+import type { Mail } from './rpc.ts';
 
 interface Parts {
   mail: Mail;

@@ -1,9 +1,9 @@
 import type { Handlers } from '@brine/protocol';
 import type { ClusterApi } from '@brine/protocol/cluster';
 import { equals } from '@brine/value';
-import type { BusEvent, EventView } from '../events.ts';
 import type { Services } from '../services.ts';
-import type { Mail } from './mail.ts';
+import type { BusEvent, EventView } from './events.ts';
+import type { Mail } from './rpc.ts';
 
 type RelayServices = Pick<Services, 'members' | 'events' | 'bulletin' | 'log'>;
 

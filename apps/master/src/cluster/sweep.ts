@@ -1,7 +1,7 @@
 import type { Records } from '@brine/cache';
 import { describeFault, type Logger } from '@brine/runtime';
-import type { Members } from './members.ts';
-import { persist } from './persist.ts';
+import type { Members } from './membership.ts';
+import { persist } from './retry.ts';
 
 /** A commit that was reported as failed may yet arrive, however late. */
 const SWEEP_EVERY_MS = 30_000;

@@ -3,7 +3,7 @@ import type { MasterApi, Params } from '@brine/protocol';
 import { Refusal } from '@brine/runtime';
 import { Dict, dict } from '@brine/value';
 import { CLAIM_SECONDS, claim } from '../cluster/claims.ts';
-import { busEvent, type EventBus, mayFire } from '../events.ts';
+import { busEvent, type EventBus, mayFire } from '../cluster/events.ts';
 import type { Services } from '../services.ts';
 
 /** Salt's payload for an event from a minion. `jid` is the job that fired it. */

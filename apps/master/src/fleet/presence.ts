@@ -3,8 +3,8 @@ import { EventEmitter } from 'node:events';
 import type { Presence as Place, Records } from '@brine/cache';
 import { type Logger, pause, Turns } from '@brine/runtime';
 import type { Follower } from '../cluster/follow.ts';
-import { dismissed, type Members } from '../cluster/members.ts';
-import { persist } from '../cluster/persist.ts';
+import { dismissed, type Members } from '../cluster/membership.ts';
+import { persist } from '../cluster/retry.ts';
 import type { MinionLink } from './links.ts';
 
 /** Longer than a minion's longest pause between attempts to connect. */

@@ -1,6 +1,6 @@
 import type { MinionApi, Remote, Session } from '@brine/protocol';
 import { ClosedError, within } from '@brine/runtime';
-import type { Forerunner } from './forerunner.ts';
+import type { Forerunner } from '../doors/minions/prefetch.ts';
 import type { MinionLink } from './links.ts';
 
 const PROBE_MS = 2000;

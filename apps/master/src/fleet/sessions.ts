@@ -16,18 +16,18 @@ import {
 } from '@brine/protocol';
 import { type Logger, ProtocolError, RateLimit, Refusal, Turns } from '@brine/runtime';
 import type { Dict } from '@brine/value';
+import type { EventBus } from '../cluster/events.ts';
 import type { Follower } from '../cluster/follow.ts';
-import type { EventBus } from '../events.ts';
-import type { Forerunner } from './forerunner.ts';
-import { authEvent, type Gate } from './gate.ts';
+import type { Forerunner } from '../doors/minions/prefetch.ts';
 import { closingOnViolation, throttled } from './guards.ts';
+import { authEvent, type Gate } from './key-acceptance.ts';
+import type { Switchboard } from './link-router.ts';
 import type { MinionLink } from './links.ts';
 import { announceStart } from './minion-events.ts';
 import type { Presence } from './presence.ts';
 import { takeGrains } from './reported-grains.ts';
 import type { Roster } from './roster.ts';
 import { sessionLink } from './session-link.ts';
-import type { Switchboard } from './switchboard.ts';
 
 const ENROL_WITHIN_MS = 10_000;
 const MAX_SESSIONS_PER_KEY = 64;

@@ -1,13 +1,13 @@
 import type { Fate } from '@brine/cache';
 import { describeFault, type Logger, pause } from '@brine/runtime';
 import { Dict, isDict } from '@brine/value';
-import { persist } from '../cluster/persist.ts';
+import { persist } from '../cluster/retry.ts';
 import type { MinionLinks } from '../fleet/links.ts';
 import type { Roster } from '../fleet/roster.ts';
-import type { Bulletin } from './bulletin.ts';
 import { awaitJob, ResultReader } from './gather.ts';
 import type { History } from './history.ts';
 import type { Jobs } from './jobs.ts';
+import type { Bulletin } from './watchers.ts';
 
 /** Most results arrive within this time, and the minions that are left are asked together. */
 const GATHER_MS = 3000;

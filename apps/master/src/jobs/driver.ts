@@ -12,13 +12,13 @@ import { traitsOf } from '@brine/sdk';
 import { messageOf } from '@brine/value';
 import { pack } from '@brine/value/codec';
 import type { StoreClock } from '../cluster/clock.ts';
-import { persist } from '../cluster/persist.ts';
+import { persist } from '../cluster/retry.ts';
 import type { GrainApproval } from '../fleet/grain-approval.ts';
 import type { MinionLinks } from '../fleet/links.ts';
-import type { Bulletin } from './bulletin.ts';
 import { type History, type JobState, targetKey, toReport } from './history.ts';
-import type { Job } from './plans.ts';
 import { Rollout } from './rollout.ts';
+import type { Job } from './specs.ts';
+import type { Bulletin } from './watchers.ts';
 
 /** Most jobs return sooner than this, and then `running` is never written. */
 const runningDelayMs = (targets: number): number => 200 + targets / 2;

@@ -1,11 +1,11 @@
 import type { Records } from '@brine/cache';
 import { describeFault, type Logger, pause, Turns } from '@brine/runtime';
-import { persist } from '../cluster/persist.ts';
+import { persist } from '../cluster/retry.ts';
 import type { MinionLinks } from '../fleet/links.ts';
-import { isUnfinished } from './bulletin.ts';
 import type { JobDriver } from './driver.ts';
 import { targetKey } from './history.ts';
-import type { Plans } from './plans.ts';
+import type { Plans } from './specs.ts';
+import { isUnfinished } from './watchers.ts';
 
 const LOOK_MS = 250;
 

@@ -5,9 +5,9 @@ import { type Logger, Refusal } from '@brine/runtime';
 import { messageOf } from '@brine/value';
 import { unpack } from '@brine/value/codec';
 import type { StoreClock } from '../cluster/clock.ts';
-import type { Members } from '../cluster/members.ts';
-import type { Bulletin } from './bulletin.ts';
-import type { Job, Plans } from './plans.ts';
+import type { Members } from '../cluster/membership.ts';
+import type { Job, Plans } from './specs.ts';
+import type { Bulletin } from './watchers.ts';
 
 const PRUNE_EVERY_MS = 60_000;
 /** What a target's own records take, beside its result. */

@@ -5,15 +5,15 @@ import { ClosedError, isRefusal, nextJid, pause, Refusal } from '@brine/runtime'
 import { maskCall, saltForm } from '@brine/sdk';
 import type { Alongside } from '../cluster/claims.ts';
 import { timeOfJid } from '../cluster/clock.ts';
-import type { Mail } from '../cluster/mail.ts';
-import { dismissed, type Members } from '../cluster/members.ts';
-import { persist } from '../cluster/persist.ts';
-import type { EventBus } from '../events.ts';
+import type { EventBus } from '../cluster/events.ts';
+import { dismissed, type Members } from '../cluster/membership.ts';
+import { persist } from '../cluster/retry.ts';
+import type { Mail } from '../cluster/rpc.ts';
 import type { Roster } from '../fleet/roster.ts';
 import { ResultAudit } from './audit.ts';
 import { type DriverServices, JobDriver } from './driver.ts';
 import { HeldJobs, openJids } from './held.ts';
-import type { Job, Plans } from './plans.ts';
+import type { Job, Plans } from './specs.ts';
 
 const MAX_OPEN_JOBS = 10_000;
 const MAX_HELD_PER_MINION = 500;

@@ -4,11 +4,11 @@ import { nextJid, ProtocolError, RateLimit, Refusal, type Secrets } from '@brine
 import { maskCall, maskResult, saltForm } from '@brine/sdk';
 import { messageOf, type PlainRecord, type Value } from '@brine/value';
 import { CodecError, pack, unpackValue } from '@brine/value/codec';
-import { busEvent } from '../events.ts';
+import { busEvent } from '../cluster/events.ts';
 import type { Services } from '../services.ts';
-import type { Progress } from './bulletin.ts';
+import { Pieces } from './chunk-writer.ts';
 import { secretsKey, targetKey, toReport } from './history.ts';
-import { Pieces } from './pieces.ts';
+import type { Progress } from './watchers.ts';
 
 const ANNOUNCEMENTS = { perSecond: 20, burst: 200 };
 const NOT_ARRIVED: Fate = { state: 'lost', detail: 'The job began on the minion, and its result has not arrived' };

@@ -1,6 +1,6 @@
 import type { OpenJob, Row } from '@brine/cache';
 import { describeFault } from '@brine/runtime';
-import { isPassing } from '../cluster/persist.ts';
+import { isPassing } from '../cluster/retry.ts';
 import { sweepAfterLosses } from '../cluster/sweep.ts';
 import type { Services } from '../services.ts';
 

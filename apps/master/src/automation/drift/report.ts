@@ -1,0 +1,123 @@
+import type { Call, Fate, Outcome } from '@brine/cache';
+import { Refusal, within } from '@brine/runtime';
+import { dict, type PlainRecord, str } from '@brine/value';
+import { CodecError } from '@brine/value/codec';
+import { awaitJob, ResultReader } from '../../jobs/gather.ts';
+import type { ActingContext } from '../runners/define.ts';
+import { resolveFor, submitJob } from '../runs/actions.ts';
+import { Tally } from './tally.ts';
+
+const MAX_RESULT_BYTES = 64 * 2 ** 20;
+/** Any other argument makes a run something else than the minion's whole highstate. */
+const NEUTRAL_ARGUMENTS = ['test', 'queue', 'concurrent', 'terse', 'state_events', 'failhard'];
+
+type Returned = Extract<Outcome, { state: 'returned' }>;
+
+/** For each minion, the job to judge it by. */
+type Evidence = Map<string, { jid: string; standing: Fate | Outcome }>;
+
+export interface DriftRequest {
+  target: { target: Call['args'][number]; targetType: string };
+  fresh: boolean;
+  jid: string | undefined;
+  timeoutSeconds: number;
+  maxAgeSeconds: number | undefined;
+}
+
+function isHighstate([call, ...others]: readonly Call[]): boolean {
+  if (!call || others.length > 0 || !/^state\.(apply|highstate|test)$/.test(call.fun)) return false;
+  const isNeutral = [...call.kwargs.keys()].every((name) => NEUTRAL_ARGUMENTS.includes(str(name)));
+  return isNeutral && call.args.length <= (call.fun === 'state.highstate' ? 2 : 0);
+}
+
+async function latestHighstates(
+  ids: readonly string[],
+  { records, history, limits }: ActingContext,
+): Promise<Evidence> {
+  const jids: string[] = [];
+  for await (const { key, value } of records.jobs.rows()) if (isHighstate(value.calls)) jids.push(key);
+  const evidence: Evidence = new Map();
+  const wanted = new Set(ids);
+  for (const jid of jids.reverse()) {
+    if (wanted.size === 0) break;
+    if ((await limits?.seesJob?.(jid)) === false) continue;
+    for (const [id, standing] of await history.standings(jid)) {
+      // A run that was lost may have changed things since the one before it.
+      if ((standing.state === 'returned' || standing.state === 'lost') && wanted.delete(id))
+        evidence.set(id, { jid, standing });
+    }
+  }
+  return evidence;
+}
+
+async function ofJob(jid: string, { history, records }: ActingContext): Promise<Evidence> {
+  const { targets } = await history.read(jid);
+  if (!isHighstate((await records.jobs.get(jid))?.calls ?? []))
+    throw new Refusal(
+      'not-a-highstate',
+      `Job ${jid} is not a whole highstate, so it cannot show that a minion is clean`,
+    );
+  return new Map(Array.from(targets, ([id, standing]) => [id, { jid, standing }]));
+}
+
+/** Gives the jid once every target is at rest, or the time is up. */
+async function dryRun(ids: string[], request: DriftRequest, context: ActingContext): Promise<string> {
+  const { run, limits } = context;
+  const call = { fun: 'state.apply', args: [], kwargs: dict({ test: true, queue: true }) };
+  limits?.checkJob?.([call], ids);
+  const jid = await submitJob({ ...request.target, call }, ids, run, context);
+  const done = new AbortController();
+  const atRest = awaitJob(jid, context, AbortSignal.any([done.signal, run.signal]));
+  await within(request.timeoutSeconds * 1000, atRest).finally(() => done.abort());
+  return jid;
+}
+
+/** Why a result no longer tells how the minion stands, if it does not. */
+async function outdated(
+  outcome: Returned,
+  request: DriftRequest,
+  { sources }: ActingContext,
+): Promise<string | undefined> {
+  if (request.fresh) return undefined;
+  const { maxAgeSeconds = Infinity } = request;
+  if (Date.now() - outcome.at > maxAgeSeconds * 1000) return `Its last highstate is over ${maxAgeSeconds} s old.`;
+  const moved = outcome.revision && (await sources.hasMovedSince(outcome.revision));
+  return moved ? 'Git has moved on: there are newer commits than its last highstate used.' : undefined;
+}
+
+async function judge(id: string, jid: string, outcome: Returned, tally: Tally, context: ActingContext): Promise<void> {
+  const { history, roster } = context;
+  if (outcome.size > MAX_RESULT_BYTES)
+    return tally.unchecked(id, `Its result is over ${MAX_RESULT_BYTES / 2 ** 20} MiB.`);
+  const secrets = roster.secretsOf([id], await history.secrets(jid, id));
+  try {
+    tally.add(id, await new ResultReader(history).read({ jid, id, chunks: outcome.chunks }), outcome, secrets);
+  } catch (error) {
+    if (!(error instanceof CodecError || error instanceof Refusal)) throw error;
+    tally.unchecked(id, `Its result cannot be read. ${error.message}`);
+  }
+}
+
+export async function reportDrift(request: DriftRequest, context: ActingContext): Promise<PlainRecord> {
+  const { matched, unknown } = resolveFor(request.target, context);
+  if (matched.length === 0) throw new Refusal('no-match', 'No minions matched the target.');
+  if (request.jid && (await context.limits?.seesJob?.(request.jid)) === false)
+    throw new Refusal('denied', `Job ${request.jid} is not one that ${context.run.user} may see`);
+  const jid = request.fresh ? await dryRun(matched, request, context) : request.jid;
+  const evidence = jid ? await ofJob(jid, context) : await latestHighstates(matched, context);
+  const tally = new Tally();
+  for (const id of unknown) tally.unchecked(id, 'There is no accepted key with this id.');
+  for (const id of matched) {
+    const found = evidence.get(id);
+    if (!found)
+      tally.unchecked(id, jid ? 'It was not a target of the job.' : 'The job history has no highstate of it.');
+    else if (found.standing.state !== 'returned') tally.unchecked(id, `It did not return. [${found.standing.state}]`);
+    else {
+      const reason = await outdated(found.standing, request, context);
+      if (reason) tally.unchecked(id, reason);
+      else await judge(id, found.jid, found.standing, tally, context);
+    }
+  }
+  Object.assign(context.reply, { outputter: 'drift', retcode: tally.retcode });
+  return { jid, ...tally.report() };
+}

@@ -1,0 +1,66 @@
+// The tree's own runners, and the runners that sync them.
+import { extensionNames } from '@brine/extensions';
+import { Refusal } from '@brine/runtime';
+import { type FunctionCall, param } from '@brine/sdk';
+import { Dict, type Plain, str } from '@brine/value';
+import type { Services } from '../../services.ts';
+import { type ActingContext, type ActingRunner, defineActingRunner } from './define.ts';
+
+const LOADED = ['modules', 'states', 'runners', 'pillar', 'utils'];
+/** A master's tree holds these for its minions, so there is nothing to warn of. */
+const FOR_MINIONS = ['grains', 'proxymodules'];
+const KINDS = `clouds modules states grains renderers returners output proxymodules runners wheel engines thorium
+  queues pillar utils sdb cache fileserver tops tokens serializers executors wrapper roster`.split(/\s+/);
+
+const params = {
+  saltenv: param.commaList('The environments to look in.').default(['base']),
+  extmod_whitelist: param.value('Sync only these modules: a list, or a mapping of lists by kind.').optional(),
+  extmod_blacklist: param.value('Do not sync these.').optional(),
+};
+
+function syncer(kind: string): [string, ActingRunner] {
+  const runner = defineActingRunner({
+    doc:
+      kind === 'all' || LOADED.includes(kind)
+        ? `Copies the tree's ${kind === 'all' ? 'extensions' : `\`_${kind}\``} to this master, and names the files that changed.`
+        : 'Copies nothing: a master loads no extension of this kind.',
+    params,
+    async run({ saltenv, extmod_whitelist: whitelist, extmod_blacklist: blacklist }, { config, files, log, pillar }) {
+      const { syncKinds } = await import('@brine/extensions/sync');
+      const host = { opts: config.opts, files, log };
+      const kinds = (kind === 'all' ? KINDS : [kind]).filter((one) => !FOR_MINIONS.includes(one));
+      const request = { environments: saltenv, clean: true, whitelist, blacklist };
+      // A cached pillar may have called a built-in function that is now replaced.
+      const { copied } = await syncKinds(host, kinds, LOADED, request).finally(() => pillar.forgetRenders());
+      return kind === 'all' ? new Dict(KINDS.map((one) => [one, copied.get(one) ?? []])) : (copied.get(kind) ?? []);
+    },
+  });
+  return [`saltutil.sync_${kind}`, runner];
+}
+
+export const syncRunners = Object.fromEntries(['all', ...KINDS].map(syncer));
+
+/** Whether a file in `_runners` may have this function. It runs no code. */
+export const mayBeOwn = (fun: string, { config }: Services): boolean =>
+  extensionNames(config.opts, 'runners').includes(fun.split('.')[0] ?? '');
+
+/** Runs it in a worker. `builtIn` is for when the file turns out not to replace that function. */
+export async function runOwn(
+  call: FunctionCall,
+  { workshop, run, reply }: ActingContext,
+  builtIn: (() => Plain | Promise<Plain>) | undefined,
+): Promise<Plain> {
+  const { value, retcode } = await workshop.run({ kind: 'own-runner', call }, run);
+  const answer = value as Dict;
+  if (answer.has('missing')) {
+    if (builtIn) return builtIn();
+    throw new Refusal('unknown-function', str(answer.get('missing') ?? null));
+  }
+  Object.assign(reply, { retcode, outputter: answer.get('outputter') });
+  return answer.get('value') ?? null;
+}
+
+export async function describeOwn({ config, workshop, run }: ActingContext): Promise<Dict> {
+  if (extensionNames(config.opts, 'runners').length === 0) return new Dict();
+  return (await workshop.run({ kind: 'describe-own-runners' }, run)).value as Dict;
+}

@@ -1,0 +1,124 @@
+import type { Call } from '@brine/cache';
+import { Refusal } from '@brine/runtime';
+import { isDict, str, type Value } from '@brine/value';
+import { compileRegex } from '@brine/value/regex';
+import type { Roster } from '../../fleet/roster.ts';
+
+/** Who is asking. `rules` are from `publisher_acl` or `external_auth`; the master's own user has none and may do anything. */
+export interface Principal {
+  name: string;
+  rules?: Value[] | undefined;
+  /** The back end that the user logged in through. */
+  eauth?: string | undefined;
+}
+
+export type MasterClientKind = 'runner' | 'wheel';
+
+export const describePrincipal = ({ name, eauth }: Principal): string => (eauth ? `${name} (${eauth})` : name);
+
+const deny = ({ name, eauth }: Principal, what: string): Refusal =>
+  new Refusal('denied', `${eauth ? 'external_auth' : 'publisher_acl'} does not let ${name} ${what}`);
+
+const listOf = (value: Value | undefined): Value[] => (Array.isArray(value) ? value : value == null ? [] : [value]);
+
+/** Salt anchors these at the start only, so that 'test.ping' would also allow 'test.ping_anything'. */
+export const matchesWhole = (pattern: Value, text: Value): boolean =>
+  pattern === '*' || compileRegex(str(pattern)).fullMatch(str(text)) !== undefined;
+
+/** Where a rule lists arguments, each must match. One that it does not list could override those, so none is allowed. */
+function allowsArguments(limits: Value, { args, kwargs }: Call): boolean {
+  if (!isDict(limits)) return false;
+  const patterns = listOf(limits.get('args'));
+  const keywords = limits.get('kwargs') ?? null;
+  const fits = (pattern: Value, given: Value | undefined): boolean =>
+    pattern === null || (given !== undefined && matchesWhole(pattern, given));
+  const named = isDict(keywords) ? [...keywords] : [];
+  return (
+    args.length <= patterns.length &&
+    patterns.every((pattern, index) => fits(pattern, args[index])) &&
+    [...kwargs.keys()].every((key) => named.some(([name]) => name === key)) &&
+    named.every(([name, pattern]) => fits(pattern, kwargs.get(name)))
+  );
+}
+
+function allowsCall(rule: Value, call: Call): boolean {
+  if (!isDict(rule)) return matchesWhole(rule, call.fun);
+  return [...rule].some(([fun, limits]) => matchesWhole(fun, call.fun) && allowsArguments(limits, call));
+}
+
+/** A rule that starts with @ is about the master's own functions, and any other is about minions'. */
+const isForMaster = (key: Value): boolean => str(key).startsWith('@');
+
+/** The one gate for jobs: every function must be allowed on every resolved target. What no rule allows is denied. */
+export class JobGate {
+  readonly #rules: Value[] | undefined;
+  readonly #roster: Roster;
+  readonly #resolved = new Map<Value, Set<string>>();
+
+  /** It remembers what the rules' targets resolve to, so it is for one request. */
+  constructor({ rules }: Principal, roster: Roster) {
+    this.#rules = rules;
+    this.#roster = roster;
+  }
+
+  firstDenied(calls: readonly Call[], targets: readonly string[]): Call | undefined {
+    const rules = this.#rules;
+    if (!rules) return undefined;
+    return calls.find((call) => {
+      if (rules.some((rule) => !isDict(rule) && !isForMaster(rule) && allowsCall(rule, call))) return false;
+      const allowed = rules
+        .flatMap((rule) => (isDict(rule) ? [...rule] : []))
+        .filter(
+          ([target, functions]) => !isForMaster(target) && listOf(functions).some((rule) => allowsCall(rule, call)),
+        )
+        .map(([target]) => this.#resolve(target));
+      return !(allowed.some((ids) => ids.size > 0) && targets.every((id) => allowed.some((ids) => ids.has(id))));
+    });
+  }
+
+  #resolve(target: Value): Set<string> {
+    const ids = this.#resolved.get(target) ?? new Set(this.#roster.resolve({ target, targetType: 'compound' }).matched);
+    this.#resolved.set(target, ids);
+    return ids;
+  }
+}
+
+export function checkJob(
+  principal: Principal,
+  calls: readonly Call[],
+  targets: readonly string[],
+  roster: Roster,
+): void {
+  const denied = new JobGate(principal, roster).firstDenied(calls, targets);
+  if (denied) throw deny(principal, `run ${denied.fun} on these minions`);
+}
+
+/** `@runner` or `@wheel` allows all of that kind and `@jobs` one module. As a mapping's key, each lists functions. */
+export function allowsOnMaster({ rules }: Principal, kind: MasterClientKind, call: Call): boolean {
+  if (!rules) return true;
+  const [, moduleName, shortName] = /^(\w+)\.(\w+)$/.exec(call.fun) ?? [];
+  const names = new Map<Value, string>([`@${kind}`, `@${kind}s`].map((key) => [key, call.fun]));
+  if (shortName && !/^(runner|wheel)s?$/.test(moduleName ?? '')) names.set(`@${moduleName}`, shortName);
+  const lists = ([key, functions]: [Value, Value]): boolean => {
+    const fun = names.get(key);
+    return fun !== undefined && listOf(functions).some((rule) => allowsCall(rule, { ...call, fun }));
+  };
+  return rules.some((rule) => (isDict(rule) ? [...rule].some(lists) : names.has(rule)));
+}
+
+/** Whoever may is the master's administrator, as `salt.cmd` is among them. */
+export const allowsEveryRunner = ({ rules }: Principal): boolean =>
+  !rules || rules.includes('@runner') || rules.includes('@runners');
+
+export function checkOnMaster(principal: Principal, kind: MasterClientKind, call: Call): void {
+  if (!allowsOnMaster(principal, kind, call)) throw deny(principal, `run the ${kind} function ${call.fun}`);
+}
+
+/** The requests whose handlers apply the rules. Any other is for the master's own user. */
+const FOR_DELEGATES = ['job.submit', 'job.watch', 'job.read', 'job.kill', 'runner.run', 'runner.start', 'wheel.run'];
+const FOR_LOGINS = [...FOR_DELEGATES, 'events.watch', 'events.hook'];
+
+export function checkRequest(principal: Principal, method: string): void {
+  if (principal.rules && !(principal.eauth ? FOR_LOGINS : FOR_DELEGATES).includes(method))
+    throw deny(principal, "do this, which is for the master's own user");
+}

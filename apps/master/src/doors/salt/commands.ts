@@ -1,0 +1,102 @@
+import { BrineError, Dict, dict, isDict, type Plain, truthy } from '@brine/value';
+import { mayFire } from '../../cluster/events.ts';
+import { minionEvent } from '../../fleet/minion-events.ts';
+import type { Services } from '../../services.ts';
+import { minionRequests } from '../minions/requests.ts';
+import { fileCommands } from './files.ts';
+import { mineCommands } from './mine.ts';
+import type { Publisher } from './publisher.ts';
+import { storeResult } from './results.ts';
+import { Load } from './wire.ts';
+
+interface Asker {
+  id: string;
+  /** What a Brine minion of that id may ask, and so with the same checks. */
+  requests: ReturnType<ReturnType<typeof minionRequests>>;
+}
+
+export type Command = (load: Load, asker: Asker) => Plain | Promise<Plain>;
+
+/** By the most that protocol 2 says about who asks. Protocol 3 proves it for every request. */
+export type Route =
+  | { needs: 'key'; run(load: Load): Promise<Plain> }
+  | { needs: 'id' | 'token'; run(load: Load, id: string): Plain | Promise<Plain> };
+
+async function compilePillar(load: Load, { id, requests }: Asker, services: Services): Promise<Dict> {
+  const { records, roster, log } = services;
+  const grains = load.mapping('grains').set('id', id);
+  // A stock minion's key comes without grains, so these are the first that the master sees.
+  if (!roster.get(id)?.grains)
+    await records.store.commit([records.approvedGrains.put(id, grains)], [records.approvedGrains.unchanged(id)]);
+  await requests['grains.report']({ grains });
+  if (truthy(load.value('ext')))
+    return dict({ _errors: ['A Brine master has no on-demand external pillars for Salt minions'] });
+  const override = load.mapping('pillar_override');
+  const environments = { saltenv: load.optionalText('saltenv'), pillarenv: load.optionalText('pillarenv') };
+  try {
+    const request = { ...environments, override: override.size > 0 ? override : undefined, usual: false };
+    const { data, secrets } = await requests['pillar.compile'](request);
+    // Nothing says which environment is the minion's usual one, so the others' secrets stay masked too.
+    const earlier = environments.saltenv || environments.pillarenv ? (roster.get(id)?.secrets ?? []) : [];
+    if (!request.override) await roster.setPillar(id, { data, secrets: [...new Set([...secrets, ...earlier])] });
+    return data;
+  } catch (error) {
+    if (!(error instanceof BrineError)) throw error;
+    log.warning(`The stock minion ${id} gets no pillar. 'pillar.items' on it says why.`);
+    return dict({ _errors: [error.message] });
+  }
+}
+
+function fireEvents(load: Load, id: string, { events, roster }: Services): true {
+  const batch = load.value('events');
+  for (const event of Array.isArray(batch) ? batch.map((item) => new Load(item)) : [load]) {
+    const tag = event.text('tag');
+    const data = event.value('data');
+    const masking = { secrets: () => roster.secretsOf([id]) };
+    if (tag === 'minion_start' || tag === `salt/minion/${id}/start`) {
+      const grains = load.fields.get('grains');
+      events.fire(tag, () => ({ id, tag, data, cmd: '_minion_event', pretag: null, grains }), masking);
+    } else if (mayFire(id, tag)) {
+      const cause = load.fields.get('jid') ?? (isDict(data) ? data.get('__pub_jid') : undefined);
+      const jid = typeof cause === 'string' ? cause : undefined;
+      events.fire(tag, () => minionEvent(id, tag, isDict(data) ? data : dict({ data }), jid), masking);
+    }
+    // Any other is dropped without a word, as Salt's minion fires reserved tags as a matter of course.
+  }
+  return true;
+}
+
+/** All that Salt's protocol can reach, apart from signing in. */
+export function routes(services: Services, publisher: Publisher, stateOptions: Dict): Map<string, Route> {
+  const requestsOf = minionRequests(services);
+  const needing = (needs: 'id' | 'token', commands: Record<string, Command>): [string, Route][] =>
+    Object.entries(commands).map(([name, command]) => {
+      const run = (load: Load, id: string): Plain | Promise<Plain> =>
+        command(load, { id, requests: requestsOf({ id, grains: services.roster.get(id)?.grains ?? new Dict() }) });
+      return [name, { needs, run }];
+    });
+  return new Map([
+    ...Object.entries(fileCommands(services.sources.backends, stateOptions)).map(([name, run]): [string, Route] => [
+      name,
+      { needs: 'key', run },
+    ]),
+    ...needing('id', {
+      _pillar: (load, asker) => compilePillar(load, asker, services),
+      async _return(load, { id }) {
+        if (!publisher.answered(load.text('jid'), id, load.value('return'))) await storeResult(id, load, services);
+        return true;
+      },
+      // Salt 3008's minions send this as a matter of course.
+      _register_resources(load, { id }) {
+        if ([...load.mapping('resources').values()].some(truthy))
+          services.log.warning(`The stock minion ${id} manages resources, which a Brine master cannot target`);
+        return true;
+      },
+    }),
+    ...needing('token', {
+      ...mineCommands,
+      _master_tops: (_, { requests }) => requests['tops.get']({}),
+      _minion_event: (load, { id }) => fireEvents(load, id, services),
+    }),
+  ]);
+}

@@ -1,0 +1,87 @@
+import type { Records } from '@brine/cache';
+import { ConfigError, type MasterConfig, optionsForMinions } from '@brine/config';
+import { endorse, isEndorsed, toSaltKey } from '@brine/crypto';
+import type { SaltPort } from '@brine/protocol/listener';
+import type { Logger } from '@brine/runtime';
+import { truthy } from '@brine/value';
+import type { Gate } from '../../fleet/key-acceptance.ts';
+import type { MinionLinks } from '../../fleet/links.ts';
+import type { Presence } from '../../fleet/presence.ts';
+import type { Services } from '../../services.ts';
+import { Channel } from './channel.ts';
+import { routes } from './commands.ts';
+import { importKeys, masterKeyIn } from './import-keys.ts';
+import { type LinksParts, MixedLinks } from './mixed-links.ts';
+import { Publisher } from './publisher.ts';
+import { Circle } from './shared-key.ts';
+import { signingIn } from './sign-in.ts';
+import { Stations } from './stock-links.ts';
+
+/** A result comes in one piece. */
+const MAX_MESSAGE_BYTES = 64 * 2 ** 20;
+
+interface Parts extends Omit<LinksParts, 'stations'> {
+  config: MasterConfig;
+  log: Logger;
+  records: Records;
+  presence: Presence;
+  gate: Gate;
+  host: string;
+  /** The master's own public key. */
+  identity: Uint8Array;
+}
+
+/** What the rest of the master sees of stock Salt minions. */
+export interface SaltSide {
+  links: MinionLinks;
+  keyRevoked(id: string): void;
+  serve(services: Services): SaltPort;
+}
+
+function checkOptions({ opts, settings }: MasterConfig): void {
+  if (truthy(opts.get('require_minion_sign_messages') ?? null) && settings.minimum_auth_version < 3) {
+    throw new ConfigError(
+      'Brine does not check the signatures that require_minion_sign_messages asks for. Set minimum_auth_version: 3, ' +
+        'under which every request proves its sender, or remove the option.',
+    );
+  }
+  if (truthy(opts.get('master_sign_pubkey') ?? null)) {
+    throw new ConfigError(
+      'Brine does not sign its key as master_sign_pubkey asks, so minions with verify_master_pubkey_sign would ' +
+        'refuse it. Remove both options, and pin the key with master_finger.',
+    );
+  }
+}
+
+/** Takes over what a Salt master left in `pki_dir`, and opens `publish_port`. Call it before the roster is loaded. */
+export async function openSaltSide(parts: Parts): Promise<SaltSide> {
+  const { config, log, records, presence, gate, host, identity } = parts;
+  const { settings } = config;
+  checkOptions(config);
+  const masterKey = await masterKeyIn(settings.pki_dir);
+  await importKeys(records, settings, log);
+  const circle = new Circle();
+  const publisher = await Publisher.open(host, { settings, circle, masterKey, log });
+  const stations = new Stations(publisher, presence, log);
+  gate.isSuccessor = (id, key, signature, successor) => isEndorsed({ key, signature }, `minion ${id}`, successor);
+  return {
+    links: new MixedLinks({ ...parts, stations }),
+    keyRevoked(id) {
+      if (circle.expel(id)) log.info(`The key that stock minions share has been changed, since ${id} had it`);
+    },
+    serve(services) {
+      const shared = { services, circle, masterKey };
+      const channel = new Channel({
+        ...shared,
+        routes: routes(services, publisher, optionsForMinions(config)),
+        signIn: signingIn({ ...shared, gate, onSignedIn: (id) => stations.signedIn(id) }),
+        onHeard: (id) => stations.heard(id),
+      });
+      return {
+        maxMessageBytes: MAX_MESSAGE_BYTES,
+        voucher: { key: toSaltKey(masterKey), signature: endorse(masterKey, 'master', identity) },
+        answer: (message) => channel.answer(message),
+      };
+    },
+  };
+}

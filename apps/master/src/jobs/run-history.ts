@@ -1,0 +1,90 @@
+import { type Call, type Condition, commitInParts, type Outcome } from '@brine/cache';
+import { CHUNK_BYTES } from '@brine/protocol';
+import { describeFault, nextJid } from '@brine/runtime';
+import { messageOf, str, type Value } from '@brine/value';
+import { pack } from '@brine/value/codec';
+import type { Alongside } from '../cluster/claims.ts';
+import { dismissed } from '../cluster/membership.ts';
+import { persist } from '../cluster/retry.ts';
+import { sweepAfterLosses } from '../cluster/sweep.ts';
+import type { Services } from '../services.ts';
+import { chunkKey, targetKey, toReport } from './history.ts';
+
+type LedgerServices = Pick<Services, 'config' | 'records' | 'members' | 'history' | 'bulletin' | 'log'>;
+
+/** Keeps the master's own runs in the job history, each as a job whose one target is the master. */
+export class Ledger {
+  readonly #services: LedgerServices;
+  readonly #id: string;
+
+  constructor(services: LedgerServices) {
+    this.#services = services;
+    this.#id = str(services.config.opts.get('id') ?? null);
+  }
+
+  /** Gives the run its jid. */
+  async open(masked: Call, user: string, alongside?: Alongside): Promise<string> {
+    const { records, members } = this.#services;
+    for (const calls = [masked]; ; ) {
+      const jid = nextJid();
+      const writes = [
+        records.jobs.put(jid, { at: Date.now(), user, calls, target: this.#id, targetType: 'list' }),
+        records.plans.put(jid, { calls, targets: [[this.#id, { state: 'running' }]], graceSeconds: 0 }),
+        records.openRuns.put(jid, { owner: members.id, id: this.#id, user }),
+        ...(alongside?.writes ?? []),
+      ];
+      if (await records.store.commit(writes, [records.jobs.unchanged(jid), ...(alongside?.conditions ?? [])]))
+        return jid;
+      if (!(await records.jobs.get(jid))) throw dismissed();
+    }
+  }
+
+  async close(jid: string, result: Value, retcode: number, outputter: string | undefined): Promise<void> {
+    const { records, log } = this.#services;
+    const packed = pack(result);
+    const writes = Array.from({ length: Math.ceil(packed.length / CHUNK_BYTES) }, (_, index) =>
+      records.results.put(
+        chunkKey(jid, this.#id, index),
+        packed.subarray(index * CHUNK_BYTES, (index + 1) * CHUNK_BYTES),
+      ),
+    );
+    const size = packed.length;
+    const outcome: Outcome = { state: 'returned', at: Date.now(), retcode, outputter, size, chunks: writes.length };
+    await persist(log, "A runner's result is", async () => {
+      await commitInParts(records.store, writes);
+      await this.#settle(jid, this.#id, outcome);
+    }).catch(async (error) => {
+      const detail = `The run ended, but its result could not be stored: ${messageOf(error)}`;
+      log.error(`The result of run ${jid} could not be stored: ${describeFault(error)}`);
+      await persist(log, "A runner's end is", () =>
+        this.#settle(jid, this.#id, { state: 'lost', at: Date.now(), detail }),
+      );
+    });
+  }
+
+  /** From now on, a run whose master is gone is marked as lost. */
+  watchForOrphans(): void {
+    const { records, members } = this.#services;
+    const sweep = async (): Promise<void> => {
+      for await (const row of records.openRuns.rows()) {
+        await members.learnOf(row.value.owner);
+        if (members.isAlive(row.value.owner)) continue;
+        const detail = 'The master stopped during the run. It is not run again.';
+        await this.#settle(row.key, row.value.id, { state: 'lost', at: Date.now(), detail }, [
+          records.openRuns.unchanged(row.key, row),
+        ]);
+      }
+    };
+    void sweepAfterLosses(this.#services, 'Runs without a master', sweep)();
+  }
+
+  async #settle(jid: string, id: string, outcome: Outcome, conditions: Condition[] = []): Promise<void> {
+    const { records, history, bulletin } = this.#services;
+    const writes = [
+      records.outcomes.put(targetKey(jid, id), outcome),
+      records.openRuns.delete(jid),
+      history.enter(jid, 'size' in outcome ? outcome.size : 0, 1),
+    ];
+    if (await records.store.commit(writes, conditions)) bulletin.post(jid, [toReport(id, outcome)]);
+  }
+}
