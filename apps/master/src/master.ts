@@ -10,29 +10,29 @@ import { firePresenceEvents } from './automation/presence-events.ts';
 import { Reactor } from './automation/reactor/reactor.ts';
 import { actionsForPillar } from './automation/runs/actions.ts';
 import { Runs } from './automation/runs/runs.ts';
-import { Workshop } from './automation/runs/workers.ts';
+import { MasterWorkers } from './automation/runs/workers.ts';
 import { ownZone, startSchedule } from './automation/schedule.ts';
 import { StoreClock } from './cluster/clock.ts';
 import { EventBus } from './cluster/events.ts';
 import { joinMasters } from './cluster/join.ts';
-import { Members } from './cluster/membership.ts';
-import { Mail } from './cluster/rpc.ts';
+import { Membership } from './cluster/membership.ts';
+import { ClusterRpc } from './cluster/rpc.ts';
 import { Mine } from './content/mine/mine.ts';
 import { PillarService } from './content/pillar/pillar.ts';
 import { Sources } from './content/sources.ts';
 import { openAdminSockets } from './doors/admin/sockets.ts';
 import { minionRequests } from './doors/minions/requests.ts';
 import { GrainApproval } from './fleet/grain-approval.ts';
-import { Gate } from './fleet/key-acceptance.ts';
-import { Switchboard } from './fleet/link-router.ts';
+import { KeyAcceptance } from './fleet/key-acceptance.ts';
+import { LinkRouter } from './fleet/link-router.ts';
 import { Presence } from './fleet/presence.ts';
 import { Roster } from './fleet/roster.ts';
 import { Sessions } from './fleet/sessions.ts';
 import { History } from './jobs/history.ts';
 import { Jobs } from './jobs/jobs.ts';
 import { Returns } from './jobs/returns.ts';
-import { orderFor, Plans } from './jobs/specs.ts';
-import { Bulletin } from './jobs/watchers.ts';
+import { JobSpecs, orderFor } from './jobs/specs.ts';
+import { JobWatchers } from './jobs/watchers.ts';
 import type { Services } from './services.ts';
 
 /** Starts a master, and gives the call that stops it. */
@@ -51,20 +51,20 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
 
   const clock = new StoreClock();
   const sharesSchedule = records.store.shared && settings.schedule.size > 0;
-  const members = new Members(records, clock, log, sharesSchedule ? ownZone() : undefined);
-  const mail = new Mail(records, members, log);
+  const membership = new Membership(records, clock, log, sharesSchedule ? ownZone() : undefined);
+  const rpc = new ClusterRpc(records, membership, log);
   const events = new EventBus();
   const sources = await Sources.open(settings, events, log);
-  const bulletin = new Bulletin();
-  const plans = new Plans(records);
+  const watchers = new JobWatchers();
+  const specs = new JobSpecs(records);
   const roster = new Roster(records, settings.nodegroups, new SecretNames(config.opts));
-  const presence = new Presence(records, members, log);
+  const presence = new Presence(records, membership, log);
   const orderOf = async (jid: string, id: string): Promise<JobOrder> =>
-    orderFor(jid, jobs.get(jid) ?? (await plans.get(jid)), id);
-  const switchboard = new Switchboard(presence, members, mail, orderOf);
-  const gate = new Gate(records, settings, log);
+    orderFor(jid, jobs.get(jid) ?? (await specs.get(jid)), id);
+  const router = new LinkRouter(presence, membership, rpc, orderOf);
+  const acceptance = new KeyAcceptance(records, settings, log);
   const host = settings.ipv6 && settings.interface === '0.0.0.0' ? '::' : settings.interface;
-  const fleet = { config, log, records, roster, presence, switchboard, gate, host, identity: identity.publicKey };
+  const fleet = { config, log, records, roster, presence, router, acceptance, host, identity: identity.publicKey };
   const salt = settings.salt_minions
     ? await (await import('./doors/salt/index.ts')).openSaltSide({
         ...fleet,
@@ -72,27 +72,27 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
         jobs: (): Jobs => jobs,
       })
     : undefined;
-  const links = salt?.links ?? switchboard;
+  const links = salt?.links ?? router;
   const approval = new GrainApproval(records, settings.trusted_grains);
-  const history = new History({ records, plans, members, clock, bulletin, settings, log });
+  const history = new History({ records, specs, membership, clock, watchers, settings, log });
   const parts = {
     config,
     sources,
     log,
     records,
-    members,
+    membership,
     clock,
     events,
     roster,
     links,
     approval,
-    bulletin,
-    plans,
+    watchers,
+    specs,
     history,
   };
   const jobs: Jobs = new Jobs({
     ...parts,
-    mail,
+    rpc,
     killRun: (jid) => services.runs.kill(jid),
     onRefused: (jid, id, reason) => returns.refused(jid, id, reason),
   });
@@ -105,7 +105,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     returns,
     mine,
     runs: new Runs(parts, () => services),
-    workshop: new Workshop(() => services, sink, workerEntry),
+    workers: new MasterWorkers(() => services, sink, workerEntry),
     reactor,
     pillar: new PillarService(config, sources.gitPillar, approval, mine, sink, workerEntry),
     files: deferredFiles(() => sources.backends.at()),
@@ -118,9 +118,9 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
   if (settings.master_tops.size > 0) options.set('__master_tops', true);
   const sessions = new Sessions({
     ...parts,
-    gate,
+    acceptance,
     presence,
-    switchboard,
+    router,
     silenceMs,
     authEvents: settings.auth_events,
     maxMinions: settings.max_minions,
@@ -133,9 +133,9 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     salt?.keyRevoked(id);
   };
 
-  await joinMasters(services, { mail, presence, sessions, switchboard });
+  await joinMasters(services, { rpc, presence, sessions, router });
   sources.start(log);
-  services.runs.ledger.watchForOrphans();
+  services.runs.runHistory.watchForOrphans();
   await services.reactor.start();
   if (settings.presence_events) firePresenceEvents(services);
   const listener = await Listener.open({
@@ -155,7 +155,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     closeAdminSockets();
     await reactor.stop();
     sources.stop();
-    await members.leave().catch((error) => log.error(messageOf(error)));
+    await membership.leave().catch((error) => log.error(messageOf(error)));
     // The port closes with the process, so the minions stay recorded as connected and are waited for at the next start.
     await records.store.close();
   };

@@ -5,10 +5,10 @@ import type { Logger } from '@brine/runtime';
 import type { Reactor } from './automation/reactor/reactor.ts';
 import type { Limits } from './automation/runs/origin.ts';
 import type { Runs } from './automation/runs/runs.ts';
-import type { Workshop } from './automation/runs/workers.ts';
+import type { MasterWorkers } from './automation/runs/workers.ts';
 import type { StoreClock } from './cluster/clock.ts';
 import type { EventBus } from './cluster/events.ts';
-import type { Members } from './cluster/membership.ts';
+import type { Membership } from './cluster/membership.ts';
 import type { Mine } from './content/mine/mine.ts';
 import type { PillarService } from './content/pillar/pillar.ts';
 import type { Sources } from './content/sources.ts';
@@ -18,15 +18,15 @@ import type { Roster } from './fleet/roster.ts';
 import type { History } from './jobs/history.ts';
 import type { Jobs } from './jobs/jobs.ts';
 import type { Returns } from './jobs/returns.ts';
-import type { Plans } from './jobs/specs.ts';
-import type { Bulletin } from './jobs/watchers.ts';
+import type { JobSpecs } from './jobs/specs.ts';
+import type { JobWatchers } from './jobs/watchers.ts';
 
 /** The parts of a running master, as requests and runners use them. */
 export interface Services {
   config: MasterConfig;
   log: Logger;
   records: Records;
-  members: Members;
+  membership: Membership;
   clock: StoreClock;
   events: EventBus;
   roster: Roster;
@@ -37,13 +37,13 @@ export interface Services {
   sources: Sources;
   /** Each read is of the current git revision. A run takes one for all its reads, from `sources.backends.at()`. */
   files: FileSource;
-  bulletin: Bulletin;
-  plans: Plans;
+  watchers: JobWatchers;
+  specs: JobSpecs;
   history: History;
   jobs: Jobs;
   returns: Returns;
   runs: Runs;
-  workshop: Workshop;
+  workers: MasterWorkers;
   reactor: Reactor;
   /** Those of whoever asked for the runner. */
   limits?: Limits | undefined;

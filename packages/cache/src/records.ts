@@ -70,8 +70,8 @@ export interface Call {
 
 type TargetState = 'queued' | 'delivered' | 'running' | 'returned' | 'offline' | 'lost' | 'expired';
 
-/** Where a job stands for one target that has not reported an outcome. */
-export interface Fate {
+/** What the master has recorded of a target that has not reported. */
+export interface DeliveryStatus {
   state: Exclude<TargetState, 'returned'>;
   detail?: string | undefined;
   /** The link broke after the job was sent, so only the minion can tell what became of it. */
@@ -93,8 +93,8 @@ export interface AppliedRevision {
   pillar?: string[] | undefined;
 }
 
-/** What the minion reported. It outranks the target's Fate, so the two can be written in any order. */
-export type Outcome =
+/** What the minion reported. It outranks the target's DeliveryStatus, so the two can be written in any order. */
+export type ResultStatus =
   | {
       state: 'returned';
       at: Time;
@@ -105,6 +105,9 @@ export type Outcome =
       revision?: AppliedRevision | undefined;
     }
   | { state: 'lost'; at: Time; detail: string };
+
+/** Where a job stands for one target. */
+export type TargetStatus = DeliveryStatus | ResultStatus;
 
 export interface Batch {
   size: number;
@@ -121,10 +124,11 @@ export interface JobSummary {
   targetType: string;
 }
 
-export interface JobPlan {
+/** What to run, where and how. */
+export interface JobSpec {
   calls: Call[];
-  /** Each target with the state it began in. Later states are in `fates`. */
-  targets: [id: string, fate: Fate][];
+  /** Each target with the state it began in. Later states are in `deliveryStatuses`. */
+  targets: [id: string, status: DeliveryStatus][];
   /** How long a target whose link breaks is waited for. */
   graceSeconds: number;
   /** By the store's clock. */
@@ -187,9 +191,9 @@ export class Records {
   /** What operators keep with `cache.store`, by `bank/key`. */
   readonly banks: Table<Value>;
   readonly jobs: Table<JobSummary>;
-  readonly plans: Table<JobPlan>;
-  readonly fates: Table<Fate>;
-  readonly outcomes: Table<Outcome>;
+  readonly specs: Table<JobSpec>;
+  readonly deliveryStatuses: Table<DeliveryStatus>;
+  readonly resultStatuses: Table<ResultStatus>;
   readonly results: Table<Uint8Array>;
   readonly openJobs: Table<OpenJob>;
   /** The runners that masters are running. `id` is the master's `id` option. */
@@ -224,9 +228,9 @@ export class Records {
     this.mine = new Table(store, 'mine', sealer);
     this.banks = new Table(store, 'banks', sealer);
     this.jobs = new Table(store, 'jobs', sealer);
-    this.plans = new Table(store, 'plans', sealer);
-    this.fates = new Table(store, 'fates');
-    this.outcomes = new Table(store, 'outcomes');
+    this.specs = new Table(store, 'plans', sealer);
+    this.deliveryStatuses = new Table(store, 'fates');
+    this.resultStatuses = new Table(store, 'outcomes');
     this.results = new Table(store, 'results', sealer);
     this.openJobs = new Table(store, 'open-jobs');
     this.openRuns = new Table(store, 'open-runs');

@@ -100,7 +100,7 @@ export const watcherApi = {
 export type AdminApi = typeof adminApi;
 export type WatcherApi = typeof watcherApi;
 export type Submission = Params<AdminApi, 'job.submit'>;
-export type TargetReport = v.InferOutput<typeof report>;
+export type StatusReport = v.InferOutput<typeof report>;
 
 /** The master's own socket, or the one that it keeps for a user that `publisher_acl` names. */
 export const adminSocketPath = (sockDir: string, uid?: number): string =>

@@ -5,7 +5,7 @@ import type { CompiledPillar } from '@brine/sdk';
 import { readTop } from '@brine/state';
 import { Dict, equals, isDict, str, type Value } from '@brine/value';
 import { describeFinding, describePlace, Findings, type Place, shownPath } from '../check/findings.ts';
-import { Rehearsal } from '../check/offline-render.ts';
+import { OfflineRender } from '../check/offline-render.ts';
 import { Provenance } from '../check/provenance.ts';
 import { openSite, SITE_FLAGS, wantsJson } from '../check/site.ts';
 import { problemOf } from '../check/states.ts';
@@ -34,12 +34,12 @@ interface Key {
 
 const shown = ({ file, line }: Place): Place => ({ file: file && shownPath(file), line });
 
-function targetsOf(rehearsal: Rehearsal): Promise<Target[]> {
+function targetsOf(render: OfflineRender): Promise<Target[]> {
   return Promise.all(
-    rehearsal.top.map(async (entry) => ({
-      ...shown(await rehearsal.placeOfTarget(entry)),
+    render.top.map(async (entry) => ({
+      ...shown(await render.placeOfTarget(entry)),
       saltenv: entry.saltenv,
-      target: rehearsal.context.secrets.mask(str(entry.target)),
+      target: render.context.secrets.mask(str(entry.target)),
       matched: entry.matched,
       sls: entry.entries.filter((name) => typeof name === 'string'),
     })),
@@ -53,19 +53,19 @@ function* leavesOf(value: Value, path: Value[]): Generator<[Value[], Value]> {
 }
 
 async function keysOf(
-  rehearsal: Rehearsal,
+  render: OfflineRender,
   provenance: Provenance,
   compiled: CompiledPillar,
   wanted?: string,
 ): Promise<Key[]> {
   const pillar = compiled.data;
-  const reasons = secretReasons(compiled, rehearsal.context.secrets.names);
+  const reasons = secretReasons(compiled, render.context.secrets.names);
   const keys: Key[] = [];
   for (const [path, value] of leavesOf(pillar, [])) {
     const key = path.map(str).join(':');
     if (wanted !== undefined && !`${key}:`.startsWith(`${wanted}:`)) continue;
     const setters = provenance.settersOf(pillar, path);
-    const places = await Promise.all(setters.map(async (one) => shown(await rehearsal.placeIn(one.source, one.keys))));
+    const places = await Promise.all(setters.map(async (one) => shown(await render.placeIn(one.source, one.keys))));
     const isJoined = (isDict(value) || Array.isArray(value)) && !equals(setters[0]?.value ?? null, value);
     keys.push({
       key,
@@ -104,12 +104,12 @@ export async function why(words: string[]): Promise<number> {
   if (site.partial) note('gitfs was not fetched, so its top files are left out. --execute fetches it.');
   if (site.unreadTops) note(site.unreadTops);
 
-  const ofPillar = new Rehearsal(site, subject, findings);
+  const ofPillar = new OfflineRender(site, subject, findings);
   const provenance = new Provenance(ofPillar.context);
   const pillar = await ofPillar.compilePillar();
   await ofPillar.finish();
   ofPillar.context.secrets.addNamed(pillar?.data ?? null);
-  const ofStates = new Rehearsal(site, subject, findings, pillar ?? { data: new Dict(), secrets: [] });
+  const ofStates = new OfflineRender(site, subject, findings, pillar ?? { data: new Dict(), secrets: [] });
   const problem = pillar
     ? await problemOf(() => readTop(ofStates.context))
     : note('The top file of the states was not read, as it may match by pillar.');

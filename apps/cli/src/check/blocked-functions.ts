@@ -29,7 +29,7 @@ export function screenOutside(what: string, path: string | undefined): void {
   holdBack(what, 'acts');
 }
 
-function restrained(name: string, definition: ExecutionFunction): ExecutionFunction {
+function unlessHarmful(name: string, definition: ExecutionFunction): ExecutionFunction {
   const isHarmless = definition.pure || definition.harmless;
   return {
     ...definition,
@@ -87,7 +87,7 @@ function registryOver<Member>(
 export const OWN_STATE: StateFunction = { doc: '', params: {}, plan: () => holdBack('A state', 'own') };
 
 /** The real declarations, with all that could act held back unless `execute` is set. */
-export async function restrainedRegistries(
+export async function checkRegistries(
   files: FileSource,
   execute: boolean,
 ): Promise<Pick<Context, 'functions' | 'states'>> {
@@ -97,7 +97,7 @@ export async function restrainedRegistries(
   const params = { args: param.rest(''), kwargs: param.keywords('') };
   return {
     functions: registryOver(functions, await ownIn('_modules'), {
-      builtIn: (name, definition) => (execute ? definition : restrained(name, definition)),
+      builtIn: (name, definition) => (execute ? definition : unlessHarmful(name, definition)),
       own: (name) => ({ doc: '', params, run: () => holdBack(name, 'own') }),
     }),
     states: registryOver(states, await ownIn('_states'), {

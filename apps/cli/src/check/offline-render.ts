@@ -19,7 +19,7 @@ export interface TopEntry {
 const LACKS_DATA = /has no (attribute|element)|is undefined|NoneType|KeyError/;
 
 /** One minion's renders of one tree, the pillar's or the states', with nothing applied. */
-export class Rehearsal {
+export class OfflineRender {
   readonly context: Context;
   readonly top: TopEntry[] = [];
   readonly #topFiles: DataSource[] = [];

@@ -17,7 +17,7 @@ import { collectGrains } from '@brine/grains';
 import { createLogger } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
 import { Dict, dict, isDict } from '@brine/value';
-import { ownModules, restrainedRegistries } from './blocked-functions.ts';
+import { checkRegistries, ownModules } from './blocked-functions.ts';
 import type { Fetched } from './fetched.ts';
 import { type Findings, partMessage } from './findings.ts';
 import { knownMinions, type Minions, minionsIn, readMapping } from './minions.ts';
@@ -146,7 +146,7 @@ export async function openSite(given: Given<typeof SITE_FLAGS>, paths: string[],
     pillarFiles: openPillarRoots([...settings.pillar_roots]),
     pillarOpts: new Dict([...opts, ...ownCode]),
     stateOpts: new Dict([...plain.opts, ...(standsAlone ? [] : optionsForMinions(master)), ...ownCode]),
-    registries: await restrainedRegistries(files, execute),
+    registries: await checkRegistries(files, execute),
     execute,
     fetched,
     isBareTree,

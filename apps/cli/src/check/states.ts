@@ -6,7 +6,7 @@ import { type Chunk, inspectArguments } from '@brine/state';
 import { BrineError, isDict, str, truthy, type Value } from '@brine/value';
 import { heldBack, OWN_STATE } from './blocked-functions.ts';
 import type { Severity } from './findings.ts';
-import type { Rehearsal } from './offline-render.ts';
+import type { OfflineRender } from './offline-render.ts';
 
 const SOURCE_ARGUMENTS = ['source', 'sources', 'source_hash', 'key_url', 'requirements', 'name'];
 const NAMING_GRAINS = ['id', 'host', 'fqdn', 'os', 'os_family', 'oscodename', 'osmajorrelease', 'osarch', 'cpuarch'];
@@ -51,17 +51,17 @@ const rendersSource = ({ params }: StateFunction): boolean =>
 
 /** Judges one state without calling it: its function, arguments, sources and templates. */
 export class StateCheck {
-  readonly #rehearsal: Rehearsal;
+  readonly #render: OfflineRender;
   readonly #chunk: Chunk;
   readonly #context: Context;
   /** A state with a condition may be meant never to get as far as its source. */
   readonly #sourceSeverity: Severity;
 
-  constructor(rehearsal: Rehearsal, chunk: Chunk) {
+  constructor(render: OfflineRender, chunk: Chunk) {
     const { low } = chunk;
-    this.#rehearsal = rehearsal;
+    this.#render = render;
     this.#chunk = chunk;
-    this.#context = rehearsal.context.derive({ saltenv: str(low.get('saltenv') ?? low.get('__env__') ?? 'base') });
+    this.#context = render.context.derive({ saltenv: str(low.get('saltenv') ?? low.get('__env__') ?? 'base') });
     this.#sourceSeverity = CONDITIONS.some((name) => low.has(name)) ? 'warning' : 'error';
   }
 
@@ -89,7 +89,7 @@ export class StateCheck {
       engine && engine !== 'py' && (await problemOf(() => renderTemplate(this.#context, { text: '', engine })));
     if (noEngine) await this.#report('error', noEngine, 'template');
     const source = await this.#checkSources();
-    if (engine === 'py' && !this.#rehearsal.site.execute) {
+    if (engine === 'py' && !this.#render.site.execute) {
       await this.#report('unchecked', heldBack('The Python of this template', 'own'), 'template');
     } else if (source && args && engine && !noEngine && /^file\.(managed|recurse)$/.test(name)) {
       await this.#checkTemplates(source, state, args);
@@ -127,7 +127,7 @@ export class StateCheck {
 
   /** Whether a path may have been made from a grain that is only this machine's. */
   #holdsGuess(urls: string[]): boolean {
-    const { guessed, grains } = this.#rehearsal.subject;
+    const { guessed, grains } = this.#render.subject;
     const values = guessed
       ? NAMING_GRAINS.flatMap((name) => grains.get(name) || []).map((value) => str(value).toLowerCase())
       : [];
@@ -140,7 +140,7 @@ export class StateCheck {
         const problem = await problemOf(render);
         // What other states accumulate is there only once they have run.
         const severity = problem && /'accumulator' is undefined/.test(problem) ? 'unchecked' : this.#sourceSeverity;
-        if (problem) await this.#rehearsal.reportRender(problem, this.#context.saltenv, severity);
+        if (problem) await this.#render.reportRender(problem, this.#context.saltenv, severity);
       }
     });
     if (unlisted) await this.#report(this.#sourceSeverity, unlisted, 'source');
@@ -148,6 +148,6 @@ export class StateCheck {
 
   #report(severity: Severity, message: string, argument?: string): Promise<void> {
     const { declaration, module } = this.#chunk;
-    return this.#rehearsal.reportAt(severity, declaration.where(module, argument), message);
+    return this.#render.reportAt(severity, declaration.where(module, argument), message);
   }
 }

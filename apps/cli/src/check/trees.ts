@@ -3,7 +3,7 @@ import type { CompiledPillar } from '@brine/sdk';
 import { inspectTree, loadTree, readTop } from '@brine/state';
 import { Dict } from '@brine/value';
 import type { Findings } from './findings.ts';
-import { Rehearsal } from './offline-render.ts';
+import { OfflineRender } from './offline-render.ts';
 import type { Site, Subject } from './site.ts';
 import { problemOf, StateCheck } from './states.ts';
 
@@ -50,7 +50,7 @@ export class TreeCheck {
   async check(subject: Subject, given: { pillar?: Dict | undefined; patterns?: string[] | undefined }): Promise<void> {
     const pillar = given.pillar ? { data: given.pillar, secrets: [] } : await this.#pillarOf(subject);
     if (!pillar) return;
-    const start = (): Rehearsal => new Rehearsal(this.#site, subject, this.#findings, pillar);
+    const start = (): OfflineRender => new OfflineRender(this.#site, subject, this.#findings, pillar);
     const highstate = start();
     const { files, saltenv } = highstate.context;
     let hasTop = true;
@@ -79,14 +79,14 @@ export class TreeCheck {
   async finish(syntax: boolean): Promise<string[]> {
     for (const judge of this.#postponed) await judge();
     const anyone = { id: '', grains: new Dict(), guessed: false };
-    const rehearsal = new Rehearsal(this.#site, anyone, this.#findings, { data: new Dict(), secrets: [] });
+    const render = new OfflineRender(this.#site, anyone, this.#findings, { data: new Dict(), secrets: [] });
     const unread = await this.#unread();
     for (const [saltenv, sls] of syntax ? unread : []) {
       const problem = await problemOf(async () => {
         const source = await findSls(this.#site.files, saltenv, sls);
-        if (source) await checkSyntax(rehearsal.context, { ...source, saltenv, sls });
+        if (source) await checkSyntax(render.context, { ...source, saltenv, sls });
       });
-      if (problem) await rehearsal.report('error', problem, saltenv);
+      if (problem) await render.report('error', problem, saltenv);
     }
     return unread.map(([saltenv, sls]) => `${saltenv}:${sls}`);
   }
@@ -107,45 +107,45 @@ export class TreeCheck {
   }
 
   async #pillarOf(subject: Subject): Promise<CompiledPillar | undefined> {
-    const rehearsal = new Rehearsal(this.#site, subject, this.#findings);
-    const pillar = await rehearsal.compilePillar();
+    const render = new OfflineRender(this.#site, subject, this.#findings);
+    const pillar = await render.compilePillar();
     if (!pillar)
-      await rehearsal.report('unchecked', 'The states were not rendered, as the pillar was not. --pillar gives one.');
-    await rehearsal.finish();
+      await render.report('unchecked', 'The states were not rendered, as the pillar was not. --pillar gives one.');
+    await render.finish();
     return pillar;
   }
 
-  async #checkRun(rehearsal: Rehearsal, selection: Selection, alone: boolean): Promise<void> {
+  async #checkRun(render: OfflineRender, selection: Selection, alone: boolean): Promise<void> {
     const unloaded: string[] = [];
     const unreadable = await problemOf(async () => {
-      const tree = await loadTree(rehearsal.context, selection, (found) => void unloaded.push(...found));
-      for (const problem of unloaded) await rehearsal.reportRender(problem);
+      const tree = await loadTree(render.context, selection, (found) => void unloaded.push(...found));
+      for (const problem of unloaded) await render.reportRender(problem);
       const isWhole = !unloaded.some((problem) => problem.startsWith('Rendering SLS'));
       this.#unrendered ||= !isWhole;
-      const { chunks, problems } = inspectTree(rehearsal.context, tree);
+      const { chunks, problems } = inspectTree(render.context, tree);
       // An ID without a function has been reported as it was read.
       const news = problems.filter((problem) => unloaded.length === 0 || !problem.endsWith('but no function'));
-      for (const problem of news) await this.#reportCompiled(rehearsal, problem, isWhole, alone);
+      for (const problem of news) await this.#reportCompiled(render, problem, isWhole, alone);
       for (const chunk of chunks) {
         for (const name of [chunk.id, chunk.name, chunk.sls ?? '']) this.#declared.add(name);
-        await new StateCheck(rehearsal, chunk).run();
+        await new StateCheck(render, chunk).run();
       }
     });
-    if (unreadable) await rehearsal.report('error', unreadable);
-    await rehearsal.finish();
+    if (unreadable) await render.report('error', unreadable);
+    await render.finish();
   }
 
-  async #reportCompiled(rehearsal: Rehearsal, problem: string, isWhole: boolean, alone: boolean): Promise<void> {
+  async #reportCompiled(render: OfflineRender, problem: string, isWhole: boolean, alone: boolean): Promise<void> {
     const absent = ABSENT_STATE.exec(problem);
     const inDoubt = (): Promise<void> =>
-      rehearsal.report('unchecked', `${problem} It may be in a file that did not render.`);
-    if (!absent || (isWhole && !alone)) return rehearsal.report('error', problem);
+      render.report('unchecked', `${problem} It may be in a file that did not render.`);
+    if (!absent || (isWhole && !alone)) return render.report('error', problem);
     if (!isWhole) return inDoubt();
     this.#postponed.push(() => {
       const name = absent[1] ?? absent[2] ?? '';
       if (this.#declared.has(name))
-        return rehearsal.report('warning', `${problem} Another SLS has it, and must run with this one.`);
-      return this.#unrendered ? inDoubt() : rehearsal.report('error', problem);
+        return render.report('warning', `${problem} Another SLS has it, and must run with this one.`);
+      return this.#unrendered ? inDoubt() : render.report('error', problem);
     });
   }
 }

@@ -1,4 +1,4 @@
-import type { TargetReport } from '@brine/protocol/admin';
+import type { StatusReport } from '@brine/protocol/admin';
 
 const UNITS = [
   ['d', 86_400],
@@ -15,14 +15,14 @@ function moment(time: number): string {
 }
 
 /** Salt's words for a minion without a result, which scripts look for. */
-export function saltsWords({ state, inDoubt }: TargetReport): string {
+export function saltsWords({ state, inDoubt }: StatusReport): string {
   if (state === 'expired') return 'Minion did not return. [Not started]';
   const neverReached = state === 'queued' || (state === 'offline' && !inDoubt);
   return `Minion did not return. [${neverReached ? 'Not connected' : 'No response'}]`;
 }
 
 /** Why there is no result. */
-export function explain({ state, detail, lastSeen, heldUntil }: TargetReport): string {
+export function explain({ state, detail, lastSeen, heldUntil }: StatusReport): string {
   const seen = lastSeen === undefined ? 'Brine has never seen it online.' : `It was last seen ${moment(lastSeen)}.`;
   const parts = [
     state === 'queued' ? 'offline.' : `${state}.`,

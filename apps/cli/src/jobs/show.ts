@@ -1,7 +1,7 @@
 import { complain, type Printer } from '@brine/command';
-import { isAtRest, type JobWatch, type News } from '@brine/command/master';
+import { isAtRest, type JobWatch, type TargetUpdate } from '@brine/command/master';
 import { terminalSafe } from '@brine/output';
-import type { TargetReport } from '@brine/protocol/admin';
+import type { StatusReport } from '@brine/protocol/admin';
 import { compareText, Dict, dict, isDict, joinPieces, type Pieces, repr, str, type Value } from '@brine/value';
 import { explain, saltsWords } from './absence.ts';
 import { FollowedOutput } from './followed-output.ts';
@@ -23,7 +23,7 @@ export interface ShowOptions {
   verbose?: boolean | undefined;
 }
 
-function summarise(reports: TargetReport[], verbose: boolean | undefined): string {
+function summarise(reports: StatusReport[], verbose: boolean | undefined): string {
   const missing = reports.filter(({ state }) => state !== 'returned').map(({ id }) => id);
   const failed = reports.filter(({ retcode }) => retcode).map(({ id }) => id);
   const lines = [
@@ -46,7 +46,7 @@ export async function showJob(watch: JobWatch, printer: Printer, options: ShowOp
       ? new StatusLines(watch.targets.length)
       : undefined;
   const followed = new FollowedOutput();
-  const final = new Map<string, TargetReport>();
+  const final = new Map<string, StatusReport>();
   const share = printer.isGrouped ? (await import('@brine/output/grouped')).resultSharer() : undefined;
   const atEnd = options.static || options.docs || printer.isGrouped;
   const held = new Map<string, Value>();
@@ -67,7 +67,7 @@ export async function showJob(watch: JobWatch, printer: Printer, options: ShowOp
     process.exit(EXIT_INTERRUPTED);
   });
 
-  async function textOf({ report, value }: News): Promise<Pieces | undefined> {
+  async function textOf({ report, value }: TargetUpdate): Promise<Pieces | undefined> {
     const { id, retcode, outputter } = report;
     final.set(id, report);
     if (value === undefined && options.hideMissing) return undefined;

@@ -1,5 +1,5 @@
 import { terminalSafe } from '@brine/output';
-import type { TargetReport } from '@brine/protocol/admin';
+import type { StatusReport } from '@brine/protocol/admin';
 
 const FIRST_DRAW_MS = 500;
 const REDRAW_MS = 200;
@@ -8,7 +8,7 @@ const MAX_MINION_LINES = 8;
 /** A few lines at the foot of the terminal that say how a job stands, and are wiped before anything else is printed. */
 export class StatusLines {
   readonly #total: number;
-  readonly #states = new Map<string, TargetReport['state']>();
+  readonly #states = new Map<string, StatusReport['state']>();
   readonly #steps = new Map<string, string>();
   readonly #startedAt = performance.now();
   readonly #timer = setInterval(() => this.#draw(), REDRAW_MS);
@@ -19,7 +19,7 @@ export class StatusLines {
     this.#total = total;
   }
 
-  note({ id, state }: TargetReport): void {
+  note({ id, state }: StatusReport): void {
     this.#states.set(id, state);
   }
 

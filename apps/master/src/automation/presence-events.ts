@@ -5,7 +5,7 @@ const EVERY_MS = 60_000;
 const GATHER_MS = 1000;
 
 /** Fires `salt/presence/change` and `salt/presence/present`, on one of the masters. */
-export function firePresenceEvents({ roster, links, members, events }: Services): void {
+export function firePresenceEvents({ roster, links, membership, events }: Services): void {
   const online = (): Set<string> => new Set(roster.ids().filter((id) => links.isPresent(id)));
   let before = online();
   let due = false;
@@ -19,7 +19,7 @@ export function firePresenceEvents({ roster, links, members, events }: Services)
       lost: [...before].filter((id) => !present.has(id)),
     };
     before = present;
-    if (!members.leads) return;
+    if (!membership.leads) return;
     if (change.new.length + change.lost.length > 0) events.fire('salt/presence/change', () => change);
     events.fire('salt/presence/present', () => ({ present: [...present] }));
   };

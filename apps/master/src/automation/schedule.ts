@@ -7,7 +7,7 @@ const START_SECONDS = 60;
 /** A time of day comes in the last zone 26 hours after the first. */
 const ZONES_SECONDS = 26 * 3600;
 
-type ScheduleParts = Pick<Services, 'config' | 'records' | 'members' | 'clock' | 'runs' | 'log'>;
+type ScheduleParts = Pick<Services, 'config' | 'records' | 'membership' | 'clock' | 'runs' | 'log'>;
 
 /** The name of this machine's time zone, if it has one. */
 export function ownZone(): string | undefined {
@@ -32,9 +32,9 @@ async function claimRun({ name, entry, due, onStart }: Run, { records, clock }: 
 
 /** Runs the runners of the master's `schedule`. Every master finds the same due times, and one claims each. */
 export async function startSchedule(parts: ScheduleParts): Promise<void> {
-  const { config, records, members, runs, log } = parts;
+  const { config, records, membership, runs, log } = parts;
   const { Scheduler } = await import('@brine/schedule');
-  const { zone } = members;
+  const { zone } = membership;
   if (zone && zone !== ownZone()) {
     log.warning(`The schedule goes by the other masters' time zone, ${zone}. An entry's 'timezone' overrides it.`);
   }

@@ -1,7 +1,7 @@
 import type { Condition, Records, Write } from '@brine/cache';
 
 /** What is stored in the same commit as something else, or not at all. */
-export interface Alongside {
+export interface SameCommit {
   writes: Write[];
   conditions: Condition[];
 }

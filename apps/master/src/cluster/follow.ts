@@ -1,6 +1,6 @@
 import type { Store } from '@brine/cache';
 import { describeFault, type Logger } from '@brine/runtime';
-import { persist } from './retry.ts';
+import { retryStore } from './retry.ts';
 
 /** Past this many, reading everything anew is cheaper than remembering what changed. */
 const MAX_BACKLOG = 100_000;
@@ -50,7 +50,7 @@ class Backlog {
       const keys = [...this.#keys];
       this.#gap = false;
       this.#keys.clear();
-      await persist(this.#log, "The other masters' changes are", () =>
+      await retryStore(this.#log, "The other masters' changes are", () =>
         gap ? this.#follower.rebuild() : this.#follower.changed(keys),
       ).catch((error) => this.#log.error(`A change by another master could not be applied: ${describeFault(error)}`));
     }

@@ -29,7 +29,7 @@ interface Events {
  * The masters of one store. Each run of a master has an id and a lease of its own. What it writes about jobs and
  * links is conditional on that lease, so a master that was given up for dead can do no harm when it wakes.
  */
-export class Members extends EventEmitter<Events> {
+export class Membership extends EventEmitter<Events> {
   id = '';
 
   readonly #records: Records;

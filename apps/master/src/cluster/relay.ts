@@ -3,9 +3,9 @@ import type { ClusterApi } from '@brine/protocol/cluster';
 import { equals } from '@brine/value';
 import type { Services } from '../services.ts';
 import type { BusEvent, EventView } from './events.ts';
-import type { Mail } from './rpc.ts';
+import type { ClusterRpc } from './rpc.ts';
 
-type RelayServices = Pick<Services, 'members' | 'events' | 'bulletin' | 'log'>;
+type RelayServices = Pick<Services, 'membership' | 'events' | 'watchers' | 'log'>;
 
 function bothViews({ tag, data, masked }: BusEvent): EventView & { unmasked?: EventView } {
   const shown = masked();
@@ -14,8 +14,8 @@ function bothViews({ tag, data, masked }: BusEvent): EventView & { unmasked?: Ev
 
 /** Passes events and the progress of jobs, neither of which is stored, to the masters that have a listener for them. */
 export function startRelay(
-  { members, events, bulletin, log }: RelayServices,
-  mail: Mail,
+  { membership, events, watchers, log }: RelayServices,
+  rpc: ClusterRpc,
 ): (master: string) => Pick<Handlers<ClusterApi>, 'interests' | 'event' | 'progress'> {
   const subscriptions = new Map<string, (() => void)[]>();
   const unsubscribe = (master: string): void => {
@@ -23,39 +23,39 @@ export function startRelay(
     subscriptions.delete(master);
   };
   const hasRoom = (master: string): boolean => {
-    if (mail.keepsUp(master)) return true;
+    if (rpc.keepsUp(master)) return true;
     log.warning('Events are not passed to another master, because the store does not take them fast enough');
     return false;
   };
 
   let due = false;
   const announce = (): void => {
-    if (due || members.others().length === 0) return;
+    if (due || membership.others().length === 0) return;
     due = true;
     setImmediate(() => {
       due = false;
-      const interests = { patterns: events.fleetWidePatterns(), jids: bulletin.watched() };
-      for (const master of members.others()) mail.to(master).tell('interests', interests);
+      const interests = { patterns: events.fleetWidePatterns(), jids: watchers.watched() };
+      for (const master of membership.others()) rpc.to(master).tell('interests', interests);
     });
   };
   events.onInterest = announce;
-  bulletin.onInterest = announce;
-  members.on('joined', announce).on('recovered', announce).on('gone', unsubscribe);
+  watchers.onInterest = announce;
+  membership.on('joined', announce).on('recovered', announce).on('gone', unsubscribe);
 
   return (master) => ({
     interests({ patterns, jids }) {
       unsubscribe(master);
       const ends = jids.map((jid) =>
-        bulletin.forward(jid, (progress) => hasRoom(master) && mail.to(master).tell('progress', { jid, ...progress })),
+        watchers.forward(jid, (progress) => hasRoom(master) && rpc.to(master).tell('progress', { jid, ...progress })),
       );
       if (patterns.length > 0) {
         ends.push(
-          events.subscribeHere(patterns, (event) => hasRoom(master) && mail.to(master).tell('event', bothViews(event))),
+          events.subscribeHere(patterns, (event) => hasRoom(master) && rpc.to(master).tell('event', bothViews(event))),
         );
       }
       subscriptions.set(master, ends);
     },
     event: ({ unmasked, ...masked }) => events.relayed(masked, unmasked),
-    progress: ({ jid, ...progress }) => bulletin.relayed(jid, progress),
+    progress: ({ jid, ...progress }) => watchers.relayed(jid, progress),
   });
 }

@@ -1,20 +1,20 @@
 import type { Records } from '@brine/cache';
 import { describeFault, type Logger } from '@brine/runtime';
-import type { Members } from './membership.ts';
-import { persist } from './retry.ts';
+import type { Membership } from './membership.ts';
+import { retryStore } from './retry.ts';
 
 /** A commit that was reported as failed may yet arrive, however late. */
 const SWEEP_EVERY_MS = 30_000;
 
 interface SweepParts {
   records: Records;
-  members: Members;
+  membership: Membership;
   log: Logger;
 }
 
 /** Runs `sweep`, one at a time, whenever work may have been left without a master. Gives the call that asks for one more. */
 export function sweepAfterLosses(
-  { records, members, log }: SweepParts,
+  { records, membership, log }: SweepParts,
   what: string,
   sweep: () => Promise<void>,
 ): () => Promise<void> {
@@ -25,13 +25,13 @@ export function sweepAfterLosses(
     queued = true;
     last = last.then(() => {
       queued = false;
-      return persist(log, `${what} are`, sweep).catch((error) =>
+      return retryStore(log, `${what} are`, sweep).catch((error) =>
         log.error(`${what} were not taken over: ${describeFault(error)}`),
       );
     });
     return last;
   }
-  members.on('gone', sweepSoon).on('recovered', sweepSoon);
+  membership.on('gone', sweepSoon).on('recovered', sweepSoon);
   if (records.store.shared) setInterval(sweepSoon, SWEEP_EVERY_MS).unref();
   return sweepSoon;
 }

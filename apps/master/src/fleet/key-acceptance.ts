@@ -22,7 +22,7 @@ export const authEvent = (id: string, key: Uint8Array, state: KeyState): PlainRe
 });
 
 /** Decides what a key is to this master when it first shows up, and whenever it comes back. */
-export class Gate {
+export class KeyAcceptance {
   /** Whether an id's key under Salt has handed the id to another key. */
   isSuccessor = (_id: string, _saltKey: Uint8Array, _signature: Uint8Array, _key: Uint8Array): boolean => false;
 

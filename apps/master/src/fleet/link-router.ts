@@ -2,10 +2,10 @@ import type { Handlers, JobOrder, Params, Result } from '@brine/protocol';
 import type { ClusterApi } from '@brine/protocol/cluster';
 import { ClosedError, isRefusal, Refusal, Turns } from '@brine/runtime';
 import { messageOf } from '@brine/value';
-import type { Members } from '../cluster/membership.ts';
-import type { Mail } from '../cluster/rpc.ts';
+import type { Membership } from '../cluster/membership.ts';
+import type { ClusterRpc } from '../cluster/rpc.ts';
 import { targetKey } from '../jobs/history.ts';
-import type { Delivery, MinionLink, MinionLinks } from './links.ts';
+import type { DeliveryOptions, MinionLink, MinionLinks } from './links.ts';
 import type { Presence } from './presence.ts';
 
 type LinkMethod = Extract<keyof ClusterApi, `link.${string}`>;
@@ -17,23 +17,23 @@ function unsent(cause: unknown): never {
 }
 
 /** Takes each request for a minion to the master that it is connected to, which may be this one. */
-export class Switchboard implements MinionLinks {
+export class LinkRouter implements MinionLinks {
   /** For the links of this master. */
   readonly handlers: LinkHandlers;
 
   readonly #presence: Presence;
-  readonly #members: Members;
-  readonly #mail: Mail;
+  readonly #membership: Membership;
+  readonly #rpc: ClusterRpc;
 
   constructor(
     presence: Presence,
-    members: Members,
-    mail: Mail,
+    membership: Membership,
+    rpc: ClusterRpc,
     orderFor: (jid: string, id: string) => Promise<JobOrder>,
   ) {
     this.#presence = presence;
-    this.#members = members;
-    this.#mail = mail;
+    this.#membership = membership;
+    this.#rpc = rpc;
     // A question about a job must not overtake its delivery.
     const turns = new Turns();
     const open = (name: string): MinionLink => {
@@ -80,7 +80,7 @@ export class Switchboard implements MinionLinks {
     return ids.filter((id) => this.isOnline(id));
   }
 
-  deliver(id: string, jid: string, how?: Delivery): Promise<void> {
+  deliver(id: string, jid: string, how?: DeliveryOptions): Promise<void> {
     return this.#ask('link.deliver', id, jid, how);
   }
 
@@ -95,8 +95,8 @@ export class Switchboard implements MinionLinks {
   /** Whether a daemon other than this one is alive under the id, at another master. */
   async hasTwin(id: string, instance: string): Promise<boolean> {
     const at = this.#presence.whereIs(id);
-    if (!at || at.instance === instance || at.master === this.#members.id) return false;
-    const asked = this.#mail.to(at.master).ask('link.answers', { id, link: at.link });
+    if (!at || at.instance === instance || at.master === this.#membership.id) return false;
+    const asked = this.#rpc.to(at.master).ask('link.answers', { id, link: at.link });
     return asked.catch((error) => (error instanceof ClosedError ? false : Promise.reject(error)));
   }
 
@@ -108,15 +108,15 @@ export class Switchboard implements MinionLinks {
     method: Method,
     id: string,
     jid: string,
-    how?: Delivery,
+    how?: DeliveryOptions,
   ): Promise<Result<ClusterApi, Method>> {
     const at = this.#presence.whereIs(id);
     if (!at) throw new ClosedError(`${id} is not connected`);
     const about = { id, jid, link: at.link, ...how };
     try {
-      return await (at.master === this.#members.id
+      return await (at.master === this.#membership.id
         ? this.handlers[method](about)
-        : this.#mail.to(at.master).ask(method, about));
+        : this.#rpc.to(at.master).ask(method, about));
     } catch (error) {
       throw isRefusal(error, 'closed') ? new ClosedError(error.message) : error;
     }

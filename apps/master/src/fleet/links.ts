@@ -1,7 +1,7 @@
 import type { JobOrder } from '@brine/protocol';
 
 /** What an order says of this one delivery, beside the job. */
-export type Delivery = Pick<JobOrder, 'held' | 'resumed'>;
+export type DeliveryOptions = Pick<JobOrder, 'held' | 'resumed'>;
 
 /** One minion's connection to this master. */
 export interface MinionLink {
@@ -26,7 +26,7 @@ export interface MinionLinks {
   /** Those that are known to be there, if need be by asking them. */
   whoIsUp(ids: readonly string[]): Promise<string[]>;
   /** Resolves when the minion has taken the job. */
-  deliver(id: string, jid: string, how?: Delivery): Promise<void>;
+  deliver(id: string, jid: string, how?: DeliveryOptions): Promise<void>;
   taken(id: string, jid: string): Promise<boolean>;
   kill(id: string, jid: string): Promise<void>;
   /** A minion that reconnects is reported as online again, even if it was never reported as offline. */

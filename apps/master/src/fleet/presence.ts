@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { EventEmitter } from 'node:events';
-import type { Presence as Place, Records } from '@brine/cache';
+import type { Presence as Location, Records } from '@brine/cache';
 import { type Logger, pause, Turns } from '@brine/runtime';
 import type { Follower } from '../cluster/follow.ts';
-import { dismissed, type Members } from '../cluster/membership.ts';
-import { persist } from '../cluster/retry.ts';
+import { dismissed, type Membership } from '../cluster/membership.ts';
+import { retryStore } from '../cluster/retry.ts';
 import type { MinionLink } from './links.ts';
 
 /** Longer than a minion's longest pause between attempts to connect. */
@@ -21,9 +21,9 @@ interface Events {
 export class Presence extends EventEmitter<Events> implements Follower {
   readonly tables: Follower['tables'];
   readonly #records: Records;
-  readonly #members: Members;
+  readonly #membership: Membership;
   readonly #log: Logger;
-  readonly #places = new Map<string, Place>();
+  readonly #locations = new Map<string, Location>();
   /** The connections to this master, by name. */
   readonly #links = new Map<string, MinionLink>();
   /** The minions whose master is gone, and that may be back at any moment. */
@@ -31,14 +31,14 @@ export class Presence extends EventEmitter<Events> implements Follower {
   /** What is read about an id is never older than what this master wrote about it. */
   readonly #turns = new Turns();
 
-  constructor(records: Records, members: Members, log: Logger) {
+  constructor(records: Records, membership: Membership, log: Logger) {
     super();
     this.tables = [records.presence];
     this.#records = records;
-    this.#members = members;
+    this.#membership = membership;
     this.#log = log;
-    members.on('gone', (master) => {
-      for (const [id, place] of this.#places) if (place.at?.master === master) this.#strand(id, place);
+    membership.on('gone', (master) => {
+      for (const [id, location] of this.#locations) if (location.at?.master === master) this.#strand(id, location);
     });
   }
 
@@ -47,8 +47,8 @@ export class Presence extends EventEmitter<Events> implements Follower {
     return this.#links.size;
   }
 
-  whereIs(id: string): Place['at'] {
-    return this.#places.get(id)?.at;
+  whereIs(id: string): Location['at'] {
+    return this.#locations.get(id)?.at;
   }
 
   link(name: string): MinionLink | undefined {
@@ -57,7 +57,7 @@ export class Presence extends EventEmitter<Events> implements Follower {
 
   /** By the wall clock, to be shown. */
   lastSeen(id: string): number | undefined {
-    return this.whereIs(id) ? Date.now() : this.#places.get(id)?.since;
+    return this.whereIs(id) ? Date.now() : this.#locations.get(id)?.since;
   }
 
   async settled(ids: readonly string[]): Promise<void> {
@@ -67,14 +67,14 @@ export class Presence extends EventEmitter<Events> implements Follower {
   /** `closed` resolves, with when the minion was last heard, once the link has ended. */
   arrive(id: string, instance: string, link: MinionLink, closed: Promise<number>): Promise<void> {
     const { presence, store } = this.#records;
-    const at = { master: this.#members.id, link: randomUUID(), instance };
-    const place = { at, since: Date.now() };
-    const fence = this.#members.fence();
+    const at = { master: this.#membership.id, link: randomUUID(), instance };
+    const location = { at, since: Date.now() };
+    const fence = this.#membership.fence();
     this.#links.set(at.link, link);
     void closed.then((since) => this.#depart(id, at.link, since));
     return this.#turns.take(id, async () => {
-      if (!(await store.commit([presence.put(id, place)], [fence]))) throw dismissed();
-      await this.#learn(id, place);
+      if (!(await store.commit([presence.put(id, location)], [fence]))) throw dismissed();
+      await this.#learn(id, location);
     });
   }
 
@@ -91,39 +91,39 @@ export class Presence extends EventEmitter<Events> implements Follower {
   }
 
   async rebuild(): Promise<void> {
-    const doubted = new Set(this.#places.keys());
+    const doubted = new Set(this.#locations.keys());
     for await (const { key: id, value } of this.#records.presence.rows()) {
-      const known = this.#places.get(id);
+      const known = this.#locations.get(id);
       if (!known) await this.#learn(id, value);
       else if (known.since === value.since && known.at?.link === value.at?.link) doubted.delete(id);
     }
     await this.changed([...doubted]);
   }
 
-  async #learn(id: string, place: Place | undefined): Promise<void> {
-    if (!place?.at) return this.#set(id, place);
-    const { master, link } = place.at;
-    await this.#members.learnOf(master);
-    if (!this.#members.isAlive(master)) return this.#strand(id, place);
+  async #learn(id: string, location: Location | undefined): Promise<void> {
+    if (!location?.at) return this.#set(id, location);
+    const { master, link } = location.at;
+    await this.#membership.learnOf(master);
+    if (!this.#membership.isAlive(master)) return this.#strand(id, location);
     // A link of this master's that has ended is on its way out of the store.
-    if (master !== this.#members.id || this.#links.has(link)) this.#set(id, place);
+    if (master !== this.#membership.id || this.#links.has(link)) this.#set(id, location);
   }
 
-  #set(id: string, place: Place | undefined): void {
+  #set(id: string, location: Location | undefined): void {
     const before = this.whereIs(id)?.link;
-    if (place) this.#places.set(id, place);
-    else this.#places.delete(id);
-    if (before === place?.at?.link) return;
+    if (location) this.#locations.set(id, location);
+    else this.#locations.delete(id);
+    if (before === location?.at?.link) return;
     // If the store is wrong, the minion connects again and so puts it right.
     if (before) this.#links.get(before)?.close('the store no longer has it as connected here');
-    if (place?.at) this.#expected.get(id)?.back.abort();
-    this.emit('change', id, place?.at !== undefined);
+    if (location?.at) this.#expected.get(id)?.back.abort();
+    this.emit('change', id, location?.at !== undefined);
   }
 
-  #strand(id: string, { at, since }: Place): void {
+  #strand(id: string, { at, since }: Location): void {
     if (!at) return;
     // A master that is killed records no departures, so its last sign of life stands in for its minions'.
-    const lastSeen = Math.max(since, this.#members.describe(at.master)?.alive ?? 0);
+    const lastSeen = Math.max(since, this.#membership.describe(at.master)?.alive ?? 0);
     this.#expect(id);
     this.#set(id, { since: lastSeen });
     this.#recordDeparture(id, at.link, lastSeen);
@@ -144,7 +144,7 @@ export class Presence extends EventEmitter<Events> implements Follower {
       if (row?.value.at?.link === link)
         await store.commit([presence.put(id, { since })], [presence.unchanged(id, row)]);
     };
-    void persist(this.#log, "A minion's departure is", () => this.#turns.take(id, record));
+    void retryStore(this.#log, "A minion's departure is", () => this.#turns.take(id, record));
   }
 
   #expect(id: string): void {

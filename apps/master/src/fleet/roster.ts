@@ -9,7 +9,7 @@ const MATCH_LIMIT_MS = 1000;
 /** A shorter target without a regular expression cannot take long, and is spared the cost of a timer thread. */
 const QUICK_TARGET_LENGTH = 500;
 
-export interface Member {
+export interface AcceptedMinion {
   readonly id: string;
   readonly key: Uint8Array;
   grains?: Dict | undefined;
@@ -36,10 +36,10 @@ export class Roster {
   readonly #records: Records;
   readonly #nodegroups: Dict;
   readonly #names: SecretNames;
-  readonly #members = new Map<string, Member>();
-  /** How many members have each key. */
+  readonly #minions = new Map<string, AcceptedMinion>();
+  /** How many minions have each key. */
   readonly #keyCounts = new Map<string, number>();
-  #inOrder: Member[] | undefined;
+  #inOrder: AcceptedMinion[] | undefined;
   #loading: Promise<void> | undefined;
 
   constructor(records: Records, nodegroups: Dict, names: SecretNames) {
@@ -55,7 +55,7 @@ export class Roster {
   }
 
   async #load(): Promise<void> {
-    const loaded = new Map<string, Member>();
+    const loaded = new Map<string, AcceptedMinion>();
     for await (const { key: id, value } of this.#records.keys.rows()) {
       if (value.state === 'accepted') loaded.set(id, { id, key: value.key, secrets: [] });
     }
@@ -66,18 +66,18 @@ export class Roster {
     }
     for await (const { key: id, value } of this.#records.manifests.rows())
       Object.assign(loaded.get(id) ?? {}, { manifest: value });
-    for (const id of new Set([...this.#members.keys(), ...loaded.keys()])) this.#replace(id, loaded.get(id));
+    for (const id of new Set([...this.#minions.keys(), ...loaded.keys()])) this.#replace(id, loaded.get(id));
   }
 
-  #replace(id: string, member: Member | undefined): void {
-    const before = this.#members.get(id);
-    shareTexts([member?.grains ?? null, member?.pillar ?? null]);
+  #replace(id: string, minion: AcceptedMinion | undefined): void {
+    const before = this.#minions.get(id);
+    shareTexts([minion?.grains ?? null, minion?.pillar ?? null]);
     this.#inOrder = undefined;
     if (before) this.#countKey(before.key, -1);
-    if (member) this.#countKey(member.key, 1);
-    if (member) this.#members.set(id, member);
-    else this.#members.delete(id);
-    if (before && !sameKey(member?.key, before.key)) this.onRevoked(id);
+    if (minion) this.#countKey(minion.key, 1);
+    if (minion) this.#minions.set(id, minion);
+    else this.#minions.delete(id);
+    if (before && !sameKey(minion?.key, before.key)) this.onRevoked(id);
   }
 
   #countKey(key: Uint8Array, change: number): void {
@@ -105,16 +105,16 @@ export class Roster {
     this.#replace(id, record?.state === 'accepted' ? { id, key: record.key, ...facts } : undefined);
   }
 
-  get(id: string): Member | undefined {
-    return this.#members.get(id);
+  get(id: string): AcceptedMinion | undefined {
+    return this.#minions.get(id);
   }
 
   ids(): string[] {
     return this.#sorted().map(({ id }) => id);
   }
 
-  #sorted(): Member[] {
-    this.#inOrder ??= [...this.#members.values()].sort((a, b) => compareText(a.id, b.id));
+  #sorted(): AcceptedMinion[] {
+    this.#inOrder ??= [...this.#minions.values()].sort((a, b) => compareText(a.id, b.id));
     return this.#inOrder;
   }
 
@@ -129,8 +129,8 @@ export class Roster {
     const compiled = compileTarget(target, targetType, { nodegroups: this.#nodegroups, delimiter, exactPillar });
     if (compiled.needs.pillar && !byPillar)
       throw new Refusal('denied', "Only the master's own user may target by pillar");
-    const members = this.#sorted();
-    const match = (): string[] => members.filter(compiled.matches).map(({ id }) => id);
+    const minions = this.#sorted();
+    const match = (): string[] => minions.filter(compiled.matches).map(({ id }) => id);
     // Handing the whole roster to a worker would cost more than any sound pattern does.
     const mayBeSlow = compiled.needs.regex || str(target).length > QUICK_TARGET_LENGTH;
     const matched = mayBeSlow ? cutOffAfter(MATCH_LIMIT_MS, match) : match();
@@ -139,12 +139,12 @@ export class Roster {
         'bad-target',
         `Matching the target, or its regular expression, ran for over ${MATCH_LIMIT_MS} ms`,
       );
-    return { matched, unknown: compiled.listed.filter((id) => !this.#members.has(id)) };
+    return { matched, unknown: compiled.listed.filter((id) => !this.#minions.has(id)) };
   }
 
   /** Those of the minions' pillars, and `more`. */
   secretsOf(ids: readonly string[], more: readonly string[] = []): Secrets {
-    return new Secrets([...ids.flatMap((id) => this.#members.get(id)?.secrets ?? []), ...more], this.#names);
+    return new Secrets([...ids.flatMap((id) => this.#minions.get(id)?.secrets ?? []), ...more], this.#names);
   }
 
   /** What a function declares on any of these minions. One of them can add to what is hidden, and take nothing away. */
@@ -153,7 +153,7 @@ export class Roster {
       const all = [
         traitsOf(fun),
         ...ids.flatMap((id) => {
-          const manifest = this.#members.get(id)?.manifest;
+          const manifest = this.#minions.get(id)?.manifest;
           return manifest ? lookUp(manifest, fun) : [];
         }),
       ];
@@ -172,25 +172,25 @@ export class Roster {
   }
 
   async setManifest(id: string, manifest: Manifest): Promise<void> {
-    const member = this.#members.get(id);
-    if (!member || JSON.stringify(member.manifest ?? {}) === JSON.stringify(manifest)) return;
+    const minion = this.#minions.get(id);
+    if (!minion || JSON.stringify(minion.manifest ?? {}) === JSON.stringify(manifest)) return;
     await this.#records.store.commit([this.#records.manifests.put(id, manifest)]);
-    member.manifest = manifest;
+    minion.manifest = manifest;
   }
 
   async setGrains(id: string, grains: Dict): Promise<void> {
-    const member = this.#members.get(id);
-    if (!member) return;
-    if (!member.grains || !equals(member.grains, grains))
+    const minion = this.#minions.get(id);
+    if (!minion) return;
+    if (!minion.grains || !equals(minion.grains, grains))
       await this.#records.store.commit([this.#records.grains.put(id, grains)]);
     // Even if they are the same, since the session holds this copy.
-    member.grains = shareTexts(grains);
+    minion.grains = shareTexts(grains);
   }
 
   async setPillar(id: string, pillar: StoredPillar): Promise<void> {
-    const member = this.#members.get(id);
-    if (!member || (member.pillar && pillar.data && equals(member.pillar, pillar.data))) return;
+    const minion = this.#minions.get(id);
+    if (!minion || (minion.pillar && pillar.data && equals(minion.pillar, pillar.data))) return;
     await this.#records.store.commit([this.#records.pillar.put(id, pillar)]);
-    Object.assign(member, { pillar: pillar.data && shareTexts(pillar.data), secrets: this.#secretsIn(pillar) });
+    Object.assign(minion, { pillar: pillar.data && shareTexts(pillar.data), secrets: this.#secretsIn(pillar) });
   }
 }

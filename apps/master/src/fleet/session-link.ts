@@ -1,6 +1,6 @@
 import type { MinionApi, Remote, Session } from '@brine/protocol';
 import { ClosedError, within } from '@brine/runtime';
-import type { Forerunner } from '../doors/minions/prefetch.ts';
+import type { Prefetcher } from '../doors/minions/prefetch.ts';
 import type { MinionLink } from './links.ts';
 
 const PROBE_MS = 2000;
@@ -9,10 +9,10 @@ const PROBE_MS = 2000;
 export function sessionLink(
   session: Session,
   minion: Remote<MinionApi>,
-  forerunner: () => Forerunner | undefined,
+  prefetcher: () => Prefetcher | undefined,
 ): MinionLink {
   return {
-    deliver: (order) => forerunner()?.deliver(minion, order) ?? minion.ask('job.run', order),
+    deliver: (order) => prefetcher()?.deliver(minion, order) ?? minion.ask('job.run', order),
     taken: async (jids) => (await minion.ask('job.status', { jids })).taken,
     kill: (jid) => minion.ask('job.kill', { jid }),
     async answers() {

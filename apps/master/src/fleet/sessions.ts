@@ -18,10 +18,10 @@ import { type Logger, ProtocolError, RateLimit, Refusal, Turns } from '@brine/ru
 import type { Dict } from '@brine/value';
 import type { EventBus } from '../cluster/events.ts';
 import type { Follower } from '../cluster/follow.ts';
-import type { Forerunner } from '../doors/minions/prefetch.ts';
+import type { Prefetcher } from '../doors/minions/prefetch.ts';
 import { closingOnViolation, throttled } from './guards.ts';
-import { authEvent, type Gate } from './key-acceptance.ts';
-import type { Switchboard } from './link-router.ts';
+import { authEvent, type KeyAcceptance } from './key-acceptance.ts';
+import type { LinkRouter } from './link-router.ts';
 import type { MinionLink } from './links.ts';
 import { announceStart } from './minion-events.ts';
 import type { Presence } from './presence.ts';
@@ -34,45 +34,45 @@ const MAX_SESSIONS_PER_KEY = 64;
 const ENROLMENTS = { perSecond: 1, burst: 5 };
 
 /** A session whose key is accepted. Its `id` is the only one that its requests can be about. */
-export interface Visitor {
+export interface Requester {
   readonly id: string;
   /** As this session last reported them. A caller's may differ from the daemon's. */
   grains: Dict;
   /** Without this, the minion takes a link out of `file_roots` for an empty folder. */
   seesOutsideLinks?: boolean;
-  forerunner?: Forerunner;
+  prefetcher?: Prefetcher;
 }
 
-interface Seat {
+interface SessionEntry {
   session: Session;
   minion: Remote<MinionApi>;
   link: MinionLink;
   /** Set for an admitted daemon. */
   instance?: string;
   admitted: boolean;
-  visitor?: Visitor;
+  requester?: Requester;
 }
 
 export interface SessionsOptions {
   records: Records;
-  gate: Gate;
+  acceptance: KeyAcceptance;
   roster: Roster;
   presence: Presence;
-  switchboard: Switchboard;
+  router: LinkRouter;
   events: EventBus;
   log: Logger;
   silenceMs: number;
   maxMinions: number;
   authEvents: boolean;
   welcome: Omit<Extract<Admission, { state: 'accepted' }>, 'state'>;
-  handlersFor(visitor: Visitor): Omit<Handlers<MasterApi>, 'ready'>;
+  handlersFor(requester: Requester): Omit<Handlers<MasterApi>, 'ready'>;
 }
 
 /** Takes each session from its handshake, through enrolment, to the requests that an accepted minion may make. */
 export class Sessions implements Follower {
   readonly tables: Follower['tables'];
   readonly #options: SessionsOptions;
-  readonly #seats = new Map<string, Set<Seat>>();
+  readonly #entries = new Map<string, Set<SessionEntry>>();
   /** An enrolment and a change to the same id's key never overlap. */
   readonly #turns = new Turns();
 
@@ -81,7 +81,7 @@ export class Sessions implements Follower {
     this.#options = options;
     this.tables = [records.keys, records.grains, records.pillar, records.manifests];
     presence.on('stranded', (id) => {
-      for (const { minion, instance } of this.#seats.get(id) ?? []) if (instance) minion.tell('master.gone', {});
+      for (const { minion, instance } of this.#entries.get(id) ?? []) if (instance) minion.tell('master.gone', {});
     });
   }
 
@@ -89,14 +89,14 @@ export class Sessions implements Follower {
     const { roster, log } = this.#options;
     if (roster.hasKey(session.remoteKey)) session.receiveLimit = MESSAGE_LIMITS.master;
     const minion = new Remote(minionApi, session.peer);
-    const seat: Seat = {
+    const entry: SessionEntry = {
       session,
       minion,
-      link: sessionLink(session, minion, () => seat.visitor?.forerunner),
+      link: sessionLink(session, minion, () => entry.requester?.prefetcher),
       admitted: false,
     };
     void session.closed.then(() => {
-      if (!session.wasOverLimit || seat.admitted) return;
+      if (!session.wasOverLimit || entry.admitted) return;
       log.warning(
         `A peer at ${session.remoteAddress} sent over ${session.receiveLimit / 2 ** 20} MiB before it had enrolled, and was cut off. ` +
           'If it is a minion with large grains, upgrade it or make them smaller.',
@@ -108,7 +108,7 @@ export class Sessions implements Follower {
     const enrol = async (enrolment: Enrolment): Promise<Admission> => {
       claimed ??= enrolment.id;
       if (claimed !== enrolment.id) throw new ProtocolError('A session has one id');
-      const admission = await this.#turns.take(enrolment.id, () => this.#enrol(seat, enrolment));
+      const admission = await this.#turns.take(enrolment.id, () => this.#enrol(entry, enrolment));
       if (admission.state === 'accepted' || admission.state === 'pending') clearTimeout(deadline);
       return admission;
     };
@@ -124,17 +124,17 @@ export class Sessions implements Follower {
 
   /** Brings the roster and the sessions in line with what the store now has about these ids. */
   async changed(ids: string[]): Promise<void> {
-    const { roster, gate } = this.#options;
+    const { roster, acceptance } = this.#options;
     const reload = async (id: string): Promise<void> => {
-      await Promise.all([roster.reload(id), gate.reload(id)]);
-      this.#checkSeats(id);
+      await Promise.all([roster.reload(id), acceptance.reload(id)]);
+      this.#checkSessions(id);
     };
     await Promise.all(ids.map((id) => this.#turns.take(id, () => reload(id))));
   }
 
   async rebuild(): Promise<void> {
-    await Promise.all([this.#options.roster.load(), this.#options.gate.load()]);
-    for (const id of this.#seats.keys()) this.#checkSeats(id);
+    await Promise.all([this.#options.roster.load(), this.#options.acceptance.load()]);
+    for (const id of this.#entries.keys()) this.#checkSessions(id);
   }
 
   async #keyState(id: string, key: Uint8Array): Promise<{ state: Admission['state'] | 'unknown'; connected: boolean }> {
@@ -146,35 +146,35 @@ export class Sessions implements Follower {
     return { state: known.state, connected: Boolean(presence.whereIs(id)) };
   }
 
-  #checkSeats(id: string): void {
+  #checkSessions(id: string): void {
     const key = this.#options.roster.get(id)?.key;
-    for (const { session, minion, admitted } of this.#seats.get(id) ?? []) {
+    for (const { session, minion, admitted } of this.#entries.get(id) ?? []) {
       if (!admitted) minion.tell('key.changed', {});
       else if (!sameKey(key, session.remoteKey)) session.close('its key is no longer accepted');
     }
   }
 
-  async #enrol(seat: Seat, enrolment: Enrolment): Promise<Admission> {
-    const { gate, roster, events, records, welcome, presence, maxMinions } = this.#options;
+  async #enrol(entry: SessionEntry, enrolment: Enrolment): Promise<Admission> {
+    const { acceptance, roster, events, records, welcome, presence, maxMinions } = this.#options;
     const { id } = enrolment;
-    const { session } = seat;
-    if (seat.admitted) throw new ProtocolError('It has enrolled already');
+    const { session } = entry;
+    if (entry.admitted) throw new ProtocolError('It has enrolled already');
     const { grains, complaint } = takeGrains(id, enrolment);
-    const state = await gate.decide(
+    const state = await acceptance.decide(
       { ...enrolment, grains: enrolment.grainsFollow ? undefined : grains },
       session.remoteKey,
     );
     if (state === 'accepted' && enrolment.grainsFollow) {
-      this.#seat(id, seat);
+      this.#register(id, entry);
       session.receiveLimit = MESSAGE_LIMITS.master;
       return { state, ...welcome };
     }
     if (this.#options.authEvents) events.fire('salt/auth', () => authEvent(id, session.remoteKey, state));
     if (state === 'rejected' || state === 'denied') return { state };
-    this.#seat(id, seat);
+    this.#register(id, entry);
     if (state === 'pending') return { state };
 
-    if (enrolment.role === 'daemon') await this.#unseatDaemon(id, enrolment.instance);
+    if (enrolment.role === 'daemon') await this.#replaceDaemon(id, enrolment.instance);
     if (maxMinions > 0 && presence.size >= maxMinions && !presence.whereIs(id)) {
       throw new Refusal('too-many-minions', `The master has ${maxMinions} minions connected already (max_minions)`);
     }
@@ -184,44 +184,46 @@ export class Sessions implements Follower {
     }
     if (complaint) this.#options.log.error(complaint);
     await roster.setGrains(id, grains);
-    const seesOutsideLinks = seat.session.terms.capabilities.has(OUTSIDE_LINKS);
-    this.#admit(seat, { id, grains, seesOutsideLinks }, enrolment);
+    const seesOutsideLinks = entry.session.terms.capabilities.has(OUTSIDE_LINKS);
+    this.#admit(entry, { id, grains, seesOutsideLinks }, enrolment);
     return { state, ...welcome };
   }
 
-  #seat(id: string, seat: Seat): void {
-    const seats = this.#seats.get(id) ?? new Set();
-    if (seats.has(seat)) return;
+  #register(id: string, entry: SessionEntry): void {
+    const entries = this.#entries.get(id) ?? new Set();
+    if (entries.has(entry)) return;
     // A key that once claimed the id must not use up the places of the one that has it now.
-    const own = [...seats].filter(({ session }) => sameKey(session.remoteKey, seat.session.remoteKey));
+    const own = [...entries].filter(({ session }) => sameKey(session.remoteKey, entry.session.remoteKey));
     if (own.length >= MAX_SESSIONS_PER_KEY)
       throw new Refusal('busy', `${id} has ${MAX_SESSIONS_PER_KEY} sessions already`);
-    this.#seats.set(id, seats.add(seat));
-    void seat.session.closed.then(() => {
-      seats.delete(seat);
-      if (seats.size === 0 && this.#seats.get(id) === seats) this.#seats.delete(id);
+    this.#entries.set(id, entries.add(entry));
+    void entry.session.closed.then(() => {
+      entries.delete(entry);
+      if (entries.size === 0 && this.#entries.get(id) === entries) this.#entries.delete(id);
     });
   }
 
   /** A daemon that has restarted replaces its dead session. A second live one, as from a cloned disk, is refused. */
-  async #unseatDaemon(id: string, instance: string): Promise<void> {
-    const seated = [...(this.#seats.get(id) ?? [])].find((seat) => seat.instance !== undefined && seat.session.isOpen);
-    const hasTwinHere = seated && seated.instance !== instance && (await seated.link.answers());
-    if (hasTwinHere || (await this.#options.switchboard.hasTwin(id, instance))) {
+  async #replaceDaemon(id: string, instance: string): Promise<void> {
+    const current = [...(this.#entries.get(id) ?? [])].find(
+      (entry) => entry.instance !== undefined && entry.session.isOpen,
+    );
+    const hasTwinHere = current && current.instance !== instance && (await current.link.answers());
+    if (hasTwinHere || (await this.#options.router.hasTwin(id, instance))) {
       const message = `Another daemon is connected as ${id} with the same key. If a machine was cloned, give it its own id and pki_dir.`;
       this.#options.log.warning(message);
       throw new Refusal('duplicate', message);
     }
-    seated?.session.close('the minion connected again');
+    current?.session.close('the minion connected again');
   }
 
-  #admit(seat: Seat, visitor: Visitor, { role, instance }: Enrolment): void {
+  #admit(entry: SessionEntry, requester: Requester, { role, instance }: Enrolment): void {
     const { presence, events, handlersFor, silenceMs, log } = this.#options;
-    const { session, link } = seat;
-    const { id } = visitor;
-    seat.admitted = true;
-    seat.visitor = visitor;
-    if (role === 'daemon') seat.instance = instance;
+    const { session, link } = entry;
+    const { id } = requester;
+    entry.admitted = true;
+    entry.requester = requester;
+    if (role === 'daemon') entry.instance = instance;
     const lastHeard = session.closed.then((reason) => {
       if (role === 'daemon') log.info(`The link to ${id} closed: ${reason}`);
       return Date.now() - (session.silentMs > silenceMs ? Math.round(session.silentMs) : 0);
@@ -234,7 +236,7 @@ export class Sessions implements Follower {
     session.receiveLimit = MESSAGE_LIMITS.master;
     session.dispatch = closingOnViolation(
       session,
-      throttled(dispatcher(masterApi, { ...handlersFor(visitor), ready })),
+      throttled(dispatcher(masterApi, { ...handlersFor(requester), ready })),
     );
   }
 }

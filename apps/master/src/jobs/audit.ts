@@ -1,20 +1,20 @@
-import type { Fate } from '@brine/cache';
+import type { DeliveryStatus } from '@brine/cache';
 import { describeFault, type Logger, pause } from '@brine/runtime';
 import { Dict, isDict } from '@brine/value';
-import { persist } from '../cluster/retry.ts';
+import { retryStore } from '../cluster/retry.ts';
 import type { MinionLinks } from '../fleet/links.ts';
 import type { Roster } from '../fleet/roster.ts';
 import { awaitJob, ResultReader } from './gather.ts';
 import type { History } from './history.ts';
 import type { Jobs } from './jobs.ts';
-import type { Bulletin } from './watchers.ts';
+import type { JobWatchers } from './watchers.ts';
 
 /** Most results arrive within this time, and the minions that are left are asked together. */
 const GATHER_MS = 3000;
 /** Longer than a minion's longest pause between attempts to hand over a result. */
 const RETRY_MS = 12_000;
 const QUESTION = { fun: 'saltutil.running', args: [], kwargs: new Dict() };
-const MISSING: Fate = {
+const MISSING: DeliveryStatus = {
   state: 'lost',
   started: true,
   detail:
@@ -25,7 +25,7 @@ const MISSING: Fate = {
 interface AuditParts {
   roster: Roster;
   links: Pick<MinionLinks, 'isOnline'>;
-  bulletin: Bulletin;
+  watchers: JobWatchers;
   history: History;
   log: Logger;
 }
@@ -57,7 +57,7 @@ export class ResultAudit {
     const suspects = this.#suspects.splice(0).filter(({ jid, id }) => this.#jobs.isAwaited(jid, id));
     const ids = [...new Set(suspects.map(({ id }) => id))];
     if (ids.length === 0) return;
-    const answers = await persist(log, 'A question to minions is', async () => {
+    const answers = await retryStore(log, 'A question to minions is', async () => {
       const question = { target: ids, targetType: 'list', calls: [QUESTION], graceSeconds: 0, watch: false };
       const { jid } = await this.#jobs.submit(question, ids, 'salt-master');
       return new ResultReader(history).answers(jid, await awaitJob(jid, this.#parts));

@@ -11,10 +11,10 @@ const REMEMBERED_RESULTS = 10_000;
 type OnRefused = (jid: string, id: string, reason: string) => void;
 
 /**
- * Lets the pieces of results into the store while it has room. A result that does not fit is taken out again, so
+ * Lets the chunks of results into the store while it has room. A result that does not fit is taken out again, so
  * that it stops no other job, and is refused until there is more room. Its minion keeps it meanwhile.
  */
-export class Pieces {
+export class ChunkWriter {
   readonly #records: Records;
   readonly #onRefused: OnRefused;
   /** For each result that did not fit, the room that makes another try worth its traffic. */
@@ -26,7 +26,7 @@ export class Pieces {
     this.#onRefused = onRefused;
   }
 
-  /** Calls `commit` with the write of that piece, or throws a refusal. */
+  /** Calls `commit` with the write of that chunk, or throws a refusal. */
   async admit<T>(
     jid: string,
     id: string,
@@ -39,7 +39,7 @@ export class Pieces {
     const isSmall = index === 0 && data.length <= SMALL_BYTES;
     const free = isSmall ? Number.POSITIVE_INFINITY : (await store.space()).free;
     const needed = this.#waiting.get(key);
-    // Only a new upload may go on: the earlier pieces of the last one are gone.
+    // Only a new upload may go on: the earlier chunks of the last one are gone.
     if (needed !== undefined && (index > 0 || free < needed)) throw refusal(needed);
     this.#waiting.delete(key);
     try {
@@ -51,11 +51,11 @@ export class Pieces {
   }
 
   async #takeOut(jid: string, id: string, needed: number): Promise<Refusal> {
-    const { results, outcomes, store } = this.#records;
+    const { results, resultStatuses, store } = this.#records;
     const key = targetKey(jid, id);
     if (this.#waiting.has(key)) return refusal(needed);
     this.#waiting.set(key, needed);
-    await store.commit([results.deletePrefix(`${key}/`)], [outcomes.unchanged(key)]);
+    await store.commit([results.deletePrefix(`${key}/`)], [resultStatuses.unchanged(key)]);
     this.#onRefused(jid, id, refusal(needed).message);
     return refusal(needed);
   }

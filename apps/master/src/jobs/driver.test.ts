@@ -9,9 +9,9 @@ const pass = (ms = 1) => vi.advanceTimersByTimeAsync(ms);
 /** A batch of one at a time, whose store and links answer when the test says so. */
 async function drive(ids: string[], options = {}) {
   const world = { offline: new Set(), sent: [], states: {}, confirm: () => {}, storeIsBack: Promise.resolve() };
-  const table = { put: (key, fate) => ({ key, fate }), delete: () => ({}) };
+  const table = { put: (key, status) => ({ key, status }), delete: () => ({}) };
   const services = {
-    records: { fates: table, openJobs: table, store: { commit: () => world.storeIsBack.then(() => true) } },
+    records: { deliveryStatuses: table, openJobs: table, store: { commit: () => world.storeIsBack.then(() => true) } },
     links: {
       isOnline: (id) => !world.offline.has(id),
       lastSeen: () => Date.now(),
@@ -24,14 +24,14 @@ async function drive(ids: string[], options = {}) {
     },
     clock: { now: () => Date.now(), wallLead: 0 },
     history: { enter: () => ({}) },
-    bulletin: { post: (_, reports) => reports.map(({ id, state }) => Object.assign(world.states, { [id]: state })) },
+    watchers: { post: (_, reports) => reports.map(({ id, state }) => Object.assign(world.states, { [id]: state })) },
     log: createLogger(() => {}),
     onMoved() {},
     onEnded() {},
   };
   const targets = ids.map((id) => [id, { state: 'queued' }]);
-  const plan = { calls: [], graceSeconds: 5, targets, batch: { size: 1, waitSeconds: 0 }, ...options };
-  const driver = new JobDriver('1', { plan, targets: new Map(targets) }, {}, services);
+  const spec = { calls: [], graceSeconds: 5, targets, batch: { size: 1, waitSeconds: 0 }, ...options };
+  const driver = new JobDriver('1', { spec, targets: new Map(targets) }, {}, services);
   await driver.begin(async () => {});
   await pass();
   return {

@@ -1,10 +1,10 @@
 import {
   type Condition,
   commitInParts,
-  type Fate,
-  type JobPlan,
-  type Outcome,
+  type DeliveryStatus,
+  type JobSpec,
   type Records,
+  type ResultStatus,
   type Write,
 } from '@brine/cache';
 import { ClosedError, describeFault, isRefusal, type Logger } from '@brine/runtime';
@@ -12,13 +12,13 @@ import { traitsOf } from '@brine/sdk';
 import { messageOf } from '@brine/value';
 import { pack } from '@brine/value/codec';
 import type { StoreClock } from '../cluster/clock.ts';
-import { persist } from '../cluster/retry.ts';
+import { retryStore } from '../cluster/retry.ts';
 import type { GrainApproval } from '../fleet/grain-approval.ts';
 import type { MinionLinks } from '../fleet/links.ts';
 import { type History, type JobState, targetKey, toReport } from './history.ts';
 import { Rollout } from './rollout.ts';
 import type { Job } from './specs.ts';
-import type { Bulletin } from './watchers.ts';
+import type { JobWatchers } from './watchers.ts';
 
 /** Most jobs return sooner than this, and then `running` is never written. */
 const runningDelayMs = (targets: number): number => 200 + targets / 2;
@@ -31,7 +31,7 @@ export interface DriverServices {
   links: MinionLinks;
   clock: StoreClock;
   history: History;
-  bulletin: Bulletin;
+  watchers: JobWatchers;
   approval: GrainApproval;
   log: Logger;
   /** The minion would not take the job. That is its result. */
@@ -50,7 +50,7 @@ export class JobDriver {
   readonly job: Job;
   readonly #fence: Condition;
   readonly #services: DriverServices;
-  #unwritten = new Map<string, Fate>();
+  #unwritten = new Map<string, DeliveryStatus>();
   /** Recorded as delivered, and when, but not yet handed to a link. The minion cannot be asked about these. */
   readonly #unsent = new Map<string, number>();
   #resultBytes = 0;
@@ -62,23 +62,23 @@ export class JobDriver {
   #timer: NodeJS.Timeout | undefined;
 
   /** `fence` is the lease under which this master drives the job. */
-  constructor(jid: string, { summary, plan, targets }: JobState, fence: Condition, services: DriverServices) {
+  constructor(jid: string, { summary, spec, targets }: JobState, fence: Condition, services: DriverServices) {
     this.jid = jid;
-    this.job = { summary, plan };
+    this.job = { summary, spec };
     this.#fence = fence;
     this.#services = services;
-    for (const standing of targets.values()) if (standing.state === 'returned') this.#resultBytes += standing.size;
-    this.rollout = new Rollout(plan, targets, {
+    for (const status of targets.values()) if (status.state === 'returned') this.#resultBytes += status.size;
+    this.rollout = new Rollout(spec, targets, {
       links: services.links,
       clock: services.clock,
       awaitTurn: (id) => this.#moved(id),
-      record: (id, fate) => {
+      record: (id, status) => {
         // A delivery that is replaced before it is written never goes out.
         if (this.#unwritten.get(id)?.state === 'delivered') this.#unsent.delete(id);
-        this.#unwritten.set(id, fate);
-        if (fate.state === 'delivered') this.#unsent.set(id, services.clock.now());
-        else if (fate.state !== 'running') this.#moved(id);
-        this.#writeSoon(fate.state === 'running' ? runningDelayMs(plan.targets.length) : 0);
+        this.#unwritten.set(id, status);
+        if (status.state === 'delivered') this.#unsent.set(id, services.clock.now());
+        else if (status.state !== 'running') this.#moved(id);
+        this.#writeSoon(status.state === 'running' ? runningDelayMs(spec.targets.length) : 0);
       },
       close: () => {
         this.#closing = true;
@@ -87,23 +87,23 @@ export class JobDriver {
     });
   }
 
-  /** Starts a new job. `create` stores the plan, into which the first decisions are folded to save a write each. */
-  async begin(create: (plan: JobPlan) => Promise<void>): Promise<void> {
-    const { plan } = this.rollout;
+  /** Starts a new job. `create` stores the spec, into which the first decisions are folded to save a write each. */
+  async begin(create: (spec: JobSpec) => Promise<void>): Promise<void> {
+    const { spec } = this.rollout;
     this.rollout.start();
     const first = this.#takeUnwritten();
-    plan.targets = plan.targets.map(([id, fate]) => [id, first.get(id) ?? fate]);
+    spec.targets = spec.targets.map(([id, status]) => [id, first.get(id) ?? status]);
     try {
-      await create(plan);
+      await create(spec);
     } catch (error) {
       this.abandon();
       throw error;
     }
-    this.#services.bulletin.post(
+    this.#services.watchers.post(
       this.jid,
-      plan.targets.map(([id, fate]) => toReport(id, fate)),
+      spec.targets.map(([id, status]) => toReport(id, status)),
     );
-    for (const [id, fate] of first) if (fate.state === 'delivered') void this.#send(id, fate);
+    for (const [id, status] of first) if (status.state === 'delivered') void this.#send(id, status);
     void this.#write();
   }
 
@@ -112,11 +112,11 @@ export class JobDriver {
     const { links, history, log } = this.#services;
     this.#resumed = true;
     void this.#write();
-    // Another master may have stored an outcome just before this one began to listen for them.
-    for (const [id, standing] of await persist(log, 'Jobs are', () => history.standings(this.jid))) {
-      if ('at' in standing) this.reported(id, standing);
+    // Another master may have stored a result status just before this one began to listen for them.
+    for (const [id, status] of await retryStore(log, 'Jobs are', () => history.statuses(this.jid))) {
+      if ('at' in status) this.reported(id, status);
     }
-    await links.settled(this.rollout.plan.targets.map(([id]) => id));
+    await links.settled(this.rollout.spec.targets.map(([id]) => id));
     for (const id of this.rollout.sentTo()) {
       if (links.isOnline(id)) void this.enquire(id);
       else this.rollout.wentOffline(id);
@@ -150,11 +150,11 @@ export class JobDriver {
     return spared + unsent.length;
   }
 
-  reported(id: string, outcome: Outcome): void {
+  reported(id: string, resultStatus: ResultStatus): void {
     if (!this.rollout.sent(id)) return;
     this.#unwritten.delete(id);
-    if (outcome.state === 'returned') this.#resultBytes += outcome.size;
-    this.rollout.reported(id, outcome);
+    if (resultStatus.state === 'returned') this.#resultBytes += resultStatus.size;
+    this.rollout.reported(id, resultStatus);
     this.#moved(id);
   }
 
@@ -165,7 +165,7 @@ export class JobDriver {
   }
 
   #moved(id: string): void {
-    if (this.job.plan.holdUntil !== undefined) this.#services.onMoved(id);
+    if (this.job.spec.holdUntil !== undefined) this.#services.onMoved(id);
   }
 
   #taken(id: string): void {
@@ -173,9 +173,9 @@ export class JobDriver {
     if (this.#resumed) this.#services.onConfirmed(this.jid, id);
   }
 
-  async #send(id: string, fate: Fate): Promise<void> {
+  async #send(id: string, status: DeliveryStatus): Promise<void> {
     const { links, clock, approval, onRefused, log } = this.#services;
-    const { calls, batch, holdUntil, graceSeconds } = this.job.plan;
+    const { calls, batch, holdUntil, graceSeconds } = this.job.spec;
     // The store may have held the delivery up. A batch has no deadline for the targets that are online.
     const dueBy = Math.max(holdUntil ?? 0, (this.#unsent.get(id) ?? 0) + COMMIT_MS) + graceSeconds * 1000;
     const isLate = !batch && holdUntil !== undefined && clock.now() > dueBy;
@@ -183,8 +183,8 @@ export class JobDriver {
       if (calls.some(({ fun }) => traitsOf(fun).editsGrains)) await approval.noteJob(id, calls);
       this.#unsent.delete(id);
       const now = this.rollout.sent(id);
-      if (now !== fate && !now?.inDoubt) return;
-      if (now !== fate || isLate || !links.isOnline(id)) return this.rollout.notTaken(id);
+      if (now !== status && !now?.inDoubt) return;
+      if (now !== status || isLate || !links.isOnline(id)) return this.rollout.notTaken(id);
       const how = { held: this.rollout.waitedFor(id) || undefined, resumed: this.#resumed || undefined };
       await links.deliver(id, this.jid, how);
       this.#taken(id);
@@ -199,7 +199,7 @@ export class JobDriver {
     }
   }
 
-  #takeUnwritten(): Map<string, Fate> {
+  #takeUnwritten(): Map<string, DeliveryStatus> {
     const taken = this.#unwritten;
     this.#unwritten = new Map();
     return taken;
@@ -215,25 +215,30 @@ export class JobDriver {
   }
 
   async #write(): Promise<void> {
-    const { records, history, bulletin } = this.#services;
+    const { records, history, watchers } = this.#services;
     const { jid } = this;
     this.#writing = true;
     clearTimeout(this.#timer);
     this.#timer = undefined;
     while (this.#unwritten.size > 0) {
-      const fates = [...this.#takeUnwritten()];
-      if (!(await this.#commit(fates.map(([id, fate]) => records.fates.put(targetKey(jid, id), fate))))) return;
-      bulletin.post(
+      const deliveryStatuses = [...this.#takeUnwritten()];
+      if (
+        !(await this.#commit(
+          deliveryStatuses.map(([id, status]) => records.deliveryStatuses.put(targetKey(jid, id), status)),
+        ))
+      )
+        return;
+      watchers.post(
         jid,
-        fates.map(([id, fate]) => toReport(id, fate)),
+        deliveryStatuses.map(([id, status]) => toReport(id, status)),
       );
-      for (const [id, fate] of fates) if (fate.state === 'delivered') void this.#send(id, fate);
+      for (const [id, status] of deliveryStatuses) if (status.state === 'delivered') void this.#send(id, status);
     }
     if (!this.#closing) {
       this.#writing = false;
       return;
     }
-    const { calls, targets } = this.rollout.plan;
+    const { calls, targets } = this.rollout.spec;
     await this.#commit([
       records.openJobs.delete(jid),
       history.enter(jid, this.#resultBytes + 2 * pack(calls).length, targets.length),
@@ -244,7 +249,7 @@ export class JobDriver {
   /** The job stands still for as long as the store cannot be written. False if it is this master's no longer. */
   async #commit(writes: Write[]): Promise<boolean> {
     const { records, log } = this.#services;
-    const held = await persist(log, 'Jobs are', () => commitInParts(records.store, writes, [this.#fence])).catch(
+    const held = await retryStore(log, 'Jobs are', () => commitInParts(records.store, writes, [this.#fence])).catch(
       (error) => {
         log.error(`Job ${this.jid} cannot be recorded, and is dropped: ${describeFault(error)}`);
         return false;

@@ -1,4 +1,4 @@
-import type { TargetReport } from '@brine/protocol/admin';
+import type { StatusReport } from '@brine/protocol/admin';
 import { Refusal } from '@brine/runtime';
 import type { MinionAnswer } from '@brine/sdk';
 import type { Value } from '@brine/value';
@@ -6,43 +6,43 @@ import { CodecError, unpackValue } from '@brine/value/codec';
 import type { Services } from '../services.ts';
 import { type History, toReport } from './history.ts';
 
-const UNDER_WAY: TargetReport['state'][] = ['queued', 'delivered', 'running'];
+const UNDER_WAY: StatusReport['state'][] = ['queued', 'delivered', 'running'];
 
 /** Where each target of a job stands, once all have ended or `signal` aborts. Any master may be driving it. */
 export async function awaitJob(
   jid: string,
-  { bulletin, history }: Pick<Services, 'bulletin' | 'history'>,
+  { watchers, history }: Pick<Services, 'watchers' | 'history'>,
   signal?: AbortSignal,
-): Promise<TargetReport[]> {
-  const latest = new Map<string, TargetReport>();
+): Promise<StatusReport[]> {
+  const latest = new Map<string, StatusReport>();
   const open = new Set<string>();
   let wake = (): void => {};
-  const note = (report: TargetReport): void => {
+  const note = (report: StatusReport): void => {
     if (latest.get(report.id)?.state === 'returned') return;
     latest.set(report.id, report);
     if (UNDER_WAY.includes(report.state)) open.add(report.id);
     else if (open.delete(report.id) && open.size === 0) wake();
   };
-  const unwatch = bulletin.watch(jid, { reports: (news) => news.forEach(note), progress: () => {} });
+  const unwatch = watchers.watch(jid, { reports: (news) => news.forEach(note), progress: () => {} });
   const onAbort = (): void => wake();
   signal?.addEventListener('abort', onAbort);
   try {
     const { targets } = await history.read(jid);
     // What was heard while the store was being read is newer.
-    for (const [id, standing] of targets) if (!latest.has(id)) note(toReport(id, standing));
+    for (const [id, status] of targets) if (!latest.has(id)) note(toReport(id, status));
     while (open.size > 0 && !signal?.aborted) {
       await new Promise<void>((resolve) => {
         wake = resolve;
       });
     }
-    return Array.from(targets, ([id, standing]) => latest.get(id) ?? toReport(id, standing));
+    return Array.from(targets, ([id, status]) => latest.get(id) ?? toReport(id, status));
   } finally {
     signal?.removeEventListener('abort', onAbort);
     unwatch();
   }
 }
 
-export const whyNoResult = ({ state, detail, inDoubt }: TargetReport): string =>
+export const whyNoResult = ({ state, detail, inDoubt }: StatusReport): string =>
   `Minion did not return. [${detail ?? (state === 'offline' && !inDoubt ? 'Not connected' : state)}]`;
 
 /** Puts results together in the master, which holds no more than `maxBytes` of them for one reader. */
@@ -73,13 +73,13 @@ export class ResultReader {
     return unpackValue(Buffer.concat(parts));
   }
 
-  async answers(jid: string, reports: TargetReport[]): Promise<MinionAnswer[]> {
+  async answers(jid: string, reports: StatusReport[]): Promise<MinionAnswer[]> {
     const answers: MinionAnswer[] = [];
     for (const report of reports) answers.push(await this.#answer(jid, report));
     return answers;
   }
 
-  async #answer(jid: string, report: TargetReport): Promise<MinionAnswer> {
+  async #answer(jid: string, report: StatusReport): Promise<MinionAnswer> {
     const { id, state, inDoubt, chunks = 1, retcode = 1, outputter, result } = report;
     if (state !== 'returned')
       return {

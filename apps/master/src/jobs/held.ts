@@ -1,17 +1,17 @@
 import type { Records } from '@brine/cache';
 import { describeFault, type Logger, pause, Turns } from '@brine/runtime';
-import { persist } from '../cluster/retry.ts';
+import { retryStore } from '../cluster/retry.ts';
 import type { MinionLinks } from '../fleet/links.ts';
 import type { JobDriver } from './driver.ts';
 import { targetKey } from './history.ts';
-import type { Plans } from './specs.ts';
+import type { JobSpecs } from './specs.ts';
 import { isUnfinished } from './watchers.ts';
 
 const LOOK_MS = 250;
 
 interface HeldParts {
   records: Records;
-  plans: Plans;
+  specs: JobSpecs;
   links: Pick<MinionLinks, 'isOnline'>;
   log: Logger;
 }
@@ -49,7 +49,7 @@ export class HeldJobs {
     const { records, links, log } = this.#parts;
     for (let next = this.#first(id); next?.rollout.holds(id) && links.isOnline(id); next = this.#first(id)) {
       const { jid } = next;
-      if (records.store.shared && (await persist(log, 'Held jobs are', () => this.#hasEarlierElsewhere(id, jid)))) {
+      if (records.store.shared && (await retryStore(log, 'Held jobs are', () => this.#hasEarlierElsewhere(id, jid)))) {
         await pause(LOOK_MS);
       } else if (next === this.#first(id)) return next.rollout.release(id);
     }
@@ -58,7 +58,7 @@ export class HeldJobs {
   #first(id: string): JobDriver | undefined {
     let first: JobDriver | undefined;
     for (const driver of this.#open.values()) {
-      const isInLine = driver.job.plan.holdUntil !== undefined && driver.rollout.concerns(id);
+      const isInLine = driver.job.spec.holdUntil !== undefined && driver.rollout.concerns(id);
       if (isInLine && (!first || driver.jid < first.jid)) first = driver;
     }
     return first;
@@ -66,15 +66,18 @@ export class HeldJobs {
 
   /** Whether an earlier job, which this master does not drive, has yet to end on the minion. */
   async #hasEarlierElsewhere(id: string, jid: string): Promise<boolean> {
-    const { records, plans } = this.#parts;
+    const { records, specs } = this.#parts;
     for (const earlier of await this.#listOpen()) {
       if (earlier >= jid) break;
-      const job = this.#open.has(earlier) ? undefined : await plans.find(earlier);
-      if (job?.plan.holdUntil === undefined || !job.targets.has(id)) continue;
+      const job = this.#open.has(earlier) ? undefined : await specs.find(earlier);
+      if (job?.spec.holdUntil === undefined || !job.targets.has(id)) continue;
       const key = targetKey(earlier, id);
-      const [outcome, later] = await Promise.all([records.outcomes.get(key), records.fates.get(key)]);
-      const fate = later ?? job.targets.get(id);
-      if (!outcome && fate && isUnfinished(fate)) return true;
+      const [resultStatus, later] = await Promise.all([
+        records.resultStatuses.get(key),
+        records.deliveryStatuses.get(key),
+      ]);
+      const status = later ?? job.targets.get(id);
+      if (!resultStatus && status && isUnfinished(status)) return true;
     }
     return false;
   }

@@ -1,13 +1,13 @@
-import type { Fate, Outcome, Records, Write } from '@brine/cache';
+import type { Records, TargetStatus, Write } from '@brine/cache';
 import type { MasterSettings } from '@brine/config';
-import type { TargetReport } from '@brine/protocol/admin';
+import type { StatusReport } from '@brine/protocol/admin';
 import { type Logger, Refusal } from '@brine/runtime';
 import { messageOf } from '@brine/value';
 import { unpack } from '@brine/value/codec';
 import type { StoreClock } from '../cluster/clock.ts';
-import type { Members } from '../cluster/membership.ts';
-import type { Job, Plans } from './specs.ts';
-import type { Bulletin } from './watchers.ts';
+import type { Membership } from '../cluster/membership.ts';
+import type { Job, JobSpecs } from './specs.ts';
+import type { JobWatchers } from './watchers.ts';
 
 const PRUNE_EVERY_MS = 60_000;
 /** What a target's own records take, beside its result. */
@@ -18,22 +18,22 @@ export const targetKey = (jid: string, id: string): string => `${jid}/${id}`;
 export const secretsKey = (jid: string, id: string): string => `${jid}/${id}/secrets`;
 export const chunkKey = (jid: string, id: string, index: number): string => `${jid}/${id}/${index}`;
 
-export function toReport(id: string, standing: Fate | Outcome): TargetReport {
-  return { id, ...standing };
+export function toReport(id: string, status: TargetStatus): StatusReport {
+  return { id, ...status };
 }
 
 interface HistoryOptions {
   records: Records;
-  plans: Plans;
-  members: Members;
+  specs: JobSpecs;
+  membership: Membership;
   clock: StoreClock;
-  bulletin: Bulletin;
+  watchers: JobWatchers;
   settings: MasterSettings;
   log: Logger;
 }
 
 export interface JobState extends Job {
-  targets: Map<string, Fate | Outcome>;
+  targets: Map<string, TargetStatus>;
 }
 
 /** Reads jobs back, and keeps the closed ones within their bounds of age and size. */
@@ -56,25 +56,25 @@ export class History {
 
   /** Each target of a job with where it stands. */
   async read(jid: string): Promise<JobState> {
-    const { plans, bulletin } = this.#options;
-    const job = await plans.get(jid);
-    const targets = new Map([...job.targets, ...(await this.standings(jid))]);
-    if (bulletin.isWatched(jid))
-      bulletin.note(
+    const { specs, watchers } = this.#options;
+    const job = await specs.get(jid);
+    const targets = new Map([...job.targets, ...(await this.statuses(jid))]);
+    if (watchers.isWatched(jid))
+      watchers.note(
         jid,
-        Array.from(targets, ([id, standing]) => toReport(id, standing)),
+        Array.from(targets, ([id, status]) => toReport(id, status)),
       );
     return { ...job, targets };
   }
 
   /** The targets that have moved on from the state that they began in. */
-  async standings(jid: string): Promise<Map<string, Fate | Outcome>> {
-    const { fates, outcomes } = this.#options.records;
-    const standings = new Map<string, Fate | Outcome>();
-    for (const table of [fates, outcomes]) {
-      for await (const { key, value } of table.rows(`${jid}/`)) standings.set(key.slice(jid.length + 1), value);
+  async statuses(jid: string): Promise<Map<string, TargetStatus>> {
+    const { deliveryStatuses, resultStatuses } = this.#options.records;
+    const statuses = new Map<string, TargetStatus>();
+    for (const table of [deliveryStatuses, resultStatuses]) {
+      for await (const { key, value } of table.rows(`${jid}/`)) statuses.set(key.slice(jid.length + 1), value);
     }
-    return standings;
+    return statuses;
   }
 
   async chunk(jid: string, id: string, index: number): Promise<Uint8Array> {
@@ -106,7 +106,7 @@ export class History {
   }
 
   #pruneSoon({ recount }: { recount: boolean }): void {
-    if (!this.#options.members.leads) return;
+    if (!this.#options.membership.leads) return;
     this.#pruning ??= this.#prune(recount)
       .catch((error) => this.#options.log.error(`The job history could not be pruned: ${messageOf(error)}`))
       .finally(() => {
@@ -115,8 +115,8 @@ export class History {
   }
 
   async #prune(recount: boolean): Promise<void> {
-    const { records, settings, bulletin, clock, log } = this.#options;
-    const { closedJobs, jobs, plans, fates, outcomes, results, store } = records;
+    const { records, settings, watchers, clock, log } = this.#options;
+    const { closedJobs, jobs, specs, deliveryStatuses, resultStatuses, results, store } = records;
     const { keep_jobs_seconds } = settings;
     if (recount) {
       let counted = 0;
@@ -129,11 +129,11 @@ export class History {
       const tooOld = Number(time) < oldest;
       const excess = tooOld ? undefined : this.#excess();
       if (!tooOld && !excess) return;
-      if (bulletin.isWatchedAnywhere(jid)) continue;
+      if (watchers.isWatchedAnywhere(jid)) continue;
       if (excess) log.warning(`${excess}, so the oldest jobs are deleted early`);
-      const perTarget = [fates, outcomes, results].map((table) => table.deletePrefix(`${jid}/`));
-      await store.commit([closedJobs.delete(row.key), jobs.delete(jid), plans.delete(jid), ...perTarget]);
-      this.#options.plans.forget(jid);
+      const perTarget = [deliveryStatuses, resultStatuses, results].map((table) => table.deletePrefix(`${jid}/`));
+      await store.commit([closedJobs.delete(row.key), jobs.delete(jid), specs.delete(jid), ...perTarget]);
+      this.#options.specs.forget(jid);
       this.#bytes -= row.value;
     }
   }

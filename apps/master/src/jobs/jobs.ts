@@ -1,19 +1,19 @@
 import { randomInt } from 'node:crypto';
-import type { Batch, Condition, Fate, JobPlan, JobSummary, OpenJob, Outcome } from '@brine/cache';
+import type { Batch, Condition, DeliveryStatus, JobSpec, JobSummary, OpenJob, ResultStatus } from '@brine/cache';
 import type { Submission } from '@brine/protocol/admin';
 import { ClosedError, isRefusal, nextJid, pause, Refusal } from '@brine/runtime';
 import { maskCall, saltForm } from '@brine/sdk';
-import type { Alongside } from '../cluster/claims.ts';
+import type { SameCommit } from '../cluster/claims.ts';
 import { timeOfJid } from '../cluster/clock.ts';
 import type { EventBus } from '../cluster/events.ts';
-import { dismissed, type Members } from '../cluster/membership.ts';
-import { persist } from '../cluster/retry.ts';
-import type { Mail } from '../cluster/rpc.ts';
+import { dismissed, type Membership } from '../cluster/membership.ts';
+import { retryStore } from '../cluster/retry.ts';
+import type { ClusterRpc } from '../cluster/rpc.ts';
 import type { Roster } from '../fleet/roster.ts';
 import { ResultAudit } from './audit.ts';
 import { type DriverServices, JobDriver } from './driver.ts';
 import { HeldJobs, openJids } from './held.ts';
-import type { Job, Plans } from './specs.ts';
+import type { Job, JobSpecs } from './specs.ts';
 
 const MAX_OPEN_JOBS = 10_000;
 const MAX_HELD_PER_MINION = 500;
@@ -29,11 +29,11 @@ interface Killed {
 type WatchJid = (jid: string) => (() => void) | undefined;
 
 export interface JobsOptions extends Omit<DriverServices, 'onMoved' | 'onConfirmed' | 'onEnded'> {
-  plans: Plans;
+  specs: JobSpecs;
   /** Stops a runner. False if this master has no such run. */
   killRun(jid: string): boolean;
-  members: Members;
-  mail: Mail;
+  membership: Membership;
+  rpc: ClusterRpc;
   roster: Roster;
   events: EventBus;
 }
@@ -69,8 +69,8 @@ export class Jobs {
         if (this.#open.get(driver.jid) === driver) this.#open.delete(driver.jid);
       },
     };
-    options.members.on('gone', (master) => {
-      if (master === options.members.id) for (const driver of this.#open.values()) driver.abandon();
+    options.membership.on('gone', (master) => {
+      if (master === options.membership.id) for (const driver of this.#open.values()) driver.abandon();
     });
     options.links.onChange((id, online) => {
       for (const driver of this.#open.values()) {
@@ -93,7 +93,7 @@ export class Jobs {
     const driver = new JobDriver(jid, state, fence, this.#services);
     for (const id of revoked) driver.rollout.keyDeleted(id);
     if (cancelled) driver.cancel();
-    else if (haltBecause && !state.plan.resend) driver.rollout.halt(haltBecause);
+    else if (haltBecause && !state.spec.resend) driver.rollout.halt(haltBecause);
     this.#open.set(jid, driver);
     void driver.resume();
   }
@@ -107,7 +107,7 @@ export class Jobs {
     matched: string[],
     user: string,
     onJid?: WatchJid,
-    alongside?: Alongside,
+    sameCommit?: SameCommit,
   ): Promise<{ jid: string; targets: string[] }> {
     const { records, links, roster, events, clock } = this.#options;
     const { calls, target, targetType, graceSeconds, queueSeconds, subset, follow } = submission;
@@ -128,17 +128,17 @@ export class Jobs {
     const secrets = roster.secretsOf(targets);
     const masked = calls.map((call) => maskCall(call, secrets, roster.traitsOn(targets)));
     const summary: JobSummary = { at: Date.now(), user, calls: masked, target: secrets.maskValue(target), targetType };
-    const plan: JobPlan = {
+    const spec: JobSpec = {
       calls,
       graceSeconds,
       follow,
       returning: submission.returning,
-      targets: targets.map((id): [string, Fate] => [id, { state: 'queued' }]),
+      targets: targets.map((id): [string, DeliveryStatus] => [id, { state: 'queued' }]),
       holdUntil: queueSeconds ? Math.round(clock.now() + queueSeconds * 1000) : undefined,
       batch: batchOf(submission, targets.length),
-      resend: alongside && true,
+      resend: sameCommit && true,
     };
-    const jid = await this.#begin({ summary, plan }, onJid, alongside);
+    const jid = await this.#begin({ summary, spec }, onJid, sameCommit);
     events.fire(
       `salt/job/${jid}/new`,
       () => ({ jid, user, tgt: target, tgt_type: targetType, minions: targets, missing: [], ...saltForm(calls) }),
@@ -163,7 +163,7 @@ export class Jobs {
     const driver = this.#driverOf(jid);
     const cancelled = driver.cancel();
     // Not waited for: a job can be killed while the store is down.
-    void persist(log, "A job's cancellation is", () => this.#recordCancelled(jid));
+    void retryStore(log, "A job's cancellation is", () => this.#recordCancelled(jid));
     const kills = await Promise.allSettled(driver.rollout.sentTo().map((id) => links.kill(id, jid)));
     return { cancelled, killed: kills.filter(({ status }) => status === 'fulfilled').length };
   }
@@ -186,12 +186,12 @@ export class Jobs {
     return this.#open.get(jid)?.job;
   }
 
-  reported(jid: string, id: string, outcome: Outcome): void {
-    this.#open.get(jid)?.reported(id, outcome);
+  reported(jid: string, id: string, resultStatus: ResultStatus): void {
+    this.#open.get(jid)?.reported(id, resultStatus);
   }
 
-  giveUp(jid: string, id: string, fate: Fate): void {
-    this.#open.get(jid)?.rollout.giveUp(id, fate);
+  giveUp(jid: string, id: string, status: DeliveryStatus): void {
+    this.#open.get(jid)?.rollout.giveUp(id, status);
   }
 
   /** Has whichever master drives the job stop waiting for a target. A result that still comes is stored. */
@@ -221,15 +221,15 @@ export class Jobs {
   async #atOwner<T>(
     jid: string,
     here: () => Promise<T>,
-    there: (owner: ReturnType<Mail['to']>) => Promise<T>,
+    there: (owner: ReturnType<ClusterRpc['to']>) => Promise<T>,
   ): Promise<T | undefined> {
-    const { records, mail, members } = this.#options;
+    const { records, rpc, membership } = this.#options;
     for (const deadline = performance.now() + TAKEOVER_MS; performance.now() < deadline; await pause(200)) {
       if (this.drives(jid)) return here();
       const owner = ((await records.openJobs.get(jid)) ?? (await records.openRuns.get(jid)))?.owner;
       if (!owner) return undefined;
       try {
-        return await (owner === members.id ? here() : there(mail.to(owner)));
+        return await (owner === membership.id ? here() : there(rpc.to(owner)));
       } catch (error) {
         if (!(error instanceof ClosedError || isRefusal(error, 'not-driven'))) throw error;
       }
@@ -237,34 +237,34 @@ export class Jobs {
     throw new Refusal('not-driven', `No master has taken over job ${jid} yet. Try again.`);
   }
 
-  async #begin(job: Job, onJid: WatchJid | undefined, alongside: Alongside | undefined): Promise<string> {
-    const { records, members, plans } = this.#options;
+  async #begin(job: Job, onJid: WatchJid | undefined, sameCommit: SameCommit | undefined): Promise<string> {
+    const { records, membership, specs } = this.#options;
     const jid = nextJid();
-    const fence = members.fence();
-    const owner = members.id;
-    // The driver folds its first decisions into the plan, and a second try must start without them.
-    const plan = { ...job.plan };
-    const driver = new JobDriver(jid, { ...job, plan, targets: new Map(plan.targets) }, fence, this.#services);
+    const fence = membership.fence();
+    const owner = membership.id;
+    // The driver folds its first decisions into the spec, and a second try must start without them.
+    const spec = { ...job.spec };
+    const driver = new JobDriver(jid, { ...job, spec, targets: new Map(spec.targets) }, fence, this.#services);
     const unwatch = onJid?.(jid);
     this.#open.set(jid, driver);
     try {
       await driver.begin(async (first) => {
         const writes = [
           records.jobs.put(jid, job.summary),
-          records.plans.put(jid, first),
+          records.specs.put(jid, first),
           records.openJobs.put(jid, { owner }),
-          ...(alongside?.writes ?? []),
+          ...(sameCommit?.writes ?? []),
         ];
-        const conditions = [records.jobs.unchanged(jid), fence, ...(alongside?.conditions ?? [])];
+        const conditions = [records.jobs.unchanged(jid), fence, ...(sameCommit?.conditions ?? [])];
         if (await records.store.commit(writes, conditions)) return;
         throw (await records.jobs.get(jid)) ? new Refusal('jid-taken', `The jid ${jid} is taken`) : dismissed();
       });
       // Read ahead for the first result, which meets any failure again.
-      if (records.store.shared) plans.stillStored(jid).catch(() => {});
+      if (records.store.shared) specs.stillStored(jid).catch(() => {});
       return jid;
     } catch (error) {
       unwatch?.();
-      if (isRefusal(error, 'jid-taken')) return this.#begin(job, onJid, alongside);
+      if (isRefusal(error, 'jid-taken')) return this.#begin(job, onJid, sameCommit);
       throw error;
     }
   }

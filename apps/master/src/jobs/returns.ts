@@ -1,4 +1,4 @@
-import type { Call, Fate, JobPlan, Outcome, Write } from '@brine/cache';
+import type { Call, DeliveryStatus, JobSpec, ResultStatus, Write } from '@brine/cache';
 import { type Applied, CHUNK_BYTES } from '@brine/protocol';
 import { nextJid, ProtocolError, RateLimit, Refusal, type Secrets } from '@brine/runtime';
 import { maskCall, maskResult, saltForm } from '@brine/sdk';
@@ -6,12 +6,15 @@ import { messageOf, type PlainRecord, type Value } from '@brine/value';
 import { CodecError, pack, unpackValue } from '@brine/value/codec';
 import { busEvent } from '../cluster/events.ts';
 import type { Services } from '../services.ts';
-import { Pieces } from './chunk-writer.ts';
+import { ChunkWriter } from './chunk-writer.ts';
 import { secretsKey, targetKey, toReport } from './history.ts';
 import type { Progress } from './watchers.ts';
 
 const ANNOUNCEMENTS = { perSecond: 20, burst: 200 };
-const NOT_ARRIVED: Fate = { state: 'lost', detail: 'The job began on the minion, and its result has not arrived' };
+const NOT_ARRIVED: DeliveryStatus = {
+  state: 'lost',
+  detail: 'The job began on the minion, and its result has not arrived',
+};
 
 interface LastChunk {
   index: number;
@@ -24,20 +27,20 @@ interface LastChunk {
 
 type ReturnServices = Pick<
   Services,
-  'records' | 'log' | 'sources' | 'jobs' | 'plans' | 'history' | 'bulletin' | 'roster' | 'events'
+  'records' | 'log' | 'sources' | 'jobs' | 'specs' | 'history' | 'watchers' | 'roster' | 'events'
 > & { reactor: Pick<Services['reactor'], 'fireOnceStored'> };
 
 /** Takes in what minions report. When a call resolves, the store has it durably. */
 export class Returns {
   readonly #services: ReturnServices;
-  readonly #pieces: Pieces;
+  readonly #chunks: ChunkWriter;
   readonly #rates = new Map<string, RateLimit>();
 
   constructor(services: ReturnServices) {
     this.#services = services;
-    this.#pieces = new Pieces(services.records, (jid, id, detail) => {
+    this.#chunks = new ChunkWriter(services.records, (jid, id, detail) => {
       services.log.error(`Job ${jid} on ${id}: ${detail}`);
-      // Nothing waits for it. The result outranks this fate when it comes.
+      // Nothing waits for it. The result outranks this status when it comes.
       services.jobs
         .abandonTarget(jid, id, detail)
         .catch((error) => services.log.error(`Job ${jid} still waits for ${id}: ${messageOf(error)}`));
@@ -58,7 +61,7 @@ export class Returns {
       const writes = [
         // The id in front keeps a minion from passing its job off as an operator's.
         records.jobs.put(jid, { at: Date.now(), user: `${id}:${user}`, calls: masked, target: id, targetType: 'glob' }),
-        records.plans.put(jid, { calls, targets: [[id, NOT_ARRIVED]], graceSeconds: 0 }),
+        records.specs.put(jid, { calls, targets: [[id, NOT_ARRIVED]], graceSeconds: 0 }),
         history.enter(jid, 2 * pack(calls).length, 1),
       ];
       if (await records.store.commit(writes, [records.jobs.unchanged(jid)])) return jid;
@@ -69,7 +72,7 @@ export class Returns {
     const { records } = this.#services;
     if (data.length !== CHUNK_BYTES) throw new ProtocolError('Only the last piece of a result may be short');
     if (!(await this.#expects(jid, id))) return;
-    await this.#pieces.admit(jid, id, index, data, (piece) => records.store.commit([piece]));
+    await this.#chunks.admit(jid, id, index, data, (chunk) => records.store.commit([chunk]));
   }
 
   async finish(
@@ -78,9 +81,9 @@ export class Returns {
     { index, data, retcode, outputter, applied, secrets: reported = [] }: LastChunk,
   ): Promise<void> {
     const { events, records, roster, reactor } = this.#services;
-    const plan = await this.#expects(jid, id);
-    if (!plan) return;
-    const outcome: Outcome = {
+    const spec = await this.#expects(jid, id);
+    if (!spec) return;
+    const resultStatus: ResultStatus = {
       state: 'returned',
       at: Date.now(),
       retcode,
@@ -92,12 +95,12 @@ export class Returns {
     const whole = index === 0 ? data : undefined;
     const kept = reported.length > 0 ? [records.results.put(secretsKey(jid, id), pack(reported))] : [];
     const settle = (writes: Write[]): Promise<boolean> =>
-      this.#pieces.admit(jid, id, index, data, (piece) =>
-        this.#settle(jid, id, outcome, [piece, ...kept, ...writes], whole),
+      this.#chunks.admit(jid, id, index, data, (chunk) =>
+        this.#settle(jid, id, resultStatus, [chunk, ...kept, ...writes], whole),
       );
     const tag = `salt/job/${jid}/ret/${id}`;
     if (!events.isHeard(tag)) return void (await settle([]));
-    const { calls } = plan;
+    const { calls } = spec;
     const { fun, arg } = saltForm(calls);
     const value = forEvent(whole);
     const fields = (secrets: Secrets): PlainRecord => {
@@ -128,53 +131,59 @@ export class Returns {
   }
 
   async progress(jid: string, progress: Progress): Promise<void> {
-    const { bulletin, jobs, plans } = this.#services;
-    if (!bulletin.isWatchedAnywhere(jid)) return;
+    const { watchers, jobs, specs } = this.#services;
+    if (!watchers.isWatchedAnywhere(jid)) return;
     const isTarget = jobs.drives(jid)
       ? jobs.isAwaited(jid, progress.id)
-      : (await plans.find(jid))?.targets.has(progress.id);
-    if (isTarget) bulletin.progress(jid, progress);
+      : (await specs.find(jid))?.targets.has(progress.id);
+    if (isTarget) watchers.progress(jid, progress);
   }
 
   refused(jid: string, id: string, reason: string): Promise<void> {
     return this.finish(jid, id, { index: 0, data: pack(`ERROR: The job did not run. ${reason}`), retcode: 1 });
   }
 
-  /** The job's plan, or `undefined` if the minion's outcome is stored already. Refuses a job that was not sent to it. */
-  async #expects(jid: string, id: string): Promise<JobPlan | undefined> {
-    const { records, jobs, plans } = this.#services;
-    if (jobs.isAwaited(jid, id)) return jobs.get(jid)?.plan;
+  /** The job's spec, or `undefined` if the minion's result status is stored already. Refuses a job that was not sent to it. */
+  async #expects(jid: string, id: string): Promise<JobSpec | undefined> {
+    const { records, jobs, specs } = this.#services;
+    if (jobs.isAwaited(jid, id)) return jobs.get(jid)?.spec;
     const key = targetKey(jid, id);
-    const [outcome, later, job] = await Promise.all([
-      records.outcomes.get(key),
-      records.fates.get(key),
-      plans.find(jid),
+    const [resultStatus, later, job] = await Promise.all([
+      records.resultStatuses.get(key),
+      records.deliveryStatuses.get(key),
+      specs.find(jid),
     ]);
-    if (outcome) return undefined;
-    const fate = later ?? job?.targets.get(id);
-    if (job && fate && (fate.inDoubt || ['delivered', 'running', 'lost'].includes(fate.state))) return job.plan;
+    if (resultStatus) return undefined;
+    const status = later ?? job?.targets.get(id);
+    if (job && status && (status.inDoubt || ['delivered', 'running', 'lost'].includes(status.state))) return job.spec;
     throw new Refusal('unknown-job', `The master has no job ${jid} that was sent to ${id}`);
   }
 
-  /** False if the outcome was stored before. */
-  async #settle(jid: string, id: string, outcome: Outcome, writes: Write[], result?: Uint8Array): Promise<boolean> {
-    const { records, jobs, plans, history, bulletin } = this.#services;
+  /** False if the result status was stored before. */
+  async #settle(
+    jid: string,
+    id: string,
+    resultStatus: ResultStatus,
+    writes: Write[],
+    result?: Uint8Array,
+  ): Promise<boolean> {
+    const { records, jobs, specs, history, watchers } = this.#services;
     const key = targetKey(jid, id);
-    const late = outcome.state === 'returned' && !(jobs.drives(jid) || (await records.openJobs.get(jid)));
-    const entered = late ? [history.enter(jid, outcome.size, 0)] : [];
+    const late = resultStatus.state === 'returned' && !(jobs.drives(jid) || (await records.openJobs.get(jid)));
+    const entered = late ? [history.enter(jid, resultStatus.size, 0)] : [];
     // A server may have been emptied or restored a moment ago. The minion must then keep its result, for a new jid.
-    const hasJob = records.store.shared ? [await plans.stillStored(jid)] : [];
+    const hasJob = records.store.shared ? [await specs.stillStored(jid)] : [];
     const isNew = await records.store.commit(
-      [...writes, ...entered, records.outcomes.put(key, outcome)],
-      [records.outcomes.unchanged(key), ...hasJob],
+      [...writes, ...entered, records.resultStatuses.put(key, resultStatus)],
+      [records.resultStatuses.unchanged(key), ...hasJob],
     );
     // An earlier try may have been stored without this master hearing so.
-    const stored = isNew ? outcome : await records.outcomes.get(key);
+    const stored = isNew ? resultStatus : await records.resultStatuses.get(key);
     if (!stored) {
-      plans.forget(jid);
-      return this.#settle(jid, id, outcome, writes, result);
+      specs.forget(jid);
+      return this.#settle(jid, id, resultStatus, writes, result);
     }
-    bulletin.post(jid, [{ ...toReport(id, stored), result: isNew ? result : undefined }]);
+    watchers.post(jid, [{ ...toReport(id, stored), result: isNew ? result : undefined }]);
     jobs.reported(jid, id, stored);
     return isNew;
   }

@@ -1,4 +1,4 @@
-import type { Fate, JobPlan, Outcome } from '@brine/cache';
+import type { DeliveryStatus, JobSpec, ResultStatus, TargetStatus } from '@brine/cache';
 import type { StoreClock } from '../cluster/clock.ts';
 import type { MinionLinks } from '../fleet/links.ts';
 
@@ -12,14 +12,14 @@ export interface RolloutEffects {
   clock: Pick<StoreClock, 'now' | 'wallLead'>;
   /** The job is held for this minion, which is online. Call `release` when its turn has come. */
   awaitTurn(id: string): void;
-  /** Records a fate, and then, if it is `delivered`, sends the job. */
-  record(id: string, fate: Fate): void;
+  /** Records a status, and then, if it is `delivered`, sends the job. */
+  record(id: string, status: DeliveryStatus): void;
   /** Every target has its final state. */
   close(): void;
 }
 
 interface Sent {
-  fate: Fate;
+  status: DeliveryStatus;
   /** Runs while the minion's link is down. */
   timer?: NodeJS.Timeout | undefined;
 }
@@ -29,7 +29,7 @@ const later = (ms: number, action: () => void): NodeJS.Timeout =>
 
 /** Takes each target of one job to a final state: in batches if asked, and holding it for those that are offline. */
 export class Rollout {
-  readonly plan: JobPlan;
+  readonly spec: JobSpec;
   readonly #effects: RolloutEffects;
   /** Not started, and next in line. */
   readonly #waiting = new Set<string>();
@@ -51,18 +51,18 @@ export class Rollout {
   #running = false;
   #abandoned = false;
 
-  constructor(plan: JobPlan, targets: Iterable<[string, Fate | Outcome]>, effects: RolloutEffects) {
-    this.plan = plan;
+  constructor(spec: JobSpec, targets: Iterable<[string, TargetStatus]>, effects: RolloutEffects) {
+    this.spec = spec;
     this.#effects = effects;
-    for (const [id, standing] of targets) {
-      if ('at' in standing) {
-        if (hasFailed(standing)) this.#failed.add(id);
-      } else if (standing.state === 'queued') (standing.heldUntil ? this.#held : this.#waiting).add(id);
-      else if (standing.state === 'delivered' || standing.state === 'running') this.#active.set(id, { fate: standing });
-      else if (standing.inDoubt) this.#doubt(id, standing);
-      else if (standing.state === 'lost') this.#failed.add(id);
+    for (const [id, status] of targets) {
+      if ('at' in status) {
+        if (hasFailed(status)) this.#failed.add(id);
+      } else if (status.state === 'queued') (status.heldUntil ? this.#held : this.#waiting).add(id);
+      else if (status.state === 'delivered' || status.state === 'running') this.#active.set(id, { status });
+      else if (status.inDoubt) this.#doubt(id, status);
+      else if (status.state === 'lost') this.#failed.add(id);
     }
-    if (plan.resend) for (const id of this.#active.keys()) this.#noteSending(id);
+    if (spec.resend) for (const id of this.#active.keys()) this.#noteSending(id);
   }
 
   start(): void {
@@ -85,8 +85,8 @@ export class Rollout {
     return [...this.#active.keys(), ...this.#doubtful.keys()];
   }
 
-  sent(id: string): Fate | undefined {
-    return (this.#active.get(id) ?? this.#doubtful.get(id))?.fate;
+  sent(id: string): DeliveryStatus | undefined {
+    return (this.#active.get(id) ?? this.#doubtful.get(id))?.status;
   }
 
   holds(id: string): boolean {
@@ -101,13 +101,13 @@ export class Rollout {
     return this.#waiting.has(id) || this.#held.has(id) || this.sent(id) !== undefined;
   }
 
-  /** The minion has the job in its ledger. */
+  /** The minion has the job in its spool. */
   taken(id: string): void {
     const known = this.#remove(id);
     if (!known) return;
-    const fate: Fate = known.state === 'running' ? known : { state: 'running', started: true };
-    this.#active.set(id, { fate });
-    if (fate !== known) this.#effects.record(id, fate);
+    const status: DeliveryStatus = known.state === 'running' ? known : { state: 'running', started: true };
+    this.#active.set(id, { status });
+    if (status !== known) this.#effects.record(id, status);
     // The news that the link broke can overtake the last answer that came over it.
     if (!this.#effects.links.isOnline(id)) this.wentOffline(id);
   }
@@ -132,12 +132,12 @@ export class Rollout {
     this.#advance();
   }
 
-  reported(id: string, outcome: Outcome): void {
+  reported(id: string, resultStatus: ResultStatus): void {
     const wasActive = this.#active.has(id);
     if (!this.#remove(id)) return;
-    if (hasFailed(outcome)) this.#failed.add(id);
+    if (hasFailed(resultStatus)) this.#failed.add(id);
     else this.#failed.delete(id);
-    const waitSeconds = this.plan.batch?.waitSeconds ?? 0;
+    const waitSeconds = this.spec.batch?.waitSeconds ?? 0;
     if (wasActive && waitSeconds > 0) {
       this.#resting++;
       later(waitSeconds * 1000, () => {
@@ -160,7 +160,7 @@ export class Rollout {
   release(id: string): void {
     if (!this.#arrived.has(id) || !this.#held.delete(id)) return;
     this.#waiting.add(id);
-    if (this.plan.batch) this.#effects.record(id, { state: 'queued' });
+    if (this.spec.batch) this.#effects.record(id, { state: 'queued' });
     this.#advance();
   }
 
@@ -172,24 +172,24 @@ export class Rollout {
     this.#noteBreak(id);
     const lastSeen = this.#effects.links.lastSeen(id);
     clearTimeout(sent.timer);
-    sent.timer = later(this.plan.graceSeconds * 1000, () => {
-      const { started } = sent.fate;
+    sent.timer = later(this.spec.graceSeconds * 1000, () => {
+      const { started } = sent.status;
       const when = started ? 'while the job was running' : 'as the job was sent';
       const detail = `The link broke ${when}. Its outcome will be stored when the minion is back.`;
       const doubtedAt = this.#effects.clock.now();
-      const fate: Fate = { state: 'offline', inDoubt: true, doubtedAt, started, lastSeen, detail };
+      const status: DeliveryStatus = { state: 'offline', inDoubt: true, doubtedAt, started, lastSeen, detail };
       this.#active.delete(id);
-      this.#doubt(id, fate);
-      this.#effects.record(id, fate);
+      this.#doubt(id, status);
+      this.#effects.record(id, status);
       this.#advance();
     });
   }
 
   /** The target is waited for no longer, and is never sent the job again. */
-  giveUp(id: string, fate: Fate): void {
+  giveUp(id: string, status: DeliveryStatus): void {
     if (!this.#remove(id)) return;
     this.#failed.add(id);
-    this.#effects.record(id, fate);
+    this.#effects.record(id, status);
     this.#advance();
   }
 
@@ -211,7 +211,7 @@ export class Rollout {
 
   #advance(): void {
     if (!this.#running) return;
-    const { size = Number.POSITIVE_INFINITY, maxFailures } = this.plan.batch ?? {};
+    const { size = Number.POSITIVE_INFINITY, maxFailures } = this.spec.batch ?? {};
     if (maxFailures && this.#failed.size >= maxFailures) {
       this.#halted ??= `The rollout was halted after ${this.#failed.size} failed. The job did not run here.`;
     }
@@ -227,27 +227,27 @@ export class Rollout {
     this.#effects.close();
   }
 
-  #begin(id: string): Fate {
+  #begin(id: string): DeliveryStatus {
     const { links, clock } = this.#effects;
     if (links.isOnline(id)) {
-      const fate: Fate = { state: 'delivered' };
-      this.#active.set(id, { fate });
+      const status: DeliveryStatus = { state: 'delivered' };
+      this.#active.set(id, { status });
       this.#noteSending(id);
-      return fate;
+      return status;
     }
     if (!this.#mayHold()) return { state: 'offline', lastSeen: links.lastSeen(id) };
     this.#held.add(id);
-    return { state: 'queued', lastSeen: links.lastSeen(id), heldUntil: (this.plan.holdUntil ?? 0) + clock.wallLead };
+    return { state: 'queued', lastSeen: links.lastSeen(id), heldUntil: (this.spec.holdUntil ?? 0) + clock.wallLead };
   }
 
   #mayHold(): boolean {
-    return this.#effects.clock.now() < (this.plan.holdUntil ?? 0);
+    return this.#effects.clock.now() < (this.spec.holdUntil ?? 0);
   }
 
   /** A job that a broken link swallowed is not late while its sender still waits for it. */
   #mayResend(id: string): boolean {
     const { links, clock } = this.#effects;
-    return links.isOnline(id) && clock.now() - (this.#resend.get(id)?.from ?? 0) < this.plan.graceSeconds * 1000;
+    return links.isOnline(id) && clock.now() - (this.#resend.get(id)?.from ?? 0) < this.spec.graceSeconds * 1000;
   }
 
   #noteSending(id: string): void {
@@ -260,7 +260,7 @@ export class Rollout {
 
   #watchExpiry(): void {
     if (this.#expiry) return;
-    const leftMs = (this.plan.holdUntil ?? 0) - this.#effects.clock.now();
+    const leftMs = (this.spec.holdUntil ?? 0) - this.#effects.clock.now();
     if (leftMs > 0) {
       this.#expiry = later(leftMs, () => {
         this.#expiry = undefined;
@@ -280,23 +280,23 @@ export class Rollout {
     }
   }
 
-  #doubt(id: string, fate: Fate): void {
+  #doubt(id: string, status: DeliveryStatus): void {
     const now = this.#effects.clock.now();
-    const timer = later((fate.doubtedAt ?? fate.lastSeen ?? now) + DOUBT_MS - now, () => {
+    const timer = later((status.doubtedAt ?? status.lastSeen ?? now) + DOUBT_MS - now, () => {
       this.#doubtful.delete(id);
       this.#advance();
     });
     this.#failed.add(id);
-    this.#doubtful.set(id, { fate, timer });
+    this.#doubtful.set(id, { status, timer });
   }
 
-  #remove(id: string): Fate | undefined {
+  #remove(id: string): DeliveryStatus | undefined {
     const sent = this.#active.get(id) ?? this.#doubtful.get(id);
     clearTimeout(sent?.timer);
     this.#active.delete(id);
     this.#doubtful.delete(id);
-    return sent?.fate;
+    return sent?.status;
   }
 }
 
-const hasFailed = (outcome: Outcome): boolean => outcome.state === 'lost' || outcome.retcode !== 0;
+const hasFailed = (resultStatus: ResultStatus): boolean => resultStatus.state === 'lost' || resultStatus.retcode !== 0;

@@ -1,19 +1,19 @@
-import { type Call, type Condition, commitInParts, type Outcome } from '@brine/cache';
+import { type Call, type Condition, commitInParts, type ResultStatus } from '@brine/cache';
 import { CHUNK_BYTES } from '@brine/protocol';
 import { describeFault, nextJid } from '@brine/runtime';
 import { messageOf, str, type Value } from '@brine/value';
 import { pack } from '@brine/value/codec';
-import type { Alongside } from '../cluster/claims.ts';
+import type { SameCommit } from '../cluster/claims.ts';
 import { dismissed } from '../cluster/membership.ts';
-import { persist } from '../cluster/retry.ts';
+import { retryStore } from '../cluster/retry.ts';
 import { sweepAfterLosses } from '../cluster/sweep.ts';
 import type { Services } from '../services.ts';
 import { chunkKey, targetKey, toReport } from './history.ts';
 
-type LedgerServices = Pick<Services, 'config' | 'records' | 'members' | 'history' | 'bulletin' | 'log'>;
+type LedgerServices = Pick<Services, 'config' | 'records' | 'membership' | 'history' | 'watchers' | 'log'>;
 
 /** Keeps the master's own runs in the job history, each as a job whose one target is the master. */
-export class Ledger {
+export class RunHistory {
   readonly #services: LedgerServices;
   readonly #id: string;
 
@@ -23,17 +23,17 @@ export class Ledger {
   }
 
   /** Gives the run its jid. */
-  async open(masked: Call, user: string, alongside?: Alongside): Promise<string> {
-    const { records, members } = this.#services;
+  async open(masked: Call, user: string, sameCommit?: SameCommit): Promise<string> {
+    const { records, membership } = this.#services;
     for (const calls = [masked]; ; ) {
       const jid = nextJid();
       const writes = [
         records.jobs.put(jid, { at: Date.now(), user, calls, target: this.#id, targetType: 'list' }),
-        records.plans.put(jid, { calls, targets: [[this.#id, { state: 'running' }]], graceSeconds: 0 }),
-        records.openRuns.put(jid, { owner: members.id, id: this.#id, user }),
-        ...(alongside?.writes ?? []),
+        records.specs.put(jid, { calls, targets: [[this.#id, { state: 'running' }]], graceSeconds: 0 }),
+        records.openRuns.put(jid, { owner: membership.id, id: this.#id, user }),
+        ...(sameCommit?.writes ?? []),
       ];
-      if (await records.store.commit(writes, [records.jobs.unchanged(jid), ...(alongside?.conditions ?? [])]))
+      if (await records.store.commit(writes, [records.jobs.unchanged(jid), ...(sameCommit?.conditions ?? [])]))
         return jid;
       if (!(await records.jobs.get(jid))) throw dismissed();
     }
@@ -49,14 +49,21 @@ export class Ledger {
       ),
     );
     const size = packed.length;
-    const outcome: Outcome = { state: 'returned', at: Date.now(), retcode, outputter, size, chunks: writes.length };
-    await persist(log, "A runner's result is", async () => {
+    const resultStatus: ResultStatus = {
+      state: 'returned',
+      at: Date.now(),
+      retcode,
+      outputter,
+      size,
+      chunks: writes.length,
+    };
+    await retryStore(log, "A runner's result is", async () => {
       await commitInParts(records.store, writes);
-      await this.#settle(jid, this.#id, outcome);
+      await this.#settle(jid, this.#id, resultStatus);
     }).catch(async (error) => {
       const detail = `The run ended, but its result could not be stored: ${messageOf(error)}`;
       log.error(`The result of run ${jid} could not be stored: ${describeFault(error)}`);
-      await persist(log, "A runner's end is", () =>
+      await retryStore(log, "A runner's end is", () =>
         this.#settle(jid, this.#id, { state: 'lost', at: Date.now(), detail }),
       );
     });
@@ -64,11 +71,11 @@ export class Ledger {
 
   /** From now on, a run whose master is gone is marked as lost. */
   watchForOrphans(): void {
-    const { records, members } = this.#services;
+    const { records, membership } = this.#services;
     const sweep = async (): Promise<void> => {
       for await (const row of records.openRuns.rows()) {
-        await members.learnOf(row.value.owner);
-        if (members.isAlive(row.value.owner)) continue;
+        await membership.learnOf(row.value.owner);
+        if (membership.isAlive(row.value.owner)) continue;
         const detail = 'The master stopped during the run. It is not run again.';
         await this.#settle(row.key, row.value.id, { state: 'lost', at: Date.now(), detail }, [
           records.openRuns.unchanged(row.key, row),
@@ -78,13 +85,13 @@ export class Ledger {
     void sweepAfterLosses(this.#services, 'Runs without a master', sweep)();
   }
 
-  async #settle(jid: string, id: string, outcome: Outcome, conditions: Condition[] = []): Promise<void> {
-    const { records, history, bulletin } = this.#services;
+  async #settle(jid: string, id: string, resultStatus: ResultStatus, conditions: Condition[] = []): Promise<void> {
+    const { records, history, watchers } = this.#services;
     const writes = [
-      records.outcomes.put(targetKey(jid, id), outcome),
+      records.resultStatuses.put(targetKey(jid, id), resultStatus),
       records.openRuns.delete(jid),
-      history.enter(jid, 'size' in outcome ? outcome.size : 0, 1),
+      history.enter(jid, 'size' in resultStatus ? resultStatus.size : 0, 1),
     ];
-    if (await records.store.commit(writes, conditions)) bulletin.post(jid, [toReport(id, outcome)]);
+    if (await records.store.commit(writes, conditions)) watchers.post(jid, [toReport(id, resultStatus)]);
   }
 }

@@ -1,4 +1,4 @@
-import type { Condition, Fate, JobPlan, JobSummary, Records } from '@brine/cache';
+import type { Condition, DeliveryStatus, JobSpec, JobSummary, Records } from '@brine/cache';
 import type { JobOrder } from '@brine/protocol';
 import { Refusal } from '@brine/runtime';
 import { LruCache } from '@brine/value';
@@ -11,12 +11,12 @@ const MAX_TARGET_TEXT = 1024;
 /** What never changes about a job. */
 export interface Job {
   summary: JobSummary;
-  plan: JobPlan;
+  spec: JobSpec;
 }
 
 export interface StoredJob extends Job {
   /** Each target with the state that it began in. */
-  targets: Map<string, Fate>;
+  targets: Map<string, DeliveryStatus>;
 }
 
 export const noSuchJob = (jid: string): Refusal =>
@@ -26,7 +26,7 @@ export const noSuchJob = (jid: string): Refusal =>
   );
 
 /** Reads a job once for all of its targets, which tend to need it at about the same time. */
-export class Plans {
+export class JobSpecs {
   readonly #records: Records;
   readonly #cached = new LruCache<string, Promise<StoredJob | undefined>>(CACHED_JOBS);
   readonly #revisions = new LruCache<string, Condition>(CACHED_REVISIONS);
@@ -73,15 +73,15 @@ export class Plans {
   }
 
   async #read(jid: string): Promise<StoredJob | undefined> {
-    const [summary, plan] = await Promise.all([this.#records.jobs.get(jid), this.#records.plans.get(jid)]);
-    return summary && plan && { summary, plan, targets: new Map(plan.targets) };
+    const [summary, spec] = await Promise.all([this.#records.jobs.get(jid), this.#records.specs.get(jid)]);
+    return summary && spec && { summary, spec, targets: new Map(spec.targets) };
   }
 }
 
-export function orderFor(jid: string, { summary, plan }: Job, id: string): JobOrder {
+export function orderFor(jid: string, { summary, spec }: Job, id: string): JobOrder {
   const { user, target, targetType } = summary;
   // A long list, sent to everyone on it, would grow with the square of the fleet.
   const isShort = typeof target === 'string' && target.length <= MAX_TARGET_TEXT;
   const named = isShort ? { target, targetType } : { target: [id], targetType: 'list' };
-  return { jid, calls: plan.calls, user, follow: plan.follow, returning: plan.returning, ...named };
+  return { jid, calls: spec.calls, user, follow: spec.follow, returning: spec.returning, ...named };
 }

@@ -1,6 +1,6 @@
 import type { OpenJob, Row } from '@brine/cache';
 import { describeFault } from '@brine/runtime';
-import { isPassing } from '../cluster/retry.ts';
+import { isTransient } from '../cluster/retry.ts';
 import { sweepAfterLosses } from '../cluster/sweep.ts';
 import type { Services } from '../services.ts';
 
@@ -9,22 +9,22 @@ const VANISHED =
   'The store no longer has the job: it was emptied, or restored from a backup. ' +
   'If the minion still has the result, it is stored under a new jid.';
 
-type TakeoverParts = Pick<Services, 'records' | 'members' | 'jobs' | 'plans' | 'bulletin' | 'log'>;
+type TakeoverParts = Pick<Services, 'records' | 'membership' | 'jobs' | 'specs' | 'watchers' | 'log'>;
 
 /** Sees to it that every open job has a master that drives it, and that nobody waits for one that the store has lost. */
 export function takeOverJobs(parts: TakeoverParts): Promise<void> {
-  const { records, members, jobs, plans, bulletin, log } = parts;
+  const { records, membership, jobs, specs, watchers, log } = parts;
   const { openJobs, store } = records;
   const claimed = new Set<string>();
 
   async function takeOver(row: Row<OpenJob>): Promise<void> {
     const { key: jid, value } = row;
-    const isOwn = value.owner === members.id;
-    await members.learnOf(value.owner);
-    if (jobs.drives(jid) || (!isOwn && members.isAlive(value.owner))) return;
-    const fence = members.fence();
+    const isOwn = value.owner === membership.id;
+    await membership.learnOf(value.owner);
+    if (jobs.drives(jid) || (!isOwn && membership.isAlive(value.owner))) return;
+    const fence = membership.fence();
     if (!isOwn) claimed.add(jid);
-    const claim = openJobs.put(jid, { ...value, owner: members.id });
+    const claim = openJobs.put(jid, { ...value, owner: membership.id });
     if (await store.commit([claim], [openJobs.unchanged(jid, row), fence])) {
       // One of its own that this master does not drive is one whose submitter was told that it had failed.
       await jobs.adopt(jid, value, fence, claimed.has(jid) ? undefined : UNCONFIRMED);
@@ -35,17 +35,17 @@ export function takeOverJobs(parts: TakeoverParts): Promise<void> {
   async function sweep(): Promise<void> {
     for await (const row of openJobs.rows()) {
       await takeOver(row).catch((error) => {
-        if (isPassing(error)) throw error;
+        if (isTransient(error)) throw error;
         log.error(`Job ${row.key} cannot be resumed: ${describeFault(error)}`);
       });
     }
-    for (const jid of bulletin.watched()) {
-      if (!jobs.drives(jid) && !(await records.jobs.get(jid))) bulletin.giveUp(jid, VANISHED);
+    for (const jid of watchers.watched()) {
+      if (!jobs.drives(jid) && !(await records.jobs.get(jid))) watchers.giveUp(jid, VANISHED);
     }
   }
 
-  members.on('gone', (master) => {
-    if (master === members.id) plans.forgetAll();
+  membership.on('gone', (master) => {
+    if (master === membership.id) specs.forgetAll();
   });
   return sweepAfterLosses(parts, 'Jobs without a master', sweep)();
 }

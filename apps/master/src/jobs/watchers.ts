@@ -1,18 +1,18 @@
-import type { Params, TargetReport, WatcherApi } from '@brine/protocol/admin';
+import type { Params, StatusReport, WatcherApi } from '@brine/protocol/admin';
 
 export type Progress = Params<WatcherApi, 'job.progress'>;
 
 export interface JobWatcher {
-  reports(reports: TargetReport[]): void;
+  reports(reports: StatusReport[]): void;
   progress(progress: Progress): void;
 }
 
 /** Whether the target's state may yet change. */
-export const isUnfinished = ({ state, inDoubt }: Pick<TargetReport, 'state' | 'inDoubt'>): boolean =>
+export const isUnfinished = ({ state, inDoubt }: Pick<StatusReport, 'state' | 'inDoubt'>): boolean =>
   inDoubt === true || state === 'queued' || state === 'delivered' || state === 'running';
 
 /** Passes news of a job to whoever is watching it. A report is posted only once the store has it. */
-export class Bulletin {
+export class JobWatchers {
   /** Called when `watched` has changed. */
   onInterest = (): void => {};
 
@@ -50,7 +50,7 @@ export class Bulletin {
   }
 
   /** Notes what a watcher may have read from the store by itself. */
-  note(jid: string, reports: TargetReport[]): void {
+  note(jid: string, reports: StatusReport[]): void {
     if (!this.isWatched(jid)) return;
     const ended = this.#ended.get(jid) ?? new Map<string, boolean>();
     this.#ended.set(jid, ended);
@@ -67,7 +67,7 @@ export class Bulletin {
       );
   }
 
-  post(jid: string, reports: TargetReport[]): void {
+  post(jid: string, reports: StatusReport[]): void {
     this.note(jid, reports);
     for (const watcher of this.#watchers.get(jid) ?? []) watcher.reports(reports);
   }

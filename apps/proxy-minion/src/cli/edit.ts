@@ -29,7 +29,7 @@ function refuseChained(statements: Statement[], platform: Platform): void {
 }
 
 /** Types statements in configuration mode, and notes each that the device takes. */
-class Typist {
+class StatementSender {
   readonly applied: string[] = [];
   readonly notices: string[] = [];
   /** The line that has been sent and not answered. */
@@ -135,11 +135,11 @@ export class LineEdit implements Edit {
     const terminal = this.#terminal;
     const statements = this.#toType();
     await terminal.run(this.#platform.configure);
-    const typist = new Typist(terminal, this.#platform, this.#running);
-    const { applied, notices } = typist;
-    const failure = await typist.type(statements).then(() => undefined, messageOf);
+    const sender = new StatementSender(terminal, this.#platform, this.#running);
+    const { applied, notices } = sender;
+    const failure = await sender.type(statements).then(() => undefined, messageOf);
     const after = await this.#readBack().catch((error) => {
-      const doubt = typist.unanswered ? ` Whether it took '${typist.unanswered}' is not known.` : '';
+      const doubt = sender.unanswered ? ` Whether it took '${sender.unanswered}' is not known.` : '';
       throw new PartialChangeError(`${failure ?? messageOf(error)}.${doubt} It could not be read back.`, {
         applied,
         diff: '',

@@ -5,8 +5,8 @@ import type {
   Handlers,
   Params,
   Result,
+  StatusReport,
   Submission,
-  TargetReport,
   WatcherApi,
 } from '@brine/protocol/admin';
 import { Backoff, ClosedError } from '@brine/runtime';
@@ -21,13 +21,13 @@ const MASTER_RETURN_MS = 60_000;
 export type Progress = Params<WatcherApi, 'job.progress'>;
 
 /** A target's new state, with its result if it has returned. */
-export interface News {
-  report: TargetReport;
+export interface TargetUpdate {
+  report: StatusReport;
   value?: Value;
 }
 
 /** Nothing more will come from this target unless it connects again. */
-export const isAtRest = ({ state, heldUntil }: TargetReport): boolean =>
+export const isAtRest = ({ state, heldUntil }: StatusReport): boolean =>
   state === 'queued' ? heldUntil !== undefined : state !== 'delivered' && state !== 'running';
 
 /** Follows one job until no online minion is working on it, across restarts of the master. */
@@ -38,9 +38,9 @@ export class JobWatch {
 
   readonly #config: MasterConfig;
   readonly #credentials: Credentials | undefined;
-  readonly #latest = new Map<string, TargetReport>();
+  readonly #latest = new Map<string, StatusReport>();
   readonly #atRest = new Set<string>();
-  #inbox: TargetReport[] = [];
+  #inbox: StatusReport[] = [];
   #wake = (): void => {};
   #client: MasterClient | undefined;
   #linkIsUp = false;
@@ -79,7 +79,7 @@ export class JobWatch {
   }
 
   /** Gives what has changed, a batch at a time. */
-  async *news(): AsyncGenerator<News[]> {
+  async *news(): AsyncGenerator<TargetUpdate[]> {
     try {
       yield* this.#follow();
     } catch (cause) {
@@ -94,7 +94,7 @@ export class JobWatch {
     return `When it is back: brine job follow ${this.jid}`;
   }
 
-  async *#follow(): AsyncGenerator<News[]> {
+  async *#follow(): AsyncGenerator<TargetUpdate[]> {
     while (!this.#closed && this.#atRest.size < this.targets.length) {
       if (this.#inbox.length > 0) {
         yield* this.#readInbox();
@@ -107,10 +107,10 @@ export class JobWatch {
     }
   }
 
-  async *#readInbox(): AsyncGenerator<News[]> {
+  async *#readInbox(): AsyncGenerator<TargetUpdate[]> {
     const reports = this.#inbox;
     this.#inbox = [];
-    const batch: News[] = [];
+    const batch: TargetUpdate[] = [];
     for (const { result, ...report } of reports) {
       const known = this.#latest.get(report.id);
       if (known?.state === 'returned' || (known?.state === report.state && known.heldUntil === report.heldUntil))
@@ -131,7 +131,7 @@ export class JobWatch {
   }
 
   /** `undefined` if the master went away. It reports everything again when it is back. */
-  async #fetch({ id, chunks = 1 }: TargetReport): Promise<Value | undefined> {
+  async #fetch({ id, chunks = 1 }: StatusReport): Promise<Value | undefined> {
     try {
       return this.#client && (await fetchResult(this.#client.master, { jid: this.jid, id, chunks }));
     } catch (error) {

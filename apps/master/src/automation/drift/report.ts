@@ -1,4 +1,4 @@
-import type { Call, Fate, Outcome } from '@brine/cache';
+import type { Call, ResultStatus, TargetStatus } from '@brine/cache';
 import { Refusal, within } from '@brine/runtime';
 import { dict, type PlainRecord, str } from '@brine/value';
 import { CodecError } from '@brine/value/codec';
@@ -11,10 +11,10 @@ const MAX_RESULT_BYTES = 64 * 2 ** 20;
 /** Any other argument makes a run something else than the minion's whole highstate. */
 const NEUTRAL_ARGUMENTS = ['test', 'queue', 'concurrent', 'terse', 'state_events', 'failhard'];
 
-type Returned = Extract<Outcome, { state: 'returned' }>;
+type Returned = Extract<ResultStatus, { state: 'returned' }>;
 
 /** For each minion, the job to judge it by. */
-type Evidence = Map<string, { jid: string; standing: Fate | Outcome }>;
+type Evidence = Map<string, { jid: string; status: TargetStatus }>;
 
 export interface DriftRequest {
   target: { target: Call['args'][number]; targetType: string };
@@ -41,10 +41,10 @@ async function latestHighstates(
   for (const jid of jids.reverse()) {
     if (wanted.size === 0) break;
     if ((await limits?.seesJob?.(jid)) === false) continue;
-    for (const [id, standing] of await history.standings(jid)) {
+    for (const [id, status] of await history.statuses(jid)) {
       // A run that was lost may have changed things since the one before it.
-      if ((standing.state === 'returned' || standing.state === 'lost') && wanted.delete(id))
-        evidence.set(id, { jid, standing });
+      if ((status.state === 'returned' || status.state === 'lost') && wanted.delete(id))
+        evidence.set(id, { jid, status });
     }
   }
   return evidence;
@@ -57,7 +57,7 @@ async function ofJob(jid: string, { history, records }: ActingContext): Promise<
       'not-a-highstate',
       `Job ${jid} is not a whole highstate, so it cannot show that a minion is clean`,
     );
-  return new Map(Array.from(targets, ([id, standing]) => [id, { jid, standing }]));
+  return new Map(Array.from(targets, ([id, status]) => [id, { jid, status }]));
 }
 
 /** Gives the jid once every target is at rest, or the time is up. */
@@ -74,24 +74,35 @@ async function dryRun(ids: string[], request: DriftRequest, context: ActingConte
 
 /** Why a result no longer tells how the minion stands, if it does not. */
 async function outdated(
-  outcome: Returned,
+  resultStatus: Returned,
   request: DriftRequest,
   { sources }: ActingContext,
 ): Promise<string | undefined> {
   if (request.fresh) return undefined;
   const { maxAgeSeconds = Infinity } = request;
-  if (Date.now() - outcome.at > maxAgeSeconds * 1000) return `Its last highstate is over ${maxAgeSeconds} s old.`;
-  const moved = outcome.revision && (await sources.hasMovedSince(outcome.revision));
+  if (Date.now() - resultStatus.at > maxAgeSeconds * 1000) return `Its last highstate is over ${maxAgeSeconds} s old.`;
+  const moved = resultStatus.revision && (await sources.hasMovedSince(resultStatus.revision));
   return moved ? 'Git has moved on: there are newer commits than its last highstate used.' : undefined;
 }
 
-async function judge(id: string, jid: string, outcome: Returned, tally: Tally, context: ActingContext): Promise<void> {
+async function judge(
+  id: string,
+  jid: string,
+  resultStatus: Returned,
+  tally: Tally,
+  context: ActingContext,
+): Promise<void> {
   const { history, roster } = context;
-  if (outcome.size > MAX_RESULT_BYTES)
+  if (resultStatus.size > MAX_RESULT_BYTES)
     return tally.unchecked(id, `Its result is over ${MAX_RESULT_BYTES / 2 ** 20} MiB.`);
   const secrets = roster.secretsOf([id], await history.secrets(jid, id));
   try {
-    tally.add(id, await new ResultReader(history).read({ jid, id, chunks: outcome.chunks }), outcome, secrets);
+    tally.add(
+      id,
+      await new ResultReader(history).read({ jid, id, chunks: resultStatus.chunks }),
+      resultStatus,
+      secrets,
+    );
   } catch (error) {
     if (!(error instanceof CodecError || error instanceof Refusal)) throw error;
     tally.unchecked(id, `Its result cannot be read. ${error.message}`);
@@ -111,11 +122,11 @@ export async function reportDrift(request: DriftRequest, context: ActingContext)
     const found = evidence.get(id);
     if (!found)
       tally.unchecked(id, jid ? 'It was not a target of the job.' : 'The job history has no highstate of it.');
-    else if (found.standing.state !== 'returned') tally.unchecked(id, `It did not return. [${found.standing.state}]`);
+    else if (found.status.state !== 'returned') tally.unchecked(id, `It did not return. [${found.status.state}]`);
     else {
-      const reason = await outdated(found.standing, request, context);
+      const reason = await outdated(found.status, request, context);
       if (reason) tally.unchecked(id, reason);
-      else await judge(id, found.jid, found.standing, tally, context);
+      else await judge(id, found.jid, found.status, tally, context);
     }
   }
   Object.assign(context.reply, { outputter: 'drift', retcode: tally.retcode });

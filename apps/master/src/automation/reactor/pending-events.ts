@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import type { Condition, PendingEvent, Records, Write } from '@brine/cache';
 import { type Logger, nextJid } from '@brine/runtime';
-import type { Alongside } from '../../cluster/claims.ts';
+import type { SameCommit } from '../../cluster/claims.ts';
 import type { BusEvent } from '../../cluster/events.ts';
-import type { Members } from '../../cluster/membership.ts';
-import { persist } from '../../cluster/retry.ts';
+import type { Membership } from '../../cluster/membership.ts';
+import { retryStore } from '../../cluster/retry.ts';
 import { sweepAfterLosses } from '../../cluster/sweep.ts';
 
 /** An event that this master is to react to, for as long as `fence` holds. */
@@ -15,7 +15,7 @@ export interface Pending extends PendingEvent {
 
 interface PendingParts {
   records: Records;
-  members: Members;
+  membership: Membership;
   log: Logger;
 }
 
@@ -31,17 +31,17 @@ export class PendingEvents {
 
   /** From now on, hands `resume` the events whose master is gone, oldest first. */
   takeOver(resume: (event: Pending) => void): Promise<void> {
-    const { records, members } = this.#parts;
+    const { records, membership } = this.#parts;
     const { pendingEvents, store } = records;
-    members.on('gone', (master) => {
-      if (master === members.id) this.#held.clear();
+    membership.on('gone', (master) => {
+      if (master === membership.id) this.#held.clear();
     });
     this.#sweepSoon = sweepAfterLosses(this.#parts, 'Reactions without a master', async () => {
       for await (const row of pendingEvents.rows()) {
         const { key, value } = row;
-        await members.learnOf(value.owner);
-        if (this.#held.has(key) || (value.owner !== members.id && members.isAlive(value.owner))) continue;
-        const event = { ...value, key, owner: members.id, fence: members.fence() };
+        await membership.learnOf(value.owner);
+        if (this.#held.has(key) || (value.owner !== membership.id && membership.isAlive(value.owner))) continue;
+        const event = { ...value, key, owner: membership.id, fence: membership.fence() };
         if (!(await store.commit([this.write(event)], [pendingEvents.unchanged(key, row), event.fence]))) continue;
         this.#held.set(key, event);
         resume(event);
@@ -52,9 +52,9 @@ export class PendingEvents {
 
   /** The caller commits its `write`, and in the end calls `finish` or `release`. */
   hold({ tag, data, firedBy, secrets }: BusEvent): Pending {
-    const { members } = this.#parts;
+    const { membership } = this.#parts;
     const heard = { tag, data, firedBy, secrets: secrets() };
-    const event = { ...heard, key: `${nextJid()}-${randomUUID()}`, owner: members.id, fence: members.fence() };
+    const event = { ...heard, key: `${nextJid()}-${randomUUID()}`, owner: membership.id, fence: membership.fence() };
     this.#held.set(event.key, event);
     return event;
   }
@@ -68,7 +68,7 @@ export class PendingEvents {
   }
 
   /** What to commit with a reaction's job, so that it begins once. `undefined` if it has begun. */
-  async once({ key, fence }: Pending, reaction: string): Promise<Alongside | undefined> {
+  async once({ key, fence }: Pending, reaction: string): Promise<SameCommit | undefined> {
     const { reactions } = this.#parts.records;
     const mark = `${key}/${reaction}`;
     if (await reactions.get(mark)) return undefined;
@@ -78,7 +78,7 @@ export class PendingEvents {
   async finish(event: Pending): Promise<void> {
     const { records, log } = this.#parts;
     const writes = [records.pendingEvents.delete(event.key), records.reactions.deletePrefix(`${event.key}/`)];
-    const finished = await persist(log, 'Reactions are', () => records.store.commit(writes, [event.fence]));
+    const finished = await retryStore(log, 'Reactions are', () => records.store.commit(writes, [event.fence]));
     this.release(event);
     if (!finished) void this.#sweepSoon();
   }

@@ -5,9 +5,9 @@ import { carrying } from '@brine/sdk';
 import { type Dict, str } from '@brine/value';
 import { pack } from '@brine/value/codec';
 import { matchesGlob } from '@brine/value/glob';
-import type { Alongside } from '../../cluster/claims.ts';
+import type { SameCommit } from '../../cluster/claims.ts';
 import type { BusEvent } from '../../cluster/events.ts';
-import { persist } from '../../cluster/retry.ts';
+import { retryStore } from '../../cluster/retry.ts';
 import type { Services } from '../../services.ts';
 import { submitJob } from '../runs/actions.ts';
 import type { Run } from '../runs/origin.ts';
@@ -123,7 +123,7 @@ export class Reactor {
     const free = this.#admit(heard);
     if (!free) return;
     const event = this.#pending.hold(heard);
-    const stored = persist(log, 'Reactions are', () => records.store.commit([this.#pending.write(event)])).catch(
+    const stored = retryStore(log, 'Reactions are', () => records.store.commit([this.#pending.write(event)])).catch(
       (error) =>
         log.error(
           `The reactions to ${heard.masked().tag} could not be stored, and are lost if this master stops: ${describeFault(error)}`,
@@ -181,14 +181,14 @@ export class Reactor {
   }
 
   async #react(event: Pending): Promise<void> {
-    const { plans, files, roster } = this.#services();
+    const { specs, files, roster } = this.#services();
     const secrets = roster.secretsOf([], event.secrets);
     const log = secrets.logTo(this.#services().log);
     const { tag, data, firedBy } = event;
     const jid = data.get('jid');
     const job =
       !firedBy && typeof jid === 'string' && /^\d{20}$/.test(jid)
-        ? await persist(log, 'Reactions are', () => plans.find(jid))
+        ? await retryStore(log, 'Reactions are', () => specs.find(jid))
         : undefined;
     const chain = chainOf(firedBy ?? job?.summary.user) + 1;
     const seen = new Map<string, number>();
@@ -212,7 +212,7 @@ export class Reactor {
           const mark = hashBytes(pack([file.path, reaction.id]));
           const count = (seen.get(mark) ?? 0) + 1;
           seen.set(mark, count);
-          await persist(log, 'Reactions are', async () => {
+          await retryStore(log, 'Reactions are', async () => {
             const once = await this.#pending.once(event, `${mark}-${count}`);
             if (once && !this.#stopping)
               await this.#track(this.#begin(reaction, { user: userAt(chain), secrets }, tag, once));
@@ -228,9 +228,9 @@ export class Reactor {
     secrets: Secrets,
   ): Promise<Reaction[]> {
     const { signal } = new AbortController();
-    const run = { jid: nextJid(), user: userAt(chain), signal, secrets, fenced: true, depth: 0 };
+    const run = { jid: nextJid(), user: userAt(chain), signal, secrets, untrustedInput: true, depth: 0 };
     await this.#renders.take();
-    const rendered = this.#services().workshop.run({ kind: 'react', file: react }, run);
+    const rendered = this.#services().workers.run({ kind: 'react', file: react }, run);
     await within(SLOW_RENDER_MS, rendered).finally(() => this.#renders.give());
     return (await rendered).reactions;
   }
@@ -252,7 +252,7 @@ export class Reactor {
     reaction: Reaction,
     { user, secrets }: Pick<Run, 'user' | 'secrets'>,
     tag: string,
-    alongside: Alongside,
+    sameCommit: SameCommit,
   ): Promise<void> {
     const services = this.#services();
     const { roster, runs } = services;
@@ -262,11 +262,11 @@ export class Reactor {
       const { matched } = roster.resolve(reaction.job);
       if (matched.length === 0)
         return log.warning(`No minion matches the target of the reaction '${reaction.id}' to ${tag}`);
-      return started(await submitJob(reaction.job, matched, { user, secrets }, services, alongside));
+      return started(await submitJob(reaction.job, matched, { user, secrets }, services, sameCommit));
     }
     const { client } = reaction;
     const call = carrying(reaction.call, secrets);
-    const origin = { user, fenced: true, alongside };
+    const origin = { user, untrustedInput: true, sameCommit };
     const { jid, ended } = await (client === 'caller'
       ? runs.launch('runner', { ...call, fun: 'salt.cmd', args: [call.fun, ...call.args] }, origin)
       : runs.launch(client, call, origin));

@@ -25,9 +25,9 @@ function writable(path: string): string {
 
 async function viewOf(path: string, context: RunnerContext): Promise<Dict> {
   const [, id = '', ...deeper] = stepsOf(path);
-  const member = deeper.length === 0 && context.roster.get(id);
-  if (!member) return new Dict();
-  const data = dict({ grains: member.grains ?? new Dict(), pillar: member.pillar ?? new Dict() });
+  const minion = deeper.length === 0 && context.roster.get(id);
+  if (!minion) return new Dict();
+  const data = dict({ grains: minion.grains ?? new Dict(), pillar: minion.pillar ?? new Dict() });
   return dict({ data, mine: traverse(await mineOf([id], context), [id]) ?? null });
 }
 

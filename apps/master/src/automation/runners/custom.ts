@@ -41,16 +41,16 @@ function syncer(kind: string): [string, ActingRunner] {
 export const syncRunners = Object.fromEntries(['all', ...KINDS].map(syncer));
 
 /** Whether a file in `_runners` may have this function. It runs no code. */
-export const mayBeOwn = (fun: string, { config }: Services): boolean =>
+export const mayBeCustom = (fun: string, { config }: Services): boolean =>
   extensionNames(config.opts, 'runners').includes(fun.split('.')[0] ?? '');
 
 /** Runs it in a worker. `builtIn` is for when the file turns out not to replace that function. */
-export async function runOwn(
+export async function runCustom(
   call: FunctionCall,
-  { workshop, run, reply }: ActingContext,
+  { workers, run, reply }: ActingContext,
   builtIn: (() => Plain | Promise<Plain>) | undefined,
 ): Promise<Plain> {
-  const { value, retcode } = await workshop.run({ kind: 'own-runner', call }, run);
+  const { value, retcode } = await workers.run({ kind: 'own-runner', call }, run);
   const answer = value as Dict;
   if (answer.has('missing')) {
     if (builtIn) return builtIn();
@@ -60,7 +60,7 @@ export async function runOwn(
   return answer.get('value') ?? null;
 }
 
-export async function describeOwn({ config, workshop, run }: ActingContext): Promise<Dict> {
+export async function describeCustom({ config, workers, run }: ActingContext): Promise<Dict> {
   if (extensionNames(config.opts, 'runners').length === 0) return new Dict();
-  return (await workshop.run({ kind: 'describe-own-runners' }, run)).value as Dict;
+  return (await workers.run({ kind: 'describe-own-runners' }, run)).value as Dict;
 }

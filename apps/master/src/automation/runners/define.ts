@@ -37,7 +37,7 @@ export function defineActingRunner<P extends Params>(runner: ActingRunner<P>): A
 }
 
 /** A runner or a wheel function with its arguments. */
-export interface Prepared {
+export interface PreparedCall {
   acts: boolean;
   declared: ManifestEntry;
   /** The execution function that it runs. */

@@ -21,7 +21,7 @@ function chosen(asked: string[] | undefined, { sources }: RunnerContext): readon
 const treeOf = (asked: string[] | undefined, context: RunnerContext): Promise<Tree> =>
   context.sources.backends.at(undefined, chosen(asked, context));
 
-const standing = ({ good, trouble }: Mirror): PlainRecord => ({
+const fetchStatus = ({ good, trouble }: Mirror): PlainRecord => ({
   fetched: good ? new Date(good.at).toISOString() : null,
   error: trouble,
 });
@@ -104,12 +104,12 @@ export const fileserverRunners = {
         const environments = new Dict();
         for (const name of refs ? remote.environments(refs) : [])
           environments.set(name, (await remote.mount(refs, name))?.commit ?? null);
-        gitfs.set(remote.name, dict({ ...standing(remote.mirror), warning: await remote.hint(), environments }));
+        gitfs.set(remote.name, dict({ ...fetchStatus(remote.mirror), warning: await remote.hint(), environments }));
       }
       reply.retcode = Number([...files, ...pillar].some(({ mirror }) => mirror.trouble));
       return {
         gitfs,
-        git_pillar: new Dict(pillar.map(({ id, name, mirror }) => [name || id, dict(standing(mirror))])),
+        git_pillar: new Dict(pillar.map(({ id, name, mirror }) => [name || id, dict(fetchStatus(mirror))])),
       };
     },
   }),

@@ -1,15 +1,12 @@
-import type { Fate, JobSummary, Outcome } from '@brine/cache';
+import type { JobSummary, TargetStatus } from '@brine/cache';
 import { Refusal } from '@brine/runtime';
 import { type Args, ArgumentError, param, saltForm } from '@brine/sdk';
 import { Dict, dict, type PlainRecord, str, type Value } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
 
-
 import { SHORT_MONTHS } from '@brine/value/strftime';
 
-
 import { noSuchJob } from '../../jobs/specs.ts';
-
 
 import { defineRunner, type RunnerContext, StoredResult } from './define.ts';
 
@@ -43,7 +40,7 @@ function describe(id: string, { calls, target, targetType, user }: JobSummary): 
 const isVisible = async (id: string, { limits }: RunnerContext): Promise<boolean> =>
   (await limits?.seesJob?.(id)) ?? true;
 
-async function targetsOf(id: string, context: RunnerContext): Promise<Map<string, Fate | Outcome>> {
+async function targetsOf(id: string, context: RunnerContext): Promise<Map<string, TargetStatus>> {
   const { targets } = await context.history.read(id);
   if (await isVisible(id, context)) return targets;
   throw new Refusal('denied', `Job ${id} is hidden, because your rules would not let you run it`);
@@ -72,9 +69,9 @@ async function search(wanted: Partial<Args<typeof filters>>, context: RunnerCont
 async function withResults(id: string, context: RunnerContext): Promise<PlainRecord> {
   const targets = await targetsOf(id, context);
   const Result = new Dict();
-  for (const [minion, standing] of targets) {
-    if (standing.state !== 'returned') continue;
-    const { chunks, retcode, outputter, revision } = standing;
+  for (const [minion, status] of targets) {
+    if (status.state !== 'returned') continue;
+    const { chunks, retcode, outputter, revision } = status;
     const result = new StoredResult({ jid: id, id: minion, chunks });
     Result.set(
       minion,
@@ -84,24 +81,24 @@ async function withResults(id: string, context: RunnerContext): Promise<PlainRec
   return { ...describe(id, await summaryOf(id, context)), Minions: [...targets.keys()], Result };
 }
 
-function status(standing: Fate | Outcome): Dict {
+function describeStatus(status: TargetStatus): Dict {
   const iso = (at: number | undefined): string | undefined =>
     at === undefined ? undefined : new Date(at).toISOString();
-  if (standing.state === 'returned')
+  if (status.state === 'returned')
     return dict({
-      state: standing.state,
-      retcode: standing.retcode,
-      at: iso(standing.at),
-      revision: standing.revision && { ...standing.revision },
+      state: status.state,
+      retcode: status.retcode,
+      at: iso(status.at),
+      revision: status.revision && { ...status.revision },
     });
-  if ('at' in standing) return dict({ state: standing.state, detail: standing.detail, at: iso(standing.at) });
-  const { state, detail, lastSeen, heldUntil, inDoubt } = standing;
+  if ('at' in status) return dict({ state: status.state, detail: status.detail, at: iso(status.at) });
+  const { state, detail, lastSeen, heldUntil, inDoubt } = status;
   return dict({ state, detail, last_seen: iso(lastSeen), held_until: iso(heldUntil), in_doubt: inDoubt });
 }
 
 async function mapOpenJobs(
   context: RunnerContext,
-  show: (targets: [string, Fate | Outcome][]) => PlainRecord | undefined,
+  show: (targets: [string, TargetStatus][]) => PlainRecord | undefined,
 ): Promise<Dict> {
   const found = new Dict();
   for await (const { key } of context.records.openJobs.rows()) {
@@ -117,7 +114,7 @@ export const jobRunners = {
     doc: 'The state of each target of a job: queued, delivered, running, returned, offline, lost or expired.',
     params: { jid },
     run: async (args, context) =>
-      new Dict(Array.from(await targetsOf(args.jid, context), ([id, standing]) => [id, status(standing)])),
+      new Dict(Array.from(await targetsOf(args.jid, context), ([id, status]) => [id, describeStatus(status)])),
   }),
 
   'jobs.lookup_jid': defineRunner({
@@ -131,12 +128,12 @@ export const jobRunners = {
     },
     async run(args, context) {
       const results = new Dict();
-      for (const [id, standing] of await targetsOf(args.jid, context)) {
-        if (standing.state !== 'returned') {
-          if (args.missing) results.set(id, `Minion did not return. [${standing.state}]`);
+      for (const [id, status] of await targetsOf(args.jid, context)) {
+        if (status.state !== 'returned') {
+          if (args.missing) results.set(id, `Minion did not return. [${status.state}]`);
         } else if (args.returned) {
-          results.set(id, new StoredResult({ jid: args.jid, id, chunks: standing.chunks }));
-          context.reply.outputter ??= standing.outputter;
+          results.set(id, new StoredResult({ jid: args.jid, id, chunks: status.chunks }));
+          context.reply.outputter ??= status.outputter;
         }
       }
       return results;
@@ -196,9 +193,7 @@ export const jobRunners = {
     params: { jid, ext_source: shared.ext_source },
     async run(args, context) {
       const targets = await targetsOf(args.jid, context);
-      return new Dict(
-        Array.from(targets, ([id, standing]) => [id, standing.state === 'returned' && standing.retcode === 0]),
-      );
+      return new Dict(Array.from(targets, ([id, status]) => [id, status.state === 'returned' && status.retcode === 0]));
     },
   }),
 

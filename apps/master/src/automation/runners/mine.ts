@@ -1,4 +1,4 @@
-import type { TargetReport } from '@brine/protocol/admin';
+import type { StatusReport } from '@brine/protocol/admin';
 import { param } from '@brine/sdk';
 import { mineQueryParams, queryOf, shapeAnswer } from '@brine/sdk/mine-query';
 import { Dict, dict, type Value } from '@brine/value';
@@ -31,7 +31,7 @@ export const mineRunners = {
       const call = { fun: 'mine.update', args: [], kwargs: dict(keywords) };
       const jid = await submitJob({ target: tgt, targetType: tgt_type, call }, ids, context.run, context);
       const reports = await awaitJob(jid, context, context.run.signal);
-      const answerOf = (report: TargetReport): Value =>
+      const answerOf = (report: StatusReport): Value =>
         report.state === 'returned'
           ? new StoredResult({ jid, id: report.id, chunks: report.chunks ?? 1 })
           : whyNoResult(report);

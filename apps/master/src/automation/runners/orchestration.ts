@@ -18,10 +18,10 @@ const queue = param.ignored('Orchestrations do not wait for each other.');
 
 async function callHere(
   call: FunctionCall,
-  { workshop, run, reply }: ActingContext,
+  { workers, run, reply }: ActingContext,
   withPillar = false,
 ): Promise<Value> {
-  const { value, retcode } = await workshop.run({ kind: 'call', call, fenced: run.fenced }, run, { withPillar });
+  const { value, retcode } = await workers.run({ kind: 'call', call, fenced: run.untrustedInput }, run, { withPillar });
   reply.retcode = Number(retcode !== 0);
   return value;
 }
@@ -56,7 +56,7 @@ const showSls = defineActingRunner({
   run: (args, context) => runStates('state.show_sls', dict(args), context),
 });
 
-export const actingRunners = {
+export const orchestrationRunners = {
   'state.orchestrate': orchestrate,
   'state.orch': orchestrate,
   'state.sls': orchestrate,

@@ -6,21 +6,27 @@ import { Dict, didYouMean, isDict, type Plain, str, toValue, type Value } from '
 import type { Services } from '../../services.ts';
 import { bankRunners } from './banks.ts';
 import { cacheRunners } from './cache.ts';
-import { describeOwn, mayBeOwn, runOwn, syncRunners } from './custom.ts';
-import { type ActingContext, type ActingRunner, defineActingRunner, type Prepared, StoredResult } from './define.ts';
+import { describeCustom, mayBeCustom, runCustom, syncRunners } from './custom.ts';
+import {
+  type ActingContext,
+  type ActingRunner,
+  defineActingRunner,
+  type PreparedCall,
+  StoredResult,
+} from './define.ts';
 import { driftRunners } from './drift.ts';
 import { fileserverRunners } from './fileserver.ts';
 import { inspectionRunners } from './inspect.ts';
 import { jobRunners } from './jobs.ts';
 import { manageRunners } from './manage.ts';
 import { mineRunners } from './mine.ts';
-import { actingRunners } from './orchestration.ts';
+import { orchestrationRunners } from './orchestration.ts';
 
 type Answer = Result<AdminApi, 'runner.run'>;
 
 const RUNNERS: Map<string, ActingRunner> = new Map(
   Object.entries<ActingRunner>({
-    ...actingRunners,
+    ...orchestrationRunners,
     ...jobRunners,
     ...manageRunners,
     ...inspectionRunners,
@@ -36,7 +42,9 @@ const RUNNERS: Map<string, ActingRunner> = new Map(
       params: { prefix: param.text('Only those whose name starts with this.').default('') },
       async run({ prefix }, context) {
         const builtIn = Array.from(RUNNERS, ([name, runner]): [string, string] => [name, describe(runner)]);
-        return new Dict([...builtIn, ...(await describeOwn(context))].filter(([name]) => str(name).startsWith(prefix)));
+        return new Dict(
+          [...builtIn, ...(await describeCustom(context))].filter(([name]) => str(name).startsWith(prefix)),
+        );
       },
     }),
   }),
@@ -71,10 +79,10 @@ function bindBuiltIn(
 }
 
 /** Throws at once if there is no such runner or the arguments do not fit. `saltenv` is for one that is given none. */
-export function prepareRunner(call: Call, services: Services, saltenv?: string): Prepared {
+export function prepareRunner(call: Call, services: Services, saltenv?: string): PreparedCall {
   const builtIn = RUNNERS.get(call.fun);
-  const perform = mayBeOwn(call.fun, services)
-    ? (context: ActingContext) => runOwn(call, context, builtIn && (() => bindBuiltIn(call, saltenv)(context)))
+  const perform = mayBeCustom(call.fun, services)
+    ? (context: ActingContext) => runCustom(call, context, builtIn && (() => bindBuiltIn(call, saltenv)(context)))
     : bindBuiltIn(call, saltenv);
   return {
     acts: !builtIn || builtIn.acts === true,

@@ -9,7 +9,7 @@ import {
   type OnMaster,
 } from '@brine/sdk';
 import { Dict, equals, isDict, messageOf, type Value } from '@brine/value';
-import type { Alongside } from '../../cluster/claims.ts';
+import type { SameCommit } from '../../cluster/claims.ts';
 import type { Roster, TargetSpec } from '../../fleet/roster.ts';
 import { awaitJob, ResultReader } from '../../jobs/gather.ts';
 import type { Services } from '../../services.ts';
@@ -25,11 +25,11 @@ export async function submitJob(
   matched: string[],
   { user, secrets }: Pick<Run, 'user' | 'secrets'>,
   { jobs, config }: Services,
-  alongside?: Alongside,
+  sameCommit?: SameCommit,
 ): Promise<string> {
   const calls = [carrying(call, secrets)];
   const submission = { ...job, calls, graceSeconds: graceSeconds ?? config.settings.timeout, watch: false };
-  return (await jobs.submit(submission, matched, user, undefined, alongside)).jid;
+  return (await jobs.submit(submission, matched, user, undefined, sameCommit)).jid;
 }
 
 /** Runs a job to its end. If the run is stopped, so is the job. */
@@ -95,7 +95,7 @@ export function actionsForPillar(id: string, signal: AbortSignal, services: Serv
     user: `${id}:pillar`,
     signal,
     secrets: services.roster.secretsOf([]),
-    fenced: true,
+    untrustedInput: true,
     depth: 1,
   };
   return actionsFor(run, services, false);

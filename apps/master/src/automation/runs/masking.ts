@@ -3,7 +3,7 @@ import type { Secrets } from '@brine/runtime';
 import { hidesResult, maskCall } from '@brine/sdk';
 import { Dict, isDict, type Value } from '@brine/value';
 import type { Roster } from '../../fleet/roster.ts';
-import type { Prepared } from '../runners/define.ts';
+import type { PreparedCall } from '../runners/define.ts';
 
 /** `value`, with the masked form of each argument of the forwarded call wherever that argument stands. */
 function replacing(value: Value, masked: Map<Value, Value>): Value {
@@ -15,7 +15,7 @@ function replacing(value: Value, masked: Map<Value, Value>): Value {
 /** The view of a runner's call that events and listings get, and whether they get none of its result's values. */
 export function maskRun(
   call: Call,
-  { declared, forwarded }: Prepared,
+  { declared, forwarded }: PreparedCall,
   secrets: Secrets,
   roster: Pick<Roster, 'ids' | 'traitsOn'>,
 ): { masked: Call; hidden: boolean } {

@@ -1,6 +1,6 @@
 import type { Call } from '@brine/cache';
 import type { Secrets } from '@brine/runtime';
-import type { Alongside } from '../../cluster/claims.ts';
+import type { SameCommit } from '../../cluster/claims.ts';
 
 /** What holds for a user or a peer who may call some runners, and not all. None of them may target by pillar. */
 export interface Limits {
@@ -19,13 +19,13 @@ export interface Origin {
   /** The minions' results that it gives are wanted in place, and not as references. */
   whole?: boolean | undefined;
   /** Its arguments hold a minion's or a delegate's data, which no SLS may read as YAML. */
-  fenced?: boolean | undefined;
+  untrustedInput?: boolean | undefined;
   /** For a runner that takes one and is given none. */
   saltenv?: string | undefined;
   /** They hold for this runner, and not for the steps that an orchestration's author wrote. */
   limits?: Limits | undefined;
   /** Stored with the run's record, which a run that is not `recorded` does not have. */
-  alongside?: Alongside | undefined;
+  sameCommit?: SameCommit | undefined;
   /** The run that this one is a step of. */
   parent?: Run | undefined;
 }
@@ -37,7 +37,7 @@ export interface Run {
   signal: AbortSignal;
   /** Those that its result may hold. */
   secrets: Secrets;
-  fenced: boolean;
+  untrustedInput: boolean;
   /** How many runs it is nested in. */
   depth: number;
 }

@@ -3,7 +3,7 @@ import type { AdminApi, Result } from '@brine/protocol/admin';
 import { describeFault, nextJid, Refusal, type Secrets } from '@brine/runtime';
 import { BrineError, type Dict, dict, isDict, messageOf, str, traverse, type Value } from '@brine/value';
 import { ResultReader } from '../../jobs/gather.ts';
-import { Ledger } from '../../jobs/run-history.ts';
+import { RunHistory } from '../../jobs/run-history.ts';
 import type { Services } from '../../services.ts';
 import { prepareRunner } from '../runners/run.ts';
 import { prepareWheel } from '../wheel/run.ts';
@@ -28,12 +28,12 @@ const argumentsOf = ({ args, kwargs }: Call): Value[] => (kwargs.size > 0 ? [...
 
 /** Calls runners and wheel functions, each with a jid and Salt's events. */
 export class Runs {
-  readonly ledger: Ledger;
+  readonly runHistory: RunHistory;
   readonly #services: () => Services;
   readonly #open = new Map<string, AbortController>();
 
-  constructor(parts: ConstructorParameters<typeof Ledger>[0], services: () => Services) {
-    this.ledger = new Ledger(parts);
+  constructor(parts: ConstructorParameters<typeof RunHistory>[0], services: () => Services) {
+    this.runHistory = new RunHistory(parts);
     this.#services = services;
   }
 
@@ -58,13 +58,20 @@ export class Runs {
     const fun = `${client}.${call.fun}`;
     const { masked, hidden } = maskRun({ ...call, fun }, prepared, secrets, services.roster);
     const recorded = origin.recorded ?? prepared.acts;
-    const jid = recorded ? await this.ledger.open(masked, user, origin.alongside) : nextJid();
+    const jid = recorded ? await this.runHistory.open(masked, user, origin.sameCommit) : nextJid();
     const stop = new AbortController();
     const signal = AbortSignal.any([
       stop.signal,
       ...[origin.signal, parent?.signal].filter((one) => one !== undefined),
     ]);
-    const run: Run = { jid, user, signal, secrets, depth, fenced: origin.fenced ?? parent?.fenced ?? false };
+    const run: Run = {
+      jid,
+      user,
+      signal,
+      secrets,
+      depth,
+      untrustedInput: origin.untrustedInput ?? parent?.untrustedInput ?? false,
+    };
     const tag = `salt/${client === 'runner' ? 'run' : 'wheel'}/${jid}`;
     const head = { fun, jid, user, fun_args: argumentsOf(masked) };
     const trueHead = { ...head, fun_args: argumentsOf(call) };
@@ -78,7 +85,7 @@ export class Runs {
       const { value, retcode, outputter } = answer;
       const tail = { success: retcode === 0, retcode: retcode || undefined };
       const record = dict({ ...head, return: value, ...tail });
-      if (recorded) await this.ledger.close(jid, record, retcode, outputter);
+      if (recorded) await this.runHistory.close(jid, record, retcode, outputter);
       this.#open.delete(jid);
       const isSecret = hidden && !error;
       if (isSecret && parent) secrets.add(value);

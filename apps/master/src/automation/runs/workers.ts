@@ -20,7 +20,7 @@ function carried(work: MasterWork): Value {
 }
 
 /** The workers in which the master runs functions, states and reactor files as a minion would. */
-export class Workshop {
+export class MasterWorkers {
   readonly #services: () => Services;
   readonly #sink: LogSink;
   readonly #entry: URL;

@@ -3,7 +3,7 @@ import { Refusal } from '@brine/runtime';
 import { ArgumentError, bindArguments, manifestEntry } from '@brine/sdk';
 import { didYouMean, toValue } from '@brine/value';
 import type { Services } from '../../services.ts';
-import { defineRunner, type Prepared, type Runner } from '../runners/define.ts';
+import { defineRunner, type PreparedCall, type Runner } from '../runners/define.ts';
 import { maskOptions } from './config.ts';
 import { keyFunctions } from './keys.ts';
 
@@ -24,7 +24,7 @@ const WHEEL: Map<string, Runner> = new Map(
 );
 
 /** Salt's wheel functions administer the master itself. One that is missing, or is called wrongly, fails when it is run. */
-export function prepareWheel({ fun, args, kwargs }: Call, services: Services): Prepared {
+export function prepareWheel({ fun, args, kwargs }: Call, services: Services): PreparedCall {
   const wheel = WHEEL.get(fun);
   return {
     acts: wheel?.acts === true,

@@ -7,7 +7,7 @@ import {
   type Handlers,
   peerOverStream,
   Remote,
-  type TargetReport,
+  type StatusReport,
   watcherApi,
 } from '@brine/protocol/admin';
 import { type Dispatch, describeFault, isRefusal, type Peer, Refusal } from '@brine/runtime';
@@ -33,7 +33,7 @@ function jobHandlers(
   keep: Keep,
   granted: ReadonlySet<string>,
 ): HandlersFor<'job'> {
-  const { roster, jobs, bulletin, history, log } = services;
+  const { roster, jobs, watchers, history, log } = services;
   const own = new Set<string>();
   const checkOwner = async (jid: string): Promise<void> => {
     if (own.has(jid)) return;
@@ -52,7 +52,7 @@ function jobHandlers(
       if (matched.length === 0)
         throw new Refusal('no-match', 'No minions matched the target. No command was sent, no jid was assigned.');
       const user = submission.sudoUser && !principal.rules ? `sudo_${submission.sudoUser}` : principal.name;
-      const watch = (jid: string): (() => void) => keep(bulletin.watch(jid, feed));
+      const watch = (jid: string): (() => void) => keep(watchers.watch(jid, feed));
       const job = await jobs.submit(submission, matched, user, submission.watch ? watch : undefined);
       own.add(job.jid);
       if (principal.rules) log.info(`${describePrincipal(principal)} started job ${job.jid}`);
@@ -62,11 +62,11 @@ function jobHandlers(
     async 'job.watch'({ jid }) {
       await checkOwner(jid);
       // What happens while the store is being read is newer, so it is sent afterwards.
-      let meanwhile: TargetReport[] | undefined = [];
-      const reports = (news: TargetReport[]): void => void (meanwhile ? meanwhile.push(...news) : feed.reports(news));
-      keep(bulletin.watch(jid, { reports, progress: (progress) => feed.progress(progress) }));
+      let meanwhile: StatusReport[] | undefined = [];
+      const reports = (news: StatusReport[]): void => void (meanwhile ? meanwhile.push(...news) : feed.reports(news));
+      keep(watchers.watch(jid, { reports, progress: (progress) => feed.progress(progress) }));
       const { targets } = await history.read(jid);
-      feed.reports([...Array.from(targets, ([id, standing]) => toReport(id, standing)), ...meanwhile]);
+      feed.reports([...Array.from(targets, ([id, status]) => toReport(id, status)), ...meanwhile]);
       meanwhile = undefined;
       return { targets: [...targets.keys()] };
     },

@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import type { Remote, TargetReport, WatcherApi } from '@brine/protocol/admin';
+import type { Remote, StatusReport, WatcherApi } from '@brine/protocol/admin';
 import type { EventView } from '../../cluster/events.ts';
 import type { JobWatcher, Progress } from '../../jobs/watchers.ts';
 
@@ -10,7 +10,7 @@ const MAX_UNREAD_BYTES = 4 * 2 ** 20;
 export class Feed implements JobWatcher {
   readonly #socket: Socket;
   readonly #watcher: Remote<WatcherApi>;
-  #reports: TargetReport[] = [];
+  #reports: StatusReport[] = [];
   #resultBytes = 0;
   #skipped = 0;
 
@@ -19,7 +19,7 @@ export class Feed implements JobWatcher {
     this.#watcher = watcher;
   }
 
-  reports(reports: TargetReport[]): void {
+  reports(reports: StatusReport[]): void {
     if (this.#reports.length === 0) setImmediate(() => this.#flush());
     for (const report of reports) {
       const fits = this.#socket.writableLength + this.#resultBytes < MAX_UNREAD_BYTES;

@@ -12,7 +12,7 @@ import {
 } from '@brine/protocol/admin';
 import { type Dispatch, describeFault, isRefusal, Refusal } from '@brine/runtime';
 import type { Services } from '../../services.ts';
-import { Authority } from '../auth/authenticator.ts';
+import { Authenticator } from '../auth/authenticator.ts';
 import { rulesOf } from '../auth/rules.ts';
 import { adminRequests } from './connection.ts';
 
@@ -20,7 +20,7 @@ import { adminRequests } from './connection.ts';
 const STRANGER = { bytes: 32 * 1024, ms: 60_000 };
 const RECHECK_MS = 2000;
 
-function serveLogin(socket: Socket, authority: Authority, services: Services): void {
+function serveLogin(socket: Socket, authenticator: Authenticator, services: Services): void {
   const { config, log } = services;
   let entered: { credentials: Credentials; login: Login; requests: Dispatch } | undefined;
   let hasTried = false;
@@ -35,7 +35,7 @@ function serveLogin(socket: Socket, authority: Authority, services: Services): v
     async 'auth.enter'({ credentials }) {
       if (hasTried) throw new Refusal('unauthenticated', 'A connection may log in once');
       hasTried = true;
-      const login = await authority.verify(credentials);
+      const login = await authenticator.verify(credentials);
       deadline = performance.now() + login.expire - Math.max(Date.now(), login.start);
       const session = sessionOf(login);
       const principal = { name: login.user, eauth: login.eauth, rules: session.rules };
@@ -45,12 +45,12 @@ function serveLogin(socket: Socket, authority: Authority, services: Services): v
     async 'auth.mint'({ seconds }) {
       const { credentials, login } = current();
       if ('token' in credentials) throw new Refusal('denied', 'A new token takes a password');
-      const { token, ...minted } = await authority.mint(login, seconds);
+      const { token, ...minted } = await authenticator.mint(login, seconds);
       return { token, ...sessionOf(minted) };
     },
     async 'auth.revoke'() {
       const { credentials } = current();
-      if ('token' in credentials) await authority.revoke(credentials.token);
+      if ('token' in credentials) await authenticator.revoke(credentials.token);
     },
   });
   const peer = peerOverStream(
@@ -70,7 +70,9 @@ function serveLogin(socket: Socket, authority: Authority, services: Services): v
   const recheck = setInterval(() => {
     if (performance.now() > deadline) socket.destroy();
     else if (entered && 'token' in entered.credentials) {
-      authority.verify(entered.credentials).catch((error) => isRefusal(error, 'unauthenticated') && socket.destroy());
+      authenticator
+        .verify(entered.credentials)
+        .catch((error) => isRefusal(error, 'unauthenticated') && socket.destroy());
     }
   }, RECHECK_MS);
   socket.once('close', () => clearInterval(recheck));
@@ -78,9 +80,9 @@ function serveLogin(socket: Socket, authority: Authority, services: Services): v
 
 /** For salt-api and `salt --eauth`. A connection can do nothing until the master has checked its credentials. */
 export async function openLoginSocket(services: Services): Promise<Server> {
-  const authority = new Authority(services);
+  const authenticator = new Authenticator(services);
   const path = loginSocketPath(services.config.settings.sock_dir);
-  const server = await listenLocally(path, (socket) => serveLogin(socket, authority, services));
+  const server = await listenLocally(path, (socket) => serveLogin(socket, authenticator, services));
   chmodSync(path, 0o666);
   return server;
 }

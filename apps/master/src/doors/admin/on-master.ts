@@ -30,7 +30,7 @@ export function masterHandlers(
       checkJob: (calls, targets) => checkJob(principal, calls, targets, roster),
     };
     // Read as YAML, a `pillar` for the one orchestration that they may start could add any state on the master.
-    return { user: principal.name, limits, fenced: true };
+    return { user: principal.name, limits, untrustedInput: true };
   }
   function admit(kind: MasterClientKind, call: Call): void {
     checkOnMaster(principal, kind, call);

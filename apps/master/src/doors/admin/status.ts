@@ -4,9 +4,9 @@ import type { Services } from '../../services.ts';
 
 /** What salt-api's health check and metrics ask. */
 export function statusHandlers(services: Services): Pick<Handlers<AdminApi>, 'master.ping' | 'master.counts'> {
-  const { records, members, roster, links } = services;
+  const { records, membership, roster, links } = services;
   return {
-    'master.ping': async () => void (await records.masters.get(members.id)),
+    'master.ping': async () => void (await records.masters.get(membership.id)),
     async 'master.counts'() {
       const keys = { accepted: 0, pending: 0, rejected: 0, denied: 0 };
       for (const { state } of await new KeyRing(records).list()) keys[state]++;

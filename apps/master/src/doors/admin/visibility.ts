@@ -4,7 +4,7 @@ import type { Services } from '../../services.ts';
 import {
   allowsEveryRunner,
   allowsOnMaster,
-  JobGate,
+  JobAcl,
   type MasterClientKind,
   type Principal,
 } from '../auth/permissions.ts';
@@ -25,14 +25,14 @@ export function jobFilter(
 ): (jid: string) => Promise<boolean> {
   const { rules, name } = principal;
   if (!rules || (whose === 'any' && allowsEveryRunner(principal))) return async () => true;
-  const gate = new JobGate(principal, services.roster);
+  const acl = new JobAcl(principal, services.roster);
   return async (jid) => {
-    const job = await services.plans.find(jid);
+    const job = await services.specs.find(jid);
     if (!job || (whose === 'own' && job.summary.user !== name)) return false;
-    const [, kind, fun] = /^(runner|wheel)\.(.+\..+)$/.exec(job.plan.calls[0]?.fun ?? '') ?? [];
+    const [, kind, fun] = /^(runner|wheel)\.(.+\..+)$/.exec(job.spec.calls[0]?.fun ?? '') ?? [];
     // A rule for minions' functions, such as `.*`, says nothing about a run of the master's.
     if (fun) return job.summary.user === name && mayCall(principal, kind as MasterClientKind, fun);
-    return gate.firstDenied(job.plan.calls, [...job.targets.keys()]) === undefined;
+    return acl.firstDenied(job.spec.calls, [...job.targets.keys()]) === undefined;
   };
 }
 

@@ -4,7 +4,7 @@ import type { Credentials, LoginSession } from '@brine/protocol/admin';
 import { Refusal } from '@brine/runtime';
 import { type Dict, isDict, str } from '@brine/value';
 import { getCookie } from 'hono/cookie';
-import { Attempts } from '../auth/login-throttle.ts';
+import { LoginThrottle } from '../auth/login-throttle.ts';
 import { addressOf, type Exchange } from './http.ts';
 
 export const SESSION_COOKIE = 'session_id';
@@ -32,7 +32,7 @@ export function tokenOf(c: Exchange): Token {
 /** Hands credentials to the master, which alone judges them, and adds the rules that go by the client's address. */
 export class Access {
   readonly #config: ApiConfig;
-  readonly #attempts = new Attempts(FAILURES_PER_ADDRESS);
+  readonly #throttle = new LoginThrottle(FAILURES_PER_ADDRESS);
 
   constructor(config: ApiConfig) {
     this.#config = config;
@@ -44,7 +44,7 @@ export class Access {
       if ('username' in credentials) this.#checkAddress(c, credentials.username);
       return logIn(this.#config, credentials, handlers);
     };
-    const connection = await ('token' in credentials ? enter() : this.#attempts.make(addressOf(c), enter));
+    const connection = await ('token' in credentials ? enter() : this.#throttle.make(addressOf(c), enter));
     try {
       this.#checkAddress(c, connection.session.user);
     } catch (error) {

@@ -4,7 +4,7 @@ import type { Credentials } from '@brine/protocol/admin';
 import { hashBytes, isRefusal, pause, Refusal } from '@brine/runtime';
 import { isDict, repr } from '@brine/value';
 import type { Services } from '../../services.ts';
-import { Attempts } from './login-throttle.ts';
+import { LoginThrottle } from './login-throttle.ts';
 import { checkPam, systemGroups } from './pam.ts';
 import { checkPasswordFile } from './password-file.ts';
 import { type Identity, lifetimeOf, rulesOf } from './rules.ts';
@@ -18,9 +18,9 @@ const MAX_PASSWORD_BYTES = 511;
 type Password = Exclude<Credentials, { token: string }>;
 
 /** Checks passwords and keeps tokens. The store holds only a token's hash. */
-export class Authority {
+export class Authenticator {
   readonly #services: Services;
-  readonly #attempts = new Attempts(FAILURES_PER_NAME);
+  readonly #throttle = new LoginThrottle(FAILURES_PER_NAME);
 
   constructor(services: Services) {
     this.#services = services;
@@ -60,7 +60,7 @@ export class Authority {
     const { log } = this.#services;
     const { eauth, username: user } = given;
     // What was typed as a name may be a password, so it is logged only if it has proved to be a name.
-    return this.#attempts.make(user, async () => {
+    return this.#throttle.make(user, async () => {
       const slowly = pause(FAILURE_MS);
       if (await this.#passwordFits(given)) {
         const identity = { eauth, user, groups: eauth === 'pam' ? await systemGroups(user) : [] };

@@ -3,7 +3,7 @@ import { isRefusal, Refusal, Turns } from '@brine/runtime';
 const WINDOW_MS = 60_000;
 
 /** Limits the failed logins a minute under one key, such as an address or a name. */
-export class Attempts {
+export class LoginThrottle {
   readonly #limit: number;
   readonly #turns = new Turns();
   readonly #failures = new Map<string, number>();

@@ -49,8 +49,8 @@ function allowsCall(rule: Value, call: Call): boolean {
 /** A rule that starts with @ is about the master's own functions, and any other is about minions'. */
 const isForMaster = (key: Value): boolean => str(key).startsWith('@');
 
-/** The one gate for jobs: every function must be allowed on every resolved target. What no rule allows is denied. */
-export class JobGate {
+/** The one check for jobs: every function must be allowed on every resolved target. What no rule allows is denied. */
+export class JobAcl {
   readonly #rules: Value[] | undefined;
   readonly #roster: Roster;
   readonly #resolved = new Map<Value, Set<string>>();
@@ -89,7 +89,7 @@ export function checkJob(
   targets: readonly string[],
   roster: Roster,
 ): void {
-  const denied = new JobGate(principal, roster).firstDenied(calls, targets);
+  const denied = new JobAcl(principal, roster).firstDenied(calls, targets);
   if (denied) throw deny(principal, `run ${denied.fun} on these minions`);
 }
 

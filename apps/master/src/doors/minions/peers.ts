@@ -84,7 +84,7 @@ export function peerRequests(
       if (!rulesFor(config.settings.peer_run, id).some((rule) => matchesWhole(rule, call.fun)))
         throw denial('peer_run', call.fun);
       const start = async (): Promise<string> =>
-        (await runs.start('runner', call, { user, recorded: true, fenced: true, limits: {} })).jid;
+        (await runs.start('runner', call, { user, recorded: true, untrustedInput: true, limits: {} })).jid;
       const jid = await startOnce(services, `peer/${id}/${nonce}`, start);
       const [answer] = await new ResultReader(history, MAX_ANSWER_BYTES).answers(jid, await awaitJob(jid, services));
       const record = answer?.value ?? null;

@@ -64,7 +64,7 @@ export class ReadSets {
  * Sends one session what a state run is about to ask for. The job goes first and is never held back: the files and
  * the pillar follow as notices, each when it is ready.
  */
-export class Forerunner {
+export class Prefetcher {
   /** Set by the minion, after a run that read something else. */
   reads: ReadSet | undefined;
   #lastRun: { jid: string; choice: string } | undefined;

@@ -1,13 +1,13 @@
 import type { Handlers, MasterApi } from '@brine/protocol';
 import { Slots } from '@brine/runtime';
-import { type CompiledPillar, type Manifest, isBuiltInModule } from '@brine/sdk';
+import { type CompiledPillar, isBuiltInModule, type Manifest } from '@brine/sdk';
 import { fileServer, type Trees, withWholeListings } from '../../content/file-server.ts';
 import { fireFromMinion } from '../../fleet/minion-events.ts';
 import { takeGrains } from '../../fleet/reported-grains.ts';
-import type { Visitor } from '../../fleet/sessions.ts';
+import type { Requester } from '../../fleet/sessions.ts';
 import type { Services } from '../../services.ts';
 import { peerRequests } from './peers.ts';
-import { Forerunner, type PillarAsked, ReadSets } from './prefetch.ts';
+import { type PillarAsked, Prefetcher, ReadSets } from './prefetch.ts';
 import { Uploads } from './uploads.ts';
 
 const EXT_NODES_AT_ONCE = 16;
@@ -18,37 +18,37 @@ function ofOwnModules(manifest: Manifest): Manifest {
 }
 
 /** What an accepted minion may ask. Every answer is about the session's own id. */
-export function minionRequests(services: Services): (visitor: Visitor) => Omit<Handlers<MasterApi>, 'ready'> {
+export function minionRequests(services: Services): (requester: Requester) => Omit<Handlers<MasterApi>, 'ready'> {
   const { roster, pillar, returns, mine } = services;
   const serving = (trees: Trees) => ({ files: fileServer(trees), readSets: new ReadSets(trees) });
   const [plain, guarded] = [serving(services.sources.backends), serving(withWholeListings(services.sources.backends))];
   const classifiers = new Slots(EXT_NODES_AT_ONCE);
-  return (visitor) => {
-    const { id } = visitor;
-    const { files, readSets } = visitor.seesOutsideLinks ? plain : guarded;
+  return (requester) => {
+    const { id } = requester;
+    const { files, readSets } = requester.seesOutsideLinks ? plain : guarded;
     const compilePillar = async ({ usual, jid: _, ...request }: PillarAsked): Promise<CompiledPillar> => {
-      const compiled = await pillar.compile(id, visitor.grains, request);
+      const compiled = await pillar.compile(id, requester.grains, request);
       if (usual && !request.override && !request.external)
         await roster.setPillar(id, { data: compiled.data, secrets: compiled.secrets });
       return compiled;
     };
-    const forerunner = new Forerunner(compilePillar);
-    visitor.forerunner = forerunner;
+    const prefetcher = new Prefetcher(compilePillar);
+    requester.prefetcher = prefetcher;
     const uploads = new Uploads();
     return {
       ...files,
       'grains.report'(report) {
         const { grains, complaint } = takeGrains(id, report);
         if (complaint) services.log.error(complaint);
-        visitor.grains = grains;
+        requester.grains = grains;
         return roster.setGrains(id, grains);
       },
       'pillar.compile'(asked) {
-        forerunner.notePillar(asked);
+        prefetcher.notePillar(asked);
         return compilePillar(asked);
       },
       'run.read'({ readings }) {
-        forerunner.reads = readSets.share(readings);
+        prefetcher.reads = readSets.share(readings);
       },
       'job.announce': async ({ calls, user }) => ({ jid: await returns.announce(id, calls, user) }),
       async 'job.chunk'({ jid, index, data }) {
@@ -67,7 +67,7 @@ export function minionRequests(services: Services): (visitor: Visitor) => Omit<H
           return askExtNodes(services.config.settings.master_tops, id, (message) => services.log.error(message));
         }),
       'functions.declare': ({ manifest }) => roster.setManifest(id, ofOwnModules(manifest)),
-      'mine.get': (query) => mine.get(query, visitor),
+      'mine.get': (query) => mine.get(query, requester),
       'mine.change': (change) => mine.change(id, change),
       'event.fire': (event) => fireFromMinion(id, event, services),
       ...peerRequests(id, services),

@@ -1,23 +1,23 @@
 import { Refusal } from '@brine/runtime';
 import { LruCache } from '@brine/value';
 
-/** A minion sends one large result at a time, and the last pieces of one that it has given up may trail it. */
+/** A minion sends one large result at a time, and the last chunks of one that it has given up may trail it. */
 const MAX_UPLOADS = 16;
 
-/** The pieces of results that one session has stored. The last piece says how many there are, which is only a claim. */
+/** The chunks of results that one session has stored. The last chunk says how many there are, which is only a claim. */
 export class Uploads {
-  readonly #pieces = new LruCache<string, Set<number>>(MAX_UPLOADS);
+  readonly #chunks = new LruCache<string, Set<number>>(MAX_UPLOADS);
 
   note(jid: string, index: number): void {
-    this.#pieces.remember(jid, () => new Set()).add(index);
+    this.#chunks.remember(jid, () => new Set()).add(index);
   }
 
-  /** Refuses unless every piece before the last has come. */
+  /** Refuses unless every chunk before the last has come. */
   end(jid: string, last: number): void {
-    const pieces = this.#pieces.get(jid);
-    this.#pieces.delete(jid);
+    const chunks = this.#chunks.get(jid);
+    this.#chunks.delete(jid);
     for (let index = 0; index < last; index++) {
-      if (!pieces?.has(index)) throw new Refusal('incomplete', `Piece ${index} of the result has not arrived`);
+      if (!chunks?.has(index)) throw new Refusal('incomplete', `Piece ${index} of the result has not arrived`);
     }
   }
 }

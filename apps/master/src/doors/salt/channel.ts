@@ -6,7 +6,7 @@ import type { Services } from '../../services.ts';
 import { Cipher } from './cipher.ts';
 import type { Route } from './commands.ts';
 import { encryptTo, hashesOf, isSignedX931 } from './rsa.ts';
-import type { Circle, Holder } from './shared-key.ts';
+import type { KeyHolder, SharedKey } from './shared-key.ts';
 import { encode, Load } from './wire.ts';
 
 const NEWEST_VERSION = 3;
@@ -18,7 +18,7 @@ const BAD_LOAD = 'bad load';
 
 export interface ChannelParts {
   services: Services;
-  circle: Circle;
+  sharedKey: SharedKey;
   masterKey: KeyObject;
   routes: Map<string, Route>;
   signIn(load: Load, version: number): Promise<Plain>;
@@ -49,7 +49,7 @@ export class Channel {
   }
 
   async #answer(envelope: Load): Promise<Plain> {
-    const { circle, services, signIn } = this.#parts;
+    const { sharedKey, services, signIn } = this.#parts;
     const clear = envelope.value('enc') === 'clear' ? new Load(envelope.value('load')) : undefined;
     if (clear && clear.value('cmd') !== '_auth')
       throw new ProtocolError(`The command ${shown(clear.optionalText('cmd'))} is not served on this port`);
@@ -63,7 +63,7 @@ export class Channel {
     }
     if (clear) return signIn(clear, version);
 
-    const cipher = version === 2 ? circle.shared : circle.holders.get(envelope.text('id'))?.session;
+    const cipher = version === 2 ? sharedKey.cipher : sharedKey.holders.get(envelope.text('id'))?.session;
     const opened = cipher?.open(envelope.bytes('load'));
     // No fault: this is how a minion learns that the keys have changed.
     if (!cipher || opened === undefined) return BAD_LOAD;
@@ -84,11 +84,11 @@ export class Channel {
     return command === '_pillar' ? this.#sealPillar(result, holder, envelope, nonce) : cipher.seal(result, nonce);
   }
 
-  async #identify(envelope: Load, load: Load, { needs }: Route): Promise<Holder> {
-    const { circle, services, onHeard } = this.#parts;
+  async #identify(envelope: Load, load: Load, { needs }: Route): Promise<KeyHolder> {
+    const { sharedKey, services, onHeard } = this.#parts;
     const id = load.text('id');
     const isProtocol3 = envelope.count('version') > 2;
-    const holder = circle.holders.get(id);
+    const holder = sharedKey.holders.get(id);
     // Only accepted stock minions are holders, so the ids of Brine's minions end here.
     if (!holder || (isProtocol3 ? envelope.text('id') !== id : !holder.speaks2))
       throw new ProtocolError(`It names ${shown(id)}, which did not sign in with that key`);
@@ -107,17 +107,17 @@ export class Channel {
   }
 
   /** Otherwise any stock minion could go on speaking for this one in protocol 2. */
-  async #forbidDowngrade(id: string, holder: Holder): Promise<void> {
+  async #forbidDowngrade(id: string, holder: KeyHolder): Promise<void> {
     const { keys, store } = this.#parts.services.records;
     for (let row = await keys.row(id); row && !row.value.saltProtocol; row = await keys.row(id)) {
-      if (this.#parts.circle.holders.get(id) !== holder) break;
+      if (this.#parts.sharedKey.holders.get(id) !== holder) break;
       await store.commit([keys.put(id, { ...row.value, saltProtocol: 3 })], [keys.unchanged(id, row)]);
     }
     Object.assign(holder, { speaks2: false, speaks3: true });
   }
 
   /** Under a key of its own, which only the minion's private key opens. */
-  #sealPillar(pillar: Plain, holder: Holder, envelope: Load, nonce: string): Plain {
+  #sealPillar(pillar: Plain, holder: KeyHolder, envelope: Load, nonce: string): Plain {
     const { encryption, signing } = hashesOf(envelope);
     const cipher = new Cipher();
     const key = encryptTo(holder.key, encryption, cipher.text);

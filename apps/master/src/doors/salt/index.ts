@@ -4,7 +4,7 @@ import { endorse, isEndorsed, toSaltKey } from '@brine/crypto';
 import type { SaltPort } from '@brine/protocol/listener';
 import type { Logger } from '@brine/runtime';
 import { truthy } from '@brine/value';
-import type { Gate } from '../../fleet/key-acceptance.ts';
+import type { KeyAcceptance } from '../../fleet/key-acceptance.ts';
 import type { MinionLinks } from '../../fleet/links.ts';
 import type { Presence } from '../../fleet/presence.ts';
 import type { Services } from '../../services.ts';
@@ -13,19 +13,19 @@ import { routes } from './commands.ts';
 import { importKeys, masterKeyIn } from './import-keys.ts';
 import { type LinksParts, MixedLinks } from './mixed-links.ts';
 import { Publisher } from './publisher.ts';
-import { Circle } from './shared-key.ts';
+import { SharedKey } from './shared-key.ts';
 import { signingIn } from './sign-in.ts';
-import { Stations } from './stock-links.ts';
+import { StockLinks } from './stock-links.ts';
 
 /** A result comes in one piece. */
 const MAX_MESSAGE_BYTES = 64 * 2 ** 20;
 
-interface Parts extends Omit<LinksParts, 'stations'> {
+interface Parts extends Omit<LinksParts, 'stockLinks'> {
   config: MasterConfig;
   log: Logger;
   records: Records;
   presence: Presence;
-  gate: Gate;
+  acceptance: KeyAcceptance;
   host: string;
   /** The master's own public key. */
   identity: Uint8Array;
@@ -55,27 +55,27 @@ function checkOptions({ opts, settings }: MasterConfig): void {
 
 /** Takes over what a Salt master left in `pki_dir`, and opens `publish_port`. Call it before the roster is loaded. */
 export async function openSaltSide(parts: Parts): Promise<SaltSide> {
-  const { config, log, records, presence, gate, host, identity } = parts;
+  const { config, log, records, presence, acceptance, host, identity } = parts;
   const { settings } = config;
   checkOptions(config);
   const masterKey = await masterKeyIn(settings.pki_dir);
   await importKeys(records, settings, log);
-  const circle = new Circle();
-  const publisher = await Publisher.open(host, { settings, circle, masterKey, log });
-  const stations = new Stations(publisher, presence, log);
-  gate.isSuccessor = (id, key, signature, successor) => isEndorsed({ key, signature }, `minion ${id}`, successor);
+  const sharedKey = new SharedKey();
+  const publisher = await Publisher.open(host, { settings, sharedKey, masterKey, log });
+  const stockLinks = new StockLinks(publisher, presence, log);
+  acceptance.isSuccessor = (id, key, signature, successor) => isEndorsed({ key, signature }, `minion ${id}`, successor);
   return {
-    links: new MixedLinks({ ...parts, stations }),
+    links: new MixedLinks({ ...parts, stockLinks }),
     keyRevoked(id) {
-      if (circle.expel(id)) log.info(`The key that stock minions share has been changed, since ${id} had it`);
+      if (sharedKey.expel(id)) log.info(`The key that stock minions share has been changed, since ${id} had it`);
     },
     serve(services) {
-      const shared = { services, circle, masterKey };
+      const shared = { services, sharedKey, masterKey };
       const channel = new Channel({
         ...shared,
         routes: routes(services, publisher, optionsForMinions(config)),
-        signIn: signingIn({ ...shared, gate, onSignedIn: (id) => stations.signedIn(id) }),
-        onHeard: (id) => stations.heard(id),
+        signIn: signingIn({ ...shared, acceptance, onSignedIn: (id) => stockLinks.signedIn(id) }),
+        onHeard: (id) => stockLinks.heard(id),
       });
       return {
         maxMessageBytes: MAX_MESSAGE_BYTES,

@@ -1,4 +1,4 @@
-import type { Fate } from '@brine/cache';
+import type { DeliveryStatus } from '@brine/cache';
 import { ClosedError, pause } from '@brine/runtime';
 import type { Jobs } from '../../jobs/jobs.ts';
 
@@ -18,7 +18,7 @@ interface Target {
   heardAt: number;
 }
 
-export interface WatchParts {
+export interface PollerParts {
   jobs(): Jobs;
   /** Rejects if the minion stays silent. */
   runs(id: string, jid: string): Promise<boolean>;
@@ -26,15 +26,15 @@ export interface WatchParts {
 }
 
 /** Finds out what became of the jobs that were published, since stock minions acknowledge nothing. */
-export class JobWatch {
-  readonly #parts: WatchParts;
+export class JobPoller {
+  readonly #parts: PollerParts;
   readonly #jobs = new Map<string, Map<string, Target>>();
 
-  constructor(parts: WatchParts) {
+  constructor(parts: PollerParts) {
     this.#parts = parts;
   }
 
-  /** Resolves when the minion says that it runs the job. A ClosedError means that its fate is settled without that. */
+  /** Resolves when the minion says that it runs the job. A ClosedError means that its status is settled without that. */
   follow(id: string, jid: string): Promise<void> {
     const targets = this.#jobs.get(jid) ?? new Map<string, Target>();
     const known = targets.get(id);
@@ -45,21 +45,21 @@ export class JobWatch {
       settle.drop = () => reject(new ClosedError(`${id} did not confirm job ${jid}`));
     });
     targets.set(id, { ...settle, confirmed, started: false, denials: 0, silences: 0, heardAt: performance.now() });
-    if (!this.#jobs.has(jid)) void this.#watch(jid, targets);
+    if (!this.#jobs.has(jid)) void this.#poll(jid, targets);
     return confirmed;
   }
 
   /** All of a job's targets are asked in one round, and so in one publication. */
-  async #watch(jid: string, targets: Map<string, Target>): Promise<void> {
+  async #poll(jid: string, targets: Map<string, Target>): Promise<void> {
     const jobs = this.#parts.jobs();
-    const graceSeconds = jobs.get(jid)?.plan.graceSeconds ?? 0;
+    const graceSeconds = jobs.get(jid)?.spec.graceSeconds ?? 0;
     const everySeconds = Math.min(Math.max(graceSeconds, ASK_EVERY_SECONDS.least), ASK_EVERY_SECONDS.most);
     this.#jobs.set(jid, targets);
     while (targets.size > 0) {
       await pause(everySeconds * 1000);
       const round = Array.from(targets, async ([id, target]) => {
-        const fate = jobs.isAwaited(jid, id) ? await this.#enquire(id, jid, target, graceSeconds) : undefined;
-        if (fate) jobs.giveUp(jid, id, fate);
+        const status = jobs.isAwaited(jid, id) ? await this.#enquire(id, jid, target, graceSeconds) : undefined;
+        if (status) jobs.giveUp(jid, id, status);
         if (jobs.isAwaited(jid, id)) return;
         targets.delete(id);
         target.drop();
@@ -69,8 +69,8 @@ export class JobWatch {
     this.#jobs.delete(jid);
   }
 
-  /** Gives a fate once there is no reason left to wait. */
-  async #enquire(id: string, jid: string, target: Target, graceSeconds: number): Promise<Fate | undefined> {
+  /** Gives a status once there is no reason left to wait. */
+  async #enquire(id: string, jid: string, target: Target, graceSeconds: number): Promise<DeliveryStatus | undefined> {
     const runs = await this.#parts.runs(id, jid).catch(() => undefined);
     const { started } = target;
     if (runs === undefined) {

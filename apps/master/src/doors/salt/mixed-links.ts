@@ -1,19 +1,19 @@
 import { isSaltKey } from '@brine/crypto';
 import type { JobOrder } from '@brine/protocol';
 import { ClosedError, pause } from '@brine/runtime';
-import type { Delivery, MinionLinks } from '../../fleet/links.ts';
+import type { DeliveryOptions, MinionLinks } from '../../fleet/links.ts';
 import type { Roster } from '../../fleet/roster.ts';
 import type { Jobs } from '../../jobs/jobs.ts';
-import { JobWatch } from './job-poller.ts';
-import { NO_JOB, type Stations } from './stock-links.ts';
+import { JobPoller } from './job-poller.ts';
+import { NO_JOB, type StockLinks } from './stock-links.ts';
 
 /** Salt's minion tries a closed `publish_port` again after at most 11 s. What is published before that, it never gets. */
 const RETURN_MS = 13_000;
 
 export interface LinksParts {
   /** Reaches Brine's minions, and the stock ones that some master has heard from. */
-  switchboard: MinionLinks;
-  stations: Stations;
+  router: MinionLinks;
+  stockLinks: StockLinks;
   roster: Roster;
   jobs(): Jobs;
   orderFor(jid: string, id: string): Promise<JobOrder>;
@@ -22,12 +22,12 @@ export interface LinksParts {
 /** Both kinds of minion behind one interface. A stock minion counts as online, so it is always sent its jobs. */
 export class MixedLinks implements MinionLinks {
   readonly #parts: LinksParts;
-  readonly #watch: JobWatch;
+  readonly #poller: JobPoller;
   readonly #backBy = performance.now() + RETURN_MS;
 
   constructor(parts: LinksParts) {
     this.#parts = parts;
-    this.#watch = new JobWatch({
+    this.#poller = new JobPoller({
       jobs: parts.jobs,
       runs: (id, jid) => this.#runs(id, jid),
       lastSeen: (id) => this.lastSeen(id),
@@ -35,20 +35,20 @@ export class MixedLinks implements MinionLinks {
   }
 
   isOnline(id: string): boolean {
-    return this.#isStock(id) || this.#parts.switchboard.isOnline(id);
+    return this.#isStock(id) || this.#parts.router.isOnline(id);
   }
 
   isPresent(id: string): boolean {
-    return this.#parts.switchboard.isPresent(id);
+    return this.#parts.router.isPresent(id);
   }
 
   lastSeen(id: string): number | undefined {
-    return this.#parts.switchboard.lastSeen(id);
+    return this.#parts.router.lastSeen(id);
   }
 
   async settled(ids: readonly string[]): Promise<void> {
-    await this.#parts.switchboard.settled(ids);
-    const isAway = (id: string): boolean => this.#isUnheard(id) || this.#parts.stations.mayMissJobs(id);
+    await this.#parts.router.settled(ids);
+    const isAway = (id: string): boolean => this.#isUnheard(id) || this.#parts.stockLinks.mayMissJobs(id);
     // Each is looked at in every round, so that one publication asks them all.
     while (performance.now() < this.#backBy && ids.filter(isAway).length > 0) await pause(100);
   }
@@ -66,29 +66,29 @@ export class MixedLinks implements MinionLinks {
     return ids.filter((_, index) => isUp[index]);
   }
 
-  async deliver(id: string, jid: string, how?: Delivery): Promise<void> {
-    const { switchboard, stations, orderFor } = this.#parts;
-    if (!this.#isStock(id)) return switchboard.deliver(id, jid, how);
+  async deliver(id: string, jid: string, how?: DeliveryOptions): Promise<void> {
+    const { router, stockLinks, orderFor } = this.#parts;
+    if (!this.#isStock(id)) return router.deliver(id, jid, how);
     try {
-      if (this.#isUnheard(id)) await stations.link(id).deliver(await orderFor(jid, id));
-      else await switchboard.deliver(id, jid);
+      if (this.#isUnheard(id)) await stockLinks.link(id).deliver(await orderFor(jid, id));
+      else await router.deliver(id, jid);
     } catch (error) {
       if (!(error instanceof ClosedError)) throw error;
     }
-    await this.#watch.follow(id, jid);
+    await this.#poller.follow(id, jid);
   }
 
   /** Never false for a stock minion, which forgets a job that has ended: that would have the job sent again. */
   taken(id: string, jid: string): Promise<boolean> {
-    return this.#isStock(id) ? this.#watch.follow(id, jid).then(() => true) : this.#parts.switchboard.taken(id, jid);
+    return this.#isStock(id) ? this.#poller.follow(id, jid).then(() => true) : this.#parts.router.taken(id, jid);
   }
 
   kill(id: string, jid: string): Promise<void> {
-    return this.#isUnheard(id) ? this.#parts.stations.link(id).kill(jid) : this.#parts.switchboard.kill(id, jid);
+    return this.#isUnheard(id) ? this.#parts.stockLinks.link(id).kill(jid) : this.#parts.router.kill(id, jid);
   }
 
   onChange(listener: (id: string, online: boolean) => void): void {
-    this.#parts.switchboard.onChange((id, online) => {
+    this.#parts.router.onChange((id, online) => {
       if (!this.#isStock(id)) listener(id, online);
     });
   }
@@ -103,7 +103,7 @@ export class MixedLinks implements MinionLinks {
   }
 
   async #runs(id: string, jid: string): Promise<boolean> {
-    if (!this.#isUnheard(id)) return this.#parts.switchboard.taken(id, jid);
-    return (await this.#parts.stations.link(id).taken([jid])).length > 0;
+    if (!this.#isUnheard(id)) return this.#parts.router.taken(id, jid);
+    return (await this.#parts.stockLinks.link(id).taken([jid])).length > 0;
   }
 }

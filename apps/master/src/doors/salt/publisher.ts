@@ -4,7 +4,7 @@ import type { MasterSettings } from '@brine/config';
 import { listenForZmtp, type ZmtpConnection, type ZmtpHandlers } from '@brine/protocol/zmtp';
 import { type Logger, nextJid, pause, Turns, within } from '@brine/runtime';
 import { messageOf, type Value } from '@brine/value';
-import type { Circle } from './shared-key.ts';
+import type { SharedKey } from './shared-key.ts';
 import { encode } from './wire.ts';
 
 /** Every minion is sent every publication, so those of one moment that differ only in their target become one. */
@@ -28,7 +28,7 @@ interface Publication {
 
 interface Parts {
   settings: MasterSettings;
-  circle: Circle;
+  sharedKey: SharedKey;
   masterKey: KeyObject;
   log: Logger;
 }
@@ -109,9 +109,9 @@ export class Publisher {
 
   /** The master has resolved the target, so no minion decides by its own grains that a job is meant for it. */
   async #send(publication: Publication, ids: string[]): Promise<void> {
-    const { circle, masterKey, settings } = this.#parts;
+    const { sharedKey, masterKey, settings } = this.#parts;
     // A minion drops a publication whose serial is not above the last one's.
-    const load = circle.shared.seal({ ret: '', ...publication, tgt: ids, tgt_type: 'list', serial: ++this.#serial });
+    const load = sharedKey.cipher.seal({ ret: '', ...publication, tgt: ids, tgt_type: 'list', serial: ++this.#serial });
     const algorithm = settings.publish_signing_algorithm;
     const frame = encode({
       enc: 'aes',

@@ -62,10 +62,10 @@ export async function storeResult(id: string, load: Load, { returns, roster }: S
   }
   const bytes = pack(load.value('return'));
   const index = Math.ceil(bytes.length / CHUNK_BYTES) - 1;
-  const piece = (at: number): Uint8Array => bytes.subarray(at * CHUNK_BYTES, (at + 1) * CHUNK_BYTES);
+  const chunk = (at: number): Uint8Array => bytes.subarray(at * CHUNK_BYTES, (at + 1) * CHUNK_BYTES);
   const store = async (jid: string): Promise<void> => {
-    for (let at = 0; at < index; at++) await returns.chunk(jid, id, at, piece(at));
-    const last = { index, data: piece(index), retcode: retcodeOf(load), outputter: load.optionalText('out') };
+    for (let at = 0; at < index; at++) await returns.chunk(jid, id, at, chunk(at));
+    const last = { index, data: chunk(index), retcode: retcodeOf(load), outputter: load.optionalText('out') };
     await returns.finish(jid, id, last);
   };
   try {

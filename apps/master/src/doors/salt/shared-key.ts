@@ -2,7 +2,7 @@ import type { KeyObject } from 'node:crypto';
 import { Cipher } from './cipher.ts';
 
 /** A minion that has been given the shared key. */
-export interface Holder {
+export interface KeyHolder {
   key: KeyObject;
   /** Its own key, for protocol 3. */
   session: Cipher;
@@ -13,11 +13,11 @@ export interface Holder {
 }
 
 /** The key that stock minions share, and who has it. It is in memory only, so each start of a master makes another. */
-export class Circle {
-  shared = new Cipher();
-  readonly holders = new Map<string, Holder>();
+export class SharedKey {
+  cipher = new Cipher();
+  readonly holders = new Map<string, KeyHolder>();
 
-  admit(id: string, key: KeyObject): Holder {
+  admit(id: string, key: KeyObject): KeyHolder {
     const holder = this.holders.get(id) ?? { key, session: new Cipher(), speaks2: false, speaks3: false };
     this.holders.set(id, holder);
     return holder;
@@ -26,7 +26,7 @@ export class Circle {
   /** Changes all keys if the id has them. The others sign in again when they next cannot read something. */
   expel(id: string): boolean {
     if (!this.holders.has(id)) return false;
-    this.shared = new Cipher();
+    this.cipher = new Cipher();
     this.holders.clear();
     return true;
   }

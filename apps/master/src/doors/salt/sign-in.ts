@@ -4,10 +4,10 @@ import { saltPem, toSaltKey } from '@brine/crypto';
 import { isValidMinionId } from '@brine/protocol';
 import { isRefusal, ProtocolError, pause, RateLimit, Refusal, Slots } from '@brine/runtime';
 import type { Plain, PlainRecord } from '@brine/value';
-import { authEvent, type Gate } from '../../fleet/key-acceptance.ts';
+import { authEvent, type KeyAcceptance } from '../../fleet/key-acceptance.ts';
 import type { Services } from '../../services.ts';
 import { decryptWith, encryptTo, hashesOf, signX931 } from './rsa.ts';
-import type { Circle } from './shared-key.ts';
+import type { SharedKey } from './shared-key.ts';
 import { encode, type Load } from './wire.ts';
 
 /** Each costs three RSA operations, and a whole fleet comes at once after the shared key has changed. */
@@ -17,8 +17,8 @@ const MAX_WAITING = 20_000;
 
 export interface SignInParts {
   services: Services;
-  gate: Gate;
-  circle: Circle;
+  acceptance: KeyAcceptance;
+  sharedKey: SharedKey;
   masterKey: KeyObject;
   onSignedIn(id: string): void;
 }
@@ -26,8 +26,8 @@ export interface SignInParts {
 /** Answers `_auth`. Anyone may ask under any id: the keys in the answer are encrypted to that id's accepted key. */
 export function signingIn({
   services,
-  gate,
-  circle,
+  acceptance,
+  sharedKey,
   masterKey,
   onSignedIn,
 }: SignInParts): (load: Load, version: number) => Promise<Plain> {
@@ -38,7 +38,7 @@ export function signingIn({
 
   const credentials = (load: Load, id: string, key: Uint8Array, version: number): PlainRecord => {
     const { encryption } = hashesOf(load);
-    const holder = circle.admit(id, createPublicKey(saltPem(key)));
+    const holder = sharedKey.admit(id, createPublicKey(saltPem(key)));
     holder.speaks2 ||= version === 2;
     // The minion's challenge, which only the holder of the master's key can read.
     const token = load.value('token') === null ? undefined : decryptWith(masterKey, encryption, load.bytes('token'));
@@ -47,10 +47,10 @@ export function signingIn({
       enc: 'pub',
       pub_key: publicPem,
       publish_port: config.settings.publish_port,
-      aes: encryptTo(holder.key, encryption, circle.shared.text),
+      aes: encryptTo(holder.key, encryption, sharedKey.cipher.text),
       session: version > 2 ? encryptTo(holder.key, encryption, holder.session.text) : undefined,
       token: token && isSaltsToken(token) ? encryptTo(holder.key, encryption, token) : undefined,
-      sig: signX931(masterKey, createHash('sha256').update(circle.shared.text).digest('hex')),
+      sig: signX931(masterKey, createHash('sha256').update(sharedKey.cipher.text).digest('hex')),
     };
   };
 
@@ -59,7 +59,7 @@ export function signingIn({
     const id = load.text('id');
     if (!isValidMinionId(id)) return { ret: false };
     const key = toSaltKey(load.text('pub'));
-    const state = await gate.decide({ id }, key);
+    const state = await acceptance.decide({ id }, key);
     if (config.settings.auth_events) events.fire('salt/auth', () => authEvent(id, key, state));
     if (state !== 'accepted') return { ret: state === 'pending' };
     if (!sameKey(roster.get(id)?.key, key)) await keyChanged(id);
@@ -70,7 +70,7 @@ export function signingIn({
       return { ret: true };
     }
     // Nothing is awaited from here on, so a key that was deleted meanwhile gets nothing.
-    const isStillAccepted = sameKey(roster.get(id)?.key, key) && !(version < 3 && circle.holders.get(id)?.speaks3);
+    const isStillAccepted = sameKey(roster.get(id)?.key, key) && !(version < 3 && sharedKey.holders.get(id)?.speaks3);
     return isStillAccepted ? credentials(load, id, key, version) : { ret: true };
   };
 

@@ -10,7 +10,7 @@ export const NO_JOB = '0'.repeat(20);
 const PROBE_EVERY_MS = 2000;
 
 /** The links to stock minions through this master. Their presence says only which master heard from them last. */
-export class Stations {
+export class StockLinks {
   readonly #publisher: Publisher;
   readonly #presence: Presence;
   readonly #log: Logger;
@@ -86,17 +86,17 @@ export class Stations {
     const known = this.#heard.get(id);
     if (known) known.at = Date.now();
     if (known || (!takeOver && this.#presence.whereIs(id))) return;
-    const station = { at: Date.now(), leave: (): void => {} };
+    const contact = { at: Date.now(), leave: (): void => {} };
     const left = new Promise<number>((resolve) => {
-      station.leave = () => {
-        if (this.#heard.get(id) === station) this.#heard.delete(id);
-        resolve(station.at);
+      contact.leave = () => {
+        if (this.#heard.get(id) === contact) this.#heard.delete(id);
+        resolve(contact.at);
       };
     });
-    this.#heard.set(id, station);
-    this.#presence.arrive(id, 'salt', this.link(id, station.leave), left).catch((error) => {
+    this.#heard.set(id, contact);
+    this.#presence.arrive(id, 'salt', this.link(id, contact.leave), left).catch((error) => {
       this.#log.error(`Cannot record that ${id} is online: ${messageOf(error)}`);
-      station.leave();
+      contact.leave();
     });
   }
 }
