@@ -1,6 +1,6 @@
 import { type ExtensionHost, JobExtensions, pythonSocket } from '@brine/extensions';
 import type { FileSource } from '@brine/files';
-import { createLogger, type LogSink, SecretNames, Secrets } from '@brine/runtime';
+import { createLogger, LOG_LEVELS, type LogLevel, type LogSink, SecretNames, Secrets } from '@brine/runtime';
 import {
   type Agent,
   ArgumentError,
@@ -45,6 +45,15 @@ function registriesFor(
 
 const SILENT = createLogger(() => {});
 
+/** A run says three things of each state, and it would mask them all and send them to the main thread for nothing. */
+function unheardLevels(opts: Dict): LogLevel[] {
+  const shown = opts.get('log_level');
+  const thresholds = [shown, opts.get('log_level_logfile') ?? shown];
+  const lowest = Math.min(...thresholds.map((name) => [...LOG_LEVELS, 'quiet'].indexOf(str(name ?? ''))));
+  // Warnings always pass, since `brine check` reports them.
+  return LOG_LEVELS.slice(0, LOG_LEVELS.indexOf('warning')).filter((_, rank) => rank < lowest);
+}
+
 /** The context of one job. */
 export function createContext(catalog: Catalog, options: ContextOptions): Context {
   const secrets = new Secrets(options.secrets, new SecretNames(options.opts));
@@ -80,7 +89,10 @@ export function createContext(catalog: Catalog, options: ContextOptions): Contex
     },
   };
   const id = str(options.opts.get('id') ?? '');
-  const log = createLogger((level, message) => options.log(level, secrets.mask(message)));
+  const unheard = unheardLevels(options.opts);
+  const log = createLogger((level, message) => {
+    if (!unheard.includes(level)) options.log(level, secrets.mask(message));
+  });
   catalog.beforeJob({ opts: options.opts, log });
   const facts = new Map();
   const memos = new Map();

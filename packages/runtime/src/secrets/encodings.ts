@@ -55,11 +55,12 @@ export function originsOfUnquoted(text: string): (span: Span) => Span {
 const BASE64 = /(?:[\w+/-]{60,}(?:\r?\n|\\n)[ \t]*(?=[\w+/-]))*[\w+/-]+={0,2}/g;
 /** A word has no capital or digit after a small letter, and base64 nearly always has. */
 const MIXED = /[a-z][A-Z\d]|[A-Z\d]{2}[a-z]|\d[A-Z]|=/;
+const PATH = /^[a-z\d]*[/_-][a-z\d/_-]*$/;
 
 /** The stretches that may be base64, each with what it would mean from each of the four places where it may begin. */
 export function* base64Readings(text: string): Generator<Span & { readings: string[] }> {
   for (const { 0: run, index } of text.matchAll(BASE64)) {
-    if (run.length < 8 || !MIXED.test(run)) continue;
+    if (run.length < 8 || !MIXED.test(run) || PATH.test(run)) continue;
     const joined = run.replace(/\\n|\s/g, '');
     const readings = [0, 1, 2, 3].map((skipped) => Buffer.from(joined.slice(skipped), 'base64').toString());
     yield { start: index, end: index + run.length, readings };
