@@ -210,10 +210,20 @@ export class Sandbox {
     return result as Result;
   }
 
-  /** One state run. The results are in the order in which the states ran, failed ones included. */
-  async apply(states: States, { test = false } = {}): Promise<StateResult[]> {
+  /**
+   * One state run. The results are in the order in which the states ran, failed ones included. Asserts that the states
+   * that made a change have nothing left to do, unless `replan` is false, as for those that act on every run.
+   */
+  async apply(states: States, { test = false, replan = true } = {}): Promise<StateResult[]> {
     await this.write('/srv/salt/subject.sls', toSls(states));
-    return this.#applySubject(test);
+    const results = await this.#applySubject(test);
+    const acted = new Set(
+      results.filter((state) => state.result === true && changed(state)).map(({ __id__ }) => __id__),
+    );
+    if (test || !replan || acted.size === 0) return results;
+    const unsettled = (await this.#applySubject(true)).filter((state) => acted.has(state.__id__) && !state.result);
+    expect(unsettled, 'not settled after it was applied').toEqual([]);
+    return results;
   }
 
   /**

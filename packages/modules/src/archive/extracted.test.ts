@@ -102,8 +102,10 @@ test.each(
   const outside = (): string => sh('find out/outside -printf "%p %m %n %s %C@\\n"; ls -A out');
   const before = outside();
   writeFileSync(`${root}/states/a.tar`, tarOf(members(out('outside'))));
-  await apply('archive.extracted', { name: out('x'), source: 'salt://a.tar', enforce_toplevel: false, ...extra }).catch(
-    (error) => expect(error.name).toMatch(/^(Archive|Execution)Error$/),
+  const args = { name: out('x'), source: 'salt://a.tar', enforce_toplevel: false, ...extra };
+  // An archive that has one name as two kinds of thing never matches what was extracted from it.
+  await apply('archive.extracted', args, { replan: false }).catch((error) =>
+    expect(error.name).toMatch(/^(Archive|Execution)Error$/),
   );
   expect(outside()).toBe(before);
 });

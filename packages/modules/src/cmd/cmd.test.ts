@@ -2,11 +2,14 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmdirSync, symlinkSync, unlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { quoteWord, splitWords } from '@brine/sdk/words';
+import { quoteWord } from '@brine/runtime';
+import { splitWords } from '@brine/sdk/words';
 import { type PlainRecord, toJs } from '@brine/value';
 import fc from 'fast-check';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { runState, testContext } from '../testing/context.ts';
+
+const ALWAYS_ACTS = { replan: false };
 
 describe('words', () => {
   it.each([
@@ -113,7 +116,12 @@ describe('cmd states', () => {
   });
 
   it.each([false, true])('stops at the timeout, with ignore_timeout %s', async (ignore_timeout) => {
-    const ran = await runState(testContext().context, 'cmd.run', { name: 'sleep 30', timeout: 0.05, ignore_timeout });
+    const ran = await runState(
+      testContext().context,
+      'cmd.run',
+      { name: 'sleep 30', timeout: 0.05, ignore_timeout },
+      ALWAYS_ACTS,
+    );
     expect(ran).toMatchObject({ result: ignore_timeout, changes: { stdout: expect.stringContaining('Timed out') } });
   });
 
@@ -134,14 +142,19 @@ describe('cmd states', () => {
     ['echo plain words', { result: false }],
     ['echo changed=no; false', { result: false }],
   ])('reads the report of the stateful %s', async (name, expected) => {
-    expect(await runState(testContext().context, 'cmd.run', { name, stateful: true })).toMatchObject(expected);
+    expect(await runState(testContext().context, 'cmd.run', { name, stateful: true }, ALWAYS_ACTS)).toMatchObject(
+      expected,
+    );
   });
 
   it('runs test_name in a dry run only', async () => {
     const args = { name: 'echo changed=yes comment=real', stateful: [{ test_name: 'echo changed=yes comment=probe' }] };
     const dry = testContext({ opts: { test: true } }).context;
     expect(await runState(dry, 'cmd.run', args, { test: true })).toMatchObject({ result: null, comment: 'probe' });
-    expect(await runState(testContext().context, 'cmd.run', args)).toMatchObject({ result: true, comment: 'real' });
+    expect(await runState(testContext().context, 'cmd.run', args, ALWAYS_ACTS)).toMatchObject({
+      result: true,
+      comment: 'real',
+    });
   });
 });
 

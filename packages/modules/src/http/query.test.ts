@@ -110,11 +110,15 @@ test('the states send nothing in a dry run, judge the answer, and wait for a goo
     result: false,
     comment: expect.stringMatching(/503/),
   });
-  const waited = await apply('http.wait_for_successful_query', {
-    name,
-    match: 'ready',
-    status: 200,
-    request_interval: 0.01,
-  });
+  const waited = await apply(
+    'http.wait_for_successful_query',
+    {
+      name,
+      match: 'ready',
+      status: 200,
+      request_interval: 0.01,
+    },
+    { replan: false },
+  );
   expect([waited.result, requests]).toEqual([true, 3]);
 });

@@ -1,12 +1,13 @@
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { createContext } from '@brine/execution';
 import { Roots } from '@brine/files';
-import { type Agent, bindArguments, type Context } from '@brine/sdk';
+import { type Agent, bindArguments, type Context, type Plan } from '@brine/sdk';
 import { Dict, dict, mergeInto, type PlainRecord, toJs, toValue } from '@brine/value';
-import { onTestFinished } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 import { catalog } from '../catalog.ts';
+import { walk } from '../shared/fs/paths.ts';
 
 interface Setup {
   /** Written below the scratch folder. `states/` is the base environment. */
@@ -62,15 +63,41 @@ export function testContext(setup: Setup = {}) {
   return { context, root, logged };
 }
 
-/** Plans one state function and, unless `test` is set, applies it, without the engine. */
-export async function runState(context: Context, name: string, args: PlainRecord, { test = false } = {}) {
+export interface RunOptions {
+  test?: boolean;
+  /** False for a state that acts on every run, as a command does: it is not planned again. */
+  replan?: boolean;
+}
+
+/** What is in `data_dir`, and when each was last changed. */
+function storedBy({ options }: Context): string[] {
+  const folder = options.__data_dir;
+  if (!folder || !existsSync(folder)) return [];
+  return Array.from(walk(folder), ({ path, stats }) => `${path} ${stats.ino} ${stats.ctimeMs}`);
+}
+
+/**
+ * Plans one state function and, unless `test` is set, applies it, without the engine. Asserts that planning stores
+ * nothing, and that planning again after a success finds nothing to do.
+ */
+export async function runState(context: Context, name: string, args: PlainRecord, options: RunOptions = {}) {
   const state = await context.states.resolve(name, context);
-  const plan = await state.plan(bindArguments(name, state.params, [], dict(args)).args, context);
-  if (!test) await plan.remember?.();
-  if (plan.kind === 'pending' && !test) {
-    const outcome = await plan.apply().finally(() => context.facts.clear());
-    return { result: outcome.result ?? true, comment: outcome.comment, changes: toJs(toValue(outcome.changes ?? {})) };
+  async function makePlan(): Promise<Plan> {
+    const before = storedBy(context);
+    const made = await state.plan(bindArguments(name, state.params, [], dict(args)).args, context);
+    expect(storedBy(context), `${name} wrote while it planned`).toEqual(before);
+    return made;
   }
-  const result = plan.kind === 'pending' ? null : plan.kind === 'settled';
-  return { result, comment: plan.comment, changes: toJs(toValue(plan.changes ?? {})) };
+  const plan = await makePlan();
+  if (!options.test) await plan.remember?.();
+  if (plan.kind !== 'pending' || options.test) {
+    const result = plan.kind === 'pending' ? null : plan.kind === 'settled';
+    return { result, comment: plan.comment, changes: toJs(toValue(plan.changes ?? {})) };
+  }
+  const { result = true, comment, changes = {} } = await plan.apply().finally(() => context.facts.clear());
+  if (result && options.replan !== false) {
+    const again = await makePlan();
+    expect(again.kind, `${name} is not settled after it was applied: ${again.comment}`).toBe('settled');
+  }
+  return { result, comment, changes: toJs(toValue(changes)) };
 }

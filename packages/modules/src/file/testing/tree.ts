@@ -6,7 +6,7 @@ import { join, relative } from 'node:path';
 import type { PlainRecord } from '@brine/value';
 import { expect, onTestFinished } from 'vitest';
 import { walk } from '../../shared/fs/paths.ts';
-import { runState, testContext } from '../../testing/context.ts';
+import { type RunOptions, runState, testContext } from '../../testing/context.ts';
 
 /** A scratch folder with an empty `out/`, and short ways to act on it. */
 export function scratch(setup: Parameters<typeof testContext>[0] = {}) {
@@ -25,14 +25,14 @@ export function scratch(setup: Parameters<typeof testContext>[0] = {}) {
       }),
     );
   const stamps = (): string[] => Array.from(walk(out()), ({ path, stats }) => `${path} ${stats.ino} ${stats.ctimeMs}`);
-  const apply = (name: string, args: PlainRecord) => runState(context, name, args);
+  const apply = (name: string, args: PlainRecord, options?: RunOptions) => runState(context, name, args, options);
 
   /** Asserts that a dry run predicts and touches nothing, a real run changes, and a second run does not. */
   async function converge(name: string, args: PlainRecord) {
     const before = stamps();
     expect(await runState(context, name, args, { test: true })).toMatchObject({ result: null });
     expect(stamps()).toEqual(before);
-    const applied = await apply(name, args);
+    const applied = await apply(name, args, { replan: false });
     expect(applied.result, applied.comment).toBe(true);
     expect(applied.changes).not.toEqual({});
     const after = stamps();
