@@ -29,6 +29,7 @@ const DERIVED = ['__data_dir', '__role', 'config_dir', 'proxyid'] as const;
 const UNCHECKED = [
   '__master_tops',
   'backend',
+  'ca_bundle',
   'disabled_requisites',
   'lock_saltenv',
   'nacl.config',

@@ -1,5 +1,5 @@
 import type { Context, PythonTemplate } from '@brine/sdk';
-import { BrineError, Dict, didYouMean, ParseError, positionAt, truthy, typeName, type Value } from '@brine/value';
+import { BrineError, Dict, didYouMean, ParseError, positionAt, str, truthy, typeName, type Value } from '@brine/value';
 import { parseJson } from '@brine/value/json';
 import { parseYamlWithPositions } from '@brine/value/yaml';
 import { decryptData } from './decrypt/data.ts';
@@ -7,7 +7,6 @@ import { RenderError } from './errors.ts';
 import { maskedExcerpt } from './excerpts.ts';
 import { fenceOf } from './fence.ts';
 import type { Origin, RenderedText, TemplateRequest } from './jinja/render.ts';
-import { listOption, textOption } from './options.ts';
 import { noteOutside, noteReach } from './outside.ts';
 import { parseYamlCached } from './yaml-cache.ts';
 
@@ -146,6 +145,8 @@ const RENDERERS = new Map<string, { render: Renderer; note?: typeof noteReach }>
   ['nacl', { render: decrypter('nacl'), note: noteOutside }],
 ]);
 
+const namesIn = (option: Value | undefined): string[] => (Array.isArray(option) ? option.map(str) : []);
+
 function rendererNamed(context: Context, name: string, path: string): Renderer {
   const renderer = RENDERERS.get(name);
   if (!renderer) {
@@ -153,8 +154,8 @@ function rendererNamed(context: Context, name: string, path: string): Renderer {
     const problem = `there is no renderer '${name}'. Brine has ${known.join(', ')}.${didYouMean(name, known)}`;
     throw new RenderError(`${path}: ${problem}`);
   }
-  const allowed = listOption(context, 'renderer_whitelist') ?? [];
-  if ((allowed.length > 0 && !allowed.includes(name)) || listOption(context, 'renderer_blacklist')?.includes(name)) {
+  const allowed = namesIn(context.options.renderer_whitelist);
+  if ((allowed.length > 0 && !allowed.includes(name)) || namesIn(context.options.renderer_blacklist).includes(name)) {
     throw new RenderError(`${path}: renderer_whitelist or renderer_blacklist forbids the renderer '${name}'`);
   }
   renderer.note?.(context, name, path);
@@ -173,8 +174,7 @@ function pipelineOf(context: Context, request: DataRequest): { text: string; nam
     request.pipeline ??
     /^#!(?!\/)(.*)/.exec(text)?.[1] ??
     request.defaultPipeline ??
-    textOption(context, 'renderer') ??
-    'jinja|yaml';
+    (context.options.renderer || 'jinja|yaml');
   return { text, names: rendererNames(pipeline) };
 }
 

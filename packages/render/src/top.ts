@@ -4,7 +4,6 @@ import { compileTarget, TARGET_TYPES, TargetError } from '@brine/targeting';
 import { Dict, didYouMean, isDict, str, typeName, type Value } from '@brine/value';
 import { RenderError } from './errors.ts';
 import { observer } from './observer.ts';
-import { dictOption, textOption } from './options.ts';
 import { type Rendered, renderData } from './pipeline.ts';
 import { findSls, readSource, type SourceFile, suggestSls } from './sls.ts';
 
@@ -28,7 +27,7 @@ function sectionsOf({ data, locate }: Rendered, path: string): Dict {
 /** The top file of one environment, then those that it includes. `undefined` if the environment has none. */
 export async function renderTopFiles(context: Context, saltenv: string): Promise<Dict[] | undefined> {
   const { files } = context;
-  const configured = textOption(context, 'state_top') ?? 'top.sls';
+  const configured = context.options.state_top || 'top.sls';
   const first = await readSource(files, saltenv, parseSaltUrl(configured)?.path ?? configured.replace(/^\/+/, ''));
   if (!first) return undefined;
   const queue: SourceFile[] = [first];
@@ -61,7 +60,7 @@ export async function targetMatches(context: Context, expression: Value, matcher
   const type = TARGET_TYPES.find((candidate) => candidate === matcher);
   if (!type) throw new RenderError(`There is no matcher '${matcher}'.${didYouMean(matcher, TARGET_TYPES)}`);
   const target = compileTarget(Array.isArray(expression) ? expression : str(expression), type, {
-    nodegroups: dictOption(context, 'nodegroups'),
+    nodegroups: context.options.nodegroups,
   });
   const pillar = target.needs.pillar ? await context.pillar() : undefined;
   return target.matches({ id: context.id, grains: context.grains, pillar });

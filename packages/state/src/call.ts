@@ -81,7 +81,7 @@ export async function callDirectly(context: Context, name: string, given: Value[
   context.secrets.addNamed(keywords);
   const { args } = bindArguments(name, state.params, given, keywords);
   noteArguments(state.params, args, context.secrets);
-  return runPlan(context, truthy(context.opts.get('test')) || args.test === true, () => state.plan(args, context));
+  return runPlan(context, context.options.test || args.test === true, () => state.plan(args, context));
 }
 
 async function invoke(context: Context, state: StateFunction, given: Dict, call: Call): Promise<Ending> {
@@ -125,10 +125,10 @@ async function resolve(context: Context, { module, fun, declaration }: Chunk): P
 }
 
 function contextFor(run: Context, { chunk: { low }, needs, dry }: Call): Context {
-  const ownSaltenv = truthy(run.opts.get('lock_saltenv')) ? undefined : low.get('saltenv');
+  const ownSaltenv = truthy(run.options.lock_saltenv) ? undefined : low.get('saltenv');
   const context = run.derive({
     job: { jid: run.job.jid, retcode: 0 },
-    opts: dry && run.opts.get('test') !== true ? run.opts.copy().set('test', true) : run.opts,
+    opts: dry && !run.options.test ? run.opts.copy().set('test', true) : run.opts,
     saltenv: str(ownSaltenv ?? low.get('__env__') ?? run.saltenv),
     runas: truthy(low.get('runas')) ? str(low.get('runas') ?? null) : run.runas,
     umask: readUmask(low.get('umask')) ?? run.umask,

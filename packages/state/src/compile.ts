@@ -22,8 +22,8 @@ async function unreactiveModules(context: Context, chunks: Chunk[]): Promise<Set
   return modules;
 }
 
-export const disabledRequisites = ({ opts }: Context): Set<string> =>
-  new Set([opts.get('disabled_requisites') ?? []].flat().map(str));
+export const disabledRequisites = ({ options }: Context): Set<string> =>
+  new Set([options.disabled_requisites ?? []].flat().map(str));
 
 /** The steps of a tree, which is used up. */
 export async function compile(context: Context, tree: Tree, { rewrite = true } = {}): Promise<Compiled> {

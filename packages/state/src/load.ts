@@ -142,7 +142,7 @@ class Loader {
 
   /** A file's states are numbered after those that it includes, which is why those run first. */
   #number(declarations: Declaration[]): void {
-    if (this.#context.opts.get('state_auto_order') === false) return;
+    if (!this.#context.options.state_auto_order) return;
     for (const items of declarations.flatMap(({ modules }) => [...modules.values()])) {
       if (!hasArgument(items, 'order')) items.push(asItem('order', this.#nextOrder++));
     }

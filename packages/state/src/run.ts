@@ -1,6 +1,6 @@
 import { Slots } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
-import { BrineError, Dict, dict, isInt, repr, str, truthy } from '@brine/value';
+import { BrineError, Dict, dict, repr, str, truthy } from '@brine/value';
 import { beaconStep, type Call, callState } from './call.ts';
 import { type Chunk, isParallel, labelOf } from './chunks.ts';
 import { remembered } from './collections.ts';
@@ -49,9 +49,9 @@ class Run {
     this.#context = context;
     this.#graph = graph;
     this.#options = options;
-    const limit = context.opts.get('state_max_parallel');
-    this.#parallelSlots = new Slots(isInt(limit) && limit > 0 ? Number(limit) : Number.POSITIVE_INFINITY);
-    this.#test = truthy(context.opts.get('test'));
+    const limit = context.options.state_max_parallel;
+    this.#parallelSlots = new Slots(limit > 0 ? limit : Number.POSITIVE_INFINITY);
+    this.#test = context.options.test;
   }
 
   async all(): Promise<RunResult> {
@@ -165,7 +165,7 @@ class Run {
 
   /** Times, logs and files one state. */
   async #record(chunk: Chunk, act: () => Promise<Ending>): Promise<Ending> {
-    const { agent, log, secrets, opts, signal } = this.#context;
+    const { agent, log, secrets, options, signal } = this.#context;
     const { observer } = this.#options;
     const identity = identityOf(chunk);
     let number = this.#nextNumber++;
@@ -184,16 +184,16 @@ class Run {
     log[ended.result === false && ended.skippedBy !== 'requisites' ? 'error' : 'info'](str(shown.get('comment') ?? ''));
     log.info(`Completed state [${chunk.name.trim()}] (duration_in_ms=${repr(shown.get('duration') ?? 0)})`);
     this.#anyPending ||= ended.result === null;
-    const failsHard = !this.#test && truthy(chunk.low.get('failhard') ?? opts.get('failhard'));
+    const failsHard = !this.#test && truthy(chunk.low.get('failhard') ?? options.failhard);
     if (ended.result === false && (failsHard || signal.aborted)) this.#halted = true;
     await this.#announce(chunk, shown, number);
     return ended;
   }
 
   async #announce({ low, name }: Chunk, shown: Dict, number: number): Promise<void> {
-    const { agent, id, job, log, opts } = this.#context;
+    const { agent, id, job, log, options } = this.#context;
     const asked = low.get('fire_event');
-    if (!truthy(asked) && !truthy(opts.get('state_events'))) return;
+    if (!truthy(asked) && !options.state_events) return;
     const data = dict({ ret: shown });
     const tag = truthy(asked)
       ? `salt/state_result/${job.jid}/${id}/${typeof asked === 'string' ? asked : name}`

@@ -1,6 +1,6 @@
 import { matchTop, renderTopFiles } from '@brine/render';
 import type { Context } from '@brine/sdk';
-import { BrineError, Dict, isDict, str, truthy, type Value } from '@brine/value';
+import { BrineError, Dict, isDict, truthy, type Value } from '@brine/value';
 import { TopFileError } from './errors.ts';
 
 /** The top files of each environment searched, with those that they include. `undefined` where there is none. */
@@ -13,15 +13,12 @@ export interface TopMatches {
   whyEmpty: string | undefined;
 }
 
-const option = ({ opts }: Context, name: string): string | undefined =>
-  truthy(opts.get(name)) ? str(opts.get(name) ?? null) : undefined;
-
 const listed = (names: Iterable<string>): string => [...names].map((name) => `'${name}'`).join(', ') || 'none';
 
 function searchOrder(context: Context, known: string[]): string[] {
-  const only = option(context, 'saltenv') ?? option(context, 'state_top_saltenv');
+  const only = context.options.saltenv || context.options.state_top_saltenv || undefined;
   if (only) return [only];
-  const wanted = [context.opts.get('env_order') ?? []].flat().map(str);
+  const wanted = context.options.env_order;
   return [...new Set(wanted.length > 0 ? wanted.filter((name) => known.includes(name)) : ['base', ...known])];
 }
 
@@ -41,13 +38,13 @@ const joinEntries = (earlier: Value, later: Value): Value => [...new Set([earlie
 
 function mergeTops(context: Context, tops: Tops): Dict {
   const top = Dict.ordered();
-  const strategy = option(context, 'top_file_merging_strategy');
+  const strategy = context.options.top_file_merging_strategy;
   if (strategy === 'merge_all') {
     for (const file of [...tops.values()].flatMap((files) => files ?? [])) {
       for (const [saltenv, targets] of file) addSection(top, saltenv, targets, joinEntries);
     }
   } else if (strategy === 'same') {
-    const fallback = tops.get(option(context, 'default_top') ?? 'base') ?? [];
+    const fallback = tops.get(context.options.default_top || 'base') ?? [];
     for (const [saltenv, own] of tops) {
       for (const file of own?.some(truthy) ? own : fallback) addSection(top, saltenv, file.get(saltenv));
     }
@@ -62,7 +59,7 @@ function mergeTops(context: Context, tops: Tops): Dict {
 }
 
 function explainEmpty(context: Context, tops: Tops): string {
-  const file = option(context, 'state_top') ?? 'top.sls';
+  const file = context.options.state_top || 'top.sls';
   const holders = [...tops.keys()].filter((saltenv) => tops.get(saltenv));
   const searched = `Environments searched: ${listed(tops.keys())}.`;
   if (holders.length === 0) return `No top file was found: there is no ${file}. ${searched} Check file_roots.`;
@@ -81,7 +78,7 @@ export async function readTop(context: Context): Promise<TopMatches> {
       tops.set(saltenv, await renderTopFiles(context.derive({ saltenv }), saltenv));
     }
     subject = '';
-    const only = option(context, 'saltenv');
+    const only = context.options.saltenv || undefined;
     const selection = await matchTop(context, mergeTops(context, tops), { only, environments });
     const isEmpty = [...selection.values()].every((names) => names.length === 0);
     return { selection, whyEmpty: isEmpty ? explainEmpty(context, tops) : undefined };

@@ -65,7 +65,7 @@ async function planTask(
       : { result: !ran.retcode, comment: `Command ${task.label} run`, changes: ran };
   };
   const act = (): Promise<Outcome> => outcomeOf(args.name);
-  if (stateful?.probe === undefined || !truthy(context.opts.get('test'))) {
+  if (stateful?.probe === undefined || !context.options.test) {
     return pending(`Command ${task.label} would have been executed`, stateful ? {} : task.changes, act);
   }
   // The state's author vouches that this command changes nothing.

@@ -7,7 +7,7 @@ import {
   param,
   withTraits,
 } from '@brine/sdk';
-import { Dict, dict, isDict, str, traverse, truthy, type Value } from '@brine/value';
+import { Dict, dict, isDict, str, traverse, type Value } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
 import { resolveSdb } from '../sdb/stores.ts';
 
@@ -75,7 +75,7 @@ const get = defineFunction({
     let sources: AsyncIterable<Dict> | Dict[] = layers(context, args);
     if (args.merge !== undefined) {
       const strategy = args.merge === 'overwrite' ? 'overwrite' : 'recurse';
-      const mergeLists = truthy(context.opts.get('pillar_merge_lists'));
+      const mergeLists = context.options.pillar_merge_lists;
       const all = await weakestFirst(sources);
       sources = [all.reduce((merged, layer) => mergeByStrategy(merged, layer, strategy, { mergeLists }))];
     }

@@ -1,6 +1,6 @@
 import { type Listing, unfollowedLinks } from '@brine/files';
 import { type Context, defineFunction, type ExecutionFunction, type ExecutionModule, param } from '@brine/sdk';
-import { BrineError, Dict, type Plain, str } from '@brine/value';
+import { BrineError, Dict, type Plain } from '@brine/value';
 import { reportDigest } from '../file/functions/reading.ts';
 import { explained } from '../shared/fs/explained.ts';
 import { digestOfFile, HASH_TYPES } from '../shared/fs/hashes.ts';
@@ -51,7 +51,7 @@ function listing(
 
 async function hashOf(context: Context, url: string, saltenv: string | undefined): Promise<Plain> {
   const source = await examineSource(context, url, optionsFor(saltenv));
-  const type = HASH_TYPES.find((known) => known === str(context.opts.get('hash_type') ?? null)) ?? source.digest.type;
+  const type = HASH_TYPES.find((known) => known === context.options.hash_type) ?? source.digest.type;
   return reportDigest(
     type === source.digest.type ? source.digest : { type, hex: await digestOfFile(await source.fetch(), type) },
   );

@@ -36,8 +36,7 @@ export const eventFunctions: ExecutionModule = {
           add('environ', args.with_env, new Dict(Object.entries(process.env) as [string, string][]));
         if (truthy(args.with_grains)) add('grains', args.with_grains, context.grains);
         if (truthy(args.with_pillar)) add('pillar', args.with_pillar, await context.pillar());
-        if (args.with_env_opts)
-          payload.set('saltenv', context.saltenv).set('pillarenv', context.opts.get('pillarenv') ?? null);
+        if (args.with_env_opts) payload.set('saltenv', context.saltenv).set('pillarenv', context.options.pillarenv);
         return context.agent.fireEvent(args.tag, new Dict([...payload, ...args.kwargs, ...args.data]));
       },
     }),

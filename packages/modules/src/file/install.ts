@@ -69,13 +69,13 @@ async function write(context: Context, spec: FileSpec): Promise<void> {
   await runCheck(context, spec, content);
   const folders = { ...permissions, mode: spec.folderMode ?? folderModeFor(permissions.mode) };
   ensureParent(context, path, spec.makedirs ? folders : false, 'Parent directory not present');
-  const backup = spec.backup ?? context.opts.get('backup_mode');
+  const backup = spec.backup ?? context.options.backup_mode;
   if ((backup === 'minion' || backup === 'both') && statOf(path)) await backUp(context, linkDestination(path));
   await replaceFile(context, path, content, { ...permissions, followLinks });
 }
 
 function diffFor(context: Context, spec: FileSpec, old: string | undefined, wanted: Wanted): Promise<string> | string {
-  if (truthy(context.opts.get('obfuscate_templates'))) return '<Obfuscated Template>';
+  if (truthy(context.options.obfuscate_templates)) return '<Obfuscated Template>';
   return spec.showChanges === false ? NOT_SHOWN : diffTo(context, old, wanted);
 }
 

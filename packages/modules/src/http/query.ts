@@ -3,7 +3,7 @@ import type { IncomingMessage } from 'node:http';
 import { pipeline } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createGunzip } from 'node:zlib';
-import { type Args, ArgumentError, type Context, ExecutionError, type Param, param } from '@brine/sdk';
+import { type Args, ArgumentError, type Context, ExecutionError, optionsOf, type Param, param } from '@brine/sdk';
 import { BrineError, Dict, isDict, isNumber, str, toNumber, type Value } from '@brine/value';
 import { fileNotFound } from '../file/functions/reading.ts';
 import { readBytes, splitLines } from '../shared/fs/text.ts';
@@ -97,7 +97,7 @@ async function bodyOf(context: Context, args: QueryArgs): Promise<Uint8Array | s
 
 async function contentOf(context: Context, args: QueryArgs): Promise<{ body?: Uint8Array | string; type: string }> {
   const body = await bodyOf(context, args);
-  if (!args.formdata || (args.backend ?? context.opts.get('backend')) !== 'requests') {
+  if (!args.formdata || (args.backend ?? context.options.backend) !== 'requests') {
     return { body, type: 'application/x-www-form-urlencoded' };
   }
   if (!args.formdata_fieldname) throw new ArgumentError('formdata_fieldname is required when formdata=True');
@@ -193,7 +193,7 @@ async function answerOf(
 /** As in Salt, a failed request is an answer with `error`, and the status 0 if the server never gave one. */
 export async function query(job: Context, address: string, args: QueryArgs): Promise<Answer> {
   const opts = new Dict([...job.opts, ...(args.opts ?? [])]);
-  const configured = opts.get('http_request_timeout');
+  const configured = optionsOf(opts).http_request_timeout;
   const seconds = isNumber(configured) ? toNumber(configured) : 3600;
   const deadline = AbortSignal.timeout(Math.ceil(seconds * 1000));
   const context = job.derive({ opts, signal: AbortSignal.any([job.signal, deadline]) });

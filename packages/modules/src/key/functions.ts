@@ -1,9 +1,8 @@
 import { fingerprint, KeyFolder } from '@brine/crypto';
 import { type Context, defineFunction, type ExecutionModule, param } from '@brine/sdk';
-import { str } from '@brine/value';
 
 const params = { hash_type: param.unsupported('fingerprints are SHA-256', 'sha256') };
-const keysOf = ({ opts }: Context): KeyFolder => new KeyFolder(str(opts.get('pki_dir') ?? null));
+const keysOf = ({ options }: Context): KeyFolder => new KeyFolder(options.pki_dir);
 
 export const keyFunctions: ExecutionModule = {
   doc: "The minion's keys, to compare with what `salt-key -F` shows.",

@@ -19,8 +19,7 @@ interface Question {
 
 /** Templates branch on the answer, and in Salt a malformed target is a logged error and False. */
 async function matches(context: Context, expression: Value, question: Question): Promise<boolean> {
-  const nodegroups = context.opts.get('nodegroups');
-  const options = { nodegroups: isDict(nodegroups) ? nodegroups : undefined, delimiter: question.delimiter };
+  const options = { nodegroups: context.options.nodegroups, delimiter: question.delimiter };
   try {
     const target = compileTarget(expression, question.tgt_type, options);
     const pillar = target.needs.pillar ? await context.pillar() : undefined;

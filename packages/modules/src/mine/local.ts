@@ -4,20 +4,18 @@ import { KeyFolder } from '@brine/crypto';
 import { hashBytes, makePrivateFolder, unlessMissing, writeDurably } from '@brine/runtime';
 import type { Context, MineChange, MineQuery } from '@brine/sdk';
 import { compileTarget, type TargetType } from '@brine/targeting';
-import { Dict, isDict, str, type Value } from '@brine/value';
+import { Dict, type Value } from '@brine/value';
 import { pack, unpack } from '@brine/value/codec';
 
 // A minion without a master has a mine with itself alone in it. Each entry is a sealed file, so jobs need no lock.
 
-const folderOf = ({ opts }: Context): string => join(str(opts.get('__data_dir') ?? null), 'mine-1');
-const vaultOf = ({ opts }: Context): ReturnType<KeyFolder['vault']> =>
-  new KeyFolder(str(opts.get('pki_dir') ?? null)).vault();
+const folderOf = ({ options }: Context): string => join(options.__data_dir ?? options.data_dir, 'mine-1');
+const vaultOf = ({ options }: Context): ReturnType<KeyFolder['vault']> => new KeyFolder(options.pki_dir).vault();
 
 export async function readLocalMine(context: Context, { target, targetType, names }: MineQuery): Promise<Dict> {
-  const { id, grains, opts } = context;
-  const nodegroups = opts.get('nodegroups');
+  const { id, grains, options } = context;
   const compiled = compileTarget(target, targetType as TargetType, {
-    nodegroups: isDict(nodegroups) ? nodegroups : undefined,
+    nodegroups: options.nodegroups,
   });
   const found = new Dict();
   if (!compiled.matches({ id, grains, pillar: compiled.needs.pillar ? await context.pillar() : undefined }))

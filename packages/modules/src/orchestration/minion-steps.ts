@@ -81,7 +81,7 @@ export const stateStep = defineState({
   doc: 'Runs states on minions. In a dry run they make a dry run too.',
   params: stateParams,
   async plan(args, context) {
-    const dry = args.test === true || truthy(context.opts.get('test'));
+    const dry = args.test === true || context.options.test;
     const call = stateCall(args, dry);
     if (!call) return failed('No highstate or sls specified, no execution made');
     const run = (): Promise<Outcome> => runStates(args, call, context);

@@ -1,5 +1,5 @@
 import { type Args, ArgumentError, type Context, type FunctionCall, type MinionJob, param } from '@brine/sdk';
-import { str, truthy } from '@brine/value';
+import { str } from '@brine/value';
 
 /** Whom a step of an orchestration, or a reaction, sends its job to. */
 export const targetParams = {
@@ -25,9 +25,9 @@ export const targetParams = {
   ret_kwargs: param.dict("Overrides for the returners' options.").optional(),
 };
 
-export function jobFor(args: Args<typeof targetParams>, call: FunctionCall, { opts }: Context): MinionJob {
+export function jobFor(args: Args<typeof targetParams>, call: FunctionCall, { options }: Context): MinionJob {
   if (args.tgt === null) throw new ArgumentError("The argument 'tgt' is empty");
-  const maxFailures = args.failhard || truthy(opts.get('failhard')) ? 1 : undefined;
+  const maxFailures = args.failhard || options.failhard ? 1 : undefined;
   return {
     target: Array.isArray(args.tgt) ? args.tgt : str(args.tgt),
     targetType: args.tgt_type,

@@ -91,7 +91,7 @@ const get = defineFunction({
   async run(args, context) {
     const found = traverse(await pillarOf(context, args), args.key, args.delimiter);
     if (args.merge && args.default !== undefined) {
-      const mergeLists = args.merge_nested_lists ?? truthy(context.opts.get('pillar_merge_lists'));
+      const mergeLists = args.merge_nested_lists ?? context.options.pillar_merge_lists;
       const merged = mergedOver(args.default, found, mergeLists);
       if (merged !== undefined) return merged;
       const kinds = `a ${typeName(found ?? null)} over a default of type ${typeName(args.default)}`;
@@ -99,7 +99,7 @@ const get = defineFunction({
     }
     if (found !== undefined) return found;
     if (args.default !== undefined) return args.default;
-    if (!truthy(context.opts.get('pillar_raise_on_missing'))) return '';
+    if (!context.options.pillar_raise_on_missing) return '';
     throw new ExecutionError(`Pillar key not found: ${str(args.key)}`);
   },
 });
@@ -203,9 +203,9 @@ export const pillarFunctions: ExecutionModule = {
         path: param.text('The path within a root.'),
         saltenv: param.text('Look in this environment alone.').optional(),
       },
-      async run({ path, saltenv }, { opts }) {
-        const roots = opts.get('pillar_roots');
-        if (!isDict(roots) || roots.size === 0) throw new ExecutionError('There are no pillar_roots on this machine');
+      async run({ path, saltenv }, { options }) {
+        const roots = options.pillar_roots;
+        if (roots.size === 0) throw new ExecutionError('There are no pillar_roots on this machine');
         const folders = (saltenv === undefined ? [...roots.values()] : [roots.get(saltenv) ?? []]).flat();
         const found = await Promise.all(folders.map((root) => unlessMissing(stat(join(str(root), join('/', path))))));
         return found.some((stats) => stats?.isFile());

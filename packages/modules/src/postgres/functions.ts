@@ -91,8 +91,8 @@ const granting = { ...grant, grant_option, ...objectPlace };
 
 export const postgresFunctions: ExecutionModule = {
   doc: "PostgreSQL's databases, roles, schemas, extensions and privileges.",
-  unavailable: ({ opts }) =>
-    which('psql') || opts.has('postgres.bins_dir') ? undefined : 'The psql program is not installed.',
+  unavailable: ({ options }) =>
+    which('psql') || options['postgres.bins_dir'] !== undefined ? undefined : 'The psql program is not installed.',
   functions: {
     version: connected("The server's version.", [{}], (psql) => psql.run('SHOW server_version')),
     psql_query: connected(

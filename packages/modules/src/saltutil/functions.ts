@@ -10,7 +10,7 @@ import {
   param,
   type RunningJob,
 } from '@brine/sdk';
-import { type PlainRecord, str } from '@brine/value';
+import type { PlainRecord } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
 import { masterFunctions } from '../orchestration/on-master.ts';
 import { syncFunctions, syncParams } from './sync.ts';
@@ -127,8 +127,8 @@ export const saltutilFunctions: ExecutionModule = {
     clear_cache: defineFunction({
       doc: 'Empties `cachedir`, apart from backups. Results that wait for the master are kept elsewhere.',
       params: {},
-      async run(_, { opts }) {
-        const folder = str(opts.get('cachedir') ?? null);
+      async run(_, { options }) {
+        const folder = options.cachedir;
         for (const name of (await unlessMissing(readdir(folder))) ?? []) {
           if (name !== 'file_backup') await rm(join(folder, name), { recursive: true, force: true });
         }

@@ -11,8 +11,7 @@ const MASTERLESS_ONLY = ['tops', 'pillar', 'wrapper'];
 export const MINION_KINDS = [...ALWAYS_REPORTED, ...MASTERLESS_ONLY];
 export const UNLOADED_KINDS = MINION_KINDS.filter((kind) => !LOADED.includes(kind));
 
-const kindsFor = ({ opts }: Context): string[] =>
-  opts.get('file_client') === 'local' ? MINION_KINDS : ALWAYS_REPORTED;
+const kindsFor = ({ options }: Context): string[] => (options.file_client === 'local' ? MINION_KINDS : ALWAYS_REPORTED);
 
 export const syncParams = {
   saltenv: param
@@ -27,8 +26,7 @@ export const syncParams = {
 /** For a state run. Gives the new grains, if the code that makes them has changed. */
 export async function syncForRun(context: Context, request: SyncRequest): Promise<Dict | undefined> {
   // On a master, code of the tree runs only once the operator has synced it.
-  if (context.opts.get('autoload_dynamic_modules') === false || context.opts.get('__role') === 'master')
-    return undefined;
+  if (!context.options.autoload_dynamic_modules || context.options.__role === 'master') return undefined;
   const kinds = kindsFor(context).filter((kind) => LOADED.includes(kind));
   const { changed } = await syncKinds(context, kinds, LOADED, request);
   if (changed.includes('modules')) await declareOwnFunctions(context);

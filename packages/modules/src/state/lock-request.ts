@@ -1,9 +1,8 @@
-import { ArgumentError, bindArguments, type ExecutionFunction } from '@brine/sdk';
+import { ArgumentError, bindArguments, type ExecutionFunction, optionsOf } from '@brine/sdk';
 import type { Dict, Value } from '@brine/value';
 import { isQueued, type RunArgs } from './params.ts';
 
-export const waitsForLock = (args: RunArgs, opts: Dict): boolean =>
-  args.queue ?? isQueued(opts.get('state_queue') ?? false);
+export const waitsForLock = (args: RunArgs, opts: Dict): boolean => args.queue ?? isQueued(optionsOf(opts).state_queue);
 
 /** Whether a call of a function that declares `locksStates` takes the lock, and if so whether it waits for it. */
 export function lockRequest(

@@ -9,9 +9,7 @@ const runs = defineMemo((): { count: number; longTexts?: LongText[] | undefined 
 export function recordingOfState(context: Context): Recording | undefined {
   const low = runningState(context)?.low;
   if (!low) return undefined;
-  const isRead = [low.get('stateful'), low.get('fire_event'), context.opts.get('state_events')].some((one) =>
-    truthy(one),
-  );
+  const isRead = [low.get('stateful'), low.get('fire_event'), context.options.state_events].some((one) => truthy(one));
   return {
     state: { id: str(low.get('__id__') ?? ''), name: str(low.get('name') ?? '') },
     longTexts: low.get('state') === 'cmd' && !isRead ? runs.get(context).longTexts : undefined,

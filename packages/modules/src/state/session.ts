@@ -1,7 +1,7 @@
 import { decryptData } from '@brine/render';
-import { type Context, ExecutionError } from '@brine/sdk';
+import { type Context, ExecutionError, type Options, optionsOf } from '@brine/sdk';
 import { CompileError, compile, runGraph, TopFileError, type Tree } from '@brine/state';
-import { BrineError, Dict, deepCopy, isDict, str, truthy, type Value } from '@brine/value';
+import { BrineError, Dict, deepCopy, isDict, truthy, type Value } from '@brine/value';
 import { syncForRun } from '../saltutil/sync.ts';
 import { takeRecording } from '../shared/commands/output.ts';
 import { waitsForLock } from './lock-request.ts';
@@ -19,14 +19,12 @@ export interface Session {
   sync(environments: string[]): Promise<Session | undefined>;
 }
 
-const textOf = (value: Value | undefined): string | undefined => (truthy(value) ? str(value ?? null) : undefined);
-
-function optionsFor({ opts }: Context, args: RunArgs): Dict {
+function optionsFor({ opts, options }: Context, args: RunArgs): Dict {
   const own = opts.copy();
-  if (args.saltenv !== undefined && truthy(opts.get('lock_saltenv')) && args.saltenv !== opts.get('saltenv')) {
+  if (args.saltenv !== undefined && truthy(options.lock_saltenv) && args.saltenv !== options.saltenv) {
     throw new ExecutionError('lock_saltenv is enabled, saltenv cannot be changed');
   }
-  const pillarenv = args.pillarenv ?? (truthy(opts.get('pillarenv_from_saltenv')) ? args.saltenv : undefined);
+  const pillarenv = args.pillarenv ?? (options.pillarenv_from_saltenv ? args.saltenv : undefined);
   const { saltenv, failhard, state_events } = args;
   for (const [name, value] of Object.entries({ saltenv, pillarenv, failhard, state_events })) {
     if (value !== undefined) own.set(name, value);
@@ -34,12 +32,12 @@ function optionsFor({ opts }: Context, args: RunArgs): Dict {
   return own;
 }
 
-async function pillarSource(context: Context, opts: Dict, args: RunArgs): Promise<() => Promise<Dict>> {
+async function pillarSource(context: Context, options: Options, args: RunArgs): Promise<() => Promise<Dict>> {
   let override = args.pillar;
   if (override && args.pillar_enc) {
     override = (await decryptData(context, deepCopy(override), args.pillar_enc)) as Dict;
   }
-  const request = { saltenv: textOf(opts.get('saltenv')), pillarenv: textOf(opts.get('pillarenv')), override };
+  const request = { saltenv: options.saltenv || undefined, pillarenv: options.pillarenv || undefined, override };
   return async () => deepCopy((await context.agent.freshPillar(request)).data);
 }
 
@@ -65,14 +63,15 @@ export async function inSession(
   };
   const recording = takeRecording(caller);
   const opts = optionsFor(caller, args);
-  const isTestByOption = truthy(opts.get('test'));
+  const options = optionsOf(opts);
+  const isTestByOption = options.test;
   let stage = 'lock' as 'lock' | 'pillar' | 'work';
   try {
     if (locks && !args.concurrent) await caller.agent.lockStateRun(waitsForLock(args, opts));
-    const saltenv = textOf(opts.get('saltenv')) ?? 'base';
+    const saltenv = options.saltenv || 'base';
     const open = async (grains: Dict): Promise<Session> => {
       stage = 'pillar';
-      const freshPillar = await pillarSource(caller, opts, args);
+      const freshPillar = await pillarSource(caller, options, args);
       const pillar = await freshPillar();
       stage = 'work';
       opts.set('test', args.test ?? (isTestByOption || [grains, pillar].some((data) => data.get('test') === true)));
@@ -89,7 +88,7 @@ export async function inSession(
           });
           // Salt does not count a run of no states as a success.
           caller.job.retcode = succeeded && results.size > 0 ? 0 : RETCODE.stateFailed;
-          return args.terse || opts.get('state_data') === 'terse' ? withoutQuietStates(results) : results;
+          return args.terse || options.state_data === 'terse' ? withoutQuietStates(results) : results;
         },
         async sync(environments) {
           const changed = await syncForRun(context, { environments, clean: true });

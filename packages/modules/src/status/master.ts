@@ -1,11 +1,11 @@
 import { lookup } from 'node:dns/promises';
 import { type Context, defineFunction, param } from '@brine/sdk';
-import { isDict, str } from '@brine/value';
+import { isDict } from '@brine/value';
 import { unlessRefused } from '../network/probes.ts';
 import { establishedSockets } from '../network/sockets.ts';
 
 const master = param.text("The master's name or address.");
-const portOf = ({ opts }: Context): number => Number(str(opts.get('master_port') ?? 4506));
+const portOf = ({ options }: Context): number => options.master_port;
 
 export const masterFunctions = {
   master: defineFunction({

@@ -67,8 +67,7 @@ const randomHash = harmless(
     size: param.int('The largest number to draw.').default(9_999_999_999),
     hash_type: param.text('The algorithm. Default: the `hash_type` option.').optional(),
   },
-  ({ size, hash_type }, { opts }) =>
-    hashBytes(String(randomInt(size + 1)), hash_type ?? str(opts.get('hash_type') ?? 'sha256')),
+  ({ size, hash_type }, { options }) => hashBytes(String(randomInt(size + 1)), hash_type ?? options.hash_type),
 );
 
 const echoArguments = harmless('Give back the arguments and keywords.', anything, (given) => given);

@@ -10,7 +10,7 @@ const comment = param
   .optional();
 
 /** These states exist to try out the engine, so unlike any other they may tell a dry run from a real one. */
-const isDryRun = ({ opts }: Context): boolean => truthy(opts.get('test'));
+const isDryRun = ({ options }: Context): boolean => options.test;
 
 function onWatch(args: { comment?: string | undefined }, _: Context, triggers: readonly string[]): Plan {
   return { ...settled(args.comment || 'Watch statement fired.'), changes: { 'Requisites with changes': triggers } };

@@ -1,7 +1,6 @@
 import { join } from 'node:path';
 import type { Context } from '@brine/sdk';
 import { RenderError } from '../errors.ts';
-import { textOption } from '../options.ts';
 import { textOrBytes } from '../text.ts';
 
 const BEGIN = '-----BEGIN PGP MESSAGE-----';
@@ -10,7 +9,7 @@ const TIMEOUT_SECONDS = 60;
 
 async function decryptMessage(context: Context, armored: string): Promise<Buffer> {
   // Only the options choose the keys: on a master, grains are the minion's word.
-  const home = textOption(context, 'gpg_keydir') ?? join(textOption(context, 'config_dir') ?? '/etc/salt', 'gpgkeys');
+  const home = context.options.gpg_keydir ?? join(context.options.config_dir ?? '/etc/salt', 'gpgkeys');
   const argv = ['gpg', '--homedir', home, '--batch', '--no-tty', '--status-fd', '2', '--decrypt'];
   const { code, stdout, stderr, timedOut } = await context.exec(argv, {
     // A message on one line of YAML or of a command line spells out its line ends.

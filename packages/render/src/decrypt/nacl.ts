@@ -2,15 +2,15 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { closeSecretBox, openSealed, openSecretBox, SealError, seal } from '@brine/crypto/sealed';
 import type { Context } from '@brine/sdk';
-import { messageOf, str, type Value } from '@brine/value';
-import { dictOption, textOption } from '../options.ts';
+import { isDict, messageOf, str, type Value } from '@brine/value';
 import { decodeBase64, textOrBytes } from '../text.ts';
 
 /** What a caller may give in place of the settings under `nacl.config`. */
 export type NaclSettings = Partial<Record<'box_type' | 'sk' | 'sk_file' | 'pk' | 'pk_file', string | undefined>>;
 
 function setting(context: Context, given: NaclSettings, name: keyof NaclSettings): string | undefined {
-  const value = given[name] ?? dictOption(context, 'nacl.config').get(name) ?? undefined;
+  const configured = context.options['nacl.config'];
+  const value = given[name] ?? (isDict(configured) ? configured.get(name) : undefined) ?? undefined;
   return value === undefined ? undefined : str(value);
 }
 
@@ -18,7 +18,7 @@ async function readKey(context: Context, given: NaclSettings, kind: 'sk' | 'pk')
   // A file that the caller names wins over a key in the configuration.
   const inline = given[`${kind}_file`] ? given[kind] : setting(context, given, kind);
   if (inline) return decodeBase64(inline);
-  const standard = join(textOption(context, 'pki_dir') ?? '', 'master', kind === 'sk' ? 'nacl' : 'nacl.pub');
+  const standard = join(context.options.pki_dir, 'master', kind === 'sk' ? 'nacl' : 'nacl.pub');
   const path = setting(context, given, `${kind}_file`) ?? standard;
   const content = await readFile(path).catch((cause) => {
     const advice = `Set ${kind} or ${kind}_file under nacl.config.`;

@@ -1,7 +1,6 @@
 import { builtinFilter, Environment, lipsum, type SyntaxOptions, type Tag } from '@brine/jinja';
 import type { Context } from '@brine/sdk';
 import { str, truthy } from '@brine/value';
-import { dictOption, flagOption } from '../options.ts';
 import { collectionFilters } from './filters/collections.ts';
 import { combinatoricFilters } from './filters/combinatorics.ts';
 import { dictFilters } from './filters/dicts.ts';
@@ -41,17 +40,17 @@ const TEXT_SETTINGS =
   /^((block|variable|comment)_(start|end)_string|line_(statement|comment)_prefix|newline_sequence)$/;
 
 /** The syntax that the option `jinja_env` or `jinja_sls_env` asks for. */
-export function configuredSyntax(context: Context, option: string): Partial<SyntaxOptions> {
+export function configuredSyntax(context: Context, option: 'jinja_env' | 'jinja_sls_env'): Partial<SyntaxOptions> {
   const syntax: Record<string, string | boolean> = {};
-  for (const [key, value] of dictOption(context, option)) {
+  for (const [key, value] of context.options[option]) {
     const name = str(key).toLowerCase();
     const property = name.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase());
     if (FLAG_SETTINGS.test(name)) syntax[property] = truthy(value);
     else if (!TEXT_SETTINGS.test(name)) context.log.warning(`${option} has no setting '${name}'`);
     else if (value !== null) syntax[property] = str(value);
   }
-  if (flagOption(context, 'jinja_trim_blocks')) syntax.trimBlocks = true;
-  if (flagOption(context, 'jinja_lstrip_blocks')) syntax.lstripBlocks = true;
+  if (context.options.jinja_trim_blocks) syntax.trimBlocks = true;
+  if (context.options.jinja_lstrip_blocks) syntax.lstripBlocks = true;
   return syntax;
 }
 

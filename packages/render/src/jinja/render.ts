@@ -4,7 +4,6 @@ import type { Context } from '@brine/sdk';
 import { Dict, dict, truthy } from '@brine/value';
 import { RenderError } from '../errors.ts';
 import { maskFrame } from '../excerpts.ts';
-import { flagOption } from '../options.ts';
 import type { SourceFile } from '../sls.ts';
 import { configuredSyntax, saltEnvironment } from './environment.ts';
 import type { Host } from './host.ts';
@@ -112,6 +111,6 @@ export async function renderJinja(context: Context, request: TemplateRequest): P
     ...(request.variables ?? []),
   ]);
   const syntax = configuredSyntax(context, truthy(variables.get('sls')) ? 'jinja_sls_env' : 'jinja_env');
-  const environment = saltEnvironment(syntax, flagOption(context, 'allow_undefined'));
+  const environment = saltEnvironment(syntax, context.options.allow_undefined);
   return renderIn(environment, context, saltenv, { path, text }, variables, request.shield);
 }

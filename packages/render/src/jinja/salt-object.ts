@@ -1,7 +1,6 @@
 import { define, isUndefined, TemplateFunction, TemplateObject, toData, Undefined } from '@brine/jinja';
 import { type Context, UnknownFunctionError } from '@brine/sdk';
 import { Dict, isDict, isList, isTuple, str, tuple, type Value } from '@brine/value';
-import { flagOption } from '../options.ts';
 import { noteOutside } from '../outside.ts';
 
 /**
@@ -36,7 +35,7 @@ async function functionNamed(context: Context, name: string): Promise<Value> {
     await context.functions.resolve(name, context);
   } catch (error) {
     if (!(error instanceof UnknownFunctionError)) throw error;
-    return new Undefined(!flagOption(context, 'allow_undefined'), () => error.message);
+    return new Undefined(!context.options.allow_undefined, () => error.message);
   }
   return new TemplateFunction(name, (args, kwargs) => callFromTemplate(context, name, args, kwargs));
 }

@@ -3,7 +3,6 @@ import { SALT_VERSION } from '@brine/runtime';
 import type { CompiledPillar, Context, PillarRequest } from '@brine/sdk';
 import { BrineError, Dict, deepCopy, str, type Value } from '@brine/value';
 import { PillarError, RenderError } from '../errors.ts';
-import { flagOption, listOption, textOption } from '../options.ts';
 import { decryptConfiguredPaths } from './decrypt.ts';
 import { mergeExternal } from './external/index.ts';
 import { PillarFiles } from './files.ts';
@@ -22,20 +21,20 @@ const noGit: GitTrees = () => {
 
 /** The entry is the minion's own, and may name any command or path, so only the operator can allow its kind. */
 function withOnDemand(context: Context, external: Dict): Value {
-  const allowed = listOption(context, 'on_demand_ext_pillar') ?? [];
+  const allowed = context.options.on_demand_ext_pillar;
   for (const kind of Array.from(external.keys(), str)) {
     if (kind === 'git') throw new PillarError("pillar.ext cannot use 'git': name the remote in ext_pillar");
     if (!allowed.includes(kind)) throw new PillarError(`The option on_demand_ext_pillar does not allow '${kind}'`);
   }
-  return [context.opts.get('ext_pillar') ?? [], external].flat();
+  return [context.options.ext_pillar, external].flat();
 }
 
 function pillarOptions(context: Context, request: PillarRequest): Dict {
   const opts = deepCopy(context.opts);
-  const saltenv = request.saltenv ?? textOption(context, 'saltenv');
-  const fromSaltenv = flagOption(context, 'pillarenv_from_saltenv') ? saltenv : undefined;
+  const saltenv = request.saltenv ?? (context.options.saltenv || undefined);
+  const fromSaltenv = context.options.pillarenv_from_saltenv ? saltenv : undefined;
   opts.set('saltenv', saltenv ?? null);
-  opts.set('pillarenv', request.pillarenv ?? fromSaltenv ?? textOption(context, 'pillarenv') ?? null);
+  opts.set('pillarenv', request.pillarenv ?? fromSaltenv ?? (context.options.pillarenv || null));
   if (request.external) opts.set('ext_pillar', withOnDemand(context, request.external));
   return opts.set('minion_id', context.id);
 }
@@ -70,10 +69,10 @@ async function renderGit(context: Context, trees: ReturnType<GitTrees>): Promise
 }
 
 async function gather(context: Context, override: Dict, git: GitTrees): Promise<Dict> {
-  const asked = { saltenv: textOption(context, 'saltenv'), pillarenv: textOption(context, 'pillarenv') };
+  const asked = { saltenv: context.options.saltenv || undefined, pillarenv: context.options.pillarenv || undefined };
   const fromGit = (nth: number): Promise<Dict> => renderGit(context, git(nth, asked));
   let pillar: Dict;
-  if (flagOption(context, 'ext_pillar_first')) {
+  if (context.options.ext_pillar_first) {
     const external = await mergeExternal(context, deepCopy(override), fromGit);
     pillar = mergePillar(context, external, await renderFiles(context, external));
   } else {
@@ -81,7 +80,7 @@ async function gather(context: Context, override: Dict, git: GitTrees): Promise<
     const fromFiles = await renderFiles(context, new Dict());
     pillar = await mergeExternal(context, mergePillar(context, fromFiles, override), fromGit);
   }
-  if (flagOption(context, 'pillar_opts')) pillar.set('master', sharedOptions(context.opts));
+  if (context.options.pillar_opts) pillar.set('master', sharedOptions(context.opts));
   pillar = mergePillar(context, pillar, override);
   await decryptConfiguredPaths(context, pillar);
   return pillar;
@@ -104,7 +103,7 @@ export async function compilePillar(outer: Context, request: PillarRequest, git 
     if (!(cause instanceof BrineError)) throw cause;
     const lead = `The pillar of '${context.id}' failed to render: `;
     context.log.error(lead + cause.message);
-    const told = cause instanceof RenderError && context.opts.get('pillar_safe_render_error') !== false;
+    const told = cause instanceof RenderError && context.options.pillar_safe_render_error;
     throw new PillarError(context.secrets.mask(lead + (told ? cause.summary : cause.message)), { cause });
   }
 }

@@ -2,7 +2,6 @@ import type { Context } from '@brine/sdk';
 import { Dict, isDict, str, traverse, truthy, type Value } from '@brine/value';
 import { decryptData } from '../decrypt/data.ts';
 import { RenderError } from '../errors.ts';
-import { listOption, textOption } from '../options.ts';
 import { noteOutside } from '../outside.ts';
 
 /** The option is a mapping of paths to renderers, or a list of paths and such mappings. */
@@ -13,10 +12,10 @@ function configuredPaths(option: Value): [Value, Value][] {
 
 /** Decrypts, in place, the parts of a finished pillar that `decrypt_pillar` names. */
 export async function decryptConfiguredPaths(context: Context, pillar: Dict): Promise<void> {
-  const delimiter = textOption(context, 'decrypt_pillar_delimiter') ?? ':';
-  const allowed = listOption(context, 'decrypt_pillar_renderers') ?? ['gpg'];
-  for (const [path, named] of configuredPaths(context.opts.get('decrypt_pillar') ?? null)) {
-    const renderer = truthy(named) ? str(named) : (textOption(context, 'decrypt_pillar_default') ?? 'gpg');
+  const delimiter = context.options.decrypt_pillar_delimiter;
+  const allowed = context.options.decrypt_pillar_renderers;
+  for (const [path, named] of configuredPaths(context.options.decrypt_pillar)) {
+    const renderer = truthy(named) ? str(named) : context.options.decrypt_pillar_default || 'gpg';
     const steps = str(path).split(delimiter);
     const value = traverse(pillar, steps);
     if (value === undefined) continue;

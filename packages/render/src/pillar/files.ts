@@ -3,7 +3,6 @@ import { Dict, isDict, str, truthy, typeName, type Value } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
 import { RenderError } from '../errors.ts';
 import { observer } from '../observer.ts';
-import { flagOption } from '../options.ts';
 import { renderData } from '../pipeline.ts';
 import { expandSls, findSls, suggestSls } from '../sls.ts';
 import { mergePillar } from './merger.ts';
@@ -109,7 +108,7 @@ export class PillarFiles {
         if (data.size > 0) included.push(nestUnder(context, key, data));
       }
     }
-    const layers = flagOption(context, 'pillar_includes_override_sls') ? [own, ...included] : [...included, own];
+    const layers = context.options.pillar_includes_override_sls ? [own, ...included] : [...included, own];
     return layers.reduce((merged, layer) => mergePillar(context, merged, layer), Dict.ordered());
   }
 

@@ -1,6 +1,5 @@
 import type { Context } from '@brine/sdk';
 import { Dict, isDict, str, truthy, type Value } from '@brine/value';
-import { textOption } from '../options.ts';
 import { matchTop, renderTopFiles, topSetting } from '../top.ts';
 
 /** What the top files give one minion in one environment. */
@@ -12,10 +11,10 @@ export interface Assignment {
 }
 
 async function environmentsToRead(context: Context): Promise<string[]> {
-  const pillarenv = textOption(context, 'pillarenv');
+  const pillarenv = context.options.pillarenv || undefined;
   if (pillarenv) return [pillarenv];
-  const saltenv = textOption(context, 'saltenv') ?? 'base';
-  if (textOption(context, 'pillar_source_merging_strategy') === 'none') return [saltenv];
+  const saltenv = context.options.saltenv || 'base';
+  if (context.options.pillar_source_merging_strategy === 'none') return [saltenv];
   return [...new Set(['base', ...(await context.files.environments())])];
 }
 
@@ -39,7 +38,7 @@ export async function assignPillar(context: Context): Promise<Assignment[]> {
   for (const [name, targets] of sections) {
     top.set(name, new Dict([...targets].sort(([, a], [, b]) => orderOf(a) - orderOf(b))));
   }
-  const matches = await matchTop(context, top, { only: textOption(context, 'pillarenv') });
+  const matches = await matchTop(context, top, { only: context.options.pillarenv || undefined });
   if (!found) context.log.debug(`There is no pillar top file in ${environments.join(', ')}`);
   else if (matches.size === 0) context.log.debug(`No target of the pillar top file matches '${context.id}'`);
 

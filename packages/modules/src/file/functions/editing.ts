@@ -1,6 +1,6 @@
 import { type Args, ArgumentError, type Context, type ExecutionFunction, param } from '@brine/sdk';
 import { splitWords } from '@brine/sdk/words';
-import { str, truthy, type Value } from '@brine/value';
+import { str, type Value } from '@brine/value';
 import { showDiff, unifiedDiff } from '../../shared/fs/diff.ts';
 import { isFile, statOf } from '../../shared/fs/paths.ts';
 import { decodeText, encodeText, joinLines, readBytes, readTextFile } from '../../shared/fs/text.ts';
@@ -116,7 +116,7 @@ export const editingFunctions = {
     params: lineParams,
     async run(path, args, context) {
       if (args.quiet && !isFile(path)) return false;
-      const options = { ...args, backup: args.backup ? timeSuffix() : '', dry_run: truthy(context.opts.get('test')) };
+      const options = { ...args, backup: args.backup ? timeSuffix() : '', dry_run: context.options.test };
       return (await edit(context, path, settingLine(args), options)) || false;
     },
   }),

@@ -56,7 +56,7 @@ async function resultOf(context: Context, path: string, given: Value, makePlan: 
   const changes = isDict(earlier) ? earlier.copy() : new Dict();
   result.set('changes', changes);
   try {
-    const outcome = await runPlan(context, truthy(context.opts.get('test')), makePlan);
+    const outcome = await runPlan(context, context.options.test, makePlan);
     for (const [key, change] of outcome.changes) changes.set(key, change);
     if (outcome.result !== true && result.get('result') !== false) result.set('result', outcome.result);
     if (outcome.cosmetic) result.set('skip_req', true);

@@ -4,7 +4,7 @@ import { isAbsolute, resolve } from 'node:path';
 import { quoteWord, which } from '@brine/runtime';
 import { ArgumentError, type Context, ExecutionError, type OutputStream } from '@brine/sdk';
 import { splitWords } from '@brine/sdk/words';
-import { str, truthy } from '@brine/value';
+import { str } from '@brine/value';
 import { users } from '../os/accounts.ts';
 import { commandVariables } from './environment.ts';
 import { type Recording, recordOutput } from './output.ts';
@@ -46,7 +46,7 @@ function findShell(context: Context, wanted: string | undefined): string {
 }
 
 function usesShell(context: Context, { python_shell }: Settings): boolean {
-  return python_shell ?? (!context.inTemplate || !truthy(context.opts.get('cmd_safe') ?? true));
+  return python_shell ?? (!context.inTemplate || !context.options.cmd_safe);
 }
 
 function plainWords(command: Command, cwd: string, path: string | undefined): string[] {

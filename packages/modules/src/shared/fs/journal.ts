@@ -15,7 +15,7 @@ import {
 } from 'node:fs';
 import { basename, join } from 'node:path';
 import { errorCode, makePrivateFolder, unlessMissingSync } from '@brine/runtime';
-import type { Context } from '@brine/sdk';
+import { type Context, optionsOf } from '@brine/sdk';
 import { messageOf } from '@brine/value';
 import { dataFolder } from '../os/data-folder.ts';
 import { isSame, piecesOf, type Span, spanOfFile, writeAll } from './spans.ts';
@@ -224,7 +224,7 @@ export function openJournal(host: Host, inode: string): Journal | undefined {
 
 /** Mends the files whose writers were killed. Every job does so first, lest it go by half an edit. */
 export function mendEdits(host: Host): void {
-  if (!host.opts.has('__data_dir')) return;
+  if (!optionsOf(host.opts).__data_dir) return;
   const folder = dataFolder(host, FOLDER);
   try {
     for (const name of existsSync(folder) ? readdirSync(folder) : []) {

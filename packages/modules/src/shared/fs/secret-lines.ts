@@ -4,7 +4,7 @@ import { appendFileSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { KeyFolder, type Vault } from '@brine/crypto';
 import { hashBytes, joinSpans, makeFoldersAbove, type SecretsOfLine, unlessMissingSync } from '@brine/runtime';
 import { type Context, defineMemo } from '@brine/sdk';
-import { messageOf, str } from '@brine/value';
+import { messageOf } from '@brine/value';
 import { dataFolder } from '../os/data-folder.ts';
 
 /** The name holds the format's version. Each row is the base64 of a sealed JSON list of entries. */
@@ -18,7 +18,7 @@ export const MAX_DIFF_BYTES = 8 * 1024 * 1024;
 type Entry = [digest: string, stretch: [start: number, end: number]];
 
 const digestOf = (line: string): string => hashBytes(line.trimEnd()).slice(0, 16);
-const vaultOf = defineMemo(({ opts }): Promise<Vault> => new KeyFolder(str(opts.get('pki_dir') ?? null)).vault());
+const vaultOf = defineMemo(({ options }): Promise<Vault> => new KeyFolder(options.pki_dir).vault());
 
 function rowsOf(context: Context): string[] {
   return unlessMissingSync(() => readFileSync(dataFolder(context, NAME), 'latin1'))?.split('\n') ?? [];

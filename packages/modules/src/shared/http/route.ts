@@ -1,6 +1,6 @@
 import type { RequestOptions } from 'node:https';
 import { type Context, ExecutionError } from '@brine/sdk';
-import { str, truthy } from '@brine/value';
+import { str, truthy, type Value } from '@brine/value';
 import { readBytes } from '../fs/text.ts';
 
 /** Paths of PEM files. */
@@ -21,10 +21,8 @@ const SYSTEM_BUNDLES = [
   '/etc/ssl/ca-bundle.pem',
 ];
 
-function option(context: Context, name: string): string | undefined {
-  const value = context.opts.get(name) ?? null;
-  return truthy(value) ? str(value) : undefined;
-}
+/** Generated files switch an option off with '', 0 or False. */
+const textOf = (value: Value | undefined): string | undefined => (truthy(value) ? str(value ?? null) : undefined);
 
 async function readPem(path: string | undefined): Promise<Buffer | undefined> {
   const content = path === undefined ? undefined : await readBytes(path);
@@ -34,14 +32,14 @@ async function readPem(path: string | undefined): Promise<Buffer | undefined> {
 
 /** `bundle`, else the option `ca_bundle`, else the machine's. */
 export async function trustedAuthorities(context: Context, bundle: string | undefined): Promise<Buffer | undefined> {
-  let ca = await readPem(bundle ?? option(context, 'ca_bundle'));
+  let ca = await readPem(bundle ?? textOf(context.options.ca_bundle));
   for (const path of SYSTEM_BUNDLES) ca ??= await readBytes(path);
   return ca;
 }
 
 async function tlsOptions(context: Context, tls: Tls): Promise<Route> {
   const ca = await trustedAuthorities(context, tls.caBundle);
-  const rejectUnauthorized = tls.verify ?? context.opts.get('verify_ssl') !== false;
+  const rejectUnauthorized = tls.verify ?? context.options.verify_ssl !== false;
   return {
     ca,
     rejectUnauthorized,
@@ -56,11 +54,12 @@ export const basicAuthorization = (user: string, password = ''): string =>
 /** How to reach a URL: directly or through the configured proxy, and whom to trust. */
 export async function routeTo(context: Context, url: URL, tls: Tls = {}): Promise<Route> {
   const secure = url.protocol === 'https:' ? await tlsOptions(context, tls) : undefined;
-  const [host, port, user] = ['proxy_host', 'proxy_port', 'proxy_username'].map((name) => option(context, name));
-  const exempt = [context.opts.get('no_proxy') ?? []].flat().includes(url.hostname);
+  const { options } = context;
+  const [host, port, user] = [options.proxy_host, options.proxy_port, options.proxy_username].map(textOf);
+  const exempt = [options.no_proxy ?? []].flat().includes(url.hostname);
   if (!host || !port || exempt) return { ...secure, agent: false };
   const headers: Record<string, string> = user
-    ? { 'proxy-authorization': basicAuthorization(user, option(context, 'proxy_password')) }
+    ? { 'proxy-authorization': basicAuthorization(user, textOf(options.proxy_password)) }
     : {};
   if (!secure)
     return {

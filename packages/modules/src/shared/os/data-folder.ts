@@ -1,13 +1,11 @@
 import { accessSync, constants } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { errorCode } from '@brine/runtime';
-import type { Context } from '@brine/sdk';
-import { str } from '@brine/value';
+import { type Context, optionsOf } from '@brine/sdk';
 
-type Options = Pick<Context, 'opts'>;
+type Configured = Pick<Context, 'opts'>;
 
-export const cacheFolder = ({ opts }: Options, name: string): string =>
-  join(str(opts.get('cachedir') ?? '/var/cache/salt/minion'), name);
+export const cacheFolder = ({ opts }: Configured, name: string): string => join(optionsOf(opts).cachedir, name);
 
 function mayWriteBelow(folder: string): boolean {
   try {
@@ -22,7 +20,7 @@ function mayWriteBelow(folder: string): boolean {
  * A place for what must outlive the deletion of `cachedir`. A user whose configuration was written for Salt may have
  * been given no other folder to write in.
  */
-export function dataFolder(context: Options, name: string): string {
-  const folder = context.opts.get('__data_dir');
-  return typeof folder === 'string' && mayWriteBelow(folder) ? join(folder, name) : cacheFolder(context, name);
+export function dataFolder(context: Configured, name: string): string {
+  const folder = optionsOf(context.opts).__data_dir;
+  return folder && mayWriteBelow(folder) ? join(folder, name) : cacheFolder(context, name);
 }

@@ -1,13 +1,12 @@
 import type { Context } from '@brine/sdk';
 import { readTop, TopFileError } from '@brine/state';
-import { BrineError, type Dict, isDict, str, truthy } from '@brine/value';
+import { BrineError, type Dict, str, truthy } from '@brine/value';
 
 /** The master says in its options whether there is anything to ask for. */
-async function externalTops({ opts, agent, id, log }: Context): Promise<Dict | null> {
-  if (opts.get('file_client') !== 'local')
-    return truthy(opts.get('__master_tops')) ? agent.askMaster('tops.get', {}) : null;
-  const tops = opts.get('master_tops');
-  return isDict(tops)
+async function externalTops({ options, agent, id, log }: Context): Promise<Dict | null> {
+  if (options.file_client !== 'local') return truthy(options.__master_tops) ? agent.askMaster('tops.get', {}) : null;
+  const tops = options.master_tops;
+  return tops.size > 0
     ? (await import('@brine/render/ext-nodes')).askExtNodes(tops, id, (message) => log.error(message))
     : null;
 }
@@ -21,7 +20,7 @@ export async function readTops(context: Context): ReturnType<typeof readTop> {
   });
   for (const [saltenv, names] of external ?? []) {
     const lists = [selection.get(str(saltenv)) ?? [], [names].flat().map(str)];
-    if (truthy(context.opts.get('master_tops_first'))) lists.reverse();
+    if (context.options.master_tops_first) lists.reverse();
     selection.set(str(saltenv), [...new Set(lists.flat())]);
   }
   return { selection, whyEmpty: external?.size ? undefined : whyEmpty };

@@ -6,7 +6,6 @@ import { type Args, type Context, param } from '@brine/sdk';
 import { Dict, mergeInto, str, truthy, type Value } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
 import { RenderError } from '../../errors.ts';
-import { dictOption, textOption } from '../../options.ts';
 import { renderData } from '../../pipeline.ts';
 import { decodeSource, textOrBytes } from '../../text.ts';
 import { targetMatches } from '../../top.ts';
@@ -63,7 +62,7 @@ async function treesOf(context: Context, rootDir: string): Promise<FileSource[]>
     if (!(await unlessMissing(stat(rootDir)))?.isDirectory()) throw new RenderError(`${rootDir} is not a folder`);
     return [folderSource(rootDir)];
   }
-  const roots = dictOption(context, 'pillar_roots').get(textOption(context, 'pillarenv') ?? null);
+  const roots = context.options.pillar_roots.get(context.options.pillarenv || null);
   if (!Array.isArray(roots)) throw new RenderError('a relative root_dir needs a pillarenv that is in pillar_roots');
   return roots.map((root) => folderSource(join(str(root), rootDir)));
 }
@@ -71,7 +70,7 @@ async function treesOf(context: Context, rootDir: string): Promise<FileSource[]>
 export const fileTree: ExternalSource = async (context, given) => {
   const settings = readSettings('file_tree', PARAMS, given);
   const folders: string[] = [];
-  for (const group of Array.from(dictOption(context, 'nodegroups').keys(), str).sort()) {
+  for (const group of Array.from(context.options.nodegroups.keys(), str).sort()) {
     if (await targetMatches(context, group, 'nodegroup')) folders.push(posix.join('nodegroups', group));
   }
   folders.push(`hosts/${safeId(context, /\n/)}`);

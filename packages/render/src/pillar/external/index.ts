@@ -2,7 +2,6 @@ import type { Context } from '@brine/sdk';
 import { BrineError, type Dict, deepCopy, didYouMean, isDict, str } from '@brine/value';
 import { RenderError } from '../../errors.ts';
 import { observer } from '../../observer.ts';
-import { listOption } from '../../options.ts';
 import { noteOutside, noteReach } from '../../outside.ts';
 import { mergePillar } from '../merger.ts';
 import { customSource } from './custom.ts';
@@ -28,11 +27,11 @@ export async function mergeExternal(
   start: Dict,
   fromGit: (nth: number) => Promise<Dict>,
 ): Promise<Dict> {
-  const entries = context.opts.get('ext_pillar') ?? [];
+  const entries = context.options.ext_pillar;
   if (!Array.isArray(entries) || !entries.every(isDict)) {
     throw new RenderError("The option ext_pillar must be a list of entries such as '- cmd_yaml: COMMAND'");
   }
-  const excluded = listOption(context, 'exclude_ext_pillar') ?? [];
+  const excluded = context.options.exclude_ext_pillar;
   let pillar = start;
   let gitEntries = 0;
   for (const [key, settings] of entries.flatMap((entry) => [...entry])) {

@@ -7,7 +7,6 @@ import { RenderError } from '../../errors.ts';
 import { saltEnvironment } from '../../jinja/environment.ts';
 import { type RenderedText, renderIn } from '../../jinja/render.ts';
 import { SaltObject } from '../../jinja/salt-object.ts';
-import { textOption } from '../../options.ts';
 import { parseRendered } from '../../pipeline.ts';
 import { readSource, type SourceFile } from '../../sls.ts';
 import { parseYamlCached } from '../../yaml-cache.ts';
@@ -53,7 +52,7 @@ async function render(context: Context, file: SourceFile, config: string, own: D
     __stack__: { traverse: new TemplateFunction('traverse', follow), cfg_path: config },
     minion_id: safeId(context, /[*?[\p{Cc}\u2028\u2029]/u),
     pillar: await context.pillar(),
-    pillarenv: textOption(context, 'pillarenv') ?? null,
+    pillarenv: context.options.pillarenv || null,
   });
   return renderIn(saltEnvironment({}, true), context, 'base', file, new Dict([...variables, ...own]));
 }
@@ -104,7 +103,7 @@ async function addLayers(context: Context, config: string, source: SourceFile, b
 }
 
 export const stack: ExternalSource = async (outer, settings) => {
-  const environment = textOption(outer, 'pillarenv') ?? textOption(outer, 'saltenv') ?? 'base';
+  const environment = outer.options.pillarenv || outer.options.saltenv || 'base';
   let data = new Dict();
   for (const written of await configFiles(outer, settings, environment)) {
     const perEnvironment = written.includes('__env__');
