@@ -22,7 +22,7 @@ function grainsOf(index: number) {
   });
 }
 
-/** The daemon's own link, with a key of its own. It answers every job with True, and keeps no ledger on disk. */
+/** The daemon's own link, with a key of its own. It answers every job with True, and keeps no spool. */
 async function simulate(index: number): Promise<void> {
   const id = `sim${index}`;
   const taken = new Set<string>();
@@ -34,24 +34,23 @@ async function simulate(index: number): Promise<void> {
     signal: new AbortController().signal,
     grains: () => grainsOf(index),
     connections: new Connections(),
-    daemon: {
-      handlers: () => ({
-        probe() {},
-        'job.kill'() {},
-        'job.status': ({ jids }) => ({ taken: jids.filter((jid) => taken.has(jid)) }),
-        'job.run'({ jid }) {
-          taken.add(jid);
-          setImmediate(() => upload(link, jid, pong, pong.bytes));
-        },
-      }),
-      async onDuty({ master }) {
-        await master.ask('ready', {});
-        if (arrivals++ === 0) starting.give();
-      },
-    },
   });
   await starting.take();
-  await link.maintain();
+  await link.maintain({
+    handlers: () => ({
+      probe() {},
+      'job.kill'() {},
+      'job.status': ({ jids }) => ({ taken: jids.filter((jid) => taken.has(jid)) }),
+      'job.run'({ jid }) {
+        taken.add(jid);
+        setImmediate(() => upload(link, jid, pong, pong.bytes));
+      },
+    }),
+    async onActive({ master }) {
+      await master.ask('ready', {});
+      if (arrivals++ === 0) starting.give();
+    },
+  });
 }
 
 async function echo(): Promise<void> {

@@ -1,4 +1,4 @@
-import type { Host } from '@brine/agent/daemon';
+import type { SharedServices } from '@brine/agent/daemon';
 import { type Store, Table } from '@brine/cache';
 import { Backoff, type Logger, pause, Secrets } from '@brine/runtime';
 import type { ChangeReport, ChangeRequest, Load, WaitingCommit } from '@brine/sdk';
@@ -40,7 +40,7 @@ export class Commits {
   #timers: AbortController | undefined;
   #closed = false;
 
-  constructor(device: Device, { store, sealer }: Host['spool'], log: Logger) {
+  constructor(device: Device, { store, sealer }: SharedServices['spool'], log: Logger) {
     this.#device = device;
     this.#log = log;
     this.#store = store;

@@ -1,4 +1,5 @@
-import type { Host, JobScope, Proxied } from '@brine/agent/daemon';
+import { EventEmitter } from 'node:events';
+import type { JobScope, ProxiedDevice, SharedServices } from '@brine/agent/daemon';
 import { Table } from '@brine/cache';
 import type { MinionConfig } from '@brine/config';
 import { collectDeviceGrains } from '@brine/grains';
@@ -21,16 +22,15 @@ function grainsFrom({ os_version, serial_number, interface_list, uptime: _, ...s
 
 interface Options {
   config: MinionConfig;
-  spool: Host['spool'];
+  spool: SharedServices['spool'];
   log: Logger;
   driverPool: DriverPool;
   /** Only the process's own id may list others. */
   onIds: ((ids: string[]) => void) | undefined;
-  onNewFacts(): Promise<unknown>;
 }
 
 /** Joins an agent to the device that its pillar describes. */
-export class ProxyMinion implements Proxied {
+export class ProxyMinion extends EventEmitter<{ facts: [] }> implements ProxiedDevice {
   readonly #options: Options;
   readonly #device: Device;
   readonly #commits: Commits;
@@ -44,6 +44,7 @@ export class ProxyMinion implements Proxied {
   #announced: Promise<unknown> = Promise.resolve();
 
   private constructor(options: Options) {
+    super();
     const { config, spool, log } = options;
     this.#options = options;
     this.#fromOptions = config.opts.get('proxy');
@@ -95,7 +96,7 @@ export class ProxyMinion implements Proxied {
     }
   }
 
-  async introduced(): Promise<void> {
+  async firstContact(): Promise<void> {
     await this.#device.attempted();
     await this.#announced;
   }
@@ -123,7 +124,7 @@ export class ProxyMinion implements Proxied {
     if (!(await this.#remember(facts))) return;
     this.#announcing = true;
     try {
-      await this.#options.onNewFacts();
+      await Promise.all(this.listeners('facts').map((listener) => listener()));
     } finally {
       this.#announcing = false;
     }

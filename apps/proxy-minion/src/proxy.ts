@@ -1,4 +1,4 @@
-import { type Host, openHost, type RunningAgent, startAgent } from '@brine/agent/daemon';
+import { openSharedServices, type SharedServices, startAgent } from '@brine/agent/daemon';
 import { type MinionConfig, proxyMinionConfig } from '@brine/config';
 import { createLogger, describeFault, type LogSink, Slots, Turns } from '@brine/runtime';
 import { WorkerPool } from '@brine/runtime/workers';
@@ -10,65 +10,62 @@ const STARTING_AT_ONCE = 8;
 
 type Stop = () => Promise<void>;
 
-async function startMember(
-  host: Host & { driverPool: DriverPool },
+async function startProxyMinion(
+  shared: SharedServices & { driverPool: DriverPool },
   config: MinionConfig,
   sink: LogSink,
   onIds?: (ids: string[]) => void,
 ): Promise<Stop> {
   const named: LogSink = (level, message) => sink(level, `[${config.settings.id}] ${message}`);
-  let agent: Promise<RunningAgent> | undefined;
-  const proxied = await ProxyMinion.open({
+  const device = await ProxyMinion.open({
     config,
-    spool: host.spool,
-    driverPool: host.driverPool,
+    spool: shared.spool,
+    driverPool: shared.driverPool,
     log: createLogger(named),
     onIds,
-    onNewFacts: async () => (await agent)?.refresh({ grains: true, pillar: true }),
   });
-  agent = startAgent(host, config, named, proxied);
-  const running = await agent;
-  return () => running.stop().finally(() => proxied.close());
+  const stop = await startAgent(shared, config, named, device);
+  return () => stop().finally(() => device.close());
 }
 
 /** Starts the proxy minion that `--proxyid` names, and those that its pillar lists. Gives the call that stops them. */
 export async function startProxy(config: MinionConfig, sink: LogSink, workerEntry: URL): Promise<Stop> {
   const onFault = (error: unknown): void => sink('error', describeFault(error));
   const driverPool: DriverPool = new WorkerPool({ entry: workerEntry, size: Number.POSITIVE_INFINITY, onFault });
-  const host = { ...(await openHost(config, sink, workerEntry)), driverPool };
-  const members = new Map<string, Stop>();
+  const shared = { ...(await openSharedServices(config, sink, workerEntry)), driverPool };
+  const served = new Map<string, Stop>();
   const turns = new Turns();
   const starting = new Slots(STARTING_AT_ONCE);
   let wanted = new Set<string>();
   let stopping = false;
 
   async function settle(id: string): Promise<void> {
-    const stop = members.get(id);
+    const stop = served.get(id);
     if (stop && !wanted.has(id)) {
-      members.delete(id);
+      served.delete(id);
       await stop();
       sink('info', `[${id}] No longer served`);
     } else if (!stop) {
       await starting.use(async () => {
-        if (wanted.has(id)) members.set(id, await startMember(host, proxyMinionConfig(config, id), sink));
+        if (wanted.has(id)) served.set(id, await startProxyMinion(shared, proxyMinionConfig(config, id), sink));
       });
     }
   }
 
   function serve(ids: string[]): Promise<unknown> {
-    const concerned = new Set([...wanted, ...members.keys(), ...ids]);
+    const concerned = new Set([...wanted, ...served.keys(), ...ids]);
     wanted = new Set(ids.filter((id) => id !== config.settings.id));
     const each = (id: string): Promise<void> =>
       turns.take(id, () => settle(id)).catch((error) => sink('error', `[${id}] Not served: ${describeFault(error)}`));
     return Promise.all(Array.from(concerned, each));
   }
 
-  const stopOwn = await startMember(host, proxyMinionConfig(config, config.settings.id), sink, (ids) => {
+  const stopOwn = await startProxyMinion(shared, proxyMinionConfig(config, config.settings.id), sink, (ids) => {
     if (!stopping) void serve(ids);
   });
   return async () => {
     stopping = true;
     await Promise.all([stopOwn(), serve([])]);
-    await host.spool.store.close();
+    await shared.spool.store.close();
   };
 }

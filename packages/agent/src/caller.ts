@@ -2,80 +2,97 @@ import { existsSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { type MasterAddress, type MinionConfig, mastersToDial } from '@brine/config';
 import { createContext } from '@brine/execution';
+import { collectGrains } from '@brine/grains';
 import { catalog } from '@brine/modules';
 import type { Call, JobOrder } from '@brine/protocol';
-import { createLogger, guardTemporaryFiles, type LogSink, nextJid, signalGroup } from '@brine/runtime';
+import { createLogger, guardTemporaryFiles, type Logger, type LogSink, nextJid, signalGroup } from '@brine/runtime';
 import { messageOf } from '@brine/value';
+import { Grains } from './grains.ts';
+import { withDefaultReturners } from './jobs/default-returners.ts';
 import { execute, type JobResult } from './jobs/execute.ts';
-import { withUsualReturners } from './jobs/usual-returners.ts';
 import { Connections } from './link/connections.ts';
 import type { MasterLink } from './link/link.ts';
-import { localGitPillar } from './local-git.ts';
-import { Minion } from './minion.ts';
-import type { RunGrains } from './own-grains.ts';
+import { localPillarTask } from './local-sources.ts';
+import { type AutomationAccess, Minion } from './minion.ts';
 import { createUpstream, type LocalPillar, type Upstream } from './upstream.ts';
 
 export { type JobResult, UNKNOWN_FUNCTION } from './jobs/execute.ts';
 
+const daemon = (): Promise<typeof import('./control.ts')> => import('./control.ts');
+
+/** Those of the daemon or, where none runs, the files that it will read. */
+function automationOf(minion: Minion, upstream: Upstream): AutomationAccess {
+  return {
+    ask: async (request) =>
+      (await (await daemon()).askDaemon(minion, 'standing', request)) ??
+      (await import('./automation/offline.ts')).answerOffline(minion, upstream, request),
+    // Where no daemon has ever run, that saves loading the protocol.
+    onStateRun: async (pid, running) =>
+      existsSync(minion.config.settings.sock_dir) && (await daemon()).askDaemon(minion, 'state.run', { pid, running }),
+  };
+}
+
+async function connect(
+  addresses: MasterAddress[],
+  { settings }: MinionConfig,
+  grains: Grains,
+  log: Logger,
+  signal: AbortSignal,
+): Promise<MasterLink> {
+  const { MasterLink } = await import('./link/link.ts');
+  const link = new MasterLink({
+    connections: new Connections(),
+    addresses,
+    settings,
+    log,
+    signal,
+    grains: () => grains.current,
+  });
+  await link.connect();
+  void link.maintain();
+  return link;
+}
+
 /** `salt-call`: one job, on this thread, with a session of its own beside the daemon's. */
 export class Caller {
   readonly #minion: Minion;
+  readonly #link: MasterLink | undefined;
+  readonly #upstream: Upstream;
   readonly #sink: LogSink;
-  readonly #stop = new AbortController();
+  readonly #stop: AbortController;
   readonly #groups = new Set<number>();
-  #link: MasterLink | undefined;
-  #upstream: Upstream | undefined;
 
-  private constructor(minion: Minion, sink: LogSink) {
+  private constructor(minion: Minion, link: MasterLink | undefined, sink: LogSink, stop: AbortController) {
     this.#minion = minion;
+    this.#link = link;
     this.#sink = sink;
+    this.#stop = stop;
+    this.#upstream = createUpstream(minion.config, link, this.#localPillar, minion.log);
   }
 
   /** Throws a Refusal, whose code is the key's state, if the master does not accept the key. */
   static async open(config: MinionConfig, sink: LogSink): Promise<Caller> {
     guardTemporaryFiles(config.settings.data_dir, { lazily: true });
-    const runHere: RunGrains = async (task) =>
-      (await import('@brine/execution/tasks/grains')).addOwnGrains(catalog, task, { log: sink });
-    const caller = new Caller(await Minion.create(config, createLogger(sink), runHere), sink);
+    const log = createLogger(sink);
+    const stop = new AbortController();
+    const grains = await Grains.load({
+      opts: config.opts,
+      log,
+      collect: () => collectGrains(config.opts, log),
+      runOwn: async (task) =>
+        (await import('@brine/execution/tasks/grains')).addOwnGrains(catalog, task, { log: sink }),
+    });
     const masters = mastersToDial(config, 'salt-call');
-    if (masters.length > 0) await caller.#connect(masters);
-    return caller;
+    const link = masters.length > 0 ? await connect(masters, config, grains, log, stop.signal) : undefined;
+    return new Caller(new Minion({ config, log, grains, links: link ? [link] : [] }), link, sink, stop);
   }
 
   async run(calls: Call[], jid = nextJid()): Promise<JobResult & { jid: string }> {
     const minion = this.#minion;
     const { signal } = this.#stop;
-    const localPillar: LocalPillar = async (request) => {
-      const { renderPillar } = await import('@brine/execution/tasks/pillar');
-      const { opts, settings } = minion.config;
-      return renderPillar(
-        catalog,
-        {
-          kind: 'pillar',
-          opts,
-          grains: minion.grains,
-          roots: [...settings.pillar_roots],
-          git: await localGitPillar(settings, minion.log),
-          request,
-        },
-        { log: this.#sink, onGroup },
-      );
-    };
-    const onGroup = (pid: number, running: boolean): void =>
-      void (running ? this.#groups.add(pid) : this.#groups.delete(pid));
-    const upstream = createUpstream(minion.config, this.#link, localPillar, minion.log).forJob({ jid, calls });
-    const daemon = (): Promise<typeof import('./control.ts')> => import('./control.ts');
-    minion.standing = {
-      ask: async (request) =>
-        (await (await daemon()).askDaemon(minion, 'standing', request)) ??
-        (await import('./standing/offline.ts')).answerOffline(minion, upstream, request),
-      // Where no daemon has ever run, that saves loading the protocol.
-      onStateRun: async (pid, running) =>
-        existsSync(minion.config.settings.sock_dir) &&
-        (await daemon()).askDaemon(minion, 'state.run', { pid, running }),
-    };
-    this.#upstream = upstream;
-    const { agent, finish } = minion.serve({ jid, fun: calls[0]?.fun ?? '', signal }, upstream, {
+    const upstream = this.#upstream.forJob({ jid, calls });
+    const access = { upstream, automation: automationOf(minion, upstream) };
+    const { agent, finish } = minion.serve({ jid, fun: calls[0]?.fun ?? '', signal }, access, {
       runningJobs: async () => (await (await daemon()).askDaemon(minion, 'jobs.running', {})) ?? [],
       signalJob: async (other, number) =>
         (await (await daemon()).askDaemon(minion, 'jobs.signal', { jid: other, signal: number })) ?? false,
@@ -89,7 +106,7 @@ export class Caller {
       signal,
       agent,
       files,
-      onGroup,
+      onGroup: this.#onGroup,
       log: this.#sink,
       ...minion.snapshot(upstream),
     });
@@ -113,9 +130,9 @@ export class Caller {
 
   /** After `run`. A failure is logged. */
   async sendToReturners(job: Pick<JobOrder, 'jid' | 'calls' | 'returning'>, result: JobResult): Promise<void> {
-    const order = withUsualReturners(job, this.#minion.config);
-    if (!order.returning?.names.length || !this.#upstream) return;
-    const { sendToReturners } = await import('./jobs/returns.ts');
+    const order = withDefaultReturners(job, this.#minion.config);
+    if (!order.returning?.names.length) return;
+    const { sendToReturners } = await import('./jobs/returners.ts');
     const { runReturnTask } = await import('@brine/execution/tasks/returner');
     const { packResult } = await import('./jobs/upload.ts');
     await sendToReturners(this.#minion, this.#upstream, order, packResult(result), (task) =>
@@ -132,21 +149,15 @@ export class Caller {
     this.#stop.abort();
   }
 
-  async #connect(addresses: MasterAddress[]): Promise<void> {
-    const { MasterLink } = await import('./link/link.ts');
-    const minion = this.#minion;
-    const { settings } = minion.config;
-    const grains = (): Minion['grains'] => minion.grains;
-    this.#link = new MasterLink({
-      connections: new Connections(),
-      addresses,
-      settings,
-      log: minion.log,
-      signal: this.#stop.signal,
-      grains,
-    });
-    await this.#link.connect();
-    minion.links = [this.#link];
-    void this.#link.maintain();
-  }
+  readonly #onGroup = (pid: number, running: boolean): void => {
+    if (running) this.#groups.add(pid);
+    else this.#groups.delete(pid);
+  };
+
+  readonly #localPillar: LocalPillar = async (request) => {
+    const { renderPillar } = await import('@brine/execution/tasks/pillar');
+    const { config, grains, log } = this.#minion;
+    const task = await localPillarTask(config, grains, request, log);
+    return renderPillar(catalog, task, { log: this.#sink, onGroup: this.#onGroup });
+  };
 }

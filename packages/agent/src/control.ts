@@ -14,28 +14,28 @@ import {
 import { describeFault, Refusal } from '@brine/runtime';
 import { messageOf } from '@brine/value';
 import type { JobRunner } from './jobs/runner.ts';
-import type { Minion } from './minion.ts';
-import type { Standing } from './standing/standing.ts';
-import type { Upstream } from './upstream.ts';
+import type { JobAccess, Minion } from './minion.ts';
 
 type ControlApi = typeof controlApi;
 
 /** Lets `salt-call` see and stop the daemon's jobs. A daemon that cannot offer that still runs. */
 export async function serveControl(
-  minion: Minion,
-  runner: JobRunner,
-  standing: Standing,
-  upstream: Upstream,
+  minion: Pick<Minion, 'config' | 'log' | 'refresh'>,
+  runner: Pick<JobRunner, 'list' | 'signal'>,
+  { upstream, automation }: JobAccess,
 ): Promise<Server | undefined> {
   const onFault = (error: unknown): void => minion.log.error(describeFault(error));
   const dispatch = dispatcher(controlApi, {
     'jobs.running': () => runner.list(),
     'jobs.signal': ({ jid, signal }) => runner.signal(jid, signal),
+    // The name is older than the code's, and a daemon may be older than its `salt-call`.
     standing: (request) =>
-      standing.ask(request).catch((error) => {
+      automation.ask(request).catch((error) => {
         throw new Refusal('failed', messageOf(error));
       }),
-    'state.run': ({ pid, running }) => standing.onStateRun(pid, running),
+    'state.run': async ({ pid, running }) => {
+      await automation.onStateRun(pid, running);
+    },
     refresh: (what) => void minion.refresh(upstream, what).catch(onFault),
   });
   try {
@@ -50,7 +50,7 @@ export async function serveControl(
 
 /** `undefined` if no daemon is running. */
 export async function askDaemon<Method extends keyof ControlApi>(
-  minion: Minion,
+  minion: Pick<Minion, 'config' | 'log'>,
   method: Method,
   params: Params<ControlApi, Method>,
 ): Promise<Result<ControlApi, Method> | undefined> {

@@ -1,187 +1,190 @@
-import { constants } from 'node:os';
-import { type MinionConfig, mastersToDial } from '@brine/config';
+import { type MasterAddress, type MinionConfig, mastersToDial } from '@brine/config';
 import { renderPillarIn } from '@brine/execution/tasks/pillar';
+import { collectGrains } from '@brine/grains';
 import { mendEdits } from '@brine/modules';
-import { type Call, fitGrains } from '@brine/protocol';
+import type { Call } from '@brine/protocol';
 import { createLogger, type LogSink, within } from '@brine/runtime';
-import { Dict, messageOf, str } from '@brine/value';
+import { messageOf } from '@brine/value';
+import { Automation } from './automation/automation.ts';
+import type { RunLocalJob } from './automation/section-runner.ts';
+import { runStartupStates } from './automation/startup-states.ts';
 import { serveControl } from './control.ts';
-import { type Host, openHost } from './host.ts';
-import { Courier } from './jobs/courier.ts';
-import { JobDesk, type Returns } from './jobs/desk.ts';
-import { Journals } from './jobs/journal.ts';
-import { Ledger } from './jobs/ledger.ts';
+import { Grains } from './grains.ts';
+import { JobIntake } from './jobs/intake.ts';
+import { JobJournals } from './jobs/journal.ts';
+import { ResultSender } from './jobs/result-sender.ts';
 import { JobRunner } from './jobs/runner.ts';
+import { SpooledJobs } from './jobs/spooled-jobs.ts';
 import type { PackedResult } from './jobs/upload.ts';
-import { withUsualReturners } from './jobs/usual-returners.ts';
 import { Connections } from './link/connections.ts';
-import type { MasterLink } from './link/link.ts';
-import { localGitPillar } from './local-git.ts';
+import type { LinkOptions, MasterLink } from './link/link.ts';
+import { localPillarTask } from './local-sources.ts';
 import { keepMineCurrent } from './mine-updates.ts';
-import { Minion, type Proxied, type Refresh } from './minion.ts';
-import type { RunGrains } from './own-grains.ts';
-import type { Duties } from './standing/duties.ts';
-import { Standing } from './standing/standing.ts';
-import { runStartupStates } from './standing/startup.ts';
+import { type AutomationAccess, Minion, type ProxiedDevice } from './minion.ts';
+import { serveMaster } from './serve-master.ts';
+import { openSharedServices, type SharedServices } from './shared-services.ts';
 import { createUpstream, type LocalPillar, type Upstream } from './upstream.ts';
 
-export { type Host, openHost } from './host.ts';
-export type { JobScope, Proxied } from './minion.ts';
+export type { JobScope, ProxiedDevice } from './minion.ts';
+export { openSharedServices, type SharedServices } from './shared-services.ts';
 
-/** A minion comes online with its pillar, or without it after this long. */
-const FIRST_PILLAR_MS = 5000;
 /** How long a daemon that is stopping waits for its spool and its returners. */
 const SETTLE_MS = 10_000;
 /** How long it then waits for results to be sent. The next start sends the rest. */
 const SEND_MS = 3000;
 
-export interface RunningAgent {
-  refresh(what: Refresh): Promise<void>;
-  /** Lets the running jobs finish first. */
-  stop(): Promise<void>;
+/** Lets the running jobs finish first. */
+type Stop = () => Promise<void>;
+
+/** Starts a minion. `workerEntry` is a module that imports `@brine/agent/worker`. */
+export async function startMinion(config: MinionConfig, sink: LogSink, workerEntry: URL): Promise<Stop> {
+  const shared = await openSharedServices(config, sink, workerEntry);
+  const stop = await startAgent(shared, config, sink);
+  return () => stop().finally(() => shared.spool.store.close());
 }
 
-/** Starts a minion, and gives the call that stops it. `workerEntry` is a module that imports `@brine/agent/worker`. */
-export async function startMinion(config: MinionConfig, sink: LogSink, workerEntry: URL): Promise<() => Promise<void>> {
-  const host = await openHost(config, sink, workerEntry);
-  const agent = await startAgent(host, config, sink);
-  return () => agent.stop().finally(() => host.spool.store.close());
+/** One for each master or, under `master_type: failover`, one for them all. None is dialled yet. */
+async function createLinks(masters: MasterAddress[], options: Omit<LinkOptions, 'addresses'>): Promise<MasterLink[]> {
+  if (masters.length === 0) return [];
+  const { MasterLink } = await import('./link/link.ts');
+  const groups = options.settings.master_type === 'failover' ? [masters] : masters.map((one) => [one]);
+  return groups.map((addresses) => new MasterLink({ ...options, addresses }));
 }
 
-/** Starts one of the minions of a process: the machine's own or, with `proxied`, a proxy minion. */
+/** Starts one of the minions of a process: the machine's own or, with `device`, a proxy minion. */
 export async function startAgent(
-  host: Host,
+  shared: SharedServices,
   config: MinionConfig,
   sink: LogSink,
-  proxied?: Proxied,
-): Promise<RunningAgent> {
-  const { settings } = config;
+  device?: ProxiedDevice,
+): Promise<Stop> {
+  const { opts, settings } = config;
   const log = createLogger(sink);
   const stopping = new AbortController();
   const stopped = new AbortController();
-  const runGrains: RunGrains = async (task) =>
-    (await import('@brine/execution/tasks/grains')).addOwnGrainsIn(host.grainsPool, task, sink);
-  const minion = await Minion.create(config, log, runGrains, proxied);
-  const { ledger, left } = await Ledger.open(host.spool, proxied ? `${settings.id}/` : '', settings.spool_max_bytes);
-  mendEdits({ opts: config.opts, log });
-  const runner = new JobRunner(minion, sink, host.jobPool);
 
+  const grains = await Grains.load({
+    opts,
+    log,
+    collect: () => device?.collectGrains() ?? collectGrains(opts, log),
+    runOwn: async (task) =>
+      (await import('@brine/execution/tasks/grains')).addOwnGrainsIn(shared.grainsPool, task, sink),
+  });
+  const prefix = device ? `${settings.id}/` : '';
+  const { jobs: spooled, unreported } = await SpooledJobs.open(shared.spool, prefix, settings.spool_max_bytes);
+  mendEdits({ opts, log });
+
+  // Where files and pillar come from.
+  const masters = mastersToDial(config, 'daemon');
+  const hasMaster = masters.length > 0;
+  const connections = new Connections(masters.length);
+  const links = await createLinks(masters, {
+    settings,
+    log,
+    connections,
+    signal: stopped.signal,
+    grains: () => grains.current,
+    trusted: shared.keys,
+  });
   const localPillar: LocalPillar = async (request) =>
-    renderPillarIn(
-      host.pillarPool,
-      {
-        kind: 'pillar',
-        opts: config.opts,
-        grains: minion.grains,
-        roots: [...settings.pillar_roots],
-        git: await localGitPillar(settings, log),
-        request,
-      },
-      sink,
-    );
+    renderPillarIn(shared.pillarPool, await localPillarTask(config, grains.current, request, log), sink);
+  const upstreams = links.map((link) => createUpstream(config, link, localPillar, log));
+  const fallback = upstreams[0] ?? createUpstream(config, undefined, localPillar, log);
+  const reachable = (): Upstream => upstreams.find(({ link }) => link?.connection) ?? fallback;
 
+  const minion = new Minion({ config, log, grains, links, device });
+  device?.on('facts', () => minion.refresh(reachable(), { grains: true, pillar: true }));
+
+  // The way of a job.
+  const runner = new JobRunner(minion, sink, shared.jobPool);
+  const sender = new ResultSender(connections, spooled, log);
+  const intake = new JobIntake({
+    spooled,
+    journals: new JobJournals(settings.data_dir, shared.spool.sealer),
+    runner,
+    sender,
+    log,
+    stopping: stopping.signal,
+    async sendToReturners(order, upstream, result) {
+      const { sendToReturners } = await import('./jobs/returners.ts');
+      await sendToReturners(minion, upstream, order, result, (task) =>
+        shared.returnerPool.send(task, result.size, sink),
+      );
+    },
+  });
+  intake.recover(unreported);
+
+  // What the minion does unasked.
+  const ownTarget = { target: settings.id, targetType: 'glob' };
+  const localJobs =
+    (automation: AutomationAccess): RunLocalJob =>
+    (order, report) =>
+      intake.runLocal({ ...order, ...ownTarget }, { upstream: reachable(), automation }, report && hasMaster);
+  const automation = new Automation({
+    minion,
+    upstream: reachable,
+    start: {
+      async schedule(automation) {
+        const { startSchedule } = await import('./automation/schedule.ts');
+        return startSchedule(minion, localJobs(automation), stopping.signal);
+      },
+      async beacons(automation) {
+        const { Beacons } = await import('./automation/beacons.ts');
+        return new Beacons({
+          minion,
+          log,
+          sink,
+          connections,
+          hasMaster,
+          pool: shared.beaconPool,
+          signal: stopping.signal,
+          access: () => ({ upstream: reachable(), automation }),
+        });
+      },
+    },
+  });
   const startMine = (upstream: Upstream, signal: AbortSignal): void => {
     const run = async (call: Call): Promise<PackedResult> => {
-      await proxied?.introduced();
-      return desk.runOwn({ calls: [call], user: 'mine', target: settings.id, targetType: 'glob' }, upstream, false);
+      await device?.firstContact();
+      return intake.runLocal({ calls: [call], user: 'mine', ...ownTarget }, { upstream, automation }, false);
     };
     void keepMineCurrent(minion, upstream, run, signal);
   };
-
-  const upstreams: Upstream[] = [];
-  const masters = mastersToDial(config, 'daemon');
-  const connections = new Connections(masters.length);
-  const connect = async (): Promise<MasterLink[]> => {
-    const { MasterLink } = await import('./link/link.ts');
-    const groups = settings.master_type === 'failover' ? [masters] : masters.map((one) => [one]);
-    return groups.map((addresses) => {
-      const link = new MasterLink({
-        addresses,
-        settings,
-        log,
-        signal: stopped.signal,
-        grains: () => minion.grains,
-        connections,
-        trusted: host.keys,
-        daemon: {
-          handlers: (store) => ({
-            probe: () => {},
-            'job.run': (order) => desk.accept(store, withUsualReturners(order, config), upstream),
-            'job.status': async ({ jids }) => ({ taken: await desk.taken(store, jids) }),
-            'job.kill': async ({ jid }) => void (await runner.signal(jid, constants.signals.SIGKILL)),
-          }),
-          async onDuty({ master, session }) {
-            const pillar = minion.currentPillar(upstream).catch((error) => log.error(messageOf(error)));
-            await within(
-              FIRST_PILLAR_MS,
-              pillar.then(() => proxied?.introduced()),
-            );
-            const shown = [...minion.grains].filter(([name]) => settings.start_event_grains.includes(str(name)));
-            const grains = settings.start_event_grains.length > 0 ? fitGrains(new Dict(shown)).grains : undefined;
-            await master.ask('ready', { grains, legacy: settings.enable_legacy_startup_events });
-            const offDuty = new AbortController();
-            void session.closed.then(() => offDuty.abort());
-            startMine(upstream, AbortSignal.any([offDuty.signal, stopping.signal]));
-            beginOnce();
-          },
-        },
-      });
-      const upstream = createUpstream(config, link, localPillar, log);
-      upstreams.push(upstream);
-      return link;
-    });
+  let areStartupStatesDue = Boolean(settings.startup_states);
+  const runStartupStatesOnce = (): void => {
+    if (areStartupStatesDue && !stopping.signal.aborted) void runStartupStates(minion, localJobs(automation));
+    areStartupStatesDue = false;
   };
-  minion.links = masters.length > 0 ? await connect() : [];
 
-  const courier = new Courier(connections, ledger, log);
-  const returns: Returns = async (order, upstream, result) =>
-    (await import('./jobs/returns.ts')).sendToReturners(minion, upstream, order, result, (task) =>
-      host.returnPool.send(task, result.size, sink),
+  // All is built, and jobs may come.
+  for (const upstream of upstreams) {
+    const onReady = (disconnected: AbortSignal): void => {
+      startMine(upstream, AbortSignal.any([disconnected, stopping.signal]));
+      runStartupStatesOnce();
+    };
+    void upstream.link?.maintain(
+      serveMaster({ minion, intake, runner, device, access: { upstream, automation }, onReady }),
     );
-  const journals = new Journals(settings.data_dir, host.spool.sealer);
-  const desk = new JobDesk({ ledger, journals, runner, courier, returns, log, stopping: stopping.signal });
-  desk.recover(left);
-  for (const link of minion.links) void link.maintain();
-
-  const fallback = upstreams[0] ?? createUpstream(config, undefined, localPillar, log);
-  const reachable = (): Upstream => upstreams.find(({ link }) => link?.connection) ?? fallback;
-  const duties: Duties = {
-    beaconPool: host.beaconPool,
-    minion,
-    sink,
-    connections,
-    signal: stopping.signal,
-    upstream: reachable,
-    run: (order, report) =>
-      desk.runOwn({ ...order, target: settings.id, targetType: 'glob' }, reachable(), report && upstreams.length > 0),
-  };
-  const standing = new Standing(duties);
-  minion.standing = standing;
-  let begun = false;
-  const beginOnce = (): void => {
-    if (!begun && settings.startup_states && !stopping.signal.aborted) void runStartupStates(duties);
-    begun = true;
-  };
-  if (upstreams.length === 0 || settings.file_client === 'local') {
+  }
+  if (!hasMaster || settings.file_client === 'local') {
     // It may hold a schedule or beacons, and no master is needed for it.
     void minion.currentPillar(fallback).catch((error) => log.error(messageOf(error)));
-    beginOnce();
+    runStartupStatesOnce();
   }
-  if (upstreams.length === 0) startMine(fallback, stopping.signal);
-  const control = proxied ? undefined : await serveControl(minion, runner, standing, fallback);
-  log.info(`The minion ${settings.id} is running${minion.links.length > 0 ? '' : ' without a master'}`);
+  if (!hasMaster) startMine(fallback, stopping.signal);
+  const control = device ? undefined : await serveControl(minion, runner, { upstream: fallback, automation });
+  log.info(`The minion ${settings.id} is running${hasMaster ? '' : ' without a master'}`);
 
-  const stop = async (): Promise<void> => {
+  return async () => {
     stopping.abort();
-    await within(SETTLE_MS, desk.settled());
+    await within(SETTLE_MS, intake.settled());
     // The link stays up, as a run needs its files.
     if (runner.jobs.length > 0) {
       await (await import('./jobs/drain.ts')).drain(runner, log);
-      await within(SETTLE_MS, desk.settled());
+      await within(SETTLE_MS, intake.settled());
     }
-    await within(SEND_MS, courier.sent());
+    await within(SEND_MS, sender.sent());
     stopped.abort();
     control?.close();
   };
-  return { stop, refresh: (what) => minion.refresh(reachable(), what) };
 }

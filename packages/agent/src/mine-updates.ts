@@ -10,7 +10,7 @@ const FIRST_RETRY_MS = 2000;
 
 /** Runs `mine.update` now and then every `mine_interval`, or sooner after a failure, until the signal aborts. */
 export async function keepMineCurrent(
-  minion: Minion,
+  minion: Pick<Minion, 'config' | 'log' | 'currentPillar'>,
   upstream: Upstream,
   run: (call: Call) => Promise<PackedResult>,
   signal: AbortSignal,

@@ -1,10 +1,10 @@
+import { EventEmitter } from 'node:events';
 import type { MinionConfig } from '@brine/config';
-import { collectGrains } from '@brine/grains';
 import { type Logger, SecretNames, Secrets, Turns, within } from '@brine/runtime';
-import type { Agent, AskDevice, CompiledPillar, PillarRequest, StandingOrders, StandingRequest } from '@brine/sdk';
-import { Dict, deepCopy, messageOf } from '@brine/value';
+import type { Agent, AskDevice, AutomationEntries, AutomationRequest, CompiledPillar, PillarRequest } from '@brine/sdk';
+import { type Dict, deepCopy, messageOf } from '@brine/value';
+import type { Grains } from './grains.ts';
 import type { MasterLink } from './link/link.ts';
-import { type RunGrains, withOwnGrains } from './own-grains.ts';
 import { StateLock } from './state-lock.ts';
 import type { Upstream } from './upstream.ts';
 
@@ -30,50 +30,63 @@ export interface JobScope {
 }
 
 /** What a proxy minion stands for, in the place of the machine that it runs on. */
-export interface Proxied {
+export interface ProxiedDevice {
   collectGrains(): Promise<Dict>;
   /** Told of the pillar after each refresh. */
   configure(pillar: Dict): void;
   /** Resolves when the first attempt to reach the device has ended, and its grains are known. */
-  introduced(): Promise<unknown>;
+  firstContact(): Promise<unknown>;
   serve(job: JobScope): AskDevice;
+  /** The device's facts have changed. It waits for the listener. */
+  on(event: 'facts', listener: () => Promise<void>): unknown;
 }
 
-/** What a minion knows between jobs: its grains and, in memory only, its pillar. */
-export class Minion {
+/** The schedule and the beacons, as a job reaches them. */
+export interface AutomationAccess {
+  ask(request: AutomationRequest): Promise<AutomationEntries>;
+  /** A state run in that process begins or ends. */
+  onStateRun(pid: number, running: boolean): Promise<unknown>;
+}
+
+/** What whoever starts a job lets it reach. */
+export interface JobAccess {
+  upstream: Upstream;
+  automation: AutomationAccess;
+}
+
+interface Needs {
+  config: MinionConfig;
+  log: Logger;
+  grains: Pick<Grains, 'current' | 'reload'>;
+  links: readonly Pick<MasterLink, 'reportGrains'>[];
+  device?: Pick<ProxiedDevice, 'configure' | 'serve'> | undefined;
+}
+
+/** What a minion knows between jobs: its grains and, in memory only, its pillar. It emits each refreshed pillar. */
+export class Minion extends EventEmitter<{ pillar: [CompiledPillar] }> {
   readonly config: MinionConfig;
   readonly log: Logger;
-  grains = new Dict();
-  /** Told whenever the grains change. */
-  links: readonly MasterLink[] = [];
-  /** Told of the pillar after each refresh. */
-  readonly pillarListeners: ((pillar: CompiledPillar) => void)[] = [];
-  /** The way to the schedule and the beacons. */
-  standing?: {
-    ask(request: StandingRequest): Promise<StandingOrders>;
-    onStateRun(pid: number, running: boolean): Promise<unknown>;
-  };
 
-  readonly #proxied: Proxied | undefined;
-  readonly #runGrains: RunGrains;
+  readonly #grains: Needs['grains'];
+  readonly #links: Needs['links'];
+  readonly #device: Needs['device'];
   readonly #stateLock: StateLock;
   readonly #refreshes = new Turns();
   #pillar: CompiledPillar | undefined;
   #secrets = new Secrets();
 
-  private constructor(config: MinionConfig, log: Logger, run: RunGrains, proxied: Proxied | undefined) {
-    this.#runGrains = run;
+  constructor({ config, log, grains, links, device }: Needs) {
+    super();
     this.config = config;
     this.log = log;
-    this.#proxied = proxied;
-    if (proxied) this.pillarListeners.push((pillar) => proxied.configure(pillar.data));
+    this.#grains = grains;
+    this.#links = links;
+    this.#device = device;
     this.#stateLock = new StateLock(config.settings.data_dir);
   }
 
-  static async create(config: MinionConfig, log: Logger, run: RunGrains, proxied?: Proxied): Promise<Minion> {
-    const minion = new Minion(config, log, run, proxied);
-    await minion.#loadGrains();
-    return minion;
+  get grains(): Dict {
+    return this.#grains.current;
   }
 
   /** A job's own copies of the options and grains, and the secrets to keep out of its log. */
@@ -104,19 +117,19 @@ export class Minion {
   /** The services of one job, and the call that ends them. */
   serve(
     job: JobScope,
-    upstream: Upstream,
+    { upstream, automation }: JobAccess,
     { onRefreshed, pid, ...control }: JobControl,
   ): { agent: Agent; finish(): Promise<void> } {
     const ended = new AbortController();
     let lock: ReturnType<StateLock['take']> | undefined;
     const refresh = async (what: Refresh): Promise<void> => {
-      upstream.dropAhead?.();
+      upstream.dropPrefetched?.();
       await this.refresh(upstream, what);
       await onRefreshed?.(what);
     };
     const agent: Agent = {
       ...control,
-      standing: this.standing?.ask.bind(this.standing),
+      automation: (request) => automation.ask(request),
       askDevice: this.#deviceFor(job, upstream),
       refreshPillar: () => refresh({ grains: false, pillar: true }),
       currentPillar: () => this.currentPillar(upstream),
@@ -126,10 +139,10 @@ export class Minion {
         return deepCopy(this.grains);
       },
       lockStateRun: async (queue) => {
-        if (queue) upstream.dropAhead?.();
+        if (queue) upstream.dropPrefetched?.();
         const run = { jid: job.jid, fun: job.fun, pid, queue, runningJobs: control.runningJobs };
         lock ??= this.#stateLock.take(run, AbortSignal.any([job.signal, ended.signal])).then(async (held) => {
-          await this.#announceStateRun(true);
+          await this.#announceStateRun(automation, true);
           return held;
         });
         await lock;
@@ -151,22 +164,22 @@ export class Minion {
       ended.abort();
       // A failure to take the lock has already reached the job.
       await lock.then(
-        (held) => this.#announceStateRun(false).then(() => held.release()),
+        (held) => this.#announceStateRun(automation, false).then(() => held.release()),
         () => {},
       );
     };
     return { agent, finish };
   }
 
-  async #announceStateRun(running: boolean): Promise<void> {
-    const told = this.standing?.onStateRun(process.pid, running).catch((error) => {
+  async #announceStateRun(automation: AutomationAccess, running: boolean): Promise<void> {
+    const told = automation.onStateRun(process.pid, running).catch((error) => {
       this.log.warning(`The beacons do not know of this state run: ${messageOf(error)}`);
     });
-    if (told) await within(BEACONS_MS, told);
+    await within(BEACONS_MS, told);
   }
 
   #deviceFor(job: JobScope, upstream: Upstream): AskDevice | undefined {
-    const ask = this.#proxied?.serve(job);
+    const ask = this.#device?.serve(job);
     // The pillar says what the device is, so a pillar that fails is the reason why it is out of reach.
     return ask && ((name, ...args) => this.currentPillar(upstream).then(() => ask(name, ...args)));
   }
@@ -189,15 +202,13 @@ export class Minion {
     this.#pillar = await this.#compilePillar(upstream, {});
     this.#secrets = new Secrets(this.#pillar.secrets, new SecretNames(this.#options(upstream)));
     this.#secrets.addNamed(this.#pillar.data);
-    for (const listener of this.pillarListeners) listener(this.#pillar);
+    this.#device?.configure(this.#pillar.data);
+    this.emit('pillar', this.#pillar);
     return this.#pillar;
   }
 
   async #loadGrains(): Promise<void> {
-    const { opts } = this.config;
-    const found = await (this.#proxied?.collectGrains() ?? collectGrains(opts, this.log));
-    const grains = await withOwnGrains(opts, found, this.log, this.#runGrains);
-    this.grains = grains;
-    await Promise.all(this.links.map((link) => link.reportGrains()));
+    await this.#grains.reload();
+    await Promise.all(this.#links.map((link) => link.reportGrains()));
   }
 }

@@ -4,10 +4,10 @@ import type { Applied, JobOrder } from '@brine/protocol';
 import { type Logger, Refusal } from '@brine/runtime';
 import { type AskMaster, type CompiledPillar, isStateRun, type PillarRequest, traitsOf } from '@brine/sdk';
 import { Dict } from '@brine/value';
-import { isSamePillar } from './link/ahead.ts';
 import type { MasterLink } from './link/link.ts';
+import { isSamePillar } from './link/prefetch.ts';
 import { type JobFiles, RemoteFiles } from './link/remote-files.ts';
-import { localGitfs } from './local-git.ts';
+import { localGitfs } from './local-sources.ts';
 
 /** Where a job's files and pillar come from: a master, or this machine's own roots. */
 export interface Upstream {
@@ -19,10 +19,10 @@ export interface Upstream {
   ask: AskMaster;
   /** What the master's operator set for all state runs. */
   options(): Dict;
-  /** The same for one job, which gets what the master sent ahead for it. */
+  /** The same for one job, which gets what the master sent unasked for it. */
   forJob(job: Pick<JobOrder, 'jid' | 'calls'>): Upstream;
-  /** For a job that has to wait or has changed its grains: what was sent ahead may be out of date. */
-  dropAhead?(): void;
+  /** For a job that has to wait or has changed its grains: what was sent unasked may be out of date. */
+  dropPrefetched?(): void;
   /** For a state job that has ended: what it read from git, if anything. */
   applied?(): Applied | undefined;
 }
@@ -58,12 +58,12 @@ export function createUpstream(
       if (!job.calls.some(({ fun }) => traitsOf(fun).compilesStates)) return upstream;
       let files: JobFiles | undefined;
       let commits: string[] | undefined;
-      let ahead = link.ahead.get(job) ?? {};
+      let prefetched = link.prefetched.get(job) ?? {};
       let isFirstPillar = true;
       return {
         ...upstream,
         files() {
-          files = remote.view(isStateRun(job.calls) ? { ahead: () => ahead.files } : undefined);
+          files = remote.view(isStateRun(job.calls) ? { prefetched: () => prefetched.files } : undefined);
           return files;
         },
         applied() {
@@ -75,14 +75,17 @@ export function createUpstream(
           if (!isFirstPillar) return upstream.pillar(request, usual);
           isFirstPillar = false;
           const asked = { ...request, usual, jid: job.jid };
-          const sent = ahead.pillar && isSamePillar(ahead.pillar.asked, asked) ? await ahead.pillar.sent : undefined;
+          const sent =
+            prefetched.pillar && isSamePillar(prefetched.pillar.asked, asked)
+              ? await prefetched.pillar.sent
+              : undefined;
           if (sent instanceof Refusal) throw sent;
           const compiled = sent ?? (await link.ask('pillar.compile', asked));
           commits = compiled.commits;
           return compiled;
         },
-        dropAhead() {
-          ahead = {};
+        dropPrefetched() {
+          prefetched = {};
         },
       };
     },

@@ -57,7 +57,7 @@ serveTasks<Task, JobServices & OfferedToTasks & ResidentServices>(async (task, m
       return runReturnTask(catalog, task, (...line) => main.tell('log', ...line));
     }
     case 'beacon':
-      return (await import('./standing/own-beacon.ts')).serveBeacon(task, main);
+      return (await import('./automation/own-beacon.ts')).serveBeacon(task, main);
     case 'driver':
       return (await import('@brine/extensions/driver')).serveDriver(task, main);
   }

@@ -2,13 +2,13 @@ import type { Options } from '@brine/config/view';
 import type { FileSource } from '@brine/files';
 import type { Logger, ProcessOptions, ProcessResult, Secrets } from '@brine/runtime';
 import type { Dict, Plain, PlainRecord, Value } from '@brine/value';
+import type { AutomationEntries, AutomationRequest } from './automation.ts';
 import type { ExecutionFunction, Module, StateFunction } from './define.ts';
 import type { AskDevice } from './device.ts';
 import type { Extensions } from './extensions.ts';
 import type { AskMaster } from './master-calls.ts';
 import type { OnMaster } from './on-master.ts';
 import type { JobRecord, LongText } from './records.ts';
-import type { StandingOrders, StandingRequest } from './standing.ts';
 
 export interface PillarRequest {
   saltenv?: string | undefined;
@@ -67,7 +67,7 @@ export interface Agent {
   /** Only what runs on the master has it. */
   onMaster?: OnMaster | undefined;
   /** Reads or changes the schedule or the beacons. Only a minion has it. */
-  standing?(request: StandingRequest): Promise<StandingOrders>;
+  automation?(request: AutomationRequest): Promise<AutomationEntries>;
   /** Only a proxy minion has it. */
   askDevice?: AskDevice | undefined;
 }

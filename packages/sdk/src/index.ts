@@ -1,4 +1,5 @@
 export { type Options, optionsOf } from '@brine/config/view';
+export type * from './automation.ts';
 export { bindArguments, noteArguments } from './bind.ts';
 export { runChecked } from './commands.ts';
 export type * from './context.ts';
@@ -23,5 +24,4 @@ export type * from './on-master.ts';
 export { type Args, Param, type Params, param } from './params.ts';
 export * from './plans.ts';
 export type * from './records.ts';
-export type * from './standing.ts';
 export { type Traits, withTraits } from './traits.ts';

@@ -4,7 +4,7 @@ import { Secrets } from '@brine/runtime';
 import type { JobRecord, LongText, OutputStream, RecordedState } from '@brine/sdk';
 import { Dict, dict, type PlainRecord, type Value } from '@brine/value';
 import { type JobResult, secretsOf, setResultOf } from './execute.ts';
-import type { Journal } from './journal.ts';
+import type { JobJournal } from './journal.ts';
 
 /** So much of an interrupted state's output is shown, from its end. */
 const TAIL_BYTES = 256 * 1024;
@@ -41,7 +41,7 @@ const entryFor = ({ name, id, sls }: RecordedState, number: number, fields: Plai
 const textOf = (bytes: Buffer): string => bytes.toString().trimEnd();
 
 /** What one function of a job had done, from its records. */
-class Progress {
+class PartialResult {
   readonly #planned: RecordedState[] = [];
   readonly #results = new Dict();
   readonly #open = new Map<string, OpenState>();
@@ -140,14 +140,14 @@ export interface CutOff {
 
 /** The result of a job that did not reach its end, or `undefined` if it has recorded nothing. */
 export async function resultSoFar(
-  journal: Pick<Journal, 'records'>,
+  journal: Pick<JobJournal, 'records'>,
   { calls, cause, retcode, streams }: CutOff,
 ): Promise<JobResult | undefined> {
   const heldBytes = streams && calls.length === 1 ? HELD_BYTES : Number.POSITIVE_INFINITY;
   const secrets: string[] = [];
   const returned: Value[] = [];
   const longTexts: LongText[] = [];
-  let progress = new Progress(heldBytes);
+  let partial = new PartialResult(heldBytes);
   const records = journal.records();
   let next = await records.next();
   for (; !next.done; next = await records.next()) {
@@ -156,14 +156,14 @@ export async function resultSoFar(
     else if (record.kind === 'long') longTexts.push(record.text);
     else if (record.kind === 'returned') {
       returned.push(record.value);
-      progress = new Progress(heldBytes);
-    } else progress.add(record);
+      partial = new PartialResult(heldBytes);
+    } else partial.add(record);
   }
-  if (progress.isEmpty && returned.length === 0) return undefined;
+  if (partial.isEmpty && returned.length === 0) return undefined;
 
   const known = secretsOf(calls, new Secrets(secrets));
-  const { isStateRun } = progress;
-  const value = isStateRun ? progress.states(cause, next.value) : progress.output(cause, next.value, longTexts);
+  const { isStateRun } = partial;
+  const value = isStateRun ? partial.states(cause, next.value) : partial.output(cause, next.value, longTexts);
   if (calls.length === 1)
     return { value, retcode, ...known, longTexts, outputter: isStateRun ? 'highstate' : undefined };
   const values = new Dict();

@@ -27,7 +27,7 @@ import { CodecError, pack, unpack } from '@brine/value/codec';
 // again, which is all that a killed process needs. Syncs, which only a power cut needs, follow in the background.
 
 const FORMAT_VERSION = 1;
-const PLACE = 'journal';
+const SEAL_LABEL = 'journal';
 const SYNC_EVERY_MS = 1000;
 /** A journal leaves this much of the disk free, so that it does not use up the spool's reserve. */
 const SPARED_BYTES = 16 * 2 ** 20;
@@ -43,7 +43,7 @@ interface Header {
 }
 
 /** All that a thread needs to write a journal. */
-export interface JournalPlace {
+export interface JournalFile {
   path: string;
   key: Uint8Array;
   header: Uint8Array;
@@ -65,9 +65,9 @@ function remove(path: string): void {
 
 /** For the thread that runs the job. A job that records nothing makes no file. */
 export class JournalWriter {
-  readonly #place: JournalPlace;
+  readonly #target: JournalFile;
   readonly #vault: Vault;
-  #file: number | undefined;
+  #descriptor: number | undefined;
   readonly #pending: JobRecord[] = [];
   #flushing: NodeJS.Immediate | undefined;
   #size = 0;
@@ -76,9 +76,9 @@ export class JournalWriter {
   #timer: NodeJS.Timeout | undefined;
   #synced: Promise<unknown> | undefined;
 
-  constructor(place: JournalPlace) {
-    this.#place = place;
-    this.#vault = new Vault(place.key);
+  constructor(file: JournalFile) {
+    this.#target = file;
+    this.#vault = new Vault(file.key);
   }
 
   readonly record = (record: JobRecord): number | undefined => {
@@ -97,10 +97,10 @@ export class JournalWriter {
   #flush(): number | undefined {
     if (this.#pending.length === 0) return undefined;
     try {
-      const bytes = frame(this.#vault.seal(PLACE, pack(this.#pending.splice(0))));
-      this.#file ??= this.#create();
+      const bytes = frame(this.#vault.seal(SEAL_LABEL, pack(this.#pending.splice(0))));
+      this.#descriptor ??= this.#create();
       if (this.#hasRoomFor(bytes.length)) {
-        writeFileSync(this.#file, bytes);
+        writeFileSync(this.#descriptor, bytes);
         this.#timer ??= setTimeout(() => this.#sync(), SYNC_EVERY_MS).unref();
         this.#size += bytes.length;
         return this.#size - bytes.length;
@@ -114,9 +114,9 @@ export class JournalWriter {
 
   close(): void {
     this.#flush();
-    const file = this.#file;
+    const file = this.#descriptor;
     this.#isOpen = false;
-    this.#file = undefined;
+    this.#descriptor = undefined;
     clearTimeout(this.#timer);
     if (file === undefined) return;
     if (this.#synced) void this.#synced.then(() => closeSync(file));
@@ -124,26 +124,26 @@ export class JournalWriter {
   }
 
   #create(): number {
-    const { path, header } = this.#place;
+    const { path, header } = this.#target;
     makePrivateFolder(dirname(path));
-    this.#file = openSync(path, 'w', 0o600);
+    this.#descriptor = openSync(path, 'w', 0o600);
     const first = frame(header);
-    writeFileSync(this.#file, first);
+    writeFileSync(this.#descriptor, first);
     this.#size = first.length;
-    return this.#file;
+    return this.#descriptor;
   }
 
   #hasRoomFor(size: number): boolean {
     this.#allowance -= size;
     if (this.#allowance >= 0) return true;
-    const { bavail, bsize } = statfsSync(this.#place.path);
+    const { bavail, bsize } = statfsSync(this.#target.path);
     this.#allowance = Math.min(BYTES_PER_TURN, bavail * bsize - SPARED_BYTES - size);
     return this.#allowance >= 0;
   }
 
   #giveUp(): void {
     try {
-      if (this.#file !== undefined) fchmodSync(this.#file, INCOMPLETE_MODE);
+      if (this.#descriptor !== undefined) fchmodSync(this.#descriptor, INCOMPLETE_MODE);
     } catch {
       // The disk has turned read-only, and the job must still run.
     }
@@ -151,8 +151,8 @@ export class JournalWriter {
   }
 
   #sync(): void {
-    const file = this.#file as number;
-    const before = this.#synced ?? syncFolder(dirname(this.#place.path));
+    const file = this.#descriptor as number;
+    const before = this.#synced ?? syncFolder(dirname(this.#target.path));
     this.#timer = undefined;
     // Whether the disk works is for the spool to find out, when it stores the result.
     this.#synced = before.then(() => promisify(fdatasync)(file)).catch(() => {});
@@ -160,15 +160,15 @@ export class JournalWriter {
 }
 
 /** One job's journal, as the main thread sees it. */
-export interface Journal {
-  place: JournalPlace;
+export interface JobJournal {
+  file: JournalFile;
   /** Up to the first that is torn or damaged. Returns whether those are all that the job has made. */
   records(from?: number): AsyncGenerator<JobRecord, boolean>;
   remove(): void;
 }
 
 /** The journals of one minion's running jobs. */
-export class Journals {
+export class JobJournals {
   readonly #folder: string;
   readonly #sealer: Sealer;
   readonly #key = randomBytes(32);
@@ -179,20 +179,20 @@ export class Journals {
     const header: Header = { version: FORMAT_VERSION, key: this.#key, boot: this.#boot };
     this.#folder = join(dataDir, 'journals');
     this.#sealer = sealer;
-    this.#header = sealer.seal(PLACE, pack(header));
+    this.#header = sealer.seal(SEAL_LABEL, pack(header));
   }
 
-  of({ store = '', jid }: { store?: string | undefined; jid: string }): Journal {
+  of({ store = '', jid }: { store?: string | undefined; jid: string }): JobJournal {
     const path = join(this.#folder, `${jid}-${hashBytes(store).slice(0, 8)}`);
     return {
-      place: { path, key: this.#key, header: this.#header },
+      file: { path, key: this.#key, header: this.#header },
       records: (from) => this.#read(path, from),
       remove: () => remove(path),
     };
   }
 
-  keepOnly(journals: Journal[]): void {
-    const kept = new Set(journals.map(({ place }) => place.path));
+  keepOnly(journals: JobJournal[]): void {
+    const kept = new Set(journals.map(({ file }) => file.path));
     for (const name of unlessMissingSync(() => readdirSync(this.#folder)) ?? []) {
       if (!kept.has(join(this.#folder, name))) remove(join(this.#folder, name));
     }
@@ -205,11 +205,11 @@ export class Journals {
       const { size, mode } = fstatSync(file);
       const first = await framesIn(file, 0, size).next();
       if (first.done) return false;
-      const header = unpack(this.#sealer.open(PLACE, first.value)) as Header;
+      const header = unpack(this.#sealer.open(SEAL_LABEL, first.value)) as Header;
       if (header.version !== FORMAT_VERSION) return false;
       const vault = new Vault(header.key);
       for await (const sealed of framesIn(file, from ?? 4 + first.value.length, size))
-        yield* unpack(vault.open(PLACE, sealed)) as JobRecord[];
+        yield* unpack(vault.open(SEAL_LABEL, sealed)) as JobRecord[];
       return header.boot === this.#boot && (mode & 0o777) !== INCOMPLETE_MODE;
     } catch (error) {
       if (error instanceof CryptoError) return false;

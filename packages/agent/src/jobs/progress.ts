@@ -5,7 +5,7 @@ const EVERY_MS = 200;
 const SKIPPED = Buffer.from('\n[more output than can be followed; the result will have all of it]\n');
 
 /** Tells the master what a job is doing, a few times a second at most. Nothing is lost if a notice is. */
-export class Progress {
+export class ProgressReporter {
   readonly #link: MasterLink | undefined;
   readonly #jid: string;
   #step: string | undefined;

@@ -7,13 +7,13 @@ import { Interruption, type LogSink, Refusal, type Secrets, Slots, signalGroup }
 import type { WorkerPool } from '@brine/runtime/workers';
 import { type Agent, type ExecutionFunction, maskCall, type RunningJob, saltForm, traitsOf } from '@brine/sdk';
 import { type Dict, messageOf } from '@brine/value';
-import type { Minion } from '../minion.ts';
+import type { JobAccess, Minion } from '../minion.ts';
 import type { Upstream } from '../upstream.ts';
 import { afterProbe, fromWorker } from './device-probe.ts';
 import { execute, failure } from './execute.ts';
 import { JobPid } from './job-pid.ts';
-import { type Journal, JournalWriter } from './journal.ts';
-import { Progress } from './progress.ts';
+import { type JobJournal, JournalWriter } from './journal.ts';
+import { ProgressReporter } from './progress.ts';
 import { needsSudo, runThroughSudo } from './sudo.ts';
 import type { JobServices, JobTask } from './task.ts';
 import { type PackedResult, packResult } from './upload.ts';
@@ -24,8 +24,10 @@ const NAMED_JOBS = 5;
 const GRACE_MS = 2000;
 const { SIGKILL, SIGTERM, SIGINT } = constants.signals;
 
+type JobHost = Pick<Minion, 'config' | 'log' | 'secrets' | 'snapshot' | 'serve'>;
+
 export interface RunOptions {
-  journal: Journal;
+  journal: JobJournal;
   /** The result only goes to the spool, so long output may stay in the journal. */
   streams: boolean;
   afterJob: Agent['afterJob'];
@@ -81,14 +83,14 @@ function listed({ order, pid }: Running, secrets: Secrets): RunningJob {
 
 /** Runs a daemon's jobs, each where it cannot hold up the link, and can stop any of them. */
 export class JobRunner {
-  readonly #minion: Minion;
+  readonly #minion: JobHost;
   readonly #sink: LogSink;
   readonly #pool: WorkerPool<JobTask, PackedResult>;
   readonly #running = new Set<Running>();
   readonly #lockRequests = new Slots(1);
   readonly #delegatedRun = new Slots(1);
 
-  constructor(minion: Minion, sink: LogSink, pool: WorkerPool<JobTask, PackedResult>) {
+  constructor(minion: JobHost, sink: LogSink, pool: WorkerPool<JobTask, PackedResult>) {
     this.#minion = minion;
     this.#sink = sink;
     this.#pool = pool;
@@ -105,7 +107,7 @@ export class JobRunner {
   }
 
   /** Never rejects: whatever goes wrong becomes the result. */
-  run(order: JobOrder, upstream: Upstream, options: RunOptions): Promise<PackedResult> {
+  run(order: JobOrder, access: JobAccess, options: RunOptions): Promise<PackedResult> {
     const job: Running = {
       ...options,
       order,
@@ -116,9 +118,9 @@ export class JobRunner {
       finished: Promise.resolve(),
     };
     this.#running.add(job);
-    const own = upstream.forJob(order);
-    const result = this.#attend(job, own)
-      .then((packed) => ({ ...packed, applied: packed.applied ?? own.applied?.() }))
+    const upstream = access.upstream.forJob(order);
+    const result = this.#supervise(job, { ...access, upstream })
+      .then((packed) => ({ ...packed, applied: packed.applied ?? upstream.applied?.() }))
       .finally(() => {
         job.pid.end();
         this.#running.delete(job);
@@ -150,10 +152,11 @@ export class JobRunner {
     for (const pid of job.groups) signalGroup(pid, signal);
   }
 
-  async #attend(job: Running, upstream: Upstream): Promise<PackedResult> {
+  async #supervise(job: Running, access: JobAccess): Promise<PackedResult> {
+    const { upstream } = access;
     const { jid, calls, held } = job.order;
-    const progress = new Progress(upstream.link, jid);
-    const { agent, finish } = this.#minion.serve({ jid, fun: calls[0]?.fun ?? '', signal: job.stop.signal }, upstream, {
+    const progress = new ProgressReporter(upstream.link, jid);
+    const { agent, finish } = this.#minion.serve({ jid, fun: calls[0]?.fun ?? '', signal: job.stop.signal }, access, {
       runningJobs: () => this.list(jid),
       signalJob: (other, signal) => (other === jid ? Promise.resolve(false) : this.signal(other, signal)),
       reportProgress: async (step) => progress.step(step),
@@ -178,7 +181,10 @@ export class JobRunner {
       },
       log: this.#sink,
       pythonSocket,
-      onGroup: (pid, running) => void (running ? job.groups.add(pid) : job.groups.delete(pid)),
+      onGroup: (pid, running) => {
+        if (running) job.groups.add(pid);
+        else job.groups.delete(pid);
+      },
       onOutput: (chunk) => progress.output(chunk),
     };
     try {
@@ -252,7 +258,7 @@ export class JobRunner {
     const { streams } = job;
     if ((await Promise.all(calls.map((call) => runsInline(call, opts)))).every(Boolean)) {
       const watchers = { builtInOnly: true, onGroup, onOutput: follow ? onOutput : undefined };
-      const writer = new JournalWriter(job.journal.place);
+      const writer = new JournalWriter(job.journal.file);
       const agent = { ...services.agent, record: writer.record };
       const snapshot = this.#minion.snapshot(upstream);
       const context = createContext(catalog, {
@@ -279,7 +285,7 @@ export class JobRunner {
         ? await afterProbe(askDevice, this.#pool)
         : fromWorker(askDevice, this.#pool);
     }
-    if (this.#pool.isFull) upstream.dropAhead?.();
+    if (this.#pool.isFull) upstream.dropPrefetched?.();
     const task: JobTask = {
       kind: 'job',
       ...this.#minion.snapshot(upstream),
@@ -287,7 +293,7 @@ export class JobRunner {
       calls,
       follow,
       streams,
-      journal: job.journal.place,
+      journal: job.journal.file,
       environment: Object.entries(process.env) as [string, string][],
     };
     return this.#pool.run(task, { ...services, agent: inWorker }, signal);

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { claimFormat, type Sealer, SpoolStore, type Store, sealedBy } from '@brine/cache';
 import type { Logger } from '@brine/runtime';
 
-// The ledger's `Entry` is a stored format. Fields may be added; any other change needs a new version and a migration.
+// `SpooledJob` is a stored format. Fields may be added; any other change needs a new version and a migration.
 const FORMAT_VERSION = 1;
 
 /** The one database of a process, for what must outlive it. */

@@ -7,7 +7,7 @@ import type { Call } from '@brine/protocol';
 import type { LogSink } from '@brine/runtime';
 import type { Agent } from '@brine/sdk';
 import type { Dict, Value } from '@brine/value';
-import type { JournalPlace } from './journal.ts';
+import type { JournalFile } from './journal.ts';
 
 export interface JobTask {
   kind: 'job';
@@ -17,7 +17,7 @@ export interface JobTask {
   grains: Dict;
   environment: [name: string, value: string][];
   follow: boolean;
-  journal: JournalPlace;
+  journal: JournalFile;
   streams: boolean;
 }
 

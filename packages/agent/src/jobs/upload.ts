@@ -3,9 +3,9 @@ import { Secrets } from '@brine/runtime';
 import type { LongText } from '@brine/sdk';
 import { BrineError, messageOf, type Value } from '@brine/value';
 import { pack } from '@brine/value/codec';
-import { type Body, bodyOf, withLongTexts } from './body.ts';
 import { failure, type JobResult } from './execute.ts';
-import type { Journal } from './journal.ts';
+import type { JobJournal } from './journal.ts';
+import { bodyOf, type ResultBody, withLongTexts } from './result-body.ts';
 
 const CHUNKS_IN_FLIGHT = 4;
 const MAX_RESULT_BYTES = MAX_RESULT_CHUNKS * CHUNK_BYTES;
@@ -83,8 +83,8 @@ export function packResult({
 /** What the spool keeps of a result, and its whole content. Never rejects. */
 export async function completed(
   packed: PackedResult,
-  journal: Pick<Journal, 'records'>,
-): Promise<{ result: SpooledResult; body: Body }> {
+  journal: Pick<JobJournal, 'records'>,
+): Promise<{ result: SpooledResult; body: ResultBody }> {
   const { bytes, longTexts, knownSecrets, ...result } = packed;
   if (!longTexts?.length) return { result, body: bodyOf(bytes) };
   try {
@@ -103,7 +103,7 @@ export async function upload(
   master: Remote<MasterApi>,
   jid: string,
   { retcode, outputter, applied, secrets }: SpooledResult,
-  source: Body | Uint8Array,
+  source: ResultBody | Uint8Array,
 ): Promise<void> {
   const body = source instanceof Uint8Array ? bodyOf(source) : source;
   const last = chunkCount(body.size) - 1;

@@ -20,7 +20,7 @@ export class Connections {
 
   /** The oldest first, and so the one that takes a store's jobs before those that stand by. */
   readonly #open = new Set<Connection>();
-  readonly #duty = new Turns();
+  readonly #activeTurns = new Turns();
   readonly #changes = new EventEmitter().setMaxListeners(0);
   /** The store that each address gave when it was last reached. */
   readonly #stores = new Map<string, string>();
@@ -59,7 +59,7 @@ export class Connections {
 
   /** Calls `begin` when it is this connection's turn to take its store's jobs. A failure of `begin` closes it. */
   takeJobs({ session, store }: Connection, begin: () => Promise<void>): void {
-    void this.#duty.take(store, async () => {
+    void this.#activeTurns.take(store, async () => {
       if (session.isOpen) await begin().catch((error) => session.close(messageOf(error)));
       await session.closed;
     });

@@ -7,7 +7,7 @@ import { enrolmentApi, formatAddress, Remote, type Session } from '@brine/protoc
 import { dial, whyUnreachable } from '@brine/protocol/dial';
 import { errorCode, ProtocolError, within } from '@brine/runtime';
 import { messageOf } from '@brine/value';
-import { TURNED_AWAY } from './link.ts';
+import { WHY_NOT_ACCEPTED } from './link.ts';
 import { checkMasterKey } from './trust.ts';
 
 /** One of the things that must hold for a minion to connect. */
@@ -56,7 +56,7 @@ async function examineKey(session: Session, settings: MinionSettings): Promise<E
   return {
     step: 'key',
     ok: false,
-    detail: `The key of ${id} ${state === 'unknown' ? unknown : TURNED_AWAY[state](id)}`,
+    detail: `The key of ${id} ${state === 'unknown' ? unknown : WHY_NOT_ACCEPTED[state](id)}`,
   };
 }
 

@@ -38,7 +38,7 @@ export interface CacheUse {
   end(): Promise<void>;
 }
 
-interface Entry {
+interface SpooledJob {
   name: string;
   size: number;
   usedAt: number;
@@ -164,9 +164,9 @@ export class FileCache {
     return this.#sweeps.take('', () => this.#tidily(sweep));
   }
 
-  async #entries(): Promise<Entry[]> {
+  async #entries(): Promise<SpooledJob[]> {
     const { content, names } = this.#folders;
-    const entries = new Map<string, Entry>();
+    const entries = new Map<string, SpooledJob>();
     for (const name of (await unlessMissing(readdir(content))) ?? []) {
       const size = (await unlessMissing(lstat(join(content, name))))?.size ?? 0;
       entries.set(name, { name, size, usedAt: 0, links: [] });
@@ -184,7 +184,7 @@ export class FileCache {
   }
 
   /** False if a job holds it. */
-  async #drop({ name, links }: Entry): Promise<boolean> {
+  async #drop({ name, links }: SpooledJob): Promise<boolean> {
     const { content, holds } = this.#folders;
     const path = join(content, name);
     const aside = draftOf(join(content, hashIn(name)));

@@ -26,9 +26,9 @@ import { dial } from '@brine/protocol/dial';
 import { Backoff, ClosedError, describeFault, isRefusal, type Logger, Refusal, Slots } from '@brine/runtime';
 import { Dict, messageOf } from '@brine/value';
 import { pack } from '@brine/value/codec';
-import { type Ahead, type AheadHandlers, AheadInbox } from './ahead.ts';
 import type { Connection, Connections } from './connections.ts';
-import { succession } from './salt-heritage.ts';
+import { type Prefetched, type PrefetchHandlers, PrefetchInbox } from './prefetch.ts';
+import { succession } from './salt-keys.ts';
 import { checkMasterKey } from './trust.ts';
 
 /** The ceiling keeps a minion from being away for long after its master is back. */
@@ -40,7 +40,7 @@ const OUTAGE_MS = 60_000;
 /** Half of what the master allows. */
 const MAX_REQUESTS_IN_FLIGHT = 32;
 
-type DaemonHandlers = Omit<Handlers<MinionApi>, 'key.changed' | 'master.gone' | keyof AheadHandlers>;
+type DaemonHandlers = Omit<Handlers<MinionApi>, 'key.changed' | 'master.gone' | keyof PrefetchHandlers>;
 
 export interface LinkOptions {
   /** Tried in turn. */
@@ -53,15 +53,16 @@ export interface LinkOptions {
   connections: Connections;
   /** Where the master's key is pinned, if not in `pki_dir`. */
   trusted?: KeyFolder;
-  /** Makes this a daemon's link, which waits for a pending key and takes jobs. */
-  daemon?: {
-    handlers(store: string): DaemonHandlers;
-    /** From now on, this is the connection that takes its store's jobs. */
-    onDuty(connection: Connection): Promise<void>;
-  };
 }
 
-export const TURNED_AWAY: Record<Exclude<Admission['state'], 'accepted'>, (id: string) => string> = {
+/** What a daemon does with its link. Such a link waits for a pending key, and takes jobs. */
+export interface LinkDaemon {
+  handlers(store: string): DaemonHandlers;
+  /** From now on, this is the connection that takes its store's jobs. */
+  onActive(connection: Connection): Promise<void>;
+}
+
+export const WHY_NOT_ACCEPTED: Record<Exclude<Admission['state'], 'accepted'>, (id: string) => string> = {
   pending: (id) => `is pending. Accept it there with: salt-key -a ${id}`,
   rejected: (id) => `was rejected. To start over, run there: salt-key -d ${id}`,
   denied: (id) => `was denied: another key has the id. If this machine was reinstalled, run there: salt-key -d ${id}`,
@@ -74,7 +75,7 @@ export class MasterLink {
   /** What the master's operator set for all state runs. */
   masterOptions = new Dict();
   /** What the master has promised to send after each order. */
-  readonly ahead = new WeakMap<Pick<JobOrder, 'jid'>, Ahead>();
+  readonly prefetched = new WeakMap<Pick<JobOrder, 'jid'>, Prefetched>();
 
   readonly #inFlight = new Slots(MAX_REQUESTS_IN_FLIGHT);
   #requests = 0;
@@ -86,11 +87,11 @@ export class MasterLink {
   }
 
   /** Tries each address once. A key that is not accepted gives a Refusal whose code is the key's state. */
-  async connect(): Promise<Connection> {
+  async connect(daemon?: LinkDaemon): Promise<Connection> {
     const failures: unknown[] = [];
     for (const address of this.options.addresses) {
       try {
-        return await this.#connectTo(address);
+        return await this.#connectTo(address, daemon);
       } catch (error) {
         failures.push(error);
       }
@@ -99,22 +100,22 @@ export class MasterLink {
   }
 
   /** Keeps the link up until the signal aborts. */
-  async maintain(): Promise<void> {
+  async maintain(daemon?: LinkDaemon): Promise<void> {
     const { log, signal, settings } = this.options;
     const unreachable = new Backoff(RECONNECT_MS.first, RECONNECT_MS.ceiling);
-    const turnedAway = new Backoff(1000, Math.max(1, settings.acceptance_wait_time) * 1000);
+    const notAccepted = new Backoff(1000, Math.max(1, settings.acceptance_wait_time) * 1000);
     while (!signal.aborted) {
       let delay = unreachable;
       try {
-        const { session } = this.connection ?? (await this.connect());
+        const { session } = this.connection ?? (await this.connect(daemon));
         const since = performance.now();
         this.#trouble = `The link to the master closed: ${await session.closed}`;
         if (performance.now() - since > STABLE_MS) unreachable.reset();
-        turnedAway.reset();
+        notAccepted.reset();
         if (!signal.aborted) log.warning(this.#trouble);
       } catch (error) {
         this.#trouble = messageOf(error);
-        if (isRefusal(error, 'rejected') || isRefusal(error, 'denied')) delay = turnedAway;
+        if (isRefusal(error, 'rejected') || isRefusal(error, 'denied')) delay = notAccepted;
         if (!signal.aborted) log.error(describeFault(error));
       }
       await delay.wait(signal);
@@ -169,8 +170,8 @@ export class MasterLink {
     }
   }
 
-  async #connectTo(address: MasterAddress): Promise<Connection> {
-    const { settings, log, signal, daemon, trusted, connections } = this.options;
+  async #connectTo(address: MasterAddress, daemon: LinkDaemon | undefined): Promise<Connection> {
+    const { settings, log, signal, trusted, connections } = this.options;
     const keys = new KeyFolder(settings.pki_dir);
     const session = await dial({
       ...address,
@@ -183,7 +184,7 @@ export class MasterLink {
     });
     try {
       const where = formatAddress(address.host, address.port);
-      const { store, options } = await this.#enrol(session, where);
+      const { store, options } = await this.#enrol(session, where, daemon !== undefined);
       const connection = { session, store, master: new Remote(masterApi, session.peer) };
       if (daemon) session.dispatch = this.#dispatcher(connection, daemon.handlers(store));
       this.masterOptions = options;
@@ -193,7 +194,7 @@ export class MasterLink {
       });
       this.#store = store;
       connections.add(connection, where);
-      if (daemon) connections.takeJobs(connection, () => daemon.onDuty(connection));
+      if (daemon) connections.takeJobs(connection, () => daemon.onActive(connection));
       log.info(`Connected to the master at ${where}`);
       return connection;
     } catch (error) {
@@ -203,21 +204,21 @@ export class MasterLink {
   }
 
   #dispatcher(connection: Connection, handlers: DaemonHandlers): Session['dispatch'] {
-    const inbox = new AheadInbox(connection.session);
+    const inbox = new PrefetchInbox(connection.session);
     return dispatcher(minionApi, {
       ...handlers,
       ...inbox.handlers,
       'key.changed': () => {},
       'master.gone': () => this.options.connections.prefer(connection),
       'job.run': (order) => {
-        this.ahead.set(order, inbox.expect(order));
+        this.prefetched.set(order, inbox.expect(order));
         return handlers['job.run'](order);
       },
     });
   }
 
-  async #enrol(session: Session, where: string): Promise<Extract<Admission, { state: 'accepted' }>> {
-    const { settings, daemon, log } = this.options;
+  async #enrol(session: Session, where: string, isDaemon: boolean): Promise<Extract<Admission, { state: 'accepted' }>> {
+    const { settings, log } = this.options;
     const master = new Remote(enrolmentApi, session.peer);
     for (;;) {
       const keyChanged = new Promise<void>((resolve) => {
@@ -225,11 +226,11 @@ export class MasterLink {
       });
       const applicant = {
         id: settings.id,
-        role: daemon ? 'daemon' : 'caller',
+        role: isDaemon ? 'daemon' : 'caller',
         instance: this.options.connections.instance,
         invite: settings.invite,
         // Trying salt-call on a host must not cut off the Salt minion that still runs there.
-        succession: daemon && (await succession(settings, log)),
+        succession: isDaemon ? await succession(settings, log) : undefined,
       } as const;
       const report = this.#grainsFor(session);
       const grainsFollow = pack(report.grains).length > STRANGER_GRAINS_BYTES;
@@ -240,8 +241,8 @@ export class MasterLink {
       if (grainsFollow && admission.state === 'accepted')
         admission = await master.ask('enrol', { ...applicant, ...report });
       if (admission.state === 'accepted') return admission;
-      const message = `The key of ${settings.id} on the master at ${where} ${TURNED_AWAY[admission.state](settings.id)}`;
-      if (admission.state !== 'pending' || !daemon) throw new Refusal(admission.state, message);
+      const message = `The key of ${settings.id} on the master at ${where} ${WHY_NOT_ACCEPTED[admission.state](settings.id)}`;
+      if (admission.state !== 'pending' || !isDaemon) throw new Refusal(admission.state, message);
       log.warning(message);
       await Promise.race([keyChanged, session.closed]);
     }

@@ -10,11 +10,11 @@ import {
 } from '@brine/files';
 import { type Applied, CHUNK_BYTES, MAX_APPLIED } from '@brine/protocol';
 import { Refusal } from '@brine/runtime';
-import type { Ahead } from './ahead.ts';
 import type { Connection } from './connections.ts';
 import { type CacheUse, FileCache } from './file-cache.ts';
 import type { MasterLink } from './link.ts';
-import { ReadMemory } from './read-memory.ts';
+import type { Prefetched } from './prefetch.ts';
+import { RecentReads } from './recent-reads.ts';
 import { TreeView } from './tree-view.ts';
 
 /** Enough to fill a slow link, and few enough that a ping behind them is not held up. */
@@ -32,14 +32,14 @@ export interface JobFiles extends FileSource {
 
 export interface StateRun {
   /** Asked at the run's first read. */
-  ahead(): Ahead['files'];
+  prefetched(): Prefetched['files'];
 }
 
 /** The master's file server, as a minion sees it. */
 export class RemoteFiles {
   readonly #link: MasterLink;
   readonly #cache: FileCache;
-  #memory: ReadMemory | undefined;
+  #recentReads: RecentReads | undefined;
   #told: { connection: Connection; revision: string } | undefined;
 
   constructor(link: MasterLink, cachedir: string) {
@@ -93,16 +93,16 @@ export class RemoteFiles {
 
   /** Settles the revision that the whole job reads. */
   async #begin(view: TreeView, run: StateRun | undefined): Promise<void> {
-    const memory = run && this.#memory;
-    const ahead = run?.ahead();
-    const sent = memory && ahead?.revision === memory.revision ? await ahead.sent : undefined;
+    const recent = run && this.#recentReads;
+    const prefetched = run?.prefetched();
+    const sent = recent && prefetched?.revision === recent.revision ? await prefetched.sent : undefined;
     const mustAsk = !sent && this.#link.masterOptions.has('__gitfs');
     const revision = (mustAsk ? await this.#link.ask('files.revision', {}) : sent)?.revision;
     view.revision = revision;
-    if (!memory) return;
+    if (!recent) return;
     try {
-      view.learn(sent?.changed ?? (await this.#link.ask('files.check', { readings: memory.readings, revision })));
-      view.learn(memory.answers.values());
+      view.learn(sent?.changed ?? (await this.#link.ask('files.check', { readings: recent.readings, revision })));
+      view.learn(recent.answers.values());
     } catch (error) {
       // The run starts from nothing instead, and meets the error if it is about a file that it still needs.
       if (!(error instanceof Refusal)) throw error;
@@ -110,8 +110,8 @@ export class RemoteFiles {
   }
 
   #remember(view: TreeView, used: ReadonlySet<string>): void {
-    this.#memory = (this.#memory ?? new ReadMemory()).after(view.answers, used);
-    const { revision, readings } = this.#memory;
+    this.#recentReads = (this.#recentReads ?? new RecentReads()).after(view.answers, used);
+    const { revision, readings } = this.#recentReads;
     const { connection } = this.#link;
     if (!connection || (this.#told?.connection === connection && this.#told.revision === revision)) return;
     try {
@@ -120,7 +120,7 @@ export class RemoteFiles {
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       // It is too large for a message.
-      this.#memory = undefined;
+      this.#recentReads = undefined;
     }
   }
 

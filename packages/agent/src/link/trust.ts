@@ -2,7 +2,7 @@ import { dirname } from 'node:path';
 import type { MinionSettings } from '@brine/config';
 import { fingerprint, type KeyFolder, type Voucher } from '@brine/crypto';
 import { BrineError } from '@brine/value';
-import { dissentingPin, isVouchedByFinger } from './salt-heritage.ts';
+import { conflictingPin, isVouchedByFinger } from './salt-keys.ts';
 
 /** Whatever answered at the master's address does not hold the master's key. */
 class UntrustedMasterError extends BrineError {}
@@ -29,7 +29,7 @@ export async function checkMasterKey(
     );
   }
   const isFirstContact = !masterFinger && !(await keys.pinnedMasterKey());
-  const saltsPin = isFirstContact && (await dissentingPin(dirname(keys.masterKeyPath), key, voucher));
+  const saltsPin = isFirstContact && (await conflictingPin(dirname(keys.masterKeyPath), key, voucher));
   if (saltsPin) {
     throw new UntrustedMasterError(
       `its key (${presented}) is not vouched for by the Salt master's key in ${saltsPin}. Give the master that ` +

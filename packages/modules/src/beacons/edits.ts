@@ -1,6 +1,6 @@
-import { ArgumentError, type Context, ExecutionError, type StandingOrders } from '@brine/sdk';
+import { ArgumentError, type AutomationEntries, type Context, ExecutionError } from '@brine/sdk';
 import { BrineError, Dict, equals, type PlainRecord, str, truthy, type Value } from '@brine/value';
-import { allOf, askStanding, only, refuseIfFromPillar, type StandingEdit } from '../os/standing.ts';
+import { allOf, askAutomation, type EntryEdit, only, refuseIfFromPillar } from '../shared/automation/entries.ts';
 import { maskedDiff } from '../shared/fs/diff.ts';
 import { openBeacon, settingsOf } from './index.ts';
 
@@ -9,7 +9,8 @@ export interface Named {
   save?: boolean;
 }
 
-export const readBeacons = (context: Context): Promise<StandingOrders> => askStanding(context, { section: 'beacons' });
+export const readBeacons = (context: Context): Promise<AutomationEntries> =>
+  askAutomation(context, { section: 'beacons' });
 
 export const asList = (settings: Dict): Value[] => Array.from(settings, (item) => new Dict([item]));
 
@@ -19,23 +20,23 @@ export function editOf(
   [expected, done]: [string, string],
   changes?: PlainRecord,
   save = false,
-): StandingEdit {
+): EntryEdit {
   const request = { section: 'beacons', changes: entries, save: save ? 'all' : undefined } as const;
-  return { expected, ...(changes && { changes }), apply: () => askStanding(context, request).then(() => done) };
+  return { expected, ...(changes && { changes }), apply: () => askAutomation(context, request).then(() => done) };
 }
 
 /** Adds the beacon or replaces it. */
 export async function put(
   context: Context,
-  orders: StandingOrders,
+  current: AutomationEntries,
   { name, save }: Named,
   data: Value,
-): Promise<StandingEdit> {
-  const old = allOf(orders).get(name);
+): Promise<EntryEdit> {
+  const old = allOf(current).get(name);
   const same = old !== undefined && equals(settingsOf(old), settingsOf(data));
-  if (same && (!save || orders.saved.includes(name) || !orders.own.has(name)))
+  if (same && (!save || current.saved.includes(name) || !current.own.has(name)))
     return { expected: `Job ${name} in correct state` };
-  refuseIfFromPillar(orders, name);
+  refuseIfFromPillar(current, name);
   await openBeacon(name, data, context).catch((cause: unknown) => {
     if (!(cause instanceof BrineError)) throw cause;
     throw new ArgumentError(
@@ -43,7 +44,7 @@ export async function put(
       { cause },
     );
   });
-  const set = (comments: [string, string], changes: PlainRecord): StandingEdit =>
+  const set = (comments: [string, string], changes: PlainRecord): EntryEdit =>
     editOf(context, only(name, data), comments, changes, save);
   if (old === undefined) return set([`Beacon: ${name} would be added.`, `Added beacon: ${name}.`], { [name]: 'added' });
   if (same) return set([`Beacon ${name} would be saved`, `Beacon ${name} saved`], { [name]: 'saved' });
@@ -55,9 +56,9 @@ export async function put(
   return set([`Beacon: ${name} would be modified.`, `Modified beacon: ${name}.`], { diff });
 }
 
-export function remove(context: Context, orders: StandingOrders, { name, save }: Named): StandingEdit {
-  refuseIfFromPillar(orders, name);
-  if (!orders.own.has(name) && !(save && orders.saved.includes(name)))
+export function remove(context: Context, current: AutomationEntries, { name, save }: Named): EntryEdit {
+  refuseIfFromPillar(current, name);
+  if (!current.own.has(name) && !(save && current.saved.includes(name)))
     return { expected: `${name} not configured in beacons` };
   return editOf(
     context,
@@ -68,13 +69,13 @@ export function remove(context: Context, orders: StandingOrders, { name, save }:
   );
 }
 
-export function toggle(context: Context, orders: StandingOrders, { name }: Named, enabled: boolean): StandingEdit {
-  const declared = allOf(orders).get(name);
+export function toggle(context: Context, current: AutomationEntries, { name }: Named, enabled: boolean): EntryEdit {
+  const declared = allOf(current).get(name);
   if (declared === undefined) throw new ExecutionError(`Beacon ${name} is not currently configured.`);
   const [word, done] = enabled ? ['enabled', 'Enabled'] : ['disabled', 'Disabled'];
   const settings = settingsOf(declared);
   if (truthy(settings.get('enabled') ?? true) === enabled) return { expected: `Beacon ${name} is already ${word}` };
-  refuseIfFromPillar(orders, name);
+  refuseIfFromPillar(current, name);
   const entries = only(name, asList(settings.set('enabled', enabled)));
   return editOf(context, entries, [`Beacon ${name} would be ${word}.`, `${done} beacon ${name} on minion.`], {
     [name]: word,

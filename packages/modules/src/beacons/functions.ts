@@ -1,8 +1,8 @@
 import { defineFunction, type ExecutionFunction, type ExecutionModule, param } from '@brine/sdk';
 import { Dict, dict, type Value } from '@brine/value';
 import { dumpYaml } from '@brine/value/yaml';
-import { allOf, askStanding, only } from '../os/standing.ts';
-import { editingFunction } from '../os/standing-forms.ts';
+import { editingFunction } from '../shared/automation/define.ts';
+import { allOf, askAutomation, only } from '../shared/automation/entries.ts';
 import { editOf, put, readBeacons, remove, toggle } from './edits.ts';
 import { beaconNames } from './index.ts';
 
@@ -47,14 +47,14 @@ export const beaconFunctions: ExecutionModule = {
       run: (args, context) => shown(beaconNames(context), args.return_yaml),
     }),
     add: editingFunction('Adds a beacon.', { name, beacon_data }, async (args, context) => {
-      const orders = await readBeacons(context);
-      if (allOf(orders).has(args.name)) return { expected: `Beacon ${args.name} is already configured.` };
-      return put(context, orders, args, args.beacon_data);
+      const current = await readBeacons(context);
+      if (allOf(current).has(args.name)) return { expected: `Beacon ${args.name} is already configured.` };
+      return put(context, current, args, args.beacon_data);
     }),
     modify: editingFunction('Replaces the settings of a beacon.', { name, beacon_data }, async (args, context) => {
-      const orders = await readBeacons(context);
-      if (!allOf(orders).has(args.name)) return { expected: `Beacon ${args.name} is not configured.` };
-      return put(context, orders, args, args.beacon_data);
+      const current = await readBeacons(context);
+      if (!allOf(current).has(args.name)) return { expected: `Beacon ${args.name} is not configured.` };
+      return put(context, current, args, args.beacon_data);
     }),
     delete: editingFunction('Deletes a beacon.', { name }, async (args, context) =>
       remove(context, await readBeacons(context), args),
@@ -77,7 +77,7 @@ export const beaconFunctions: ExecutionModule = {
       async (_, context) => ({
         expected: 'Beacons would be saved.',
         apply: async () =>
-          `Beacons saved to ${(await askStanding(context, { section: 'beacons', save: 'all' })).file}.`,
+          `Beacons saved to ${(await askAutomation(context, { section: 'beacons', save: 'all' })).file}.`,
       }),
     ),
   },

@@ -1,6 +1,6 @@
 import { param, type StateFunction, type StateModule } from '@brine/sdk';
-import { allOf } from '../os/standing.ts';
-import { editingState } from '../os/standing-forms.ts';
+import { editingState } from '../shared/automation/define.ts';
+import { allOf } from '../shared/automation/entries.ts';
 import { asList, put, readBeacons, remove, toggle } from './edits.ts';
 
 const name = param.text('The name of the beacon.');
@@ -11,8 +11,8 @@ const switching = (enabled: boolean, word: string): StateFunction =>
     `The beacon is ${word.toLowerCase()}.`,
     { name },
     async (args, context) => {
-      const orders = await readBeacons(context);
-      if (allOf(orders).has(args.name)) return toggle(context, orders, args, enabled);
+      const current = await readBeacons(context);
+      if (allOf(current).has(args.name)) return toggle(context, current, args, enabled);
       return { expected: `${args.name} not a configured beacon` };
     },
     (args) => `${word} beacon ${args.name}.`,

@@ -1,7 +1,7 @@
 import { readEntry, SCHEDULE_SETTINGS, whensOf } from '@brine/schedule';
-import { ArgumentError, type Context, ExecutionError, param, type StandingOrders } from '@brine/sdk';
+import { ArgumentError, type AutomationEntries, type Context, ExecutionError, param } from '@brine/sdk';
 import { Dict, dict, equals, isDict, messageOf, type PlainRecord, str, truthy } from '@brine/value';
-import { allOf, askStanding, only, refuseIfFromPillar, type StandingEdit } from '../os/standing.ts';
+import { allOf, askAutomation, type EntryEdit, only, refuseIfFromPillar } from '../shared/automation/entries.ts';
 
 export const jobName = param.text('The name of the entry.');
 export const saving = {
@@ -17,11 +17,11 @@ export interface Named {
 
 const RENAMED: Record<string, string> = { job_args: 'args', job_kwargs: 'kwargs' };
 
-export const readSchedule = (context: Context): Promise<StandingOrders> =>
-  askStanding(context, { section: 'schedule' });
+export const readSchedule = (context: Context): Promise<AutomationEntries> =>
+  askAutomation(context, { section: 'schedule' });
 
-export function entryIn(orders: StandingOrders, name: string): Dict | undefined {
-  const entry = allOf(orders).get(name) ?? null;
+export function entryIn(current: AutomationEntries, name: string): Dict | undefined {
+  const entry = allOf(current).get(name) ?? null;
   return isDict(entry) && !SCHEDULE_SETTINGS.includes(name) ? new Dict([['enabled', true], ...entry]) : undefined;
 }
 
@@ -31,9 +31,9 @@ export function editOf(
   entries: Dict,
   [expected, done]: [expected: string, done: string],
   changes: PlainRecord,
-): StandingEdit {
+): EntryEdit {
   const request = { section: 'schedule', changes: entries, save: persist ? 'changes' : undefined } as const;
-  return { expected, changes, apply: () => askStanding(context, request).then(() => done) };
+  return { expected, changes, apply: () => askAutomation(context, request).then(() => done) };
 }
 
 /** Throws if the scheduler would not take it. */
@@ -59,18 +59,18 @@ export async function buildEntry(context: Context, name: string, keys: Dict): Pr
 /** Adds the entry or replaces it. One that names no function keeps the one that it has. */
 export async function put(
   context: Context,
-  orders: StandingOrders,
+  current: AutomationEntries,
   args: Named & { kwargs: Dict },
-): Promise<StandingEdit> {
+): Promise<EntryEdit> {
   const { name, kwargs } = args;
-  const old = entryIn(orders, name);
+  const old = entryIn(current, name);
   const entry = await buildEntry(context, name, new Dict([['function', old?.get('function') ?? null], ...kwargs]));
-  const set = (comments: [string, string], change: PlainRecord): StandingEdit =>
+  const set = (comments: [string, string], change: PlainRecord): EntryEdit =>
     editOf(context, args, only(name, entry), comments, change);
   if (!old)
     return set([`Job: ${name} would be added to schedule.`, `Added job: ${name} to schedule.`], { [name]: 'added' });
   if (equals(old, entry)) return { expected: `Job ${name} in correct state`, changes: {} };
-  refuseIfFromPillar(orders, name);
+  refuseIfFromPillar(current, name);
   // The old entry may hold a secret that the pillar no longer has.
   const hidesOld = context.secrets.isIn(entry);
   const shownOld = hidesOld ? new Dict([...old].filter(([key]) => !/args$/.test(str(key)))) : old;
@@ -80,16 +80,16 @@ export async function put(
 }
 
 /** The entry, which must be one that can be changed. */
-export function ownEntry(orders: StandingOrders, name: string): Dict {
-  const entry = entryIn(orders, name);
+export function ownEntry(current: AutomationEntries, name: string): Dict {
+  const entry = entryIn(current, name);
   if (!entry) throw new ExecutionError(`Job ${name} does not exist.`);
-  refuseIfFromPillar(orders, name);
+  refuseIfFromPillar(current, name);
   return entry;
 }
 
-export function remove(context: Context, orders: StandingOrders, args: Named): StandingEdit {
+export function remove(context: Context, current: AutomationEntries, args: Named): EntryEdit {
   const { name } = args;
-  ownEntry(orders, name);
+  ownEntry(current, name);
   const comments: [string, string] = [
     `Job: ${name} would be deleted from schedule.`,
     `Deleted Job ${name} from schedule.`,
@@ -97,13 +97,13 @@ export function remove(context: Context, orders: StandingOrders, args: Named): S
   return editOf(context, args, only(name, null), comments, { [name]: 'removed' });
 }
 
-export function toggle(context: Context, orders: StandingOrders, args: Named, enabled: boolean): StandingEdit {
+export function toggle(context: Context, current: AutomationEntries, args: Named, enabled: boolean): EntryEdit {
   const { name } = args;
   const [word, done] = enabled ? ['enabled', 'Enabled'] : ['disabled', 'Disabled'];
-  const present = entryIn(orders, name);
+  const present = entryIn(current, name);
   if (present && truthy(present.get('enabled')) === enabled)
     return { expected: `Job ${name} is already ${word}`, changes: {} };
-  const entries = only(name, ownEntry(orders, name).set('enabled', enabled));
+  const entries = only(name, ownEntry(current, name).set('enabled', enabled));
   const comments: [string, string] = [`Job: ${name} would be ${word} in schedule.`, `${done} Job ${name} in schedule.`];
   return editOf(context, args, entries, comments, { [name]: word });
 }

@@ -9,8 +9,8 @@ import {
 } from '@brine/sdk';
 import { Dict, dict, isDict, str, truthy } from '@brine/value';
 import { dumpYaml } from '@brine/value/yaml';
-import { allOf, askStanding, only, type StandingEdit } from '../os/standing.ts';
-import { editingFunction } from '../os/standing-forms.ts';
+import { editingFunction } from '../shared/automation/define.ts';
+import { allOf, askAutomation, type EntryEdit, only } from '../shared/automation/entries.ts';
 import {
   buildEntry,
   checkEntry,
@@ -40,13 +40,13 @@ const list = defineFunction({
     offline: saving.offline,
   },
   async run({ show_all, show_disabled, where, return_yaml }, context) {
-    const orders = await readSchedule(context);
+    const current = await readSchedule(context);
     const shown = new Dict();
-    for (const [key, value] of where === undefined ? allOf(orders) : orders[where === 'opts' ? 'own' : where]) {
-      const entry = entryIn(orders, str(key));
+    for (const [key, value] of where === undefined ? allOf(current) : current[where === 'opts' ? 'own' : where]) {
+      const entry = entryIn(current, str(key));
       if ((str(key).startsWith('__') && !show_all) || (entry && !show_disabled && !truthy(entry.get('enabled'))))
         continue;
-      if (return_yaml) entry?.set('saved', orders.saved.includes(key));
+      if (return_yaml) entry?.set('saved', current.saved.includes(key));
       shown.set(key, entry ?? value);
     }
     return return_yaml ? dumpYaml(dict({ schedule: shown }), { flowStyle: false }) : shown;
@@ -64,7 +64,7 @@ const purge = defineFunction({
     const each = <T>(value: T): [string, T][] => names.map((key) => [key, value]);
     if (args.test)
       return { result: true, changes: {}, comment: names.map((key) => `Job: ${key} would be deleted from schedule.`) };
-    await askStanding(context, {
+    await askAutomation(context, {
       section: 'schedule',
       changes: new Dict(each(null)),
       save: args.persist ? 'changes' : undefined,
@@ -96,7 +96,7 @@ async function explicitly(
   format: string,
   times: Record<string, string>,
   comments: [string, string],
-): Promise<StandingEdit> {
+): Promise<EntryEdit> {
   const entry = ownEntry(await readSchedule(context), job);
   for (const [key, time] of Object.entries(times))
     entry.set(key, [entry.get(key) ?? [], dict({ time, time_fmt: format })].flat());
@@ -105,10 +105,10 @@ async function explicitly(
 }
 
 async function statusOf(context: Context, job: string): Promise<Dict | undefined> {
-  const orders = await readSchedule(context);
-  if (!orders.status) throw new ExecutionError('No salt-minion is running here, so nothing is due');
-  const entry = entryIn(orders, job);
-  const status = orders.status.get(job) ?? null;
+  const current = await readSchedule(context);
+  if (!current.status) throw new ExecutionError('No salt-minion is running here, so nothing is due');
+  const entry = entryIn(current, job);
+  const status = current.status.get(job) ?? null;
   return entry && new Dict([...entry, ...(isDict(status) ? status : [])]);
 }
 
@@ -123,8 +123,8 @@ export const scheduleFunctions: ExecutionModule = {
       doc: 'Tells whether the schedule is enabled or, with a name, gives that entry.',
       params: { name: name.optional() },
       async run(args, context) {
-        const orders = await readSchedule(context);
-        return args.name ? (entryIn(orders, args.name) ?? {}) : (allOf(orders).get('enabled') ?? true);
+        const current = await readSchedule(context);
+        return args.name ? (entryIn(current, args.name) ?? {}) : (allOf(current).get('enabled') ?? true);
       },
     }),
     build_schedule_item: defineFunction({
@@ -133,17 +133,17 @@ export const scheduleFunctions: ExecutionModule = {
       run: (args, context) => buildEntry(context, args.name, args.kwargs),
     }),
     add: editingFunction('Adds an entry.', { name, ...saving, kwargs: entryKeys }, async (args, context) => {
-      const orders = await readSchedule(context);
-      if (entryIn(orders, args.name)) throw new ExecutionError(`Job ${args.name} already exists in schedule.`);
-      return put(context, orders, args);
+      const current = await readSchedule(context);
+      if (entryIn(current, args.name)) throw new ExecutionError(`Job ${args.name} already exists in schedule.`);
+      return put(context, current, args);
     }),
     modify: editingFunction(
       'Replaces an entry. Only its function is kept, if none is given.',
       { name, ...saving, kwargs: entryKeys },
       async (args, context) => {
-        const orders = await readSchedule(context);
-        if (!entryIn(orders, args.name)) throw new ExecutionError(`Job ${args.name} does not exist in schedule.`);
-        return put(context, orders, args);
+        const current = await readSchedule(context);
+        if (!entryIn(current, args.name)) throw new ExecutionError(`Job ${args.name} does not exist in schedule.`);
+        return put(context, current, args);
       },
     ),
     delete: editingFunction('Deletes an entry.', { name, ...saving }, async (args, context) =>
@@ -160,7 +160,7 @@ export const scheduleFunctions: ExecutionModule = {
     save: editingFunction('Saves the changes that were made with `persist=False`.', {}, async (_, context) => ({
       expected: 'Schedule would be saved.',
       apply: () =>
-        askStanding(context, { section: 'schedule', save: 'all' }).then(() => 'Schedule (non-pillar items) saved.'),
+        askAutomation(context, { section: 'schedule', save: 'all' }).then(() => 'Schedule (non-pillar items) saved.'),
     })),
     reload: editingFunction(
       'Refreshes the pillar, reads the saved schedule again, and forgets unsaved changes.',
@@ -169,7 +169,7 @@ export const scheduleFunctions: ExecutionModule = {
         expected: 'Schedule would be reloaded.',
         async apply() {
           await context.agent.refreshPillar();
-          await askStanding(context, { section: 'schedule', reload: true });
+          await askAutomation(context, { section: 'schedule', reload: true });
           return 'Reloaded schedule on minion.';
         },
       }),
@@ -184,7 +184,7 @@ export const scheduleFunctions: ExecutionModule = {
         return {
           expected: `Job: ${args.name} would be run.`,
           apply: () =>
-            askStanding(context, { section: 'schedule', run: args.name }).then(
+            askAutomation(context, { section: 'schedule', run: args.name }).then(
               () => `Scheduling Job ${args.name} on minion.`,
             ),
         };

@@ -1,21 +1,21 @@
-import type { Context, StandingOrders, StateFunction, StateModule } from '@brine/sdk';
-import type { StandingEdit } from '../os/standing.ts';
-import { editingState } from '../os/standing-forms.ts';
+import type { AutomationEntries, Context, StateFunction, StateModule } from '@brine/sdk';
+import { editingState } from '../shared/automation/define.ts';
+import type { EntryEdit } from '../shared/automation/entries.ts';
 import { entryIn, entryKeys, jobName, type Named, put, readSchedule, remove, saving, toggle } from './edits.ts';
 
 const params = { name: jobName, ...saving };
 
 function ifPresent(
   doc: string,
-  edit: (context: Context, orders: StandingOrders, args: Named) => StandingEdit,
+  edit: (context: Context, current: AutomationEntries, args: Named) => EntryEdit,
   done: string,
 ): StateFunction<typeof params> {
   return editingState(
     doc,
     params,
     async (args, context) => {
-      const orders = await readSchedule(context);
-      if (entryIn(orders, args.name)) return edit(context, orders, args);
+      const current = await readSchedule(context);
+      if (entryIn(current, args.name)) return edit(context, current, args);
       return { expected: `Job ${args.name} not present in schedule` };
     },
     ({ name }) => `${done} job ${name} from schedule`,

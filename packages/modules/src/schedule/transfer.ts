@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { type Context, ExecutionError, type ExecutionFunction, param } from '@brine/sdk';
 import { Dict, isDict, str, traverse, type Value } from '@brine/value';
-import { editingFunction } from '../os/standing-forms.ts';
+import { editingFunction } from '../shared/automation/define.ts';
 import { entryIn, jobName, readSchedule, remove } from './edits.ts';
 
 const WAIT_SECONDS = 60;
@@ -26,10 +26,10 @@ async function addElsewhere(context: Context, target: string, entry: Dict): Prom
 
 const transferring = (doc: string, done: 'Copied' | 'Moved'): ExecutionFunction =>
   editingFunction(doc, params, async ({ name, target }, context) => {
-    const orders = await readSchedule(context);
-    const entry = entryIn(orders, name);
+    const current = await readSchedule(context);
+    const entry = entryIn(current, name);
     if (!entry) throw new ExecutionError(`Job ${name} does not exist.`);
-    const removal = done === 'Moved' ? remove(context, orders, { name, persist: true }) : undefined;
+    const removal = done === 'Moved' ? remove(context, current, { name, persist: true }) : undefined;
     return {
       expected: `Job: ${name} would be ${done.toLowerCase()} from schedule.`,
       async apply() {

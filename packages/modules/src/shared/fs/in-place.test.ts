@@ -3,7 +3,7 @@ import { appendFileSync, readdirSync, readFileSync, statSync, writeFileSync } fr
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { scratch } from '../../file/testing/tree.ts';
-import { mendEdits, openJournal } from './journal.ts';
+import { mendEdits, openEditJournal } from './journal.ts';
 import { spanOfBytes } from './spans.ts';
 
 const [A, B] = ['a', 'b'].map((letter) => letter.repeat(4096));
@@ -14,7 +14,7 @@ function cutOff({ before, after, left, offset = 0 }) {
   const { context, root, out } = scratch();
   writeFileSync(out('f'), left);
   const { ino, uid } = statSync(out('f'));
-  const journal = openJournal(context, String(ino));
+  const journal = openEditJournal(context, String(ino));
   journal.record({ path: out('f'), offset, before: span(before), after: span(after) }, uid);
   const folder = join(root, 'data/edits-1');
   const journals = () => readdirSync(folder).map((name) => join(folder, name));

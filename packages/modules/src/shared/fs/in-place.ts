@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import { errorCode, pause } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
 import { messageOf } from '@brine/value';
-import { type Journal, openJournal, type Patch, undo } from './journal.ts';
+import { type EditJournal, openEditJournal, type Patch, undo } from './journal.ts';
 import { piecesOf, type Span, spanOfBytes, spanOfFile, writeAll } from './spans.ts';
 
 const NO_ROOM = new Set(['ENOSPC', 'EDQUOT', 'EROFS', 'EACCES']);
@@ -14,9 +14,9 @@ const MAX_RETRY_MS = 20;
 /** The whole new content, made from what the file holds once it is locked, or bytes for its end. */
 export type Change = ((old: Span) => Span) | { append: Uint8Array };
 
-async function lock(context: Context, inode: number): Promise<Journal> {
+async function lock(context: Context, inode: number): Promise<EditJournal> {
   for (;;) {
-    const journal = openJournal(context, String(inode));
+    const journal = openEditJournal(context, String(inode));
     if (journal) return journal;
     await pause(Math.random() * MAX_RETRY_MS, context.signal);
     context.signal.throwIfAborted();
@@ -40,7 +40,7 @@ function patchFor(file: number, path: string, change: Change): Patch {
 
 async function changeOpenFile(context: Context, file: number, path: string, change: Change): Promise<boolean> {
   const { ino, uid, mode } = fstatSync(file);
-  let journal: Journal | undefined;
+  let journal: EditJournal | undefined;
   let patch: Patch;
   try {
     journal = await lock(context, ino);

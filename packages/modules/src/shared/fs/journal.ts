@@ -47,7 +47,7 @@ interface Heading {
   after: number;
 }
 
-export interface Journal {
+export interface EditJournal {
   /** Once the patch is on the disk, gives it with the journal's copy of the old bytes. */
   record(patch: Patch, uid: number): Patch;
   /** With `keep`, the next job mends the file from it. */
@@ -186,12 +186,12 @@ function record(descriptor: number, { path, offset, before, after }: Patch, uid:
  * Takes the lock on an inode, and mends what an earlier writer left. Gives `undefined` while another writer has it.
  * Each makes its own entry before it looks for others, so of two that meet, at least one gives way.
  */
-export function openJournal(host: Host, inode: string): Journal | undefined {
+export function openEditJournal(host: Host, inode: string): EditJournal | undefined {
   const folder = dataFolder(host, FOLDER);
   makePrivateFolder(folder);
   const own = `${inode}.${process.pid}.${randomBytes(6).toString('hex')}`;
   const descriptor = openSync(join(folder, own), 'wx+', 0o600);
-  const journal: Journal = {
+  const journal: EditJournal = {
     record(patch, uid) {
       record(descriptor, patch, uid);
       const entries = openSync(folder, 'r');
@@ -229,7 +229,7 @@ export function mendEdits(host: Host): void {
   try {
     for (const name of existsSync(folder) ? readdirSync(folder) : []) {
       const [, inode, pid = ''] = NAME.exec(name) ?? [];
-      if (inode && !isHeld(join(folder, name), pid)) openJournal(host, inode)?.close();
+      if (inode && !isHeld(join(folder, name), pid)) openEditJournal(host, inode)?.close();
     }
   } catch (error) {
     if (errorCode(error) === undefined) throw error;

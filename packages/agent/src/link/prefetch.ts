@@ -21,18 +21,18 @@ interface Changes {
 }
 
 /** What the master has promised to send after a job. Each gives `undefined` where the run must ask after all. */
-export interface Ahead {
+export interface Prefetched {
   files?: { revision: string; sent: Promise<Changes | undefined> } | undefined;
   pillar?: { asked: PillarAsked; sent: Promise<Pillar | undefined> } | undefined;
 }
 
-export type AheadHandlers = Pick<Handlers<MinionApi>, 'job.files' | 'job.pillar'>;
+export type PrefetchHandlers = Pick<Handlers<MinionApi>, 'job.files' | 'job.pillar'>;
 
 export const isSamePillar = (one: PillarAsked, other: PillarAsked): boolean =>
   revisionOf([one.saltenv, one.pillarenv, one.override, one.external]) ===
   revisionOf([other.saltenv, other.pillarenv, other.override, other.external]);
 
-class Awaited<Notice> {
+class ExpectedNotices<Notice> {
   readonly #waiting = new Map<string, (notice: Notice | undefined) => void>();
 
   expect(jid: string): Promise<Notice | undefined> {
@@ -51,9 +51,9 @@ class Awaited<Notice> {
 }
 
 /** Takes in the notices that follow the state jobs of one session. */
-export class AheadInbox {
-  readonly #files = new Awaited<Changes>();
-  readonly #pillars = new Awaited<Pillar>();
+export class PrefetchInbox {
+  readonly #files = new ExpectedNotices<Changes>();
+  readonly #pillars = new ExpectedNotices<Pillar>();
   #lastPillar: CompiledPillar | undefined;
   #lastRevision: string | undefined;
 
@@ -64,7 +64,7 @@ export class AheadInbox {
     });
   }
 
-  readonly handlers: AheadHandlers = {
+  readonly handlers: PrefetchHandlers = {
     'job.files': ({ jid, changed, revision }) => this.#files.settle(jid, changed && { changed, revision }),
     'job.pillar': ({ jid, revision, compiled, refusal }) => {
       if (refusal) return this.#pillars.settle(jid, new Refusal(refusal.code, refusal.message));
@@ -77,7 +77,7 @@ export class AheadInbox {
   };
 
   /** Call as the order arrives, before the next message is read. */
-  expect({ jid, ahead: { files, pillar } = {} }: JobOrder): Ahead {
+  expect({ jid, ahead: { files, pillar } = {} }: JobOrder): Prefetched {
     return {
       files: files === undefined ? undefined : { revision: files, sent: this.#files.expect(jid) },
       pillar: pillar && { asked: pillar, sent: this.#pillars.expect(jid) },

@@ -8,13 +8,14 @@ import { Roots } from '@brine/files';
 import { catalog } from '@brine/modules';
 import { type OpenBeacon, openBeacon } from '@brine/modules/beacons';
 import { type LogSink, nextJid } from '@brine/runtime';
-import type { MainThread } from '@brine/runtime/workers';
+import type { MainThread, WorkerPool } from '@brine/runtime/workers';
 import type { Context, Watcher } from '@brine/sdk';
 import type { Dict } from '@brine/value';
 import type { BeaconTask } from '../jobs/task.ts';
-import type { Duties } from './duties.ts';
 
-const LOOK_LIMIT_MS = 60_000;
+const POLL_LIMIT_MS = 60_000;
+
+export type BeaconPool = WorkerPool<BeaconTask, void>;
 
 type Remote = Omit<OpenBeacon, 'watcher'> & { poll(grains: Dict, newPillar?: Dict): ReturnType<Watcher['poll']> };
 
@@ -34,9 +35,9 @@ export function serveBeacon(
     pythonSocket: () => main.ask('pythonSocket'),
   });
   async function open(pillar: Dict): Promise<Remote & { close(): void }> {
-    const { watcher, ...manner } = await openBeacon(beacon, declared, context.derive({ pillar }));
+    const { watcher, ...settings } = await openBeacon(beacon, declared, context.derive({ pillar }));
     return {
-      ...manner,
+      ...settings,
       close: () => watcher.close?.(),
       poll(grains, newPillar) {
         pillar = newPillar ?? pillar;
@@ -52,7 +53,7 @@ export function serveBeacon(
 export async function openOwnBeacon(
   module: string,
   task: Pick<BeaconTask, 'beacon' | 'declared'>,
-  { beaconPool }: Duties,
+  pool: BeaconPool,
   first: Context,
   pillar: () => Dict,
 ): Promise<OpenBeacon> {
@@ -68,15 +69,15 @@ export async function openOwnBeacon(
     const stamp = stampIn(context);
     sent = pillar();
     const sink: LogSink = (level, message) => log[level](message);
-    const resident = new Resident(`The beacon '${module}'`, LOOK_LIMIT_MS, (services, signal) =>
-      runTaskIn(beaconPool, { kind: 'beacon', ...task, opts, grains }, { ...services, log: sink }, { signal }),
+    const resident = new Resident(`The beacon '${module}'`, POLL_LIMIT_MS, (services, signal) =>
+      runTaskIn(pool, { kind: 'beacon', ...task, opts, grains }, { ...services, log: sink }, { signal }),
     );
     return { resident, stamp, remote: await resident.open<Remote>('open', [sent]) };
   }
 
   let current = await start(first);
-  const { poll: _, close, ...manner } = current.remote;
-  if (!manner.enabled) close();
+  const { poll: _, close, ...settings } = current.remote;
+  if (!settings.enabled) close();
   const watcher: Watcher = {
     close: () => current.remote.close(),
     async poll(context) {
@@ -89,5 +90,5 @@ export async function openOwnBeacon(
       return (await current.remote.poll(context.grains, newPillar)) ?? [];
     },
   };
-  return { ...manner, watcher };
+  return { ...settings, watcher };
 }

@@ -1,9 +1,9 @@
 import type { ExecutionFunction, StateFunction } from '@brine/sdk';
 import { type Args, type Context, defineFunction, defineState, type Params, param, pending, settled } from '@brine/sdk';
 import { BrineError } from '@brine/value';
-import type { StandingEdit } from './standing.ts';
+import type { EntryEdit } from './entries.ts';
 
-type Editor<P extends Params> = (args: Args<P>, context: Context) => Promise<StandingEdit>;
+type Editor<P extends Params> = (args: Args<P>, context: Context) => Promise<EntryEdit>;
 
 const test = param.flag('Only say what would be done.').default(false);
 
@@ -30,7 +30,7 @@ export function editingState<P extends Params>(
   doc: string,
   params: P,
   edit: Editor<P>,
-  done: (args: Args<P>, edit: StandingEdit) => string,
+  done: (args: Args<P>, edit: EntryEdit) => string,
 ): StateFunction<P> {
   return defineState({
     doc,

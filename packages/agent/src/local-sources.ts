@@ -1,7 +1,10 @@
-import type { MinionSettings } from '@brine/config';
+import type { MinionConfig, MinionSettings } from '@brine/config';
+import type { PillarTask } from '@brine/execution/tasks/pillar';
 import { Backends, deferredFiles, type FileSource } from '@brine/files';
 import type { GitPillarSources } from '@brine/files/git';
 import type { Logger } from '@brine/runtime';
+import type { PillarRequest } from '@brine/sdk';
+import type { Dict } from '@brine/value';
 
 // Without a master, nothing fetches on a timer. Each job does, before it reads.
 
@@ -21,9 +24,19 @@ export function localGitfs(settings: MinionSettings, log: Logger): () => FileSou
   };
 }
 
-export async function localGitPillar(settings: MinionSettings, log: Logger): Promise<GitPillarSources | undefined> {
+async function localGitPillar(settings: MinionSettings, log: Logger): Promise<GitPillarSources | undefined> {
   if (!settings.ext_pillar.some((entry) => entry.has('git'))) return undefined;
   const remotes = new (await import('@brine/files/git')).GitPillar(settings, log);
   await remotes.mirrors.fetchAll();
   return remotes.current();
+}
+
+export async function localPillarTask(
+  { opts, settings }: MinionConfig,
+  grains: Dict,
+  request: PillarRequest,
+  log: Logger,
+): Promise<PillarTask> {
+  const git = await localGitPillar(settings, log);
+  return { kind: 'pillar', opts, grains, roots: [...settings.pillar_roots], git, request };
 }

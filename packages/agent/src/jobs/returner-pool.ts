@@ -9,7 +9,7 @@ const MAX_WAITING_BYTES = 64 * 2 ** 20;
 const TIME_LIMIT_SECONDS = 90;
 
 /** Runs returners apart from jobs and from each other, so that a slow one holds up only itself. */
-export class ReturnPool {
+export class ReturnerPool {
   readonly #pool: WorkerPool<ReturnTask, null>;
   readonly #lanes = new Map<string, { slots: Slots; waiting: number; bytes: number }>();
 

@@ -2,7 +2,7 @@ import type { MinionConfig } from '@brine/config';
 import type { JobOrder } from '@brine/protocol';
 
 /** Adds those of the `return` option. */
-export function withUsualReturners<Order extends Pick<JobOrder, 'returning'>>(
+export function withDefaultReturners<Order extends Pick<JobOrder, 'returning'>>(
   order: Order,
   { settings }: MinionConfig,
 ): Order {

@@ -1,8 +1,9 @@
 import { dict, messageOf, type Value } from '@brine/value';
-import type { Duties } from './duties.ts';
+import type { Minion } from '../minion.ts';
+import type { RunLocalJob } from './section-runner.ts';
 
 /** The `startup_states` option. */
-export async function runStartupStates({ minion, run }: Duties): Promise<void> {
+export async function runStartupStates(minion: Pick<Minion, 'config' | 'log'>, run: RunLocalJob): Promise<void> {
   const { startup_states: kind, sls_list, top_file } = minion.config.settings;
   const [fun, ...args]: [string, ...Value[]] =
     kind === 'sls' ? ['state.sls', sls_list] : kind === 'top' ? ['state.top', top_file] : ['state.highstate'];

@@ -6,7 +6,7 @@ import { createLogger, describeFault, guardTemporaryFiles, type LogSink, removeA
 import { WorkerPool } from '@brine/runtime/workers';
 import type { CompiledPillar } from '@brine/sdk';
 import type { Dict } from '@brine/value';
-import { ReturnPool } from './jobs/return-pool.ts';
+import { ReturnerPool } from './jobs/returner-pool.ts';
 import { openSpool, type Spool } from './jobs/spool.ts';
 import type { BeaconTask, JobTask } from './jobs/task.ts';
 import type { PackedResult } from './jobs/upload.ts';
@@ -16,11 +16,11 @@ const DEFAULT_WORKERS = 32;
 const CLEAN_UP_MS = 3000;
 
 /** What is costly, and so is shared by all the agents of a process. */
-export interface Host {
+export interface SharedServices {
   spool: Spool;
   /** Holds the master's key, so that an agent that starts later trusts the same master. */
   keys: KeyFolder;
-  returnPool: ReturnPool;
+  returnerPool: ReturnerPool;
   jobPool: WorkerPool<JobTask, PackedResult>;
   /** Apart from the jobs' pool, so that jobs that wait for the pillar cannot leave no worker to render it. */
   pillarPool: WorkerPool<PillarTask, CompiledPillar>;
@@ -31,7 +31,11 @@ export interface Host {
 }
 
 /** `entry` is a module that imports `@brine/agent/worker`. */
-export async function openHost({ settings }: MinionConfig, sink: LogSink, entry: URL): Promise<Host> {
+export async function openSharedServices(
+  { settings }: MinionConfig,
+  sink: LogSink,
+  entry: URL,
+): Promise<SharedServices> {
   const keys = new KeyFolder(settings.pki_dir);
   const onFault = (error: unknown): void => sink('error', describeFault(error));
   await removeAbandonedFiles(settings.data_dir);
@@ -47,7 +51,7 @@ export async function openHost({ settings }: MinionConfig, sink: LogSink, entry:
       cleanUpMs: CLEAN_UP_MS,
       ...(limit > 0 ? { size: limit } : { size: DEFAULT_WORKERS, spare: 3 * DEFAULT_WORKERS }),
     }),
-    returnPool: new ReturnPool({ entry, onFault }),
+    returnerPool: new ReturnerPool({ entry, onFault }),
     pillarPool: new WorkerPool({ entry, onFault, size: 1 }),
     grainsPool: new WorkerPool({ entry, onFault, size: 4 }),
     beaconPool: new WorkerPool({ entry, onFault, size: Number.POSITIVE_INFINITY }),

@@ -6,13 +6,13 @@ const KEPT_FOR_RUNS = 5;
 const MAX_CONTENT_BYTES = 8 * 2 ** 20;
 
 /** What the recent state runs read. None of it is used before the master has said what changed. */
-export class ReadMemory {
+export class RecentReads {
   readonly answers: ReadonlyMap<string, Answer>;
   readonly readings: Reading[];
   readonly revision: string;
   readonly #ages: ReadonlyMap<string, number>;
 
-  constructor(answers = new Map<string, Answer>(), ages = new Map<string, number>(), alike?: ReadMemory) {
+  constructor(answers = new Map<string, Answer>(), ages = new Map<string, number>(), alike?: RecentReads) {
     this.answers = answers;
     this.#ages = ages;
     this.readings = alike?.readings ?? [...answers.keys()].sort().map((key) => readingOf(answers.get(key) as Answer));
@@ -20,7 +20,7 @@ export class ReadMemory {
   }
 
   /** The memory after a run that `used` some of the answers that it had. */
-  after(current: ReadonlyMap<string, Answer>, used: ReadonlySet<string>): ReadMemory {
+  after(current: ReadonlyMap<string, Answer>, used: ReadonlySet<string>): RecentReads {
     const answers = new Map<string, Answer>();
     const ages = new Map<string, number>();
     let room = MAX_CONTENT_BYTES;
@@ -34,6 +34,6 @@ export class ReadMemory {
     }
     const same =
       answers.size === this.answers.size && [...answers].every(([key, answer]) => this.answers.get(key) === answer);
-    return new ReadMemory(answers, ages, same ? this : undefined);
+    return new RecentReads(answers, ages, same ? this : undefined);
   }
 }

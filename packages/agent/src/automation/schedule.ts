@@ -1,8 +1,13 @@
 import { Scheduler, whensOf } from '@brine/schedule';
 import { dict } from '@brine/value';
-import type { Duties, Keeper } from './duties.ts';
+import type { Minion } from '../minion.ts';
+import type { RunLocalJob, SectionRunner } from './section-runner.ts';
 
-export function keepSchedule({ minion, run, signal }: Duties): Keeper {
+export function startSchedule(
+  minion: Pick<Minion, 'config' | 'log' | 'grains'>,
+  run: RunLocalJob,
+  signal: AbortSignal,
+): SectionRunner {
   const { log } = minion;
   const scheduler = new Scheduler({
     log,

@@ -2,13 +2,13 @@ import { CHUNK_BYTES } from '@brine/protocol';
 import type { LongText } from '@brine/sdk';
 import { BrineError } from '@brine/value';
 import { longTextHead, pack } from '@brine/value/codec';
-import type { Journal } from './journal.ts';
+import type { JobJournal } from './journal.ts';
 
 /** Part of a result is gone from the disk for good. */
 export class MissingPieceError extends BrineError {}
 
 /** A packed result, which can be read any number of times without being in memory whole. */
-export interface Body {
+export interface ResultBody {
   size: number;
   /** All but the last are `CHUNK_BYTES` long. */
   chunks(): AsyncIterable<Uint8Array>;
@@ -18,7 +18,7 @@ type Part = { size: number; read(): AsyncIterable<Uint8Array> | Iterable<Uint8Ar
 
 const inMemory = (bytes: Uint8Array): Part => ({ size: bytes.length, read: () => [bytes] });
 
-async function* decoded(text: LongText, journal: Pick<Journal, 'records'>): AsyncGenerator<string> {
+async function* decoded(text: LongText, journal: Pick<JobJournal, 'records'>): AsyncGenerator<string> {
   const decoder = new TextDecoder(text.encoding, { ignoreBOM: true });
   yield text.prefix;
   let left = text.size;
@@ -34,7 +34,7 @@ async function* decoded(text: LongText, journal: Pick<Journal, 'records'>): Asyn
 }
 
 /** Its length goes before it, so the text is read twice. */
-async function partFor(text: LongText, journal: Pick<Journal, 'records'>): Promise<Part> {
+async function partFor(text: LongText, journal: Pick<JobJournal, 'records'>): Promise<Part> {
   let whole = 0;
   let trimmed = 0;
   for await (const piece of decoded(text, journal)) {
@@ -76,19 +76,19 @@ async function* inChunks(parts: Part[]): AsyncGenerator<Uint8Array> {
   if (room < CHUNK_BYTES) yield Buffer.concat(pieces);
 }
 
-const joined = (parts: Part[]): Body => ({
+const joined = (parts: Part[]): ResultBody => ({
   size: parts.reduce((sum, { size }) => sum + size, 0),
   chunks: () => inChunks(parts),
 });
 
-export const bodyOf = (bytes: Uint8Array): Body => joined([inMemory(bytes)]);
+export const bodyOf = (bytes: Uint8Array): ResultBody => joined([inMemory(bytes)]);
 
 /** The packed result, with each long text from the journal in the place of its token. */
 export async function withLongTexts(
   bytes: Uint8Array,
   texts: readonly LongText[],
-  journal: Pick<Journal, 'records'>,
-): Promise<Body> {
+  journal: Pick<JobJournal, 'records'>,
+): Promise<ResultBody> {
   const packed = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
   const found = texts.map((text) => ({ text, at: packed.indexOf(pack(text.token)) })).filter(({ at }) => at >= 0);
   const parts: Part[] = [];

@@ -41,7 +41,7 @@ export async function isVouchedByFinger(
 }
 
 /** The path of the master's key that Salt's minion pinned, if there is one and it does not vouch for `key`. */
-export async function dissentingPin(
+export async function conflictingPin(
   folder: string,
   key: Uint8Array,
   presented: Voucher | undefined,

@@ -1,12 +1,14 @@
 import { readFile } from 'node:fs/promises';
 import { KeyFolder } from '@brine/crypto';
 import { makeFoldersAbove, unlessMissing, writeDurably } from '@brine/runtime';
-import { ExecutionError, type StandingOrders, type StandingRequest, type StandingSection } from '@brine/sdk';
+import { type AutomationEntries, type AutomationRequest, type AutomationSection, ExecutionError } from '@brine/sdk';
 import { Dict, dict, isDict, messageOf, str, type Value } from '@brine/value';
 import { pack, unpack } from '@brine/value/codec';
 import { dumpYaml, parseYaml } from '@brine/value/yaml';
 import type { Minion } from '../minion.ts';
-import { savedFile } from './files.ts';
+import { savedFile } from './saved-file.ts';
+
+type Owner = Pick<Minion, 'config' | 'log' | 'secrets'>;
 
 const SEALED = '__sealed_v1__';
 
@@ -15,9 +17,9 @@ const present = (entries: Iterable<[Value, Value]>): Dict =>
   new Dict([...new Dict(entries)].filter(([, entry]) => entry !== null));
 
 /** The entries of one section: the option's, the changes to them, and the file in which changes are saved. */
-export class Book {
-  readonly #minion: Minion;
-  readonly #section: StandingSection;
+export class EntryStore {
+  readonly #minion: Owner;
+  readonly #section: AutomationSection;
   readonly #file: string;
   /** Both have None for an entry that was removed. */
   #saved = new Dict();
@@ -25,13 +27,13 @@ export class Book {
   /** The entries that hold a secret, which the job that saves them need not know. */
   readonly #secret = new Set<Value>();
 
-  constructor(minion: Minion, section: StandingSection) {
+  constructor(minion: Owner, section: AutomationSection) {
     this.#minion = minion;
     this.#section = section;
     this.#file = savedFile(minion.config, section);
   }
 
-  orders(pillar: Dict): StandingOrders {
+  entries(pillar: Dict): AutomationEntries {
     const declared = pillar.get(this.#section) ?? null;
     return {
       own: this.#own(),
@@ -57,7 +59,7 @@ export class Book {
   }
 
   /** If the file cannot be written, nothing changes. */
-  async edit({ changes = new Dict(), save, secrets, reload }: StandingRequest): Promise<void> {
+  async edit({ changes = new Dict(), save, secrets, reload }: AutomationRequest): Promise<void> {
     if (reload || save) await this.read();
     if (reload) this.#unsaved.clear();
     const known = this.#minion.secrets();

@@ -1,11 +1,11 @@
 import type { Dict, PlainRecord, Value } from '@brine/value';
 import type { Context } from './context.ts';
 
-/** A minion's standing orders: the two options that have it act unasked. */
-export type StandingSection = 'schedule' | 'beacons';
+/** A minion's automation: the two options that have it act unasked. */
+export type AutomationSection = 'schedule' | 'beacons';
 
-export interface StandingRequest {
-  section: StandingSection;
+export interface AutomationRequest {
+  section: AutomationSection;
   /** The new value of each entry. None removes one. */
   changes?: Dict | undefined;
   /** What is to outlive a restart: these changes, or every change so far. */
@@ -18,7 +18,7 @@ export interface StandingRequest {
   run?: string | undefined;
 }
 
-export interface StandingOrders {
+export interface AutomationEntries {
   /** The option, with every change. It wins over the pillar. */
   own: Dict;
   pillar: Dict;

@@ -11,7 +11,7 @@ const NO_PILLAR = '<not shown: the pillar is not available, so secrets cannot be
 
 /** Hands the masked view of a result to each returner that the order names. Never rejects: a failure is logged. */
 export async function sendToReturners(
-  minion: Minion,
+  minion: Pick<Minion, 'config' | 'log' | 'currentPillar' | 'secrets' | 'snapshot'>,
   upstream: Upstream,
   { jid, calls, returning }: Pick<JobOrder, 'jid' | 'calls' | 'returning'>,
   { bytes, retcode, knownSecrets = [] }: PackedResult,
