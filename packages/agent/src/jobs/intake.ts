@@ -136,7 +136,7 @@ export class JobIntake {
     return work.finally(() => this.#unsettled.delete(work));
   }
 
-  /** Without an job, no master gets the result. */
+  /** Without a spooled job, no master gets the result. */
   async #run(
     order: JobOrder,
     access: JobAccess,
