@@ -2,25 +2,48 @@ import { openRecords } from '@brine/cache';
 import { type MasterConfig, optionsForMinions } from '@brine/config';
 import { KeyFolder } from '@brine/crypto';
 import { deferredFiles } from '@brine/files';
-import type { JobOrder } from '@brine/protocol';
+import type { Handlers, JobOrder } from '@brine/protocol';
+import type { AdminApi } from '@brine/protocol/admin';
 import { Listener } from '@brine/protocol/listener';
 import { createLogger, type LogSink, SecretNames } from '@brine/runtime';
 import { messageOf } from '@brine/value';
 import { firePresenceEvents } from './automation/presence-events.ts';
 import { Reactor } from './automation/reactor/reactor.ts';
-import { actionsForPillar } from './automation/runs/actions.ts';
+import { bankRunners } from './automation/runners/banks.ts';
+import { cacheRunners } from './automation/runners/cache.ts';
+import { syncRunners } from './automation/runners/custom.ts';
+import { driftRunners } from './automation/runners/drift.ts';
+import { fileserverRunners } from './automation/runners/fileserver.ts';
+import { inspectionRunners } from './automation/runners/inspect.ts';
+import { jobRunners } from './automation/runners/jobs.ts';
+import { manageRunners } from './automation/runners/manage.ts';
+import { mineRunners } from './automation/runners/mine.ts';
+import { orchestrationRunners } from './automation/runners/orchestration.ts';
+import { runnerTable } from './automation/runners/run.ts';
+import { MasterActions } from './automation/runs/actions.ts';
+import { JobClient } from './automation/runs/job-client.ts';
 import { Runs } from './automation/runs/runs.ts';
 import { MasterWorkers } from './automation/runs/workers.ts';
 import { ownZone, startSchedule } from './automation/schedule.ts';
+import { wheelTable } from './automation/wheel/run.ts';
 import { StoreClock } from './cluster/clock.ts';
 import { EventBus } from './cluster/events.ts';
-import { joinMasters } from './cluster/join.ts';
+import { followStore } from './cluster/follow.ts';
 import { Membership } from './cluster/membership.ts';
+import { startRelay } from './cluster/relay.ts';
 import { ClusterRpc } from './cluster/rpc.ts';
 import { Mine } from './content/mine/mine.ts';
 import { PillarService } from './content/pillar/pillar.ts';
 import { Sources } from './content/sources.ts';
+import type { AdminConnection } from './doors/admin/connection.ts';
+import { eventHandlers } from './doors/admin/events.ts';
+import { jobHandlers } from './doors/admin/jobs.ts';
+import { keyHandlers } from './doors/admin/keys.ts';
+import { runHandlers } from './doors/admin/runs.ts';
 import { openAdminSockets } from './doors/admin/sockets.ts';
+import { statusHandlers } from './doors/admin/status.ts';
+import { fireFromMinion } from './doors/minions/events.ts';
+import { peerRequests } from './doors/minions/peers.ts';
 import { minionRequests } from './doors/minions/requests.ts';
 import { GrainApproval } from './fleet/grain-approval.ts';
 import { KeyAcceptance } from './fleet/key-acceptance.ts';
@@ -28,14 +51,21 @@ import { LinkRouter } from './fleet/link-router.ts';
 import { Presence } from './fleet/presence.ts';
 import { Roster } from './fleet/roster.ts';
 import { Sessions } from './fleet/sessions.ts';
+import { ActiveRuns } from './jobs/active-runs.ts';
+import { DrivenJobs } from './jobs/driven.ts';
 import { History } from './jobs/history.ts';
 import { Jobs } from './jobs/jobs.ts';
+import { reportsFromOthers } from './jobs/reports.ts';
 import { Returns } from './jobs/returns.ts';
+import { RunHistory } from './jobs/run-history.ts';
 import { JobSpecs, orderFor } from './jobs/specs.ts';
+import { takeOverJobs } from './jobs/takeover.ts';
 import { JobWatchers } from './jobs/watchers.ts';
-import type { Services } from './services.ts';
 
-/** Starts a master, and gives the call that stops it. */
+/**
+ * Starts a master, and gives the call that stops it. It builds the parts from the lowest floor up. Three callbacks
+ * name a part that comes later, each where work really goes round, and none is called before all are built.
+ */
 export async function startMaster(config: MasterConfig, sink: LogSink, workerEntry: URL): Promise<() => Promise<void>> {
   const { settings } = config;
   const log = createLogger(sink);
@@ -49,106 +79,205 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
   }
   const silenceMs = settings.link_timeout * 1000;
 
+  const host = settings.ipv6 && settings.interface === '0.0.0.0' ? '::' : settings.interface;
+
+  // Cluster
   const clock = new StoreClock();
   const sharesSchedule = records.store.shared && settings.schedule.size > 0;
   const membership = new Membership(records, clock, log, sharesSchedule ? ownZone() : undefined);
-  const rpc = new ClusterRpc(records, membership, log);
   const events = new EventBus();
+  // Other masters ask this one what it asks of them.
+  const rpc: ClusterRpc = new ClusterRpc(records, membership, log, (master) => ({
+    ...router.handlers,
+    ...relayHandlers(master),
+    'job.cancel': ({ jid }) => jobs.killHere(jid),
+    'job.abandonTarget': ({ jid, id, detail }) => jobs.abandonTargetHere(jid, id, detail),
+  }));
+
+  // Where files and jobs are looked up. These need only the cluster, and the links need them.
   const sources = await Sources.open(settings, events, log);
-  const watchers = new JobWatchers();
+  const { backends } = sources;
+  const files = deferredFiles(() => backends.at());
   const specs = new JobSpecs(records);
-  const roster = new Roster(records, settings.nodegroups, new SecretNames(config.opts));
-  const presence = new Presence(records, membership, log);
+  const driven = new DrivenJobs();
   const orderOf = async (jid: string, id: string): Promise<JobOrder> =>
-    orderFor(jid, jobs.get(jid) ?? (await specs.get(jid)), id);
-  const router = new LinkRouter(presence, membership, rpc, orderOf);
+    orderFor(jid, driven.get(jid) ?? (await specs.get(jid)), id);
+
+  // Fleet
+  const roster = new Roster(records, settings.nodegroups, new SecretNames(config.opts));
   const acceptance = new KeyAcceptance(records, settings, log);
-  const host = settings.ipv6 && settings.interface === '0.0.0.0' ? '::' : settings.interface;
-  const fleet = { config, log, records, roster, presence, router, acceptance, host, identity: identity.publicKey };
-  const salt = settings.salt_minions
-    ? await (await import('./doors/salt/index.ts')).openSaltSide({
-        ...fleet,
-        orderFor: orderOf,
-        jobs: (): Jobs => jobs,
-      })
-    : undefined;
-  const links = salt?.links ?? router;
   const approval = new GrainApproval(records, settings.trusted_grains);
-  const history = new History({ records, specs, membership, clock, watchers, settings, log });
-  const parts = {
+  const presence = new Presence(records, membership, log);
+  const router = new LinkRouter(presence, membership, rpc, orderOf);
+  const saltDoor = settings.salt_minions ? await import('./doors/salt/index.ts') : undefined;
+  const salt = await saltDoor?.openSaltSide({
     config,
-    sources,
+    records,
+    roster,
+    presence,
+    router,
+    driven,
+    orderFor: orderOf,
+    host,
+    identity: identity.publicKey,
     log,
+  });
+  const links = salt?.links ?? router;
+  const options = optionsForMinions(config);
+  // Each of these costs a request, which a minion makes only if told to.
+  if (backends.gitfs) options.set('__gitfs', true);
+  if (settings.master_tops.size > 0) options.set('__master_tops', true);
+  const sessions = new Sessions({
+    records,
+    events,
+    roster,
+    acceptance,
+    presence,
+    router,
+    log,
+    silenceMs,
+    authEvents: settings.auth_events,
+    maxMinions: settings.max_minions,
+    welcome: { store: storeId, options },
+  });
+  roster.on('revoked', (id) => {
+    presence.forget(id);
+    driven.keyDeleted(id);
+    salt?.keyRevoked(id);
+  });
+
+  // Jobs
+  const watchers = new JobWatchers();
+  const history = new History({ settings, records, membership, clock, specs, watchers, log });
+  const activeRuns = new ActiveRuns();
+  const runHistory = new RunHistory({ config, records, membership, history, watchers, log });
+  const jobs: Jobs = new Jobs({
     records,
     membership,
+    rpc,
     clock,
     events,
     roster,
     links,
     approval,
-    watchers,
     specs,
+    driven,
+    activeRuns,
     history,
-  };
-  const jobs: Jobs = new Jobs({
-    ...parts,
-    rpc,
-    killRun: (jid) => services.runs.kill(jid),
+    watchers,
+    log,
+    // A minion's refusal is stored as its result, and a result can start a job.
     onRefused: (jid, id, reason) => returns.refused(jid, id, reason),
   });
-  const reactor = new Reactor(parts, () => services);
-  const returns = new Returns({ ...parts, jobs, reactor });
-  const mine = new Mine(parts);
-  const services: Services = {
-    ...parts,
-    jobs,
-    returns,
-    mine,
-    runs: new Runs(parts, () => services),
-    workers: new MasterWorkers(() => services, sink, workerEntry),
-    reactor,
-    pillar: new PillarService(config, sources.gitPillar, approval, mine, sink, workerEntry),
-    files: deferredFiles(() => sources.backends.at()),
-    keyChanged: (id) => sessions.changed([id]),
-  };
-  services.pillar.actionsFor = (id, signal) => actionsForPillar(id, signal, services);
-  const options = optionsForMinions(config);
-  // Each of these costs a request, which a minion makes only if told to.
-  if (sources.backends.gitfs) options.set('__gitfs', true);
-  if (settings.master_tops.size > 0) options.set('__master_tops', true);
-  const sessions = new Sessions({
-    ...parts,
-    acceptance,
-    presence,
-    router,
-    silenceMs,
-    authEvents: settings.auth_events,
-    maxMinions: settings.max_minions,
-    welcome: { store: storeId, options },
-    handlersFor: minionRequests(services),
-  });
-  roster.onRevoked = (id) => {
-    presence.forget(id);
-    jobs.keyDeleted(id);
-    salt?.keyRevoked(id);
-  };
+  const relayHandlers = startRelay({ membership, rpc, events, watchers, log });
 
-  await joinMasters(services, { rpc, presence, sessions, router });
+  // Content, with what its templates may ask of the master
+  const jobClient = new JobClient({ settings, roster, jobs, history, watchers, log });
+  // A template can start a runner, and a runner can render a template.
+  const actions: MasterActions = new MasterActions({
+    events,
+    roster,
+    jobClient,
+    startRun: (...run) => runs.start(...run),
+  });
+  const mine = new Mine({ config, records, roster, approval });
+  const pillar = new PillarService({
+    config,
+    git: sources.gitPillar,
+    approval,
+    mine,
+    actionsFor: (id, signal) => actions.forPillar(id, signal),
+    sink,
+    workerEntry,
+  });
+
+  // Automation
+  const workers = new MasterWorkers({ config, events, backends, pillar, mine, actions, log, sink, workerEntry });
+  const builtInRunners = {
+    ...orchestrationRunners({ config, events, jobClient, workers, log }),
+    ...jobRunners({ records, roster, history }),
+    ...manageRunners({ records, roster, links, sessions }),
+    ...inspectionRunners({ config, roster, pillar }),
+    ...fileserverRunners({ sources }),
+    ...driftRunners({ records, roster, sources, history, jobClient }),
+    ...mineRunners({ roster, mine, jobClient }),
+    ...cacheRunners({ records, roster, mine }),
+    ...bankRunners({ records, roster, mine }),
+    ...syncRunners({ config, files, pillar, log }),
+  };
+  const prepare = {
+    runner: runnerTable(builtInRunners, { config, workers }),
+    wheel: wheelTable({ config, records, events, roster, links, sessions, log }),
+  };
+  const runs = new Runs({ events, roster, activeRuns, runHistory, history, prepare, log });
+  const reactor = new Reactor({
+    config,
+    records,
+    membership,
+    events,
+    roster,
+    files,
+    specs,
+    jobClient,
+    runs,
+    workers,
+    log,
+  });
+
+  // Doors, and the results that come in through them
+  const returns = new Returns({
+    records,
+    events,
+    roster,
+    sources,
+    specs,
+    driven,
+    jobs,
+    history,
+    watchers,
+    log,
+    fireOnceStored: (event, commit) => reactor.fireOnceStored(event, commit),
+  });
+  const serveMinion = minionRequests({
+    settings,
+    roster,
+    backends,
+    pillar,
+    mine,
+    returns,
+    log,
+    fireEvent: (id, event) => fireFromMinion(id, event, { records, events, roster, reactor }),
+    peerHandlers: (id) => peerRequests(id, { config, records, roster, history, jobClient, runs, log }),
+  });
+  const adminHandlers = (connection: AdminConnection): Handlers<AdminApi> => ({
+    ...jobHandlers(connection, { roster, specs, jobs, activeRuns, history, watchers, log }),
+    ...runHandlers(connection, { roster, specs, runs, log }),
+    ...eventHandlers(connection, { events, roster, specs, log }),
+    ...keyHandlers({ records, events, roster, approval, sessions, log }),
+    ...statusHandlers({ records, membership, roster, links }),
+  });
+
+  // A master that has the store to itself joins too, and takes over from its earlier runs.
+  await membership.join();
+  const reports = reportsFromOthers({ records, driven, watchers, history });
+  await followStore(records, membership, [sessions, presence, reports, rpc], log);
+  await takeOverJobs({ records, membership, driven, jobs, specs, watchers, log });
+  history.startPruning();
   sources.start(log);
-  services.runs.runHistory.watchForOrphans();
-  await services.reactor.start();
-  if (settings.presence_events) firePresenceEvents(services);
+  runHistory.watchForOrphans();
+  await reactor.start();
+  if (settings.presence_events) firePresenceEvents({ roster, links, membership, events });
   const listener = await Listener.open({
     host,
-    salt: salt?.serve(services),
+    salt: salt?.serve({ events, roster, acceptance, sessions, backends, returns, serveMinion }),
     port: settings.ret_port,
     identity,
     silenceMs,
     log,
-    onSession: (session) => sessions.open(session),
+    onSession: (session) => sessions.open(session, serveMinion),
   });
-  const closeAdminSockets = await openAdminSockets(services);
-  if (settings.schedule.size > 0) await startSchedule(services);
+  const closeAdminSockets = await openAdminSockets({ settings, records, handlersFor: adminHandlers, log });
+  if (settings.schedule.size > 0) await startSchedule({ config, records, membership, clock, runs, log });
   log.info(`The master is listening on port ${listener.port}`);
 
   return async () => {

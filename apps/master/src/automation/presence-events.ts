@@ -1,11 +1,21 @@
-import type { Services } from '../services.ts';
+import type { EventBus } from '../cluster/events.ts';
+import type { Membership } from '../cluster/membership.ts';
+import type { MinionLinks } from '../fleet/links.ts';
+import type { Roster } from '../fleet/roster.ts';
+
+interface PresenceEventParts {
+  roster: Pick<Roster, 'ids'>;
+  links: Pick<MinionLinks, 'isPresent' | 'settled' | 'onChange'>;
+  membership: Pick<Membership, 'leads'>;
+  events: Pick<EventBus, 'fire'>;
+}
 
 const EVERY_MS = 60_000;
 /** So that a fleet that connects together makes a few events, and not one for each minion. */
 const GATHER_MS = 1000;
 
 /** Fires `salt/presence/change` and `salt/presence/present`, on one of the masters. */
-export function firePresenceEvents({ roster, links, membership, events }: Services): void {
+export function firePresenceEvents({ roster, links, membership, events }: PresenceEventParts): void {
   const online = (): Set<string> => new Set(roster.ids().filter((id) => links.isPresent(id)));
   let before = online();
   let due = false;

@@ -1,13 +1,26 @@
+import type { Records } from '@brine/cache';
+import type { MasterConfig } from '@brine/config';
+import type { Logger } from '@brine/runtime';
 import type { Run } from '@brine/schedule';
 import { CLAIM_SECONDS, claim } from '../cluster/claims.ts';
-import type { Services } from '../services.ts';
+import type { StoreClock } from '../cluster/clock.ts';
+import type { Membership } from '../cluster/membership.ts';
+import { NO_LIMITS } from './runs/origin.ts';
+import type { Runs } from './runs/runs.ts';
 
 /** Masters that start within this time of each other share one `run_on_start`. */
 const START_SECONDS = 60;
 /** A time of day comes in the last zone 26 hours after the first. */
 const ZONES_SECONDS = 26 * 3600;
 
-type ScheduleParts = Pick<Services, 'config' | 'records' | 'membership' | 'clock' | 'runs' | 'log'>;
+interface ScheduleParts {
+  config: MasterConfig;
+  records: Records;
+  membership: Pick<Membership, 'zone'>;
+  clock: Pick<StoreClock, 'wallLead'>;
+  runs: Pick<Runs, 'launch'>;
+  log: Logger;
+}
 
 /** The name of this machine's time zone, if it has one. */
 export function ownZone(): string | undefined {
@@ -52,7 +65,9 @@ export async function startSchedule(parts: ScheduleParts): Promise<void> {
       for await (const { value } of records.openRuns.rows()) running += Number(value.user === user);
       if (running >= entry.maxrunning)
         return log.info(`The schedule '${name}' is skipped: another master is still running it`);
-      await (await runs.launch('runner', call, { user, recorded: entry.return_job })).ended;
+      const origin = { user, limits: NO_LIMITS, untrustedInput: false, recorded: entry.return_job };
+      const { ended } = await runs.launch('runner', call, origin);
+      await ended;
     },
   });
   await scheduler.update(config.settings.schedule);

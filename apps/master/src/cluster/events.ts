@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events';
 import type { Secrets } from '@brine/runtime';
 import { Dict, dict, type PlainRecord } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
@@ -77,11 +78,8 @@ const wants = ({ patterns }: Subscription, tag: string): boolean =>
 const stamped = (data: PlainRecord | Dict): Dict =>
   (data instanceof Dict ? data : dict(data)).set('_stamp', new Date().toISOString().replace('Z', '000'));
 
-/** The master's event bus. */
-export class EventBus {
-  /** Called when `fleetWidePatterns` has changed. */
-  onInterest = (): void => {};
-
+/** The master's event bus. It emits `interest` when `fleetWidePatterns` has changed. */
+export class EventBus extends EventEmitter<{ interest: [] }> {
   readonly #subscriptions = new Set<Subscription>();
 
   /** Hears the events of every master. Gives the call that ends the subscription. */
@@ -121,9 +119,9 @@ export class EventBus {
 
   #add(subscription: Subscription): () => void {
     this.#subscriptions.add(subscription);
-    if (subscription.fleetWide) this.onInterest();
+    if (subscription.fleetWide) this.emit('interest');
     return () => {
-      if (this.#subscriptions.delete(subscription) && subscription.fleetWide) this.onInterest();
+      if (this.#subscriptions.delete(subscription) && subscription.fleetWide) this.emit('interest');
     };
   }
 }

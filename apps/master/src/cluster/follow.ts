@@ -1,5 +1,6 @@
-import type { Store } from '@brine/cache';
+import type { Records } from '@brine/cache';
 import { describeFault, type Logger } from '@brine/runtime';
+import type { Membership } from './membership.ts';
 import { retryStore } from './retry.ts';
 
 /** Past this many, reading everything anew is cheaper than remembering what changed. */
@@ -58,13 +59,15 @@ class Backlog {
   }
 }
 
-/** Builds each follower, in this order, and keeps it current from then on. */
-export async function follow(
-  store: Store,
-  followers: Follower[],
+/** Builds each follower, in this order, and keeps it current from then on. The masters' leases come before all. */
+export async function followStore(
+  { store, leases }: Records,
+  membership: Pick<Membership, 'refresh' | 'storeWentBack'>,
+  others: Follower[],
   log: Logger,
-  onLostWrites: () => void,
 ): Promise<void> {
+  const refresh = (): Promise<void> => membership.refresh();
+  const followers: Follower[] = [{ tables: [leases], changed: refresh, rebuild: refresh }, ...others];
   const backlogs = followers.map((follower) => new Backlog(follower, log));
   const tables = new Set(followers.flatMap((follower) => follower.tables.map(({ name }) => name)));
   await store.watch([...tables], {
@@ -72,7 +75,7 @@ export async function follow(
       for (const backlog of backlogs) backlog.add(table, keys);
     },
     gap(lostWrites) {
-      if (lostWrites) onLostWrites();
+      if (lostWrites) membership.storeWentBack();
       for (const backlog of backlogs) backlog.gap();
     },
   });

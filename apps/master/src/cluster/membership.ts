@@ -192,8 +192,10 @@ export class Membership extends EventEmitter<Events> {
       if (!this.#isBeatDue()) continue;
       try {
         await this.#beatOnce();
-        if (failing) this.#log.warning('The store answers again');
-        if (failing) this.emit('recovered');
+        if (failing) {
+          this.#log.warning('The store answers again');
+          this.emit('recovered');
+        }
         failing = false;
       } catch (error) {
         failing = true;

@@ -1,11 +1,28 @@
-import type { Handlers } from '@brine/protocol';
+import type { Handlers, Params } from '@brine/protocol';
 import type { ClusterApi } from '@brine/protocol/cluster';
+import type { Logger } from '@brine/runtime';
 import { equals } from '@brine/value';
-import type { Services } from '../services.ts';
-import type { BusEvent, EventView } from './events.ts';
+import type { BusEvent, EventBus, EventView } from './events.ts';
+import type { Membership } from './membership.ts';
 import type { ClusterRpc } from './rpc.ts';
 
-type RelayServices = Pick<Services, 'membership' | 'events' | 'watchers' | 'log'>;
+type Progress = Omit<Params<ClusterApi, 'progress'>, 'jid'>;
+
+/** Those on this master who watch jobs. */
+interface ProgressWatchers {
+  watched(): string[];
+  forward(jid: string, send: (progress: Progress) => void): () => void;
+  relayed(jid: string, progress: Progress): void;
+  on(event: 'interest', listener: () => void): unknown;
+}
+
+interface RelayParts {
+  membership: Pick<Membership, 'others' | 'on'>;
+  rpc: Pick<ClusterRpc, 'to' | 'keepsUp'>;
+  events: Pick<EventBus, 'on' | 'fleetWidePatterns' | 'subscribeHere' | 'relayed'>;
+  log: Logger;
+  watchers: ProgressWatchers;
+}
 
 function bothViews({ tag, data, masked }: BusEvent): EventView & { unmasked?: EventView } {
   const shown = masked();
@@ -13,10 +30,13 @@ function bothViews({ tag, data, masked }: BusEvent): EventView & { unmasked?: Ev
 }
 
 /** Passes events and the progress of jobs, neither of which is stored, to the masters that have a listener for them. */
-export function startRelay(
-  { membership, events, watchers, log }: RelayServices,
-  rpc: ClusterRpc,
-): (master: string) => Pick<Handlers<ClusterApi>, 'interests' | 'event' | 'progress'> {
+export function startRelay({
+  membership,
+  rpc,
+  events,
+  watchers,
+  log,
+}: RelayParts): (master: string) => Pick<Handlers<ClusterApi>, 'interests' | 'event' | 'progress'> {
   const subscriptions = new Map<string, (() => void)[]>();
   const unsubscribe = (master: string): void => {
     for (const end of subscriptions.get(master) ?? []) end();
@@ -38,8 +58,8 @@ export function startRelay(
       for (const master of membership.others()) rpc.to(master).tell('interests', interests);
     });
   };
-  events.onInterest = announce;
-  watchers.onInterest = announce;
+  events.on('interest', announce);
+  watchers.on('interest', announce);
   membership.on('joined', announce).on('recovered', announce).on('gone', unsubscribe);
 
   return (master) => ({

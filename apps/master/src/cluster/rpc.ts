@@ -23,16 +23,21 @@ interface Channel {
 /** Requests between masters, through the store, which is all that they share. They arrive once and in order. */
 export class ClusterRpc implements Follower {
   readonly tables: Follower['tables'];
-  handlersFor: (master: string) => Handlers<ClusterApi> = () => {
-    throw new ClosedError('This master is still starting');
-  };
+  readonly #handlersFor: (master: string) => Handlers<ClusterApi>;
 
   readonly #records: Records;
   readonly #membership: Membership;
   readonly #log: Logger;
   readonly #channels = new Map<string, Channel>();
 
-  constructor(records: Records, membership: Membership, log: Logger) {
+  /** `handlersFor` gives what answers another master's requests. */
+  constructor(
+    records: Records,
+    membership: Membership,
+    log: Logger,
+    handlersFor: (master: string) => Handlers<ClusterApi>,
+  ) {
+    this.#handlersFor = handlersFor;
     this.tables = [records.mail];
     this.#records = records;
     this.#membership = membership;
@@ -80,7 +85,7 @@ export class ClusterRpc implements Follower {
     const known = this.#channels.get(master);
     if (known) return known;
     const peer = new Peer({
-      dispatch: dispatcher(clusterApi, this.handlersFor(master)),
+      dispatch: dispatcher(clusterApi, this.#handlersFor(master)),
       onFault: (error) => this.#log.error(describeFault(error)),
       send: (envelope) => {
         const packed = pack(envelope);
@@ -101,8 +106,9 @@ export class ClusterRpc implements Follower {
     while (to.unsent.length > 0 && this.#channels.get(master) === to) {
       let count = 0;
       let bytes = 0;
-      while (count < to.unsent.length && bytes < BATCH_BYTES) bytes += to.unsent[count++]?.length ?? 0;
-      const key = `${master}/${membership.id}/${String(++to.sent).padStart(15, '0')}`;
+      for (; count < to.unsent.length && bytes < BATCH_BYTES; count++) bytes += to.unsent[count]?.length ?? 0;
+      to.sent++;
+      const key = `${master}/${membership.id}/${String(to.sent).padStart(15, '0')}`;
       const batch = mail.put(key, to.unsent.splice(0, count));
       const fences = [membership.fence(), membership.fence(master)];
       const posted = await retryStore(this.#log, 'Messages to another master are', () =>

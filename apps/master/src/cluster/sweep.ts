@@ -8,7 +8,7 @@ const SWEEP_EVERY_MS = 30_000;
 
 interface SweepParts {
   records: Records;
-  membership: Membership;
+  membership: Pick<Membership, 'on'>;
   log: Logger;
 }
 

@@ -9,15 +9,17 @@ import type { EventBus } from '../cluster/events.ts';
 
 const REQUEST_TAG = 'salt/fileserver/fetch';
 
+type Events = Pick<EventBus, 'fire' | 'subscribe'>;
+
 /** Where a master's files and pillar come from, with the git remotes among them kept current. */
 export class Sources {
   readonly backends: Backends;
   readonly gitPillar: GitPillar | undefined;
-  readonly #events: EventBus;
+  readonly #events: Events;
   readonly #roles = new Map<string, Mirrors>();
   #asking = false;
 
-  private constructor(backends: Backends, gitPillar: GitPillar | undefined, events: EventBus) {
+  private constructor(backends: Backends, gitPillar: GitPillar | undefined, events: Events) {
     this.backends = backends;
     this.gitPillar = gitPillar;
     this.#events = events;
@@ -25,7 +27,7 @@ export class Sources {
     if (gitPillar) this.#roles.set('git_pillar', gitPillar.mirrors);
   }
 
-  static async open(settings: MasterSettings, events: EventBus, log: Logger): Promise<Sources> {
+  static async open(settings: MasterSettings, events: Events, log: Logger): Promise<Sources> {
     const backends = await Backends.open(settings, settings.fileserver_links_outside_roots, log);
     const hasGit = settings.ext_pillar.some((entry) => entry.has('git'));
     const gitPillar = hasGit ? new (await import('@brine/files/git')).GitPillar(settings, log) : undefined;
@@ -47,7 +49,9 @@ export class Sources {
         }
       };
       mirrors.keepCurrent();
-      this.#events.subscribe(`${REQUEST_TAG}/${role}`, () => void (this.#asking || mirrors.fetchAll()));
+      this.#events.subscribe(`${REQUEST_TAG}/${role}`, () => {
+        if (!this.#asking) void mirrors.fetchAll();
+      });
     }
   }
 

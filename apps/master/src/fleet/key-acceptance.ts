@@ -1,6 +1,6 @@
 import { inviteKey, type KeyRecord, type KeyState, type Records, sameKey } from '@brine/cache';
 import type { MasterSettings } from '@brine/config';
-import { formatPublicKey, isSaltKey } from '@brine/crypto';
+import { formatPublicKey, isEndorsed, isSaltKey } from '@brine/crypto';
 import type { Enrolment } from '@brine/protocol';
 import { type Logger, Refusal } from '@brine/runtime';
 import type { PlainRecord } from '@brine/value';
@@ -23,9 +23,6 @@ export const authEvent = (id: string, key: Uint8Array, state: KeyState): PlainRe
 
 /** Decides what a key is to this master when it first shows up, and whenever it comes back. */
 export class KeyAcceptance {
-  /** Whether an id's key under Salt has handed the id to another key. */
-  isSuccessor = (_id: string, _saltKey: Uint8Array, _signature: Uint8Array, _key: Uint8Array): boolean => false;
-
   readonly #records: Records;
   readonly #settings: MasterSettings;
   readonly #log: Logger;
@@ -61,7 +58,7 @@ export class KeyAcceptance {
       if (known?.state === 'rejected' || (known?.state === 'accepted' && isKnownKey)) return known.state;
 
       const saltKey = known?.state === 'accepted' && isSaltKey(known.key) ? known.key : undefined;
-      if (saltKey && succession && this.isSuccessor(id, saltKey, succession, key)) {
+      if (saltKey && succession && this.#isSuccessor(id, saltKey, succession, key)) {
         // It is the same host, so its approved grains, pillar and mine stay.
         const writes = [keys.put(id, { key, state: 'accepted' }), presence.delete(id)];
         if (!(await store.commit(writes, [keys.unchanged(id, row)]))) continue;
@@ -94,6 +91,11 @@ export class KeyAcceptance {
       this.#log.info(`The key of ${id} is ${state}`);
       return state;
     }
+  }
+
+  /** Whether an id's key under Salt has handed the id to another key. */
+  #isSuccessor(id: string, saltKey: Uint8Array, signature: Uint8Array, key: Uint8Array): boolean {
+    return this.#settings.salt_minions && isEndorsed({ key: saltKey, signature }, `minion ${id}`, key);
   }
 
   async #policy(id: string): Promise<KeyRecord['state']> {

@@ -4,7 +4,6 @@ import { ClosedError, isRefusal, Refusal, Turns } from '@brine/runtime';
 import { messageOf } from '@brine/value';
 import type { Membership } from '../cluster/membership.ts';
 import type { ClusterRpc } from '../cluster/rpc.ts';
-import { targetKey } from '../jobs/history.ts';
 import type { DeliveryOptions, MinionLink, MinionLinks } from './links.ts';
 import type { Presence } from './presence.ts';
 
@@ -46,7 +45,7 @@ export class LinkRouter implements MinionLinks {
       act: (link: MinionLink) => Promise<T>,
     ): Promise<T> =>
       turns
-        .take(targetKey(jid, id), async () => act(open(link)))
+        .take(`${jid}/${id}`, async () => act(open(link)))
         .catch((error) => Promise.reject(error instanceof ClosedError ? new Refusal('closed', error.message) : error));
     this.handlers = {
       'link.deliver': ({ held, resumed, ...about }) =>

@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events';
 import { type Records, type StoredPillar, sameKey } from '@brine/cache';
 import { cutOffAfter, Refusal, type SecretNames, Secrets } from '@brine/runtime';
 import { lookUp, type Manifest, type TraitsOf, traitsOf } from '@brine/sdk';
@@ -26,13 +27,21 @@ export interface TargetSpec {
   delimiter?: string | undefined;
 }
 
+/**
+ * How a target may use pillar. Which minions a pillar target matches tells what their pillar holds, so whoever is
+ * not the operator gets `exact`, which takes no patterns, or `none`.
+ */
+export type PillarTargeting = 'any' | 'exact' | 'none';
+
+interface Events {
+  /** The key that the id had is no longer accepted. */
+  revoked: [id: string];
+}
+
 const keyText = (key: Uint8Array): string => Buffer.from(key).toString('base64');
 
 /** The accepted minions, in memory, so that a target costs no trip to the store. */
-export class Roster {
-  /** The key that the id had is no longer accepted. */
-  onRevoked = (_id: string): void => {};
-
+export class Roster extends EventEmitter<Events> {
   readonly #records: Records;
   readonly #nodegroups: Dict;
   readonly #names: SecretNames;
@@ -43,6 +52,7 @@ export class Roster {
   #loading: Promise<void> | undefined;
 
   constructor(records: Records, nodegroups: Dict, names: SecretNames) {
+    super();
     this.#names = names;
     this.#records = records;
     this.#nodegroups = nodegroups;
@@ -77,7 +87,7 @@ export class Roster {
     if (minion) this.#countKey(minion.key, 1);
     if (minion) this.#minions.set(id, minion);
     else this.#minions.delete(id);
-    if (before && !sameKey(minion?.key, before.key)) this.onRevoked(id);
+    if (before && !sameKey(minion?.key, before.key)) this.emit('revoked', id);
   }
 
   #countKey(key: Uint8Array, change: number): void {
@@ -121,13 +131,14 @@ export class Roster {
   /** The ids that match, in order, and the listed ids that no accepted minion has. */
   resolve(
     { target, targetType, delimiter }: TargetSpec,
-    { byPillar = true, exactPillar = false } = {},
+    byPillar: PillarTargeting,
   ): { matched: string[]; unknown: string[] } {
     if (!isTargetType(targetType)) {
       throw new Refusal('bad-target', `'${targetType}' is no target type. Use one of: ${TARGET_TYPES.join(', ')}`);
     }
+    const exactPillar = byPillar === 'exact';
     const compiled = compileTarget(target, targetType, { nodegroups: this.#nodegroups, delimiter, exactPillar });
-    if (compiled.needs.pillar && !byPillar)
+    if (compiled.needs.pillar && byPillar === 'none')
       throw new Refusal('denied', "Only the master's own user may target by pillar");
     const minions = this.#sorted();
     const match = (): string[] => minions.filter(compiled.matches).map(({ id }) => id);

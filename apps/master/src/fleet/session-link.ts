@@ -1,18 +1,16 @@
-import type { MinionApi, Remote, Session } from '@brine/protocol';
+import type { JobOrder, MinionApi, Remote, Session } from '@brine/protocol';
 import { ClosedError, within } from '@brine/runtime';
-import type { Prefetcher } from '../doors/minions/prefetch.ts';
 import type { MinionLink } from './links.ts';
 
 const PROBE_MS = 2000;
 
+/** Resolves when the minion has taken the job. */
+export type Deliver = (minion: Remote<MinionApi>, order: JobOrder) => Promise<void>;
+
 /** The link to a Brine daemon. */
-export function sessionLink(
-  session: Session,
-  minion: Remote<MinionApi>,
-  prefetcher: () => Prefetcher | undefined,
-): MinionLink {
+export function sessionLink(session: Session, minion: Remote<MinionApi>, deliver: Deliver): MinionLink {
   return {
-    deliver: (order) => prefetcher()?.deliver(minion, order) ?? minion.ask('job.run', order),
+    deliver: (order) => deliver(minion, order),
     taken: async (jids) => (await minion.ask('job.status', { jids })).taken,
     kill: (jid) => minion.ask('job.kill', { jid }),
     async answers() {

@@ -18,7 +18,6 @@ import { type Logger, ProtocolError, RateLimit, Refusal, Turns } from '@brine/ru
 import type { Dict } from '@brine/value';
 import type { EventBus } from '../cluster/events.ts';
 import type { Follower } from '../cluster/follow.ts';
-import type { Prefetcher } from '../doors/minions/prefetch.ts';
 import { closingOnViolation, throttled } from './guards.ts';
 import { authEvent, type KeyAcceptance } from './key-acceptance.ts';
 import type { LinkRouter } from './link-router.ts';
@@ -27,7 +26,7 @@ import { announceStart } from './minion-events.ts';
 import type { Presence } from './presence.ts';
 import { takeGrains } from './reported-grains.ts';
 import type { Roster } from './roster.ts';
-import { sessionLink } from './session-link.ts';
+import { type Deliver, sessionLink } from './session-link.ts';
 
 const ENROL_WITHIN_MS = 10_000;
 const MAX_SESSIONS_PER_KEY = 64;
@@ -40,61 +39,57 @@ export interface Requester {
   grains: Dict;
   /** Without this, the minion takes a link out of `file_roots` for an empty folder. */
   seesOutsideLinks?: boolean;
-  prefetcher?: Prefetcher;
 }
+
+/** Gives what answers an admitted session's requests, and what sends it jobs. */
+export type ServeMinion = (requester: Requester) => { handlers: Omit<Handlers<MasterApi>, 'ready'>; deliver: Deliver };
 
 interface SessionEntry {
   session: Session;
   minion: Remote<MinionApi>;
-  link: MinionLink;
-  /** Set for an admitted daemon. */
-  instance?: string;
+  serve: ServeMinion;
   admitted: boolean;
-  requester?: Requester;
+  /** Set for an admitted daemon. */
+  daemon?: { instance: string; link: MinionLink };
 }
 
-export interface SessionsOptions {
+interface SessionsParts {
   records: Records;
   acceptance: KeyAcceptance;
-  roster: Roster;
-  presence: Presence;
-  router: LinkRouter;
-  events: EventBus;
+  roster: Pick<Roster, 'get' | 'hasKey' | 'load' | 'reload' | 'setGrains'>;
+  presence: Pick<Presence, 'on' | 'size' | 'whereIs' | 'arrive'>;
+  router: Pick<LinkRouter, 'hasTwin'>;
+  events: Pick<EventBus, 'fire'>;
   log: Logger;
+
   silenceMs: number;
   maxMinions: number;
   authEvents: boolean;
   welcome: Omit<Extract<Admission, { state: 'accepted' }>, 'state'>;
-  handlersFor(requester: Requester): Omit<Handlers<MasterApi>, 'ready'>;
 }
 
 /** Takes each session from its handshake, through enrolment, to the requests that an accepted minion may make. */
 export class Sessions implements Follower {
   readonly tables: Follower['tables'];
-  readonly #options: SessionsOptions;
+  readonly #parts: SessionsParts;
   readonly #entries = new Map<string, Set<SessionEntry>>();
   /** An enrolment and a change to the same id's key never overlap. */
   readonly #turns = new Turns();
 
-  constructor(options: SessionsOptions) {
-    const { records, presence } = options;
-    this.#options = options;
+  constructor(parts: SessionsParts) {
+    const { records, presence } = parts;
+    this.#parts = parts;
     this.tables = [records.keys, records.grains, records.pillar, records.manifests];
     presence.on('stranded', (id) => {
-      for (const { minion, instance } of this.#entries.get(id) ?? []) if (instance) minion.tell('master.gone', {});
+      for (const { minion, daemon } of this.#entries.get(id) ?? []) if (daemon) minion.tell('master.gone', {});
     });
   }
 
-  open(session: Session): void {
-    const { roster, log } = this.#options;
+  open(session: Session, serve: ServeMinion): void {
+    const { roster, log } = this.#parts;
     if (roster.hasKey(session.remoteKey)) session.receiveLimit = MESSAGE_LIMITS.master;
     const minion = new Remote(minionApi, session.peer);
-    const entry: SessionEntry = {
-      session,
-      minion,
-      link: sessionLink(session, minion, () => entry.requester?.prefetcher),
-      admitted: false,
-    };
+    const entry: SessionEntry = { session, minion, serve, admitted: false };
     void session.closed.then(() => {
       if (!session.wasOverLimit || entry.admitted) return;
       log.warning(
@@ -124,7 +119,7 @@ export class Sessions implements Follower {
 
   /** Brings the roster and the sessions in line with what the store now has about these ids. */
   async changed(ids: string[]): Promise<void> {
-    const { roster, acceptance } = this.#options;
+    const { roster, acceptance } = this.#parts;
     const reload = async (id: string): Promise<void> => {
       await Promise.all([roster.reload(id), acceptance.reload(id)]);
       this.#checkSessions(id);
@@ -132,13 +127,18 @@ export class Sessions implements Follower {
     await Promise.all(ids.map((id) => this.#turns.take(id, () => reload(id))));
   }
 
+  /** Call after an id's key has been changed in the store. */
+  keyChanged(id: string): Promise<void> {
+    return this.changed([id]);
+  }
+
   async rebuild(): Promise<void> {
-    await Promise.all([this.#options.roster.load(), this.#options.acceptance.load()]);
+    await Promise.all([this.#parts.roster.load(), this.#parts.acceptance.load()]);
     for (const id of this.#entries.keys()) this.#checkSessions(id);
   }
 
   async #keyState(id: string, key: Uint8Array): Promise<{ state: Admission['state'] | 'unknown'; connected: boolean }> {
-    const { records, presence } = this.#options;
+    const { records, presence } = this.#parts;
     const known = await records.keys.get(id);
     if (!known || !sameKey(known.key, key)) {
       return { state: sameKey(known?.denied, key) ? 'denied' : 'unknown', connected: false };
@@ -147,7 +147,7 @@ export class Sessions implements Follower {
   }
 
   #checkSessions(id: string): void {
-    const key = this.#options.roster.get(id)?.key;
+    const key = this.#parts.roster.get(id)?.key;
     for (const { session, minion, admitted } of this.#entries.get(id) ?? []) {
       if (!admitted) minion.tell('key.changed', {});
       else if (!sameKey(key, session.remoteKey)) session.close('its key is no longer accepted');
@@ -155,7 +155,7 @@ export class Sessions implements Follower {
   }
 
   async #enrol(entry: SessionEntry, enrolment: Enrolment): Promise<Admission> {
-    const { acceptance, roster, events, records, welcome, presence, maxMinions } = this.#options;
+    const { acceptance, roster, events, records, welcome, presence, maxMinions } = this.#parts;
     const { id } = enrolment;
     const { session } = entry;
     if (entry.admitted) throw new ProtocolError('It has enrolled already');
@@ -169,7 +169,7 @@ export class Sessions implements Follower {
       session.receiveLimit = MESSAGE_LIMITS.master;
       return { state, ...welcome };
     }
-    if (this.#options.authEvents) events.fire('salt/auth', () => authEvent(id, session.remoteKey, state));
+    if (this.#parts.authEvents) events.fire('salt/auth', () => authEvent(id, session.remoteKey, state));
     if (state === 'rejected' || state === 'denied') return { state };
     this.#register(id, entry);
     if (state === 'pending') return { state };
@@ -182,7 +182,7 @@ export class Sessions implements Follower {
     if (!roster.get(id)?.grains) {
       await records.store.commit([records.approvedGrains.put(id, grains)], [records.approvedGrains.unchanged(id)]);
     }
-    if (complaint) this.#options.log.error(complaint);
+    if (complaint) this.#parts.log.error(complaint);
     await roster.setGrains(id, grains);
     const seesOutsideLinks = entry.session.terms.capabilities.has(OUTSIDE_LINKS);
     this.#admit(entry, { id, grains, seesOutsideLinks }, enrolment);
@@ -205,25 +205,25 @@ export class Sessions implements Follower {
 
   /** A daemon that has restarted replaces its dead session. A second live one, as from a cloned disk, is refused. */
   async #replaceDaemon(id: string, instance: string): Promise<void> {
-    const current = [...(this.#entries.get(id) ?? [])].find(
-      (entry) => entry.instance !== undefined && entry.session.isOpen,
-    );
-    const hasTwinHere = current && current.instance !== instance && (await current.link.answers());
-    if (hasTwinHere || (await this.#options.router.hasTwin(id, instance))) {
+    const current = [...(this.#entries.get(id) ?? [])].find((entry) => entry.daemon && entry.session.isOpen);
+    const daemon = current?.daemon;
+    const hasTwinHere = daemon && daemon.instance !== instance && (await daemon.link.answers());
+    if (hasTwinHere || (await this.#parts.router.hasTwin(id, instance))) {
       const message = `Another daemon is connected as ${id} with the same key. If a machine was cloned, give it its own id and pki_dir.`;
-      this.#options.log.warning(message);
+      this.#parts.log.warning(message);
       throw new Refusal('duplicate', message);
     }
     current?.session.close('the minion connected again');
   }
 
   #admit(entry: SessionEntry, requester: Requester, { role, instance }: Enrolment): void {
-    const { presence, events, handlersFor, silenceMs, log } = this.#options;
-    const { session, link } = entry;
+    const { presence, events, silenceMs, log } = this.#parts;
+    const { session, minion, serve } = entry;
     const { id } = requester;
+    const { handlers, deliver } = serve(requester);
+    const link = sessionLink(session, minion, deliver);
     entry.admitted = true;
-    entry.requester = requester;
-    if (role === 'daemon') entry.instance = instance;
+    if (role === 'daemon') entry.daemon = { instance, link };
     const lastHeard = session.closed.then((reason) => {
       if (role === 'daemon') log.info(`The link to ${id} closed: ${reason}`);
       return Date.now() - (session.silentMs > silenceMs ? Math.round(session.silentMs) : 0);
@@ -234,9 +234,6 @@ export class Sessions implements Follower {
       announceStart(events, id, greeting);
     };
     session.receiveLimit = MESSAGE_LIMITS.master;
-    session.dispatch = closingOnViolation(
-      session,
-      throttled(dispatcher(masterApi, { ...handlersFor(requester), ready })),
-    );
+    session.dispatch = closingOnViolation(session, throttled(dispatcher(masterApi, { ...handlers, ready })));
   }
 }

@@ -1,12 +1,13 @@
 import type { DeliveryStatus } from '@brine/cache';
+import type { Submission } from '@brine/protocol/admin';
 import { describeFault, type Logger, pause } from '@brine/runtime';
 import { Dict, isDict } from '@brine/value';
 import { retryStore } from '../cluster/retry.ts';
 import type { MinionLinks } from '../fleet/links.ts';
 import type { Roster } from '../fleet/roster.ts';
+import type { DrivenJobs } from './driven.ts';
 import { awaitJob, ResultReader } from './gather.ts';
 import type { History } from './history.ts';
-import type { Jobs } from './jobs.ts';
 import type { JobWatchers } from './watchers.ts';
 
 /** Most results arrive within this time, and the minions that are left are asked together. */
@@ -23,11 +24,13 @@ const MISSING: DeliveryStatus = {
 };
 
 interface AuditParts {
-  roster: Roster;
+  roster: Pick<Roster, 'get'>;
   links: Pick<MinionLinks, 'isOnline'>;
-  watchers: JobWatchers;
-  history: History;
+  driven: Pick<DrivenJobs, 'isAwaited' | 'giveUp'>;
+  watchers: Pick<JobWatchers, 'watch'>;
+  history: Pick<History, 'read' | 'chunk'>;
   log: Logger;
+  submit(submission: Submission, matched: string[], user: string): Promise<{ jid: string }>;
 }
 
 /**
@@ -35,31 +38,31 @@ interface AuditParts {
  * lost. So one that has a job which this master took up from the store is asked what it is still running.
  */
 export class ResultAudit {
-  readonly #jobs: Pick<Jobs, 'submit' | 'isAwaited' | 'giveUp'>;
   readonly #parts: AuditParts;
   #suspects: { jid: string; id: string }[] = [];
 
-  constructor(jobs: Pick<Jobs, 'submit' | 'isAwaited' | 'giveUp'>, parts: AuditParts) {
-    this.#jobs = jobs;
+  constructor(parts: AuditParts) {
     this.#parts = parts;
   }
 
   add(jid: string, id: string): void {
     const { roster, log } = this.#parts;
     if (roster.get(id)?.grains?.get('brineversion') !== '0.1.0') return;
-    if (this.#suspects.push({ jid, id }) > 1) return;
+    this.#suspects.push({ jid, id });
+    const isAuditDue = this.#suspects.length > 1;
+    if (isAuditDue) return;
     this.#audit().catch((error) => log.error(`Minions could not be asked about their jobs: ${describeFault(error)}`));
   }
 
   async #audit(): Promise<void> {
-    const { links, history, log } = this.#parts;
+    const { links, driven, history, submit, log } = this.#parts;
     await pause(GATHER_MS);
-    const suspects = this.#suspects.splice(0).filter(({ jid, id }) => this.#jobs.isAwaited(jid, id));
+    const suspects = this.#suspects.splice(0).filter(({ jid, id }) => driven.isAwaited(jid, id));
     const ids = [...new Set(suspects.map(({ id }) => id))];
     if (ids.length === 0) return;
     const answers = await retryStore(log, 'A question to minions is', async () => {
       const question = { target: ids, targetType: 'list', calls: [QUESTION], graceSeconds: 0, watch: false };
-      const { jid } = await this.#jobs.submit(question, ids, 'salt-master');
+      const { jid } = await submit(question, ids, 'salt-master');
       return new ResultReader(history).answers(jid, await awaitJob(jid, this.#parts));
     });
     const running = new Map(answers.map(({ id, value }) => [id, value]));
@@ -68,7 +71,7 @@ export class ResultAudit {
       // A minion that gave no list has lost its link, and is asked again when it is back.
       const listed = running.get(id);
       if (!Array.isArray(listed) || !links.isOnline(id)) continue;
-      if (!listed.some((job) => isDict(job) && job.get('jid') === jid)) this.#jobs.giveUp(jid, id, MISSING);
+      if (!listed.some((job) => isDict(job) && job.get('jid') === jid)) driven.giveUp(jid, id, MISSING);
     }
   }
 }

@@ -10,7 +10,7 @@ const pass = (ms = 1) => vi.advanceTimersByTimeAsync(ms);
 async function drive(ids: string[], options = {}) {
   const world = { offline: new Set(), sent: [], states: {}, confirm: () => {}, storeIsBack: Promise.resolve() };
   const table = { put: (key, status) => ({ key, status }), delete: () => ({}) };
-  const services = {
+  const parts = {
     records: { deliveryStatuses: table, openJobs: table, store: { commit: () => world.storeIsBack.then(() => true) } },
     links: {
       isOnline: (id) => !world.offline.has(id),
@@ -23,7 +23,7 @@ async function drive(ids: string[], options = {}) {
         }),
     },
     clock: { now: () => Date.now(), wallLead: 0 },
-    history: { enter: () => ({}) },
+    history: { closeJob: () => ({}) },
     watchers: { post: (_, reports) => reports.map(({ id, state }) => Object.assign(world.states, { [id]: state })) },
     log: createLogger(() => {}),
     onMoved() {},
@@ -31,7 +31,7 @@ async function drive(ids: string[], options = {}) {
   };
   const targets = ids.map((id) => [id, { state: 'queued' }]);
   const spec = { calls: [], graceSeconds: 5, targets, batch: { size: 1, waitSeconds: 0 }, ...options };
-  const driver = new JobDriver('1', { spec, targets: new Map(targets) }, {}, services);
+  const driver = new JobDriver('1', { spec, targets: new Map(targets) }, {}, parts);
   await driver.begin(async () => {});
   await pass();
   return {

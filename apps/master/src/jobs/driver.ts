@@ -15,7 +15,7 @@ import type { StoreClock } from '../cluster/clock.ts';
 import { retryStore } from '../cluster/retry.ts';
 import type { GrainApproval } from '../fleet/grain-approval.ts';
 import type { MinionLinks } from '../fleet/links.ts';
-import { type History, type JobState, targetKey, toReport } from './history.ts';
+import { type History, isResultStatus, type JobState, targetKey, toReport } from './history.ts';
 import { Rollout } from './rollout.ts';
 import type { Job } from './specs.ts';
 import type { JobWatchers } from './watchers.ts';
@@ -26,13 +26,13 @@ const runningDelayMs = (targets: number): number => 200 + targets / 2;
 /** A job whose turn came after its time in the queue is late only if the store then took longer than this. */
 const COMMIT_MS = 1000;
 
-export interface DriverServices {
+export interface DriverParts {
   records: Records;
-  links: MinionLinks;
-  clock: StoreClock;
-  history: History;
-  watchers: JobWatchers;
-  approval: GrainApproval;
+  links: Pick<MinionLinks, 'isOnline' | 'lastSeen' | 'settled' | 'deliver' | 'taken' | 'kill'>;
+  clock: Pick<StoreClock, 'now' | 'wallLead'>;
+  history: Pick<History, 'statuses' | 'closeJob'>;
+  watchers: Pick<JobWatchers, 'post'>;
+  approval: Pick<GrainApproval, 'noteJob'>;
   log: Logger;
   /** The minion would not take the job. That is its result. */
   onRefused(jid: string, id: string, reason: string): Promise<void>;
@@ -49,7 +49,7 @@ export class JobDriver {
   readonly rollout: Rollout;
   readonly job: Job;
   readonly #fence: Condition;
-  readonly #services: DriverServices;
+  readonly #parts: DriverParts;
   #unwritten = new Map<string, DeliveryStatus>();
   /** Recorded as delivered, and when, but not yet handed to a link. The minion cannot be asked about these. */
   readonly #unsent = new Map<string, number>();
@@ -62,21 +62,21 @@ export class JobDriver {
   #timer: NodeJS.Timeout | undefined;
 
   /** `fence` is the lease under which this master drives the job. */
-  constructor(jid: string, { summary, spec, targets }: JobState, fence: Condition, services: DriverServices) {
+  constructor(jid: string, { summary, spec, targets }: JobState, fence: Condition, parts: DriverParts) {
     this.jid = jid;
     this.job = { summary, spec };
     this.#fence = fence;
-    this.#services = services;
+    this.#parts = parts;
     for (const status of targets.values()) if (status.state === 'returned') this.#resultBytes += status.size;
     this.rollout = new Rollout(spec, targets, {
-      links: services.links,
-      clock: services.clock,
+      links: parts.links,
+      clock: parts.clock,
       awaitTurn: (id) => this.#moved(id),
       record: (id, status) => {
         // A delivery that is replaced before it is written never goes out.
         if (this.#unwritten.get(id)?.state === 'delivered') this.#unsent.delete(id);
         this.#unwritten.set(id, status);
-        if (status.state === 'delivered') this.#unsent.set(id, services.clock.now());
+        if (status.state === 'delivered') this.#unsent.set(id, parts.clock.now());
         else if (status.state !== 'running') this.#moved(id);
         this.#writeSoon(status.state === 'running' ? runningDelayMs(spec.targets.length) : 0);
       },
@@ -99,7 +99,7 @@ export class JobDriver {
       this.abandon();
       throw error;
     }
-    this.#services.watchers.post(
+    this.#parts.watchers.post(
       this.jid,
       spec.targets.map(([id, status]) => toReport(id, status)),
     );
@@ -109,12 +109,12 @@ export class JobDriver {
 
   /** Carries on with a job whose master is gone. */
   async resume(): Promise<void> {
-    const { links, history, log } = this.#services;
+    const { links, history, log } = this.#parts;
     this.#resumed = true;
     void this.#write();
     // Another master may have stored a result status just before this one began to listen for them.
     for (const [id, status] of await retryStore(log, 'Jobs are', () => history.statuses(this.jid))) {
-      if ('at' in status) this.reported(id, status);
+      if (isResultStatus(status)) this.reported(id, status);
     }
     await links.settled(this.rollout.spec.targets.map(([id]) => id));
     for (const id of this.rollout.sentTo()) {
@@ -128,7 +128,7 @@ export class JobDriver {
   async enquire(id: string): Promise<void> {
     const asked = this.rollout.sent(id);
     if (!asked || this.#unsent.has(id)) return;
-    const { links, log } = this.#services;
+    const { links, log } = this.#parts;
     try {
       if (await links.taken(id, this.jid)) {
         this.#taken(id);
@@ -161,42 +161,65 @@ export class JobDriver {
   /** This master has no more to do with the job. */
   abandon(): void {
     this.rollout.abandon();
-    this.#services.onEnded(this);
+    this.#parts.onEnded(this);
   }
 
   #moved(id: string): void {
-    if (this.job.spec.holdUntil !== undefined) this.#services.onMoved(id);
+    if (this.job.spec.holdUntil !== undefined) this.#parts.onMoved(id);
   }
 
   #taken(id: string): void {
     this.rollout.taken(id);
-    if (this.#resumed) this.#services.onConfirmed(this.jid, id);
+    if (this.#resumed) this.#parts.onConfirmed(this.jid, id);
   }
 
-  async #send(id: string, status: DeliveryStatus): Promise<void> {
-    const { links, clock, approval, onRefused, log } = this.#services;
-    const { calls, batch, holdUntil, graceSeconds } = this.job.spec;
-    // The store may have held the delivery up. A batch has no deadline for the targets that are online.
-    const dueBy = Math.max(holdUntil ?? 0, (this.#unsent.get(id) ?? 0) + COMMIT_MS) + graceSeconds * 1000;
-    const isLate = !batch && holdUntil !== undefined && clock.now() > dueBy;
+  /**
+   * Sends the job once the store has `recorded` as the target's status. A job runs at most once because it goes out
+   * only from here, once for each delivery that was recorded, and is put back in line (`notTaken`) only when it is
+   * certain that the minion does not have it.
+   */
+  async #send(id: string, recorded: DeliveryStatus): Promise<void> {
+    const { links, approval, onRefused, log } = this.#parts;
+    const { calls } = this.job.spec;
+    const isLate = this.#isLate(id);
     try {
       if (calls.some(({ fun }) => traitsOf(fun).editsGrains)) await approval.noteJob(id, calls);
+      // Nothing is awaited from here to the link, so `enquire` cannot ask before the job is on its way.
       this.#unsent.delete(id);
-      const now = this.rollout.sent(id);
-      if (now !== status && !now?.inDoubt) return;
-      if (now !== status || isLate || !links.isOnline(id)) return this.rollout.notTaken(id);
+      // The rollout went on while the store was being written. Each delivery has a status object of its own.
+      const current = this.rollout.sent(id);
+      const isUnchanged = current === recorded;
+      // The link stayed down for the grace time, and the rollout cannot know that nothing had been sent.
+      const isWronglyInDoubt = !isUnchanged && current?.inDoubt === true;
+      // It was cancelled or given up, or a later delivery has taken its place and has a send of its own.
+      const isSuperseded = !isUnchanged && !isWronglyInDoubt;
+      if (isSuperseded) return;
+      // Nothing has gone out, so the rollout may safely queue the target again, or end it as not run.
+      if (isWronglyInDoubt || isLate || !links.isOnline(id)) return this.rollout.notTaken(id);
       const how = { held: this.rollout.waitedFor(id) || undefined, resumed: this.#resumed || undefined };
       await links.deliver(id, this.jid, how);
       this.#taken(id);
     } catch (error) {
       this.#unsent.delete(id);
+      // The job may have arrived before the link broke. Only the minion can tell, and `enquire` asks when it is back.
       if (error instanceof ClosedError) return;
+      // The minion's master could not read the job, so it never reached the link.
       if (isRefusal(error, 'unsent')) return this.rollout.notTaken(id);
+      // The job did not start, and the reason is the target's result.
       await onRefused(this.jid, id, messageOf(error)).catch((failure) => {
         log.error(`The refusal of job ${this.jid} by ${id} could not be stored: ${messageOf(failure)}`);
         this.rollout.notTaken(id);
       });
     }
+  }
+
+  /** Whether the store held up a delivery past the job's time in the queue. A batch has no deadline for online targets. */
+  #isLate(id: string): boolean {
+    const { batch, holdUntil, graceSeconds } = this.job.spec;
+    if (batch || holdUntil === undefined) return false;
+    const decidedAt = this.#unsent.get(id) ?? 0;
+    const dueBy = Math.max(holdUntil, decidedAt + COMMIT_MS) + graceSeconds * 1000;
+    return this.#parts.clock.now() > dueBy;
   }
 
   #takeUnwritten(): Map<string, DeliveryStatus> {
@@ -215,24 +238,18 @@ export class JobDriver {
   }
 
   async #write(): Promise<void> {
-    const { records, history, watchers } = this.#services;
+    const { records, history, watchers } = this.#parts;
     const { jid } = this;
     this.#writing = true;
     clearTimeout(this.#timer);
     this.#timer = undefined;
     while (this.#unwritten.size > 0) {
-      const deliveryStatuses = [...this.#takeUnwritten()];
-      if (
-        !(await this.#commit(
-          deliveryStatuses.map(([id, status]) => records.deliveryStatuses.put(targetKey(jid, id), status)),
-        ))
-      )
-        return;
-      watchers.post(
-        jid,
-        deliveryStatuses.map(([id, status]) => toReport(id, status)),
-      );
-      for (const [id, status] of deliveryStatuses) if (status.state === 'delivered') void this.#send(id, status);
+      const statuses = [...this.#takeUnwritten()];
+      const writes = statuses.map(([id, status]) => records.deliveryStatuses.put(targetKey(jid, id), status));
+      if (!(await this.#commit(writes))) return;
+      const reports = statuses.map(([id, status]) => toReport(id, status));
+      watchers.post(jid, reports);
+      for (const [id, status] of statuses) if (status.state === 'delivered') void this.#send(id, status);
     }
     if (!this.#closing) {
       this.#writing = false;
@@ -241,14 +258,14 @@ export class JobDriver {
     const { calls, targets } = this.rollout.spec;
     await this.#commit([
       records.openJobs.delete(jid),
-      history.enter(jid, this.#resultBytes + 2 * pack(calls).length, targets.length),
+      history.closeJob(jid, this.#resultBytes + 2 * pack(calls).length, targets.length),
     ]);
     this.abandon();
   }
 
   /** The job stands still for as long as the store cannot be written. False if it is this master's no longer. */
   async #commit(writes: Write[]): Promise<boolean> {
-    const { records, log } = this.#services;
+    const { records, log } = this.#parts;
     const held = await retryStore(log, 'Jobs are', () => commitInParts(records.store, writes, [this.#fence])).catch(
       (error) => {
         log.error(`Job ${this.jid} cannot be recorded, and is dropped: ${describeFault(error)}`);

@@ -3,15 +3,20 @@ import { Refusal } from '@brine/runtime';
 import type { MinionAnswer } from '@brine/sdk';
 import type { Value } from '@brine/value';
 import { CodecError, unpackValue } from '@brine/value/codec';
-import type { Services } from '../services.ts';
 import { type History, toReport } from './history.ts';
+import type { JobWatchers } from './watchers.ts';
+
+interface AwaitParts {
+  watchers: Pick<JobWatchers, 'watch'>;
+  history: Pick<History, 'read'>;
+}
 
 const UNDER_WAY: StatusReport['state'][] = ['queued', 'delivered', 'running'];
 
 /** Where each target of a job stands, once all have ended or `signal` aborts. Any master may be driving it. */
 export async function awaitJob(
   jid: string,
-  { watchers, history }: Pick<Services, 'watchers' | 'history'>,
+  { watchers, history }: AwaitParts,
   signal?: AbortSignal,
 ): Promise<StatusReport[]> {
   const latest = new Map<string, StatusReport>();
@@ -47,11 +52,11 @@ export const whyNoResult = ({ state, detail, inDoubt }: StatusReport): string =>
 
 /** Puts results together in the master, which holds no more than `maxBytes` of them for one reader. */
 export class ResultReader {
-  readonly #history: History;
+  readonly #history: Pick<History, 'chunk'>;
   readonly #maxBytes: number;
   #bytes = 0;
 
-  constructor(history: History, maxBytes = 256 * 2 ** 20) {
+  constructor(history: Pick<History, 'chunk'>, maxBytes = 256 * 2 ** 20) {
     this.#history = history;
     this.#maxBytes = maxBytes;
   }

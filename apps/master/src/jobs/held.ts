@@ -2,6 +2,7 @@ import type { Records } from '@brine/cache';
 import { describeFault, type Logger, pause, Turns } from '@brine/runtime';
 import { retryStore } from '../cluster/retry.ts';
 import type { MinionLinks } from '../fleet/links.ts';
+import type { DrivenJobs } from './driven.ts';
 import type { JobDriver } from './driver.ts';
 import { targetKey } from './history.ts';
 import type { JobSpecs } from './specs.ts';
@@ -11,22 +12,20 @@ const LOOK_MS = 250;
 
 interface HeldParts {
   records: Records;
-  specs: JobSpecs;
+  specs: Pick<JobSpecs, 'find'>;
+  driven: Pick<DrivenJobs, 'drives' | 'drivers'>;
   links: Pick<MinionLinks, 'isOnline'>;
   log: Logger;
 }
 
 /** Lets the jobs that were held for a minion go to it one after another, in the order of their jids. */
 export class HeldJobs {
-  readonly #open: ReadonlyMap<string, JobDriver>;
   readonly #parts: HeldParts;
   readonly #turns = new Turns();
   readonly #due = new Set<string>();
   #listing: Promise<string[]> | undefined;
 
-  /** `open` is the jobs that this master drives. */
-  constructor(open: ReadonlyMap<string, JobDriver>, parts: HeldParts) {
-    this.#open = open;
+  constructor(parts: HeldParts) {
     this.#parts = parts;
   }
 
@@ -57,7 +56,7 @@ export class HeldJobs {
 
   #first(id: string): JobDriver | undefined {
     let first: JobDriver | undefined;
-    for (const driver of this.#open.values()) {
+    for (const driver of this.#parts.driven.drivers()) {
       const isInLine = driver.job.spec.holdUntil !== undefined && driver.rollout.concerns(id);
       if (isInLine && (!first || driver.jid < first.jid)) first = driver;
     }
@@ -66,10 +65,10 @@ export class HeldJobs {
 
   /** Whether an earlier job, which this master does not drive, has yet to end on the minion. */
   async #hasEarlierElsewhere(id: string, jid: string): Promise<boolean> {
-    const { records, specs } = this.#parts;
+    const { records, specs, driven } = this.#parts;
     for (const earlier of await this.#listOpen()) {
       if (earlier >= jid) break;
-      const job = this.#open.has(earlier) ? undefined : await specs.find(earlier);
+      const job = driven.drives(earlier) ? undefined : await specs.find(earlier);
       if (job?.spec.holdUntil === undefined || !job.targets.has(id)) continue;
       const key = targetKey(earlier, id);
       const [resultStatus, later] = await Promise.all([

@@ -1,4 +1,4 @@
-import type { Records, TargetStatus, Write } from '@brine/cache';
+import type { Records, ResultStatus, TargetStatus, Write } from '@brine/cache';
 import type { MasterSettings } from '@brine/config';
 import type { StatusReport } from '@brine/protocol/admin';
 import { type Logger, Refusal } from '@brine/runtime';
@@ -18,16 +18,19 @@ export const targetKey = (jid: string, id: string): string => `${jid}/${id}`;
 export const secretsKey = (jid: string, id: string): string => `${jid}/${id}/secrets`;
 export const chunkKey = (jid: string, id: string, index: number): string => `${jid}/${id}/${index}`;
 
+/** Whether the minion has reported. Until then there is only what the master knows of the delivery. */
+export const isResultStatus = (status: TargetStatus): status is ResultStatus => 'at' in status;
+
 export function toReport(id: string, status: TargetStatus): StatusReport {
   return { id, ...status };
 }
 
-interface HistoryOptions {
+interface HistoryParts {
   records: Records;
-  specs: JobSpecs;
-  membership: Membership;
-  clock: StoreClock;
-  watchers: JobWatchers;
+  specs: Pick<JobSpecs, 'get' | 'forget'>;
+  membership: Pick<Membership, 'leads'>;
+  clock: Pick<StoreClock, 'now'>;
+  watchers: Pick<JobWatchers, 'isWatched' | 'isWatchedAnywhere' | 'note'>;
   settings: MasterSettings;
   log: Logger;
 }
@@ -38,16 +41,16 @@ export interface JobState extends Job {
 
 /** Reads jobs back, and keeps the closed ones within their bounds of age and size. */
 export class History {
-  readonly #options: HistoryOptions;
+  readonly #parts: HistoryParts;
   #bytes = 0;
   #pruning: Promise<void> | undefined;
 
-  constructor(options: HistoryOptions) {
-    this.#options = options;
+  constructor(parts: HistoryParts) {
+    this.#parts = parts;
   }
 
   startPruning(): void {
-    const { settings, records } = this.#options;
+    const { settings, records } = this.#parts;
     this.#pruneSoon({ recount: true });
     const everyMs = Math.min(PRUNE_EVERY_MS, settings.keep_jobs_seconds * 1000 || PRUNE_EVERY_MS);
     // Other masters add to a shared store unseen.
@@ -56,7 +59,7 @@ export class History {
 
   /** Each target of a job with where it stands. */
   async read(jid: string): Promise<JobState> {
-    const { specs, watchers } = this.#options;
+    const { specs, watchers } = this.#parts;
     const job = await specs.get(jid);
     const targets = new Map([...job.targets, ...(await this.statuses(jid))]);
     if (watchers.isWatched(jid))
@@ -69,7 +72,7 @@ export class History {
 
   /** The targets that have moved on from the state that they began in. */
   async statuses(jid: string): Promise<Map<string, TargetStatus>> {
-    const { deliveryStatuses, resultStatuses } = this.#options.records;
+    const { deliveryStatuses, resultStatuses } = this.#parts.records;
     const statuses = new Map<string, TargetStatus>();
     for (const table of [deliveryStatuses, resultStatuses]) {
       for await (const { key, value } of table.rows(`${jid}/`)) statuses.set(key.slice(jid.length + 1), value);
@@ -78,44 +81,44 @@ export class History {
   }
 
   async chunk(jid: string, id: string, index: number): Promise<Uint8Array> {
-    const data = await this.#options.records.results.get(chunkKey(jid, id, index));
+    const data = await this.#parts.records.results.get(chunkKey(jid, id, index));
     if (!data) throw new Refusal('unknown-job', `The history has no result of ${id} for job ${jid}`);
     return data;
   }
 
   async secrets(jid: string, id: string): Promise<string[]> {
-    const packed = await this.#options.records.results.get(secretsKey(jid, id));
+    const packed = await this.#parts.records.results.get(secretsKey(jid, id));
     return packed ? (unpack(packed) as string[]) : [];
   }
 
   /** The write that puts a job, or a late part of one, in line to be pruned. */
-  enter(jid: string, bytes: number, targets: number): Write {
+  closeJob(jid: string, bytes: number, targets: number): Write {
     const size = bytes + targets * TARGET_BYTES;
     this.#bytes += size;
     if (this.#excess()) setImmediate(() => this.#pruneSoon({ recount: false }));
-    const time = String(this.#options.clock.now()).padStart(15, '0');
-    return this.#options.records.closedJobs.put(`${time}/${jid}/${size}`, size);
+    const time = String(this.#parts.clock.now()).padStart(15, '0');
+    return this.#parts.records.closedJobs.put(`${time}/${jid}/${size}`, size);
   }
 
   /** Why jobs must go before their time, if they must. */
   #excess(): string | undefined {
-    const { records, settings } = this.#options;
+    const { records, settings } = this.#parts;
     const limit = settings.job_cache_max_bytes;
     if (this.#bytes > limit) return `The job history is over job_cache_max_bytes (${limit})`;
     return records.store.isRunningOut?.() ? "The store's disk is full and half of its reserve is spent" : undefined;
   }
 
   #pruneSoon({ recount }: { recount: boolean }): void {
-    if (!this.#options.membership.leads) return;
+    if (!this.#parts.membership.leads) return;
     this.#pruning ??= this.#prune(recount)
-      .catch((error) => this.#options.log.error(`The job history could not be pruned: ${messageOf(error)}`))
+      .catch((error) => this.#parts.log.error(`The job history could not be pruned: ${messageOf(error)}`))
       .finally(() => {
         this.#pruning = undefined;
       });
   }
 
   async #prune(recount: boolean): Promise<void> {
-    const { records, settings, watchers, clock, log } = this.#options;
+    const { records, settings, watchers, clock, log } = this.#parts;
     const { closedJobs, jobs, specs, deliveryStatuses, resultStatuses, results, store } = records;
     const { keep_jobs_seconds } = settings;
     if (recount) {
@@ -133,7 +136,7 @@ export class History {
       if (excess) log.warning(`${excess}, so the oldest jobs are deleted early`);
       const perTarget = [deliveryStatuses, resultStatuses, results].map((table) => table.deletePrefix(`${jid}/`));
       await store.commit([closedJobs.delete(row.key), jobs.delete(jid), specs.delete(jid), ...perTarget]);
-      this.#options.specs.forget(jid);
+      this.#parts.specs.forget(jid);
       this.#bytes -= row.value;
     }
   }

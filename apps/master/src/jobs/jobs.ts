@@ -1,19 +1,25 @@
 import { randomInt } from 'node:crypto';
-import type { Batch, Condition, DeliveryStatus, JobSpec, JobSummary, OpenJob, ResultStatus } from '@brine/cache';
+import type { Batch, Condition, DeliveryStatus, JobSpec, JobSummary, OpenJob, Records } from '@brine/cache';
 import type { Submission } from '@brine/protocol/admin';
-import { ClosedError, isRefusal, nextJid, pause, Refusal } from '@brine/runtime';
+import { ClosedError, isRefusal, type Logger, nextJid, pause, Refusal } from '@brine/runtime';
 import { maskCall, saltForm } from '@brine/sdk';
 import type { SameCommit } from '../cluster/claims.ts';
-import { timeOfJid } from '../cluster/clock.ts';
+import { type StoreClock, timeOfJid } from '../cluster/clock.ts';
 import type { EventBus } from '../cluster/events.ts';
 import { dismissed, type Membership } from '../cluster/membership.ts';
 import { retryStore } from '../cluster/retry.ts';
 import type { ClusterRpc } from '../cluster/rpc.ts';
+import type { GrainApproval } from '../fleet/grain-approval.ts';
+import type { MinionLinks } from '../fleet/links.ts';
 import type { Roster } from '../fleet/roster.ts';
+import type { ActiveRuns } from './active-runs.ts';
 import { ResultAudit } from './audit.ts';
-import { type DriverServices, JobDriver } from './driver.ts';
+import type { DrivenJobs } from './driven.ts';
+import { type DriverParts, JobDriver } from './driver.ts';
 import { HeldJobs, openJids } from './held.ts';
+import type { History } from './history.ts';
 import type { Job, JobSpecs } from './specs.ts';
+import type { JobWatchers } from './watchers.ts';
 
 const MAX_OPEN_JOBS = 10_000;
 const MAX_HELD_PER_MINION = 500;
@@ -28,14 +34,22 @@ interface Killed {
 /** Gives the call that ends the watch, in case the job does not come about under this jid. */
 type WatchJid = (jid: string) => (() => void) | undefined;
 
-export interface JobsOptions extends Omit<DriverServices, 'onMoved' | 'onConfirmed' | 'onEnded'> {
-  specs: JobSpecs;
-  /** Stops a runner. False if this master has no such run. */
-  killRun(jid: string): boolean;
-  membership: Membership;
-  rpc: ClusterRpc;
-  roster: Roster;
-  events: EventBus;
+interface JobsParts {
+  records: Records;
+  membership: Pick<Membership, 'id' | 'fence' | 'on'>;
+  rpc: Pick<ClusterRpc, 'to'>;
+  clock: Pick<StoreClock, 'now' | 'wallLead'>;
+  events: Pick<EventBus, 'fire'>;
+  roster: Pick<Roster, 'get' | 'secretsOf' | 'traitsOn'>;
+  links: MinionLinks;
+  approval: Pick<GrainApproval, 'noteJob'>;
+  specs: Pick<JobSpecs, 'find' | 'stillStored'>;
+  driven: DrivenJobs;
+  activeRuns: Pick<ActiveRuns, 'kill'>;
+  history: Pick<History, 'read' | 'statuses' | 'chunk' | 'closeJob'>;
+  watchers: Pick<JobWatchers, 'post' | 'watch'>;
+  log: Logger;
+  onRefused: DriverParts['onRefused'];
 }
 
 function pickAtRandom(ids: readonly string[], count: number): string[] {
@@ -51,55 +65,53 @@ function batchOf({ batch }: Submission, targets: number): Batch | undefined {
   return { size: Math.max(1, Math.floor(percent ? (size * targets) / 100 : size)), waitSeconds, maxFailures };
 }
 
-/** The open jobs of this master. */
+/** Starts jobs, takes them over and kills them. Each gets a JobDriver. */
 export class Jobs {
-  readonly #options: JobsOptions;
-  readonly #services: DriverServices;
-  readonly #open = new Map<string, JobDriver>();
+  readonly #parts: JobsParts;
+  readonly #driverParts: DriverParts;
 
-  constructor(options: JobsOptions) {
-    this.#options = options;
-    const held = new HeldJobs(this.#open, options);
-    const audit = new ResultAudit(this, options);
-    this.#services = {
-      ...options,
+  constructor(parts: JobsParts) {
+    this.#parts = parts;
+    const held = new HeldJobs(parts);
+    const audit = new ResultAudit({ ...parts, submit: (...job) => this.submit(...job) });
+    this.#driverParts = {
+      ...parts,
       onMoved: (id) => held.advance(id),
       onConfirmed: (jid, id) => audit.add(jid, id),
-      onEnded: (driver) => {
-        if (this.#open.get(driver.jid) === driver) this.#open.delete(driver.jid);
-      },
+      onEnded: (driver) => parts.driven.remove(driver),
     };
-    options.membership.on('gone', (master) => {
-      if (master === options.membership.id) for (const driver of this.#open.values()) driver.abandon();
+    parts.membership.on('gone', (master) => {
+      if (master === parts.membership.id) for (const driver of parts.driven.drivers()) driver.abandon();
     });
-    options.links.onChange((id, online) => {
-      for (const driver of this.#open.values()) {
-        if (online) void driver.enquire(id);
-        if (online) driver.rollout.cameOnline(id);
-        else driver.rollout.wentOffline(id);
+    parts.links.onChange((id, online) => {
+      for (const driver of parts.driven.drivers()) {
+        if (online) {
+          void driver.enquire(id);
+          driver.rollout.cameOnline(id);
+        } else driver.rollout.wentOffline(id);
       }
     });
   }
 
   /** Drives a job whose master is gone, or, given a reason, only brings it to an end. */
   async adopt(jid: string, { cancelled }: OpenJob, fence: Condition, haltBecause?: string): Promise<void> {
-    const { history, records, roster } = this.#options;
+    const { history, records, roster } = this.#parts;
     const state = await history.read(jid);
     // A key may have been deleted while nobody drove the job, and the next machine with that id must not get it.
     const revoked = [];
     for (const id of state.targets.keys()) {
       if (!roster.get(id) && (await records.keys.get(id))?.state !== 'accepted') revoked.push(id);
     }
-    const driver = new JobDriver(jid, state, fence, this.#services);
+    const driver = new JobDriver(jid, state, fence, this.#driverParts);
     for (const id of revoked) driver.rollout.keyDeleted(id);
     if (cancelled) driver.cancel();
     else if (haltBecause && !state.spec.resend) driver.rollout.halt(haltBecause);
-    this.#open.set(jid, driver);
+    this.#parts.driven.add(driver);
     void driver.resume();
   }
 
   /**
-   * `matched` is the resolved target. `onJid` is told before anything can happen to the job. `alongside` records that
+   * `matched` is the resolved target. `onJid` is told before anything can happen to the job. `sameCommit` records that
    * the job has been asked for, so the job is seen through even if the caller never hears that it was stored.
    */
   async submit(
@@ -109,7 +121,7 @@ export class Jobs {
     onJid?: WatchJid,
     sameCommit?: SameCommit,
   ): Promise<{ jid: string; targets: string[] }> {
-    const { records, links, roster, events, clock } = this.#options;
+    const { records, links, roster, events, clock } = this.#parts;
     const { calls, target, targetType, graceSeconds, queueSeconds, subset, follow } = submission;
     await links.settled(matched);
     const targets = subset
@@ -154,44 +166,18 @@ export class Jobs {
       () => this.killHere(jid),
       (owner) => owner.ask('job.cancel', { jid }),
     );
-    return killed ?? this.#options.history.read(jid).then(() => ({ cancelled: 0, killed: 0 }));
+    return killed ?? this.#parts.history.read(jid).then(() => ({ cancelled: 0, killed: 0 }));
   }
 
   async killHere(jid: string): Promise<Killed> {
-    const { links, killRun, log } = this.#options;
-    if (killRun(jid)) return { cancelled: 0, killed: 1 };
+    const { links, activeRuns, log } = this.#parts;
+    if (activeRuns.kill(jid)) return { cancelled: 0, killed: 1 };
     const driver = this.#driverOf(jid);
     const cancelled = driver.cancel();
     // Not waited for: a job can be killed while the store is down.
     void retryStore(log, "A job's cancellation is", () => this.#recordCancelled(jid));
     const kills = await Promise.allSettled(driver.rollout.sentTo().map((id) => links.kill(id, jid)));
     return { cancelled, killed: kills.filter(({ status }) => status === 'fulfilled').length };
-  }
-
-  drives(jid: string): boolean {
-    return this.#open.has(jid);
-  }
-
-  driven(): string[] {
-    return [...this.#open.keys()];
-  }
-
-  /** The job was sent to this minion, and it has not reported. */
-  isAwaited(jid: string, id: string): boolean {
-    return this.#open.get(jid)?.rollout.sent(id) !== undefined;
-  }
-
-  /** A job that this master drives. */
-  get(jid: string): Job | undefined {
-    return this.#open.get(jid)?.job;
-  }
-
-  reported(jid: string, id: string, resultStatus: ResultStatus): void {
-    this.#open.get(jid)?.reported(id, resultStatus);
-  }
-
-  giveUp(jid: string, id: string, status: DeliveryStatus): void {
-    this.#open.get(jid)?.rollout.giveUp(id, status);
   }
 
   /** Has whichever master drives the job stop waiting for a target. A result that still comes is stored. */
@@ -207,12 +193,8 @@ export class Jobs {
     this.#driverOf(jid).rollout.giveUp(id, { state: 'lost', detail });
   }
 
-  keyDeleted(id: string): void {
-    for (const { rollout } of this.#open.values()) if (rollout.concerns(id)) rollout.keyDeleted(id);
-  }
-
   #driverOf(jid: string): JobDriver {
-    const driver = this.#open.get(jid);
+    const driver = this.#parts.driven.driver(jid);
     if (!driver) throw new Refusal('not-driven', `This master is not in charge of job ${jid}`);
     return driver;
   }
@@ -223,9 +205,9 @@ export class Jobs {
     here: () => Promise<T>,
     there: (owner: ReturnType<ClusterRpc['to']>) => Promise<T>,
   ): Promise<T | undefined> {
-    const { records, rpc, membership } = this.#options;
+    const { records, rpc, membership, driven } = this.#parts;
     for (const deadline = performance.now() + TAKEOVER_MS; performance.now() < deadline; await pause(200)) {
-      if (this.drives(jid)) return here();
+      if (driven.drives(jid)) return here();
       const owner = ((await records.openJobs.get(jid)) ?? (await records.openRuns.get(jid)))?.owner;
       if (!owner) return undefined;
       try {
@@ -238,15 +220,15 @@ export class Jobs {
   }
 
   async #begin(job: Job, onJid: WatchJid | undefined, sameCommit: SameCommit | undefined): Promise<string> {
-    const { records, membership, specs } = this.#options;
+    const { records, membership, specs } = this.#parts;
     const jid = nextJid();
     const fence = membership.fence();
     const owner = membership.id;
     // The driver folds its first decisions into the spec, and a second try must start without them.
     const spec = { ...job.spec };
-    const driver = new JobDriver(jid, { ...job, spec, targets: new Map(spec.targets) }, fence, this.#services);
+    const driver = new JobDriver(jid, { ...job, spec, targets: new Map(spec.targets) }, fence, this.#driverParts);
     const unwatch = onJid?.(jid);
-    this.#open.set(jid, driver);
+    this.#parts.driven.add(driver);
     try {
       await driver.begin(async (first) => {
         const writes = [
@@ -271,19 +253,20 @@ export class Jobs {
 
   /** For the master that drives the job next. */
   async #recordCancelled(jid: string): Promise<void> {
-    const { openJobs, store } = this.#options.records;
+    const { openJobs, store } = this.#parts.records;
     for (let row = await openJobs.row(jid); row && !row.value.cancelled; row = await openJobs.row(jid)) {
       await store.commit([openJobs.put(jid, { ...row.value, cancelled: true })], [openJobs.unchanged(jid, row)]);
     }
   }
 
   #checkRoom(toHoldFor: readonly string[]): void {
-    if (this.#open.size >= MAX_OPEN_JOBS) {
+    const { driven, links } = this.#parts;
+    if (driven.size >= MAX_OPEN_JOBS) {
       throw new Refusal('queue-full', `${MAX_OPEN_JOBS} jobs are open already. See 'salt-run jobs.open'.`);
     }
-    if (this.#open.size < MAX_HELD_PER_MINION) return;
-    for (const id of toHoldFor.filter((target) => !this.#options.links.isOnline(target))) {
-      if ([...this.#open.values()].filter(({ rollout }) => rollout.holds(id)).length < MAX_HELD_PER_MINION) continue;
+    if (driven.size < MAX_HELD_PER_MINION) return;
+    for (const id of toHoldFor.filter((target) => !links.isOnline(target))) {
+      if ([...driven.drivers()].filter(({ rollout }) => rollout.holds(id)).length < MAX_HELD_PER_MINION) continue;
       throw new Refusal(
         'queue-full',
         `${MAX_HELD_PER_MINION} jobs are queued for ${id} already. See 'salt-run jobs.open'.`,

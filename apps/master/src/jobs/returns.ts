@@ -1,14 +1,18 @@
-import type { Call, DeliveryStatus, JobSpec, ResultStatus, Write } from '@brine/cache';
+import type { Call, DeliveryStatus, JobSpec, Records, ResultStatus, Write } from '@brine/cache';
 import { type Applied, CHUNK_BYTES } from '@brine/protocol';
-import { nextJid, ProtocolError, RateLimit, Refusal, type Secrets } from '@brine/runtime';
+import { type Logger, nextJid, ProtocolError, RateLimit, Refusal, type Secrets } from '@brine/runtime';
 import { maskCall, maskResult, saltForm } from '@brine/sdk';
 import { messageOf, type PlainRecord, type Value } from '@brine/value';
 import { CodecError, pack, unpackValue } from '@brine/value/codec';
-import { busEvent } from '../cluster/events.ts';
-import type { Services } from '../services.ts';
+import { type BusEvent, busEvent, type EventBus } from '../cluster/events.ts';
+import type { Sources } from '../content/sources.ts';
+import type { Roster } from '../fleet/roster.ts';
 import { ChunkWriter } from './chunk-writer.ts';
-import { secretsKey, targetKey, toReport } from './history.ts';
-import type { Progress } from './watchers.ts';
+import type { DrivenJobs } from './driven.ts';
+import { type History, secretsKey, targetKey, toReport } from './history.ts';
+import type { Jobs } from './jobs.ts';
+import type { JobSpecs } from './specs.ts';
+import type { JobWatchers, Progress } from './watchers.ts';
 
 const ANNOUNCEMENTS = { perSecond: 20, burst: 200 };
 const NOT_ARRIVED: DeliveryStatus = {
@@ -25,31 +29,41 @@ interface LastChunk {
   secrets?: string[] | undefined;
 }
 
-type ReturnServices = Pick<
-  Services,
-  'records' | 'log' | 'sources' | 'jobs' | 'specs' | 'history' | 'watchers' | 'roster' | 'events'
-> & { reactor: Pick<Services['reactor'], 'fireOnceStored'> };
+interface ReturnsParts {
+  records: Records;
+  events: Pick<EventBus, 'isHeard'>;
+  roster: Pick<Roster, 'secretsOf' | 'traitsOn'>;
+  sources: Pick<Sources, 'describe'>;
+  specs: Pick<JobSpecs, 'find' | 'stillStored' | 'forget'>;
+  driven: Pick<DrivenJobs, 'get' | 'drives' | 'isAwaited' | 'reported'>;
+  jobs: Pick<Jobs, 'abandonTarget'>;
+  history: Pick<History, 'closeJob'>;
+  watchers: Pick<JobWatchers, 'isWatchedAnywhere' | 'post' | 'progress'>;
+  log: Logger;
+  /** Fires the event if `commit` gives true. The writes that `commit` is handed keep it for whatever reacts to it. */
+  fireOnceStored(event: BusEvent, commit: (writes: Write[]) => Promise<boolean>): Promise<void>;
+}
 
 /** Takes in what minions report. When a call resolves, the store has it durably. */
 export class Returns {
-  readonly #services: ReturnServices;
+  readonly #parts: ReturnsParts;
   readonly #chunks: ChunkWriter;
   readonly #rates = new Map<string, RateLimit>();
 
-  constructor(services: ReturnServices) {
-    this.#services = services;
-    this.#chunks = new ChunkWriter(services.records, (jid, id, detail) => {
-      services.log.error(`Job ${jid} on ${id}: ${detail}`);
+  constructor(parts: ReturnsParts) {
+    this.#parts = parts;
+    this.#chunks = new ChunkWriter(parts.records, (jid, id, detail) => {
+      parts.log.error(`Job ${jid} on ${id}: ${detail}`);
       // Nothing waits for it. The result outranks this status when it comes.
-      services.jobs
+      parts.jobs
         .abandonTarget(jid, id, detail)
-        .catch((error) => services.log.error(`Job ${jid} still waits for ${id}: ${messageOf(error)}`));
+        .catch((error) => parts.log.error(`Job ${jid} still waits for ${id}: ${messageOf(error)}`));
     });
   }
 
   /** Reserves a jid for a job that began on the minion: a schedule's, or `salt-call`'s. */
   async announce(id: string, calls: Call[], user: string): Promise<string> {
-    const { records, history, roster } = this.#services;
+    const { records, history, roster } = this.#parts;
     const rate = this.#rates.get(id) ?? new RateLimit(ANNOUNCEMENTS.perSecond, ANNOUNCEMENTS.burst);
     this.#rates.set(id, rate);
     if (!rate.allows())
@@ -62,14 +76,14 @@ export class Returns {
         // The id in front keeps a minion from passing its job off as an operator's.
         records.jobs.put(jid, { at: Date.now(), user: `${id}:${user}`, calls: masked, target: id, targetType: 'glob' }),
         records.specs.put(jid, { calls, targets: [[id, NOT_ARRIVED]], graceSeconds: 0 }),
-        history.enter(jid, 2 * pack(calls).length, 1),
+        history.closeJob(jid, 2 * pack(calls).length, 1),
       ];
       if (await records.store.commit(writes, [records.jobs.unchanged(jid)])) return jid;
     }
   }
 
   async chunk(jid: string, id: string, index: number, data: Uint8Array): Promise<void> {
-    const { records } = this.#services;
+    const { records } = this.#parts;
     if (data.length !== CHUNK_BYTES) throw new ProtocolError('Only the last piece of a result may be short');
     if (!(await this.#expects(jid, id))) return;
     await this.#chunks.admit(jid, id, index, data, (chunk) => records.store.commit([chunk]));
@@ -80,7 +94,7 @@ export class Returns {
     id: string,
     { index, data, retcode, outputter, applied, secrets: reported = [] }: LastChunk,
   ): Promise<void> {
-    const { events, records, roster, reactor } = this.#services;
+    const { events, records, roster, fireOnceStored } = this.#parts;
     const spec = await this.#expects(jid, id);
     if (!spec) return;
     const resultStatus: ResultStatus = {
@@ -88,7 +102,7 @@ export class Returns {
       at: Date.now(),
       retcode,
       outputter,
-      revision: applied && (await this.#services.sources.describe(applied)),
+      revision: applied && (await this.#parts.sources.describe(applied)),
       chunks: index + 1,
       size: index * CHUNK_BYTES + data.length,
     };
@@ -99,7 +113,10 @@ export class Returns {
         this.#settle(jid, id, resultStatus, [chunk, ...kept, ...writes], whole),
       );
     const tag = `salt/job/${jid}/ret/${id}`;
-    if (!events.isHeard(tag)) return void (await settle([]));
+    if (!events.isHeard(tag)) {
+      await settle([]);
+      return;
+    }
     const { calls } = spec;
     const { fun, arg } = saltForm(calls);
     const value = forEvent(whole);
@@ -120,10 +137,7 @@ export class Returns {
       out: outputter,
       return: value,
     };
-    await reactor.fireOnceStored(
-      busEvent(tag, event, { secrets: () => roster.secretsOf([id], reported), fields }),
-      settle,
-    );
+    await fireOnceStored(busEvent(tag, event, { secrets: () => roster.secretsOf([id], reported), fields }), settle);
   }
 
   async lost(jid: string, id: string, detail: string): Promise<void> {
@@ -131,10 +145,10 @@ export class Returns {
   }
 
   async progress(jid: string, progress: Progress): Promise<void> {
-    const { watchers, jobs, specs } = this.#services;
+    const { watchers, driven, specs } = this.#parts;
     if (!watchers.isWatchedAnywhere(jid)) return;
-    const isTarget = jobs.drives(jid)
-      ? jobs.isAwaited(jid, progress.id)
+    const isTarget = driven.drives(jid)
+      ? driven.isAwaited(jid, progress.id)
       : (await specs.find(jid))?.targets.has(progress.id);
     if (isTarget) watchers.progress(jid, progress);
   }
@@ -145,8 +159,8 @@ export class Returns {
 
   /** The job's spec, or `undefined` if the minion's result status is stored already. Refuses a job that was not sent to it. */
   async #expects(jid: string, id: string): Promise<JobSpec | undefined> {
-    const { records, jobs, specs } = this.#services;
-    if (jobs.isAwaited(jid, id)) return jobs.get(jid)?.spec;
+    const { records, driven, specs } = this.#parts;
+    if (driven.isAwaited(jid, id)) return driven.get(jid)?.spec;
     const key = targetKey(jid, id);
     const [resultStatus, later, job] = await Promise.all([
       records.resultStatuses.get(key),
@@ -167,10 +181,10 @@ export class Returns {
     writes: Write[],
     result?: Uint8Array,
   ): Promise<boolean> {
-    const { records, jobs, specs, history, watchers } = this.#services;
+    const { records, driven, specs, history, watchers } = this.#parts;
     const key = targetKey(jid, id);
-    const late = resultStatus.state === 'returned' && !(jobs.drives(jid) || (await records.openJobs.get(jid)));
-    const entered = late ? [history.enter(jid, resultStatus.size, 0)] : [];
+    const late = resultStatus.state === 'returned' && !(driven.drives(jid) || (await records.openJobs.get(jid)));
+    const entered = late ? [history.closeJob(jid, resultStatus.size, 0)] : [];
     // A server may have been emptied or restored a moment ago. The minion must then keep its result, for a new jid.
     const hasJob = records.store.shared ? [await specs.stillStored(jid)] : [];
     const isNew = await records.store.commit(
@@ -184,7 +198,7 @@ export class Returns {
       return this.#settle(jid, id, resultStatus, writes, result);
     }
     watchers.post(jid, [{ ...toReport(id, stored), result: isNew ? result : undefined }]);
-    jobs.reported(jid, id, stored);
+    driven.reported(jid, id, stored);
     return isNew;
   }
 }

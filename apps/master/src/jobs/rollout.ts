@@ -1,6 +1,7 @@
 import type { DeliveryStatus, JobSpec, ResultStatus, TargetStatus } from '@brine/cache';
 import type { StoreClock } from '../cluster/clock.ts';
 import type { MinionLinks } from '../fleet/links.ts';
+import { isResultStatus } from './history.ts';
 
 /** How long a job stays open for a minion that vanished with it. A result that comes later is stored all the same. */
 const DOUBT_MS = 7 * 24 * 3600_000;
@@ -55,10 +56,12 @@ export class Rollout {
     this.spec = spec;
     this.#effects = effects;
     for (const [id, status] of targets) {
-      if ('at' in status) {
+      if (isResultStatus(status)) {
         if (hasFailed(status)) this.#failed.add(id);
-      } else if (status.state === 'queued') (status.heldUntil ? this.#held : this.#waiting).add(id);
-      else if (status.state === 'delivered' || status.state === 'running') this.#active.set(id, { status });
+      } else if (status.state === 'queued') {
+        const line = status.heldUntil ? this.#held : this.#waiting;
+        line.add(id);
+      } else if (status.state === 'delivered' || status.state === 'running') this.#active.set(id, { status });
       else if (status.inDoubt) this.#doubt(id, status);
       else if (status.state === 'lost') this.#failed.add(id);
     }

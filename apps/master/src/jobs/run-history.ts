@@ -1,30 +1,38 @@
-import { type Call, type Condition, commitInParts, type ResultStatus } from '@brine/cache';
+import { type Call, type Condition, commitInParts, type Records, type ResultStatus } from '@brine/cache';
+import type { MasterConfig } from '@brine/config';
 import { CHUNK_BYTES } from '@brine/protocol';
-import { describeFault, nextJid } from '@brine/runtime';
+import { describeFault, type Logger, nextJid } from '@brine/runtime';
 import { messageOf, str, type Value } from '@brine/value';
 import { pack } from '@brine/value/codec';
 import type { SameCommit } from '../cluster/claims.ts';
-import { dismissed } from '../cluster/membership.ts';
+import { dismissed, type Membership } from '../cluster/membership.ts';
 import { retryStore } from '../cluster/retry.ts';
 import { sweepAfterLosses } from '../cluster/sweep.ts';
-import type { Services } from '../services.ts';
-import { chunkKey, targetKey, toReport } from './history.ts';
+import { chunkKey, type History, targetKey, toReport } from './history.ts';
+import type { JobWatchers } from './watchers.ts';
 
-type LedgerServices = Pick<Services, 'config' | 'records' | 'membership' | 'history' | 'watchers' | 'log'>;
+interface RunHistoryParts {
+  config: MasterConfig;
+  records: Records;
+  membership: Pick<Membership, 'id' | 'isAlive' | 'learnOf' | 'on'>;
+  history: Pick<History, 'closeJob'>;
+  watchers: Pick<JobWatchers, 'post'>;
+  log: Logger;
+}
 
 /** Keeps the master's own runs in the job history, each as a job whose one target is the master. */
 export class RunHistory {
-  readonly #services: LedgerServices;
+  readonly #parts: RunHistoryParts;
   readonly #id: string;
 
-  constructor(services: LedgerServices) {
-    this.#services = services;
-    this.#id = str(services.config.opts.get('id') ?? null);
+  constructor(parts: RunHistoryParts) {
+    this.#parts = parts;
+    this.#id = str(parts.config.opts.get('id') ?? null);
   }
 
   /** Gives the run its jid. */
   async open(masked: Call, user: string, sameCommit?: SameCommit): Promise<string> {
-    const { records, membership } = this.#services;
+    const { records, membership } = this.#parts;
     for (const calls = [masked]; ; ) {
       const jid = nextJid();
       const writes = [
@@ -40,7 +48,7 @@ export class RunHistory {
   }
 
   async close(jid: string, result: Value, retcode: number, outputter: string | undefined): Promise<void> {
-    const { records, log } = this.#services;
+    const { records, log } = this.#parts;
     const packed = pack(result);
     const writes = Array.from({ length: Math.ceil(packed.length / CHUNK_BYTES) }, (_, index) =>
       records.results.put(
@@ -71,7 +79,7 @@ export class RunHistory {
 
   /** From now on, a run whose master is gone is marked as lost. */
   watchForOrphans(): void {
-    const { records, membership } = this.#services;
+    const { records, membership } = this.#parts;
     const sweep = async (): Promise<void> => {
       for await (const row of records.openRuns.rows()) {
         await membership.learnOf(row.value.owner);
@@ -82,15 +90,15 @@ export class RunHistory {
         ]);
       }
     };
-    void sweepAfterLosses(this.#services, 'Runs without a master', sweep)();
+    void sweepAfterLosses(this.#parts, 'Runs without a master', sweep)();
   }
 
   async #settle(jid: string, id: string, resultStatus: ResultStatus, conditions: Condition[] = []): Promise<void> {
-    const { records, history, watchers } = this.#services;
+    const { records, history, watchers } = this.#parts;
     const writes = [
       records.resultStatuses.put(targetKey(jid, id), resultStatus),
       records.openRuns.delete(jid),
-      history.enter(jid, 'size' in resultStatus ? resultStatus.size : 0, 1),
+      history.closeJob(jid, 'size' in resultStatus ? resultStatus.size : 0, 1),
     ];
     if (await records.store.commit(writes, conditions)) watchers.post(jid, [toReport(id, resultStatus)]);
   }

@@ -39,7 +39,9 @@ export class JobSpecs {
     const cached = this.#cached.get(jid);
     if (cached) return cached;
     const read = this.#read(jid);
-    const forget = (): void => void (this.#cached.get(jid) === read && this.#cached.delete(jid));
+    const forget = (): void => {
+      if (this.#cached.get(jid) === read) this.#cached.delete(jid);
+    };
     read.then((job) => (job ? setTimeout(forget, CACHED_MS).unref() : forget()), forget);
     this.#cached.set(jid, read);
     return read;

@@ -1,19 +1,31 @@
-import type { OpenJob, Row } from '@brine/cache';
-import { describeFault } from '@brine/runtime';
+import type { OpenJob, Records, Row } from '@brine/cache';
+import { describeFault, type Logger } from '@brine/runtime';
+import type { Membership } from '../cluster/membership.ts';
 import { isTransient } from '../cluster/retry.ts';
 import { sweepAfterLosses } from '../cluster/sweep.ts';
-import type { Services } from '../services.ts';
+import type { DrivenJobs } from './driven.ts';
+import type { Jobs } from './jobs.ts';
+import type { JobSpecs } from './specs.ts';
+import type { JobWatchers } from './watchers.ts';
 
 const UNCONFIRMED = 'The store failed while the job was being recorded, so it was cancelled. It did not run here.';
 const VANISHED =
   'The store no longer has the job: it was emptied, or restored from a backup. ' +
   'If the minion still has the result, it is stored under a new jid.';
 
-type TakeoverParts = Pick<Services, 'records' | 'membership' | 'jobs' | 'specs' | 'watchers' | 'log'>;
+interface TakeoverParts {
+  records: Records;
+  membership: Pick<Membership, 'id' | 'fence' | 'isAlive' | 'learnOf' | 'on'>;
+  driven: Pick<DrivenJobs, 'drives'>;
+  jobs: Pick<Jobs, 'adopt'>;
+  specs: Pick<JobSpecs, 'forgetAll'>;
+  watchers: Pick<JobWatchers, 'watched' | 'giveUp'>;
+  log: Logger;
+}
 
 /** Sees to it that every open job has a master that drives it, and that nobody waits for one that the store has lost. */
 export function takeOverJobs(parts: TakeoverParts): Promise<void> {
-  const { records, membership, jobs, specs, watchers, log } = parts;
+  const { records, membership, driven, jobs, specs, watchers, log } = parts;
   const { openJobs, store } = records;
   const claimed = new Set<string>();
 
@@ -21,7 +33,7 @@ export function takeOverJobs(parts: TakeoverParts): Promise<void> {
     const { key: jid, value } = row;
     const isOwn = value.owner === membership.id;
     await membership.learnOf(value.owner);
-    if (jobs.drives(jid) || (!isOwn && membership.isAlive(value.owner))) return;
+    if (driven.drives(jid) || (!isOwn && membership.isAlive(value.owner))) return;
     const fence = membership.fence();
     if (!isOwn) claimed.add(jid);
     const claim = openJobs.put(jid, { ...value, owner: membership.id });
@@ -40,7 +52,7 @@ export function takeOverJobs(parts: TakeoverParts): Promise<void> {
       });
     }
     for (const jid of watchers.watched()) {
-      if (!jobs.drives(jid) && !(await records.jobs.get(jid))) watchers.giveUp(jid, VANISHED);
+      if (!driven.drives(jid) && !(await records.jobs.get(jid))) watchers.giveUp(jid, VANISHED);
     }
   }
 

@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events';
 import type { Params, StatusReport, WatcherApi } from '@brine/protocol/admin';
 
 export type Progress = Params<WatcherApi, 'job.progress'>;
@@ -11,11 +12,11 @@ export interface JobWatcher {
 export const isUnfinished = ({ state, inDoubt }: Pick<StatusReport, 'state' | 'inDoubt'>): boolean =>
   inDoubt === true || state === 'queued' || state === 'delivered' || state === 'running';
 
-/** Passes news of a job to whoever is watching it. A report is posted only once the store has it. */
-export class JobWatchers {
-  /** Called when `watched` has changed. */
-  onInterest = (): void => {};
-
+/**
+ * Passes news of a job to whoever is watching it. A report is posted only once the store has it.
+ * It emits `interest` when `watched` has changed.
+ */
+export class JobWatchers extends EventEmitter<{ interest: [] }> {
   readonly #watchers = new Map<string, Set<JobWatcher>>();
   readonly #forwarders = new Map<string, Set<JobWatcher['progress']>>();
   /** For each watched job, the targets that its watchers know of, and whether each has ended. */
@@ -23,18 +24,18 @@ export class JobWatchers {
 
   /** Gives the call that ends the watch. */
   watch(jid: string, watcher: JobWatcher): () => void {
-    const end = enter(this.#watchers, jid, watcher);
-    this.onInterest();
+    const end = addTo(this.#watchers, jid, watcher);
+    this.emit('interest');
     return () => {
       end();
       if (!this.isWatched(jid)) this.#ended.delete(jid);
-      this.onInterest();
+      this.emit('interest');
     };
   }
 
   /** For another master, which reads the reports from the store. */
   forward(jid: string, send: JobWatcher['progress']): () => void {
-    return enter(this.#forwarders, jid, send);
+    return addTo(this.#forwarders, jid, send);
   }
 
   watched(): string[] {
@@ -83,7 +84,7 @@ export class JobWatchers {
   }
 }
 
-function enter<T>(groups: Map<string, Set<T>>, key: string, member: T): () => void {
+function addTo<T>(groups: Map<string, Set<T>>, key: string, member: T): () => void {
   const group = groups.get(key) ?? new Set();
   groups.set(key, group.add(member));
   return () => {

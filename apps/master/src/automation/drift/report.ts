@@ -1,10 +1,13 @@
-import type { Call, ResultStatus, TargetStatus } from '@brine/cache';
+import type { Call, Records, ResultStatus, TargetStatus } from '@brine/cache';
 import { Refusal, within } from '@brine/runtime';
 import { dict, type PlainRecord, str } from '@brine/value';
 import { CodecError } from '@brine/value/codec';
-import { awaitJob, ResultReader } from '../../jobs/gather.ts';
-import type { ActingContext } from '../runners/define.ts';
-import { resolveFor, submitJob } from '../runs/actions.ts';
+import type { Sources } from '../../content/sources.ts';
+import type { Roster } from '../../fleet/roster.ts';
+import { ResultReader } from '../../jobs/gather.ts';
+import type { History } from '../../jobs/history.ts';
+import type { JobClient } from '../runs/job-client.ts';
+import type { Limits, Run } from '../runs/origin.ts';
 import { Tally } from './tally.ts';
 
 const MAX_RESULT_BYTES = 64 * 2 ** 20;
@@ -15,6 +18,19 @@ type Returned = Extract<ResultStatus, { state: 'returned' }>;
 
 /** For each minion, the job to judge it by. */
 type Evidence = Map<string, { jid: string; status: TargetStatus }>;
+
+export interface DriftParts {
+  records: Records;
+  roster: Pick<Roster, 'resolve' | 'secretsOf'>;
+  sources: Pick<Sources, 'hasMovedSince'>;
+  history: Pick<History, 'read' | 'statuses' | 'chunk' | 'secrets'>;
+  jobClient: Pick<JobClient, 'submit' | 'wait'>;
+}
+
+interface DriftContext extends DriftParts {
+  run: Run;
+  limits: Limits;
+}
 
 export interface DriftRequest {
   target: { target: Call['args'][number]; targetType: string };
@@ -30,17 +46,14 @@ function isHighstate([call, ...others]: readonly Call[]): boolean {
   return isNeutral && call.args.length <= (call.fun === 'state.highstate' ? 2 : 0);
 }
 
-async function latestHighstates(
-  ids: readonly string[],
-  { records, history, limits }: ActingContext,
-): Promise<Evidence> {
+async function latestHighstates(ids: readonly string[], { records, history, limits }: DriftContext): Promise<Evidence> {
   const jids: string[] = [];
   for await (const { key, value } of records.jobs.rows()) if (isHighstate(value.calls)) jids.push(key);
   const evidence: Evidence = new Map();
   const wanted = new Set(ids);
   for (const jid of jids.reverse()) {
     if (wanted.size === 0) break;
-    if ((await limits?.seesJob?.(jid)) === false) continue;
+    if (!(await limits.seesJob(jid))) continue;
     for (const [id, status] of await history.statuses(jid)) {
       // A run that was lost may have changed things since the one before it.
       if ((status.state === 'returned' || status.state === 'lost') && wanted.delete(id))
@@ -50,7 +63,7 @@ async function latestHighstates(
   return evidence;
 }
 
-async function ofJob(jid: string, { history, records }: ActingContext): Promise<Evidence> {
+async function ofJob(jid: string, { history, records }: DriftContext): Promise<Evidence> {
   const { targets } = await history.read(jid);
   if (!isHighstate((await records.jobs.get(jid))?.calls ?? []))
     throw new Refusal(
@@ -61,13 +74,13 @@ async function ofJob(jid: string, { history, records }: ActingContext): Promise<
 }
 
 /** Gives the jid once every target is at rest, or the time is up. */
-async function dryRun(ids: string[], request: DriftRequest, context: ActingContext): Promise<string> {
-  const { run, limits } = context;
+async function dryRun(ids: string[], request: DriftRequest, context: DriftContext): Promise<string> {
+  const { run, limits, jobClient } = context;
   const call = { fun: 'state.apply', args: [], kwargs: dict({ test: true, queue: true }) };
-  limits?.checkJob?.([call], ids);
-  const jid = await submitJob({ ...request.target, call }, ids, run, context);
+  limits.checkJob([call], ids);
+  const jid = await jobClient.submit({ ...request.target, call }, ids, run);
   const done = new AbortController();
-  const atRest = awaitJob(jid, context, AbortSignal.any([done.signal, run.signal]));
+  const atRest = jobClient.wait(jid, AbortSignal.any([done.signal, run.signal]));
   await within(request.timeoutSeconds * 1000, atRest).finally(() => done.abort());
   return jid;
 }
@@ -76,7 +89,7 @@ async function dryRun(ids: string[], request: DriftRequest, context: ActingConte
 async function outdated(
   resultStatus: Returned,
   request: DriftRequest,
-  { sources }: ActingContext,
+  { sources }: DriftContext,
 ): Promise<string | undefined> {
   if (request.fresh) return undefined;
   const { maxAgeSeconds = Infinity } = request;
@@ -90,7 +103,7 @@ async function judge(
   jid: string,
   resultStatus: Returned,
   tally: Tally,
-  context: ActingContext,
+  context: DriftContext,
 ): Promise<void> {
   const { history, roster } = context;
   if (resultStatus.size > MAX_RESULT_BYTES)
@@ -109,10 +122,13 @@ async function judge(
   }
 }
 
-export async function reportDrift(request: DriftRequest, context: ActingContext): Promise<PlainRecord> {
-  const { matched, unknown } = resolveFor(request.target, context);
+export async function reportDrift(
+  request: DriftRequest,
+  context: DriftContext,
+): Promise<{ report: PlainRecord; retcode: number }> {
+  const { matched, unknown } = context.roster.resolve(request.target, context.limits.byPillar);
   if (matched.length === 0) throw new Refusal('no-match', 'No minions matched the target.');
-  if (request.jid && (await context.limits?.seesJob?.(request.jid)) === false)
+  if (request.jid && !(await context.limits.seesJob(request.jid)))
     throw new Refusal('denied', `Job ${request.jid} is not one that ${context.run.user} may see`);
   const jid = request.fresh ? await dryRun(matched, request, context) : request.jid;
   const evidence = jid ? await ofJob(jid, context) : await latestHighstates(matched, context);
@@ -129,6 +145,5 @@ export async function reportDrift(request: DriftRequest, context: ActingContext)
       else await judge(id, found.jid, found.status, tally, context);
     }
   }
-  Object.assign(context.reply, { outputter: 'drift', retcode: tally.retcode });
-  return { jid, ...tally.report() };
+  return { report: { jid, ...tally.report() }, retcode: tally.retcode };
 }

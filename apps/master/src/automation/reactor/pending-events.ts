@@ -13,9 +13,9 @@ export interface Pending extends PendingEvent {
   fence: Condition;
 }
 
-interface PendingParts {
+export interface PendingParts {
   records: Records;
-  membership: Membership;
+  membership: Pick<Membership, 'id' | 'fence' | 'isAlive' | 'learnOf' | 'on'>;
   log: Logger;
 }
 

@@ -1,4 +1,6 @@
 import type { Write } from '@brine/cache';
+import type { MasterConfig } from '@brine/config';
+import type { FileSource } from '@brine/files';
 import { describeFault, hashBytes, nextJid, RateLimit, Secrets, Slots, Turns, within } from '@brine/runtime';
 import type { Reaction } from '@brine/sdk';
 import { carrying } from '@brine/sdk';
@@ -6,12 +8,16 @@ import { type Dict, str } from '@brine/value';
 import { pack } from '@brine/value/codec';
 import { matchesGlob } from '@brine/value/glob';
 import type { SameCommit } from '../../cluster/claims.ts';
-import type { BusEvent } from '../../cluster/events.ts';
+import type { BusEvent, EventBus } from '../../cluster/events.ts';
 import { retryStore } from '../../cluster/retry.ts';
-import type { Services } from '../../services.ts';
-import { submitJob } from '../runs/actions.ts';
+import type { Roster } from '../../fleet/roster.ts';
+import type { JobSpecs } from '../../jobs/specs.ts';
+import type { JobClient } from '../runs/job-client.ts';
 import type { Run } from '../runs/origin.ts';
-import { type Pending, PendingEvents } from './pending-events.ts';
+import { NO_LIMITS } from '../runs/origin.ts';
+import type { Runs } from '../runs/runs.ts';
+import type { MasterWorkers } from '../runs/workers.ts';
+import { type Pending, PendingEvents, type PendingParts } from './pending-events.ts';
 import { type Rule, readReactorFiles, readRules } from './rules.ts';
 
 const MAX_WAITING_BYTES = 256 * 2 ** 20;
@@ -31,6 +37,17 @@ const chainOf = (user = ''): number => (user === 'Reactor' ? 1 : Number(/^Reacto
 const senderOf = (tag: string, data: Dict): string =>
   /^salt(\/auth$|\/netapi\/)/.exec(tag)?.[1] ?? str(data.get('id') ?? '');
 
+interface ReactorParts extends PendingParts {
+  config: MasterConfig;
+  events: Pick<EventBus, 'publish' | 'subscribeHere'>;
+  roster: Pick<Roster, 'resolve' | 'secretsOf'>;
+  files: FileSource;
+  specs: Pick<JobSpecs, 'find'>;
+  jobClient: Pick<JobClient, 'submit'>;
+  runs: Pick<Runs, 'launch'>;
+  workers: Pick<MasterWorkers, 'run'>;
+}
+
 interface Load {
   count: number;
   bytes: number;
@@ -38,7 +55,7 @@ interface Load {
 
 /** Renders the reactor files for each event that is fired on this master, and starts what they ask for. */
 export class Reactor {
-  readonly #services: () => Services;
+  readonly #parts: ReactorParts;
   readonly #pending: PendingEvents;
   /** One sender's events are reacted to in order. */
   readonly #turns = new Turns();
@@ -56,13 +73,13 @@ export class Reactor {
   readonly #taken = new WeakSet<BusEvent>();
   #unsubscribe = (): void => {};
 
-  constructor(parts: ConstructorParameters<typeof PendingEvents>[0], services: () => Services) {
+  constructor(parts: ReactorParts) {
     this.#pending = new PendingEvents(parts);
-    this.#services = services;
+    this.#parts = parts;
   }
 
   async start(): Promise<void> {
-    const { config, log } = this.#services();
+    const { config, log } = this.#parts;
     await this.#readRules();
     await this.#pending.takeOver((event) => this.#enqueue(event, this.#occupy(event.tag, event.data)));
     if (this.#rules.length > 0) setInterval(() => this.#repeats.clear(), REPEATS.ms).unref();
@@ -103,11 +120,11 @@ export class Reactor {
     }
     if (!isStored) return;
     this.#taken.add(fired);
-    this.#services().events.publish(fired);
+    this.#parts.events.publish(fired);
   }
 
   async #readRules(): Promise<void> {
-    const { config, events } = this.#services();
+    const { config, events } = this.#parts;
     this.#rules = await readRules(config.settings.reactor);
     this.#unsubscribe();
     const patterns = this.#rules.map(({ pattern }) => pattern);
@@ -116,7 +133,7 @@ export class Reactor {
 
   #hear(heard: BusEvent): void {
     const { tag, data } = heard;
-    const { records, log } = this.#services();
+    const { records, log } = this.#parts;
     if (this.#taken.has(heard)) return;
     // As in Salt, the reactor does not hear of its own runners.
     if (/^salt\/(run|wheel)\//.test(tag) && chainOf(str(data.get('user') ?? '')) > 0) return;
@@ -134,7 +151,7 @@ export class Reactor {
 
   /** Takes room in the queue for the event, if there is any. Gives the call that frees it. */
   #admit({ tag, data, masked }: BusEvent): (() => void) | undefined {
-    const { config, log } = this.#services();
+    const { config, log } = this.#parts;
     const bytes = pack(data).length;
     const fits = ({ count, bytes: held }: Load, share: number): boolean =>
       count < config.settings.reactor_worker_hwm * share && held + bytes <= MAX_WAITING_BYTES * share;
@@ -167,7 +184,7 @@ export class Reactor {
   #enqueue(event: Pending, free: () => void, stored?: Promise<unknown>): void {
     const complain = (error: unknown): void =>
       new Secrets(event.secrets)
-        .logTo(this.#services().log)
+        .logTo(this.#parts.log)
         .error(`There is no reaction to ${event.tag}: ${describeFault(error)}`);
     this.#turns
       .take(senderOf(event.tag, event.data), async () => {
@@ -181,9 +198,9 @@ export class Reactor {
   }
 
   async #react(event: Pending): Promise<void> {
-    const { specs, files, roster } = this.#services();
+    const { specs, files, roster } = this.#parts;
     const secrets = roster.secretsOf([], event.secrets);
-    const log = secrets.logTo(this.#services().log);
+    const log = secrets.logTo(this.#parts.log);
     const { tag, data, firedBy } = event;
     const jid = data.get('jid');
     const job =
@@ -230,7 +247,7 @@ export class Reactor {
     const { signal } = new AbortController();
     const run = { jid: nextJid(), user: userAt(chain), signal, secrets, untrustedInput: true, depth: 0 };
     await this.#renders.take();
-    const rendered = this.#services().workers.run({ kind: 'react', file: react }, run);
+    const rendered = this.#parts.workers.run({ kind: 'react', file: react }, run);
     await within(SLOW_RENDER_MS, rendered).finally(() => this.#renders.give());
     return (await rendered).reactions;
   }
@@ -240,7 +257,7 @@ export class Reactor {
     const key = `${name} has reacted to ${tag} of ${str(data.get('id') ?? 'the master')}`;
     const count = (this.#repeats.get(key) ?? 0) + 1;
     if (count > 1 || this.#repeats.size < REPEATS.tracked) this.#repeats.set(key, count);
-    if (count === REPEATS.count) this.#services().log.warning(`${key} ${count} times within a minute. Is it a loop?`);
+    if (count === REPEATS.count) this.#parts.log.warning(`${key} ${count} times within a minute. Is it a loop?`);
   }
 
   #track(work: Promise<void>): Promise<void> {
@@ -254,19 +271,18 @@ export class Reactor {
     tag: string,
     sameCommit: SameCommit,
   ): Promise<void> {
-    const services = this.#services();
-    const { roster, runs } = services;
-    const log = secrets.logTo(services.log);
+    const { roster, jobClient, runs } = this.#parts;
+    const log = secrets.logTo(this.#parts.log);
     const started = (jid: string): void => log.info(`The reaction '${reaction.id}' to ${tag} is job ${jid}`);
     if (reaction.client === 'local') {
-      const { matched } = roster.resolve(reaction.job);
+      const { matched } = roster.resolve(reaction.job, 'any');
       if (matched.length === 0)
         return log.warning(`No minion matches the target of the reaction '${reaction.id}' to ${tag}`);
-      return started(await submitJob(reaction.job, matched, { user, secrets }, services, sameCommit));
+      return started(await jobClient.submit(reaction.job, matched, { user, secrets }, sameCommit));
     }
     const { client } = reaction;
     const call = carrying(reaction.call, secrets);
-    const origin = { user, untrustedInput: true, sameCommit };
+    const origin = { user, limits: NO_LIMITS, untrustedInput: true, sameCommit };
     const { jid, ended } = await (client === 'caller'
       ? runs.launch('runner', { ...call, fun: 'salt.cmd', args: [call.fun, ...call.args] }, origin)
       : runs.launch(client, call, origin));

@@ -1,7 +1,10 @@
+import type { Records } from '@brine/cache';
 import { ArgumentError, param } from '@brine/sdk';
 import { Dict, dict, traverse, type Value } from '@brine/value';
+import type { Mine } from '../../content/mine/mine.ts';
+import type { Roster } from '../../fleet/roster.ts';
 import { mineOf } from './cache.ts';
-import { defineRunner, type RunnerContext } from './define.ts';
+import { defineRunner, type Runners } from './define.ts';
 
 // Salt's cache as folders of keys. `minions` is a view of what the master knows, and other banks are the operator's.
 
@@ -23,56 +26,65 @@ function writable(path: string): string {
   return folderOf(path);
 }
 
-async function viewOf(path: string, context: RunnerContext): Promise<Dict> {
-  const [, id = '', ...deeper] = stepsOf(path);
-  const minion = deeper.length === 0 && context.roster.get(id);
-  if (!minion) return new Dict();
-  const data = dict({ grains: minion.grains ?? new Dict(), pillar: minion.pillar ?? new Dict() });
-  return dict({ data, mine: traverse(await mineOf([id], context), [id]) ?? null });
+interface BankParts {
+  records: Records;
+  roster: Pick<Roster, 'ids' | 'get'>;
+  mine: Pick<Mine, 'read'>;
 }
 
-export const bankRunners = {
-  'cache.store': defineRunner({
-    doc: 'Keeps a value in the store.',
-    params: { bank, key, data: param.value('The value.'), cachedir },
-    async run(args, { records: { store, banks } }) {
-      await store.commit([banks.put(writable(args.bank) + args.key, args.data)]);
-      return null;
-    },
-  }),
-  'cache.fetch': defineRunner({
-    doc: 'A value of a bank, or an empty mapping. `minions/ID` has `data` and `mine`.',
-    returnsPrivate: true,
-    params: { bank, key, cachedir },
-    async run(args, context) {
-      const found = isView(args.bank)
-        ? (await viewOf(args.bank, context)).get(args.key)
-        : await context.records.banks.get(folderOf(args.bank) + args.key);
-      return found === undefined ? new Dict() : found;
-    },
-  }),
-  'cache.list': defineRunner({
-    doc: 'The keys and banks in a bank.',
-    params: { bank, cachedir },
-    async run(args, context): Promise<Value[]> {
-      const folder = folderOf(args.bank);
-      if (folder === 'minions/') return context.roster.ids();
-      if (isView(folder)) return [...(await viewOf(folder, context)).keys()];
-      const names = new Set(folder === '' ? ['minions'] : []);
-      for await (const row of context.records.banks.rows(folder))
-        names.add(stepsOf(row.key.slice(folder.length))[0] ?? '');
-      return [...names];
-    },
-  }),
-  'cache.flush': defineRunner({
-    doc: 'Removes a key, or a whole bank. False if there was none.',
-    params: { bank, key: key.optional(), cachedir },
-    async run(args, { records: { store, banks } }) {
-      const place = writable(args.bank) + (args.key ?? '');
-      const whole = args.key === undefined;
-      const found = whole ? (await banks.rows(place).next()).value : await banks.row(place);
-      await store.commit([whole ? banks.deletePrefix(place) : banks.delete(place)]);
-      return found !== undefined;
-    },
-  }),
-};
+export function bankRunners({ records, roster, mine }: BankParts): Runners {
+  const { store, banks } = records;
+
+  async function viewOf(path: string): Promise<Dict> {
+    const [, id = '', ...deeper] = stepsOf(path);
+    const minion = deeper.length === 0 && roster.get(id);
+    if (!minion) return new Dict();
+    const data = dict({ grains: minion.grains ?? new Dict(), pillar: minion.pillar ?? new Dict() });
+    return dict({ data, mine: traverse(await mineOf([id], mine), [id]) ?? null });
+  }
+
+  return {
+    'cache.store': defineRunner({
+      doc: 'Keeps a value in the store.',
+      params: { bank, key, data: param.value('The value.'), cachedir },
+      async run(args) {
+        await store.commit([banks.put(writable(args.bank) + args.key, args.data)]);
+        return null;
+      },
+    }),
+    'cache.fetch': defineRunner({
+      doc: 'A value of a bank, or an empty mapping. `minions/ID` has `data` and `mine`.',
+      returnsPrivate: true,
+      params: { bank, key, cachedir },
+      async run(args) {
+        const found = isView(args.bank)
+          ? (await viewOf(args.bank)).get(args.key)
+          : await banks.get(folderOf(args.bank) + args.key);
+        return found === undefined ? new Dict() : found;
+      },
+    }),
+    'cache.list': defineRunner({
+      doc: 'The keys and banks in a bank.',
+      params: { bank, cachedir },
+      async run(args): Promise<Value[]> {
+        const folder = folderOf(args.bank);
+        if (folder === 'minions/') return roster.ids();
+        if (isView(folder)) return [...(await viewOf(folder)).keys()];
+        const names = new Set(folder === '' ? ['minions'] : []);
+        for await (const row of banks.rows(folder)) names.add(stepsOf(row.key.slice(folder.length))[0] ?? '');
+        return [...names];
+      },
+    }),
+    'cache.flush': defineRunner({
+      doc: 'Removes a key, or a whole bank. False if there was none.',
+      params: { bank, key: key.optional(), cachedir },
+      async run(args) {
+        const place = writable(args.bank) + (args.key ?? '');
+        const whole = args.key === undefined;
+        const found = whole ? (await banks.rows(place).next()).value : await banks.row(place);
+        await store.commit([whole ? banks.deletePrefix(place) : banks.delete(place)]);
+        return found !== undefined;
+      },
+    }),
+  };
+}

@@ -1,10 +1,14 @@
 // The tree's own runners, and the runners that sync them.
+
+import type { MasterConfig } from '@brine/config';
 import { extensionNames } from '@brine/extensions';
-import { Refusal } from '@brine/runtime';
+import type { FileSource } from '@brine/files';
+import { type Logger, Refusal } from '@brine/runtime';
 import { type FunctionCall, param } from '@brine/sdk';
 import { Dict, type Plain, str } from '@brine/value';
-import type { Services } from '../../services.ts';
-import { type ActingContext, type ActingRunner, defineActingRunner } from './define.ts';
+import type { PillarService } from '../../content/pillar/pillar.ts';
+import type { MasterWorkers } from '../runs/workers.ts';
+import { defineActingRunner, type Runner, type RunnerContext, type Runners } from './define.ts';
 
 const LOADED = ['modules', 'states', 'runners', 'pillar', 'utils'];
 /** A master's tree holds these for its minions, so there is nothing to warn of. */
@@ -18,14 +22,21 @@ const params = {
   extmod_blacklist: param.value('Do not sync these.').optional(),
 };
 
-function syncer(kind: string): [string, ActingRunner] {
+interface SyncParts {
+  config: MasterConfig;
+  files: FileSource;
+  pillar: Pick<PillarService, 'forgetRenders'>;
+  log: Logger;
+}
+
+function syncer(kind: string, { config, files, pillar, log }: SyncParts): [string, Runner] {
   const runner = defineActingRunner({
     doc:
       kind === 'all' || LOADED.includes(kind)
         ? `Copies the tree's ${kind === 'all' ? 'extensions' : `\`_${kind}\``} to this master, and names the files that changed.`
         : 'Copies nothing: a master loads no extension of this kind.',
     params,
-    async run({ saltenv, extmod_whitelist: whitelist, extmod_blacklist: blacklist }, { config, files, log, pillar }) {
+    async run({ saltenv, extmod_whitelist: whitelist, extmod_blacklist: blacklist }) {
       const { syncKinds } = await import('@brine/extensions/sync');
       const host = { opts: config.opts, files, log };
       const kinds = (kind === 'all' ? KINDS : [kind]).filter((one) => !FOR_MINIONS.includes(one));
@@ -38,16 +49,23 @@ function syncer(kind: string): [string, ActingRunner] {
   return [`saltutil.sync_${kind}`, runner];
 }
 
-export const syncRunners = Object.fromEntries(['all', ...KINDS].map(syncer));
+export const syncRunners = (parts: SyncParts): Runners =>
+  Object.fromEntries(['all', ...KINDS].map((kind) => syncer(kind, parts)));
+
+export interface CustomRunnerParts {
+  config: MasterConfig;
+  workers: Pick<MasterWorkers, 'run'>;
+}
 
 /** Whether a file in `_runners` may have this function. It runs no code. */
-export const mayBeCustom = (fun: string, { config }: Services): boolean =>
+export const mayBeCustom = (fun: string, { config }: CustomRunnerParts): boolean =>
   extensionNames(config.opts, 'runners').includes(fun.split('.')[0] ?? '');
 
 /** Runs it in a worker. `builtIn` is for when the file turns out not to replace that function. */
 export async function runCustom(
   call: FunctionCall,
-  { workers, run, reply }: ActingContext,
+  { workers }: CustomRunnerParts,
+  { run, reply }: RunnerContext,
   builtIn: (() => Plain | Promise<Plain>) | undefined,
 ): Promise<Plain> {
   const { value, retcode } = await workers.run({ kind: 'own-runner', call }, run);
@@ -60,7 +78,7 @@ export async function runCustom(
   return answer.get('value') ?? null;
 }
 
-export async function describeCustom({ config, workers, run }: ActingContext): Promise<Dict> {
+export async function describeCustom({ config, workers }: CustomRunnerParts, { run }: RunnerContext): Promise<Dict> {
   if (extensionNames(config.opts, 'runners').length === 0) return new Dict();
   return (await workers.run({ kind: 'describe-own-runners' }, run)).value as Dict;
 }

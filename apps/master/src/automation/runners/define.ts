@@ -1,10 +1,12 @@
-import type { AdminApi, Result } from '@brine/protocol/admin';
-import type { Args, FunctionCall, ManifestEntry, Params, Traits } from '@brine/sdk';
+import type { Args, FunctionCall, Params, Traits } from '@brine/sdk';
 import { HostObject, type Plain } from '@brine/value';
-import type { Services } from '../../services.ts';
-import type { Run } from '../runs/origin.ts';
+import type { Limits, Run } from '../runs/origin.ts';
 
-export interface RunnerContext extends Services {
+/** What one call of a runner brings. The parts of the master that a runner uses are given to its group. */
+export interface RunnerContext {
+  run: Run;
+  /** Those of whoever asked. */
+  limits: Limits;
   /** A runner may set these to say how its result is to be shown, and that the command should fail. */
   reply: { outputter?: string | undefined; retcode: number };
 }
@@ -14,35 +16,20 @@ export interface Runner<P extends Params = Params> extends Pick<Traits, 'returns
   acts?: boolean;
   doc: string;
   params: P;
+  /** The execution function that it runs, whose secrets are then its own. */
+  forwards?(args: Args<P>): FunctionCall;
   run(args: Args<P>, context: RunnerContext): Plain | Promise<Plain>;
 }
+
+/** By name. */
+export type Runners = Record<string, Runner>;
 
 export function defineRunner<P extends Params>(runner: Runner<P>): Runner<P> {
   return runner;
 }
 
-export interface ActingContext extends RunnerContext {
-  run: Run;
-}
-
-/** A runner as the master calls it. */
-export interface ActingRunner<P extends Params = Params> extends Omit<Runner<P>, 'run'> {
-  /** The execution function that it runs, whose secrets are then its own. */
-  forwards?(args: Args<P>): FunctionCall;
-  run(args: Args<P>, context: ActingContext): Plain | Promise<Plain>;
-}
-
-export function defineActingRunner<P extends Params>(runner: ActingRunner<P>): ActingRunner<P> {
+export function defineActingRunner<P extends Params>(runner: Runner<P>): Runner<P> {
   return { acts: true, ...runner };
-}
-
-/** A runner or a wheel function with its arguments. */
-export interface PreparedCall {
-  acts: boolean;
-  declared: ManifestEntry;
-  /** The execution function that it runs. */
-  forwarded?: FunctionCall | undefined;
-  run(run: Run): Promise<Result<AdminApi, 'runner.run'>>;
 }
 
 /** Stands for a job's result in a runner's answer. The command fetches it, so the master never holds it whole. */

@@ -1,51 +1,62 @@
+import type { MasterConfig } from '@brine/config';
 import { param } from '@brine/sdk';
 import { Dict, deepCopy, dict, traverse } from '@brine/value';
-import { defineRunner } from './define.ts';
-import { resolve, targetParams } from './manage.ts';
+import type { PillarService } from '../../content/pillar/pillar.ts';
+import type { Roster } from '../../fleet/roster.ts';
+import { defineRunner, type Runners } from './define.ts';
+import { targetParams, targetResolver } from './targets.ts';
 
-export const inspectionRunners = {
-  'cache.grains': defineRunner({
-    doc: 'The grains that the master targets by.',
-    params: targetParams,
-    run: (args, context) =>
-      new Dict(resolve(args, context).map((id) => [id, context.roster.get(id)?.grains ?? new Dict()])),
-  }),
-  'cache.pillar': defineRunner({
-    doc: 'The pillar that the master targets by.',
-    returnsPrivate: true,
-    params: targetParams,
-    run: (args, context) =>
-      new Dict(resolve(args, context).map((id) => [id, context.roster.get(id)?.pillar ?? new Dict()])),
-  }),
-  'pillar.show_pillar': defineRunner({
-    doc: "Renders a minion's pillar.",
-    returnsPrivate: true,
-    params: {
-      minion: param.text('Its id.').default('*'),
-      saltenv: param.text('The state environment.').optional(),
-      pillarenv: param.text('The pillar environment.').optional(),
-      grains: param.keywords('Grains to assume, over the known ones.'),
-    },
-    async run({ minion, grains, ...request }, { roster, pillar }) {
-      const known = roster.get(minion)?.grains ?? dict({ id: minion });
-      return (await pillar.render(minion, new Dict([...known, ...grains]), request)).data;
-    },
-  }),
-  'config.get': defineRunner({
-    doc: "An option of the master's.",
-    params: {
-      key: param.text('Its name, or a path into it.'),
-      default: param.value('What a missing one gives.').default(''),
-      delimiter: param.text('What separates the steps of the path.').default(':'),
-    },
-    run(args, { config }) {
-      const found = traverse(config.opts, args.key, args.delimiter);
-      return found === undefined ? args.default : deepCopy(found);
-    },
-  }),
-  'test.arg': defineRunner({
-    doc: 'Gives back its arguments, as they were read.',
-    params: { args: param.rest('Any arguments.'), kwargs: param.keywords('Any keywords.') },
-    run: (given) => given,
-  }),
-};
+interface InspectionParts {
+  config: MasterConfig;
+  roster: Pick<Roster, 'get' | 'resolve'>;
+  pillar: Pick<PillarService, 'render'>;
+}
+
+export function inspectionRunners({ config, roster, pillar }: InspectionParts): Runners {
+  const resolve = targetResolver(roster);
+
+  return {
+    'cache.grains': defineRunner({
+      doc: 'The grains that the master targets by.',
+      params: targetParams,
+      run: (args, context) => new Dict(resolve(args, context).map((id) => [id, roster.get(id)?.grains ?? new Dict()])),
+    }),
+    'cache.pillar': defineRunner({
+      doc: 'The pillar that the master targets by.',
+      returnsPrivate: true,
+      params: targetParams,
+      run: (args, context) => new Dict(resolve(args, context).map((id) => [id, roster.get(id)?.pillar ?? new Dict()])),
+    }),
+    'pillar.show_pillar': defineRunner({
+      doc: "Renders a minion's pillar.",
+      returnsPrivate: true,
+      params: {
+        minion: param.text('Its id.').default('*'),
+        saltenv: param.text('The state environment.').optional(),
+        pillarenv: param.text('The pillar environment.').optional(),
+        grains: param.keywords('Grains to assume, over the known ones.'),
+      },
+      async run({ minion, grains, ...request }) {
+        const known = roster.get(minion)?.grains ?? dict({ id: minion });
+        return (await pillar.render(minion, new Dict([...known, ...grains]), request)).data;
+      },
+    }),
+    'config.get': defineRunner({
+      doc: "An option of the master's.",
+      params: {
+        key: param.text('Its name, or a path into it.'),
+        default: param.value('What a missing one gives.').default(''),
+        delimiter: param.text('What separates the steps of the path.').default(':'),
+      },
+      run(args) {
+        const found = traverse(config.opts, args.key, args.delimiter);
+        return found === undefined ? args.default : deepCopy(found);
+      },
+    }),
+    'test.arg': defineRunner({
+      doc: 'Gives back its arguments, as they were read.',
+      params: { args: param.rest('Any arguments.'), kwargs: param.keywords('Any keywords.') },
+      run: (given) => given,
+    }),
+  };
+}

@@ -1,116 +1,117 @@
-import { KeyRing } from '@brine/cache';
+import { KeyRing, type Records } from '@brine/cache';
 import { isSaltKey } from '@brine/crypto';
 import { BRINE_VERSION } from '@brine/runtime';
-import { type Args, param } from '@brine/sdk';
+import { param } from '@brine/sdk';
 import { Dict, dict, str } from '@brine/value';
-import { resolveFor } from '../runs/actions.ts';
-import { defineRunner, type Runner, type RunnerContext } from './define.ts';
-
-export const targetParams = {
-  tgt: param.value('The minions to look at.').default('*'),
-  tgt_type: param.text('The kind of target.').default('glob'),
-};
+import type { MinionLinks } from '../../fleet/links.ts';
+import type { Roster } from '../../fleet/roster.ts';
+import type { Sessions } from '../../fleet/sessions.ts';
+import { defineRunner, type Runner, type Runners } from './define.ts';
+import { targetParams, targetResolver } from './targets.ts';
 
 const NO_WAIT =
   "The master knows which of Brine's minions are connected. Only stock Salt minions are asked, for the master's `gather_job_timeout`.";
 const params = { ...targetParams, timeout: param.ignored(NO_WAIT), gather_job_timeout: param.ignored(NO_WAIT) };
 
-export function resolve({ tgt, tgt_type }: Args<typeof targetParams>, context: RunnerContext): string[] {
-  return resolveFor({ target: tgt, targetType: tgt_type }, context).matched;
+interface ManageParts {
+  records: Records;
+  roster: Pick<Roster, 'ids' | 'get' | 'resolve'>;
+  links: Pick<MinionLinks, 'whoIsUp' | 'lastSeen'>;
+  sessions: Pick<Sessions, 'keyChanged'>;
 }
 
-async function status(ids: string[], { links }: RunnerContext): Promise<{ up: string[]; down: string[] }> {
-  const up = new Set(await links.whoIsUp(ids));
-  return { up: [...up], down: ids.filter((id) => !up.has(id)) };
-}
+export function manageRunners({ records, roster, links, sessions }: ManageParts): Runners {
+  const resolve = targetResolver(roster);
 
-function presence(side: 'up' | 'down'): Runner {
-  return defineRunner({
-    doc: `The minions that are ${side === 'up' ? '' : 'not '}connected.`,
-    params: {
-      subset: param.commaList('Only these ids.').optional(),
-      show_ip: param.unsupported("the master does not learn a connection's address"),
-    },
-    async run({ subset }, context) {
-      return (
-        await status(
-          context.roster.ids().filter((id) => !subset || subset.includes(id)),
-          context,
-        )
-      )[side];
-    },
-  });
-}
+  async function status(ids: string[]): Promise<{ up: string[]; down: string[] }> {
+    const up = new Set(await links.whoIsUp(ids));
+    return { up: [...up], down: ids.filter((id) => !up.has(id)) };
+  }
 
-export const manageRunners = {
-  'manage.status': defineRunner({
-    doc: 'Which minions are up and which are down. Any that wait for an approval of their grains are under `unapproved` too.',
-    params: { output: param.ignored('The result is always printed.'), ...params },
-    async run(args, context) {
-      const ids = resolve(args, context);
-      const waiting = await new KeyRing(context.records).unapproved();
-      const unapproved = ids.filter((id) => waiting.has(id));
-      return { ...(await status(ids, context)), ...(unapproved.length > 0 && { unapproved }) };
-    },
-  }),
-  'manage.up': defineRunner({
-    doc: 'The minions that are up.',
-    params,
-    run: async (args, context) => (await status(resolve(args, context), context)).up,
-  }),
-  'manage.down': defineRunner({
-    doc: 'The minions that are down.',
-    params: { removekeys: param.flag('Delete their keys too.').default(false), ...params },
-    async run(args, context) {
-      const { down } = await status(resolve(args, context), context);
-      for (const id of args.removekeys ? down : []) {
-        await context.records.store.commit([context.records.keys.delete(id), ...context.records.forgetMinion(id)]);
-        await context.keyChanged(id);
-      }
-      return down;
-    },
-  }),
-  'manage.last_seen': defineRunner({
-    doc: 'When each minion that is down was last connected, or None if it never was.',
-    params: targetParams,
-    async run(args, context) {
-      const { down } = await status(resolve(args, context), context);
-      const seen = down.map((id) => context.links.lastSeen(id));
-      return new Dict(
-        down.map((id, index) => [id, seen[index] === undefined ? null : new Date(seen[index]).toISOString()]),
-      );
-    },
-  }),
-  'manage.versions': defineRunner({
-    doc: "Each minion's release, against the master's.",
-    params: {},
-    run(_, { roster }) {
-      const groups = dict({ Master: BRINE_VERSION });
-      for (const id of roster.ids()) {
-        const version = roster.get(id)?.grains?.get('brineversion') ?? null;
-        const order = str(version).localeCompare(BRINE_VERSION, 'en', { numeric: true });
-        const known = order < 0 ? 'Minion requires update' : order > 0 ? 'Minion newer than master' : 'Up to date';
-        const isStock = isSaltKey(roster.get(id)?.key);
-        const name = isStock ? 'Stock Salt minion' : version === null ? 'Minion offline' : known;
-        const group = groups.get(name);
-        groups.set(
-          name,
-          (group instanceof Dict ? group : new Dict()).set(
-            id,
-            isStock ? (roster.get(id)?.grains?.get('saltversion') ?? null) : version,
-          ),
+  function presence(side: 'up' | 'down'): Runner {
+    return defineRunner({
+      doc: `The minions that are ${side === 'up' ? '' : 'not '}connected.`,
+      params: {
+        subset: param.commaList('Only these ids.').optional(),
+        show_ip: param.unsupported("the master does not learn a connection's address"),
+      },
+      async run({ subset }) {
+        const ids = roster.ids().filter((id) => !subset || subset.includes(id));
+        return (await status(ids))[side];
+      },
+    });
+  }
+
+  return {
+    'manage.status': defineRunner({
+      doc: 'Which minions are up and which are down. Any that wait for an approval of their grains are under `unapproved` too.',
+      params: { output: param.ignored('The result is always printed.'), ...params },
+      async run(args, context) {
+        const ids = resolve(args, context);
+        const waiting = await new KeyRing(records).unapproved();
+        const unapproved = ids.filter((id) => waiting.has(id));
+        return { ...(await status(ids)), ...(unapproved.length > 0 && { unapproved }) };
+      },
+    }),
+    'manage.up': defineRunner({
+      doc: 'The minions that are up.',
+      params,
+      run: async (args, context) => (await status(resolve(args, context))).up,
+    }),
+    'manage.down': defineRunner({
+      doc: 'The minions that are down.',
+      params: { removekeys: param.flag('Delete their keys too.').default(false), ...params },
+      async run(args, context) {
+        const { down } = await status(resolve(args, context));
+        for (const id of args.removekeys ? down : []) {
+          await records.store.commit([records.keys.delete(id), ...records.forgetMinion(id)]);
+          await sessions.keyChanged(id);
+        }
+        return down;
+      },
+    }),
+    'manage.last_seen': defineRunner({
+      doc: 'When each minion that is down was last connected, or None if it never was.',
+      params: targetParams,
+      async run(args, context) {
+        const { down } = await status(resolve(args, context));
+        const seen = down.map((id) => links.lastSeen(id));
+        return new Dict(
+          down.map((id, index) => [id, seen[index] === undefined ? null : new Date(seen[index]).toISOString()]),
         );
-      }
-      return groups;
-    },
-  }),
-  ...Object.fromEntries(
-    ['present', 'alived', 'joined', 'allowed', 'list_state'].map((name) => [`manage.${name}`, presence('up')]),
-  ),
-  ...Object.fromEntries(
-    ['not_present', 'not_alived', 'not_joined', 'not_allowed', 'list_not_state'].map((name) => [
-      `manage.${name}`,
-      presence('down'),
-    ]),
-  ),
-};
+      },
+    }),
+    'manage.versions': defineRunner({
+      doc: "Each minion's release, against the master's.",
+      params: {},
+      run() {
+        const groups = dict({ Master: BRINE_VERSION });
+        for (const id of roster.ids()) {
+          const version = roster.get(id)?.grains?.get('brineversion') ?? null;
+          const order = str(version).localeCompare(BRINE_VERSION, 'en', { numeric: true });
+          const known = order < 0 ? 'Minion requires update' : order > 0 ? 'Minion newer than master' : 'Up to date';
+          const isStock = isSaltKey(roster.get(id)?.key);
+          const name = isStock ? 'Stock Salt minion' : version === null ? 'Minion offline' : known;
+          const group = groups.get(name);
+          groups.set(
+            name,
+            (group instanceof Dict ? group : new Dict()).set(
+              id,
+              isStock ? (roster.get(id)?.grains?.get('saltversion') ?? null) : version,
+            ),
+          );
+        }
+        return groups;
+      },
+    }),
+    ...Object.fromEntries(
+      ['present', 'alived', 'joined', 'allowed', 'list_state'].map((name) => [`manage.${name}`, presence('up')]),
+    ),
+    ...Object.fromEntries(
+      ['not_present', 'not_alived', 'not_joined', 'not_allowed', 'list_not_state'].map((name) => [
+        `manage.${name}`,
+        presence('down'),
+      ]),
+    ),
+  };
+}

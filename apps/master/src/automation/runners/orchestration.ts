@@ -1,8 +1,12 @@
+import type { MasterConfig } from '@brine/config';
+import type { Logger } from '@brine/runtime';
 import { type FunctionCall, param } from '@brine/sdk';
 import { Dict, dict, type Plain, str, type Value } from '@brine/value';
+import type { EventBus } from '../../cluster/events.ts';
 import { readRules } from '../reactor/rules.ts';
-import { runJob } from '../runs/actions.ts';
-import { type ActingContext, defineActingRunner, defineRunner } from './define.ts';
+import type { JobClient } from '../runs/job-client.ts';
+import type { MasterWorkers } from '../runs/workers.ts';
+import { defineActingRunner, defineRunner, type RunnerContext, type Runners } from './define.ts';
 
 const stateParams = {
   test: param.flag('Only report what would change.').optional(),
@@ -16,114 +20,127 @@ const mods = param.commaList('SLS names or globs.');
 const saltenv = param.text('The environment to take them from.').default('base');
 const queue = param.ignored('Orchestrations do not wait for each other.');
 
-async function callHere(
-  call: FunctionCall,
-  { workers, run, reply }: ActingContext,
-  withPillar = false,
-): Promise<Value> {
-  const { value, retcode } = await workers.run({ kind: 'call', call, fenced: run.untrustedInput }, run, { withPillar });
-  reply.retcode = Number(retcode !== 0);
-  return value;
+interface OrchestrationParts {
+  config: MasterConfig;
+  events: Pick<EventBus, 'fire'>;
+  jobClient: Pick<JobClient, 'run'>;
+  workers: Pick<MasterWorkers, 'run'>;
+  log: Logger;
 }
 
-/** Gives the results of a `state` function under the master's id. */
-async function runStates(fun: string, kwargs: Dict, context: ActingContext): Promise<Dict> {
-  const results = await callHere({ fun, args: [], kwargs }, context);
-  if (fun !== 'state.show_sls') context.reply.outputter = 'highstate';
-  return new Dict([[str(context.config.opts.get('id') ?? null), results]]);
-}
+export function orchestrationRunners({ config, events, jobClient, workers, log }: OrchestrationParts): Runners {
+  async function callHere(call: FunctionCall, { run, reply }: RunnerContext, withPillar = false): Promise<Value> {
+    const { value, retcode } = await workers.run({ kind: 'call', call, fenced: run.untrustedInput }, run, {
+      withPillar,
+    });
+    reply.retcode = Number(retcode !== 0);
+    return value;
+  }
 
-const orchestrate = defineActingRunner({
-  doc: 'Runs SLS files on the master, whose `salt` states direct the minions.',
-  params: {
-    mods,
-    saltenv,
-    test: stateParams.test,
-    exclude: param.value('SLS files or IDs to leave out.').optional(),
-    pillar: stateParams.pillar,
-    ...sourceParams,
-    orchestration_jid: param.ignored('The run has a jid of its own.'),
-  },
-  async run(args, context): Promise<Plain> {
-    const data = await runStates('state.sls', dict(args), context);
-    return { data, outputter: 'highstate', retcode: context.reply.retcode };
-  },
-});
+  /** Gives the results of a `state` function under the master's id. */
+  async function runStates(fun: string, kwargs: Dict, context: RunnerContext): Promise<Dict> {
+    const results = await callHere({ fun, args: [], kwargs }, context);
+    if (fun !== 'state.show_sls') context.reply.outputter = 'highstate';
+    return new Dict([[str(config.opts.get('id') ?? null), results]]);
+  }
 
-const showSls = defineActingRunner({
-  doc: 'What the SLS files of an orchestration render to.',
-  params: { mods, saltenv, test: stateParams.test, queue, pillar: stateParams.pillar, ...sourceParams },
-  run: (args, context) => runStates('state.show_sls', dict(args), context),
-});
-
-export const orchestrationRunners = {
-  'state.orchestrate': orchestrate,
-  'state.orch': orchestrate,
-  'state.sls': orchestrate,
-  'state.orchestrate_show_sls': showSls,
-  'state.orch_show_sls': showSls,
-  'state.orchestrate_single': defineActingRunner({
-    doc: 'Runs one state function on the master.',
+  const orchestrate = defineActingRunner({
+    doc: 'Runs SLS files on the master, whose `salt` states direct the minions.',
     params: {
-      fun: param.text('The state function, such as `salt.state`.'),
-      name: param.text('Its `name`.'),
+      mods,
+      saltenv,
       test: stateParams.test,
-      queue,
+      exclude: param.value('SLS files or IDs to leave out.').optional(),
       pillar: stateParams.pillar,
-      kwargs: param.keywords('Its other arguments.'),
+      ...sourceParams,
+      orchestration_jid: param.ignored('The run has a jid of its own.'),
     },
-    run: ({ kwargs, ...args }, context) => runStates('state.single', new Dict([...kwargs, ...dict(args)]), context),
-  }),
-  'state.orchestrate_high': defineActingRunner({
-    doc: 'Runs high data on the master.',
-    params: { data: param.dict('States by ID.'), test: stateParams.test, queue, pillar: stateParams.pillar },
-    run: (args, context) => runStates('state.high', dict(args), context),
-  }),
+    async run(args, context): Promise<Plain> {
+      const data = await runStates('state.sls', dict(args), context);
+      return { data, outputter: 'highstate', retcode: context.reply.retcode };
+    },
+  });
 
-  'salt.cmd': defineActingRunner({
-    doc: 'Runs an execution function on the master.',
-    params: {
-      fun: param.text('The function.'),
-      args: param.rest('Its arguments.'),
-      with_pillar: param.flag("Give it the pillar of the master's id.").default(false),
-      kwargs: param.keywords('Its keyword arguments.'),
-    },
-    forwards: (call) => call,
-    run: ({ with_pillar, ...call }, context) => callHere(call, context, with_pillar),
-  }),
-  'salt.execute': defineActingRunner({
-    doc: 'Runs a function on minions, and gives the result of each.',
-    params: {
-      tgt: param.value('The target.'),
-      fun: param.text('The function.'),
-      arg: param.list('Its arguments.').default([]),
-      timeout: param.number('The seconds to wait for a minion whose link breaks.').optional(),
-      tgt_type: param.text('The kind of target.').default('glob'),
-      kwarg: param.dict('Its keyword arguments.').default(new Dict()),
-    },
-    forwards: ({ fun, arg, kwarg }) => ({ fun, args: arg, kwargs: kwarg }),
-    async run({ tgt, tgt_type, fun, arg, kwarg, timeout }, context) {
-      const job = { target: tgt, targetType: tgt_type, call: { fun, args: arg, kwargs: kwarg }, graceSeconds: timeout };
-      const { answers } = await runJob(job, context.run, context);
-      // Templates take each value for a result, so the minions that gave none are named in the log.
-      const silent = answers.filter(({ state }) => state !== 'returned').map(({ id }) => id);
-      if (silent.length > 0) context.log.warning(`salt.execute got no result of ${fun} from: ${silent.join(', ')}`);
-      return new Dict(answers.filter(({ state }) => state === 'returned').map(({ id, value }) => [id, value]));
-    },
-  }),
+  const showSls = defineActingRunner({
+    doc: 'What the SLS files of an orchestration render to.',
+    params: { mods, saltenv, test: stateParams.test, queue, pillar: stateParams.pillar, ...sourceParams },
+    run: (args, context) => runStates('state.show_sls', dict(args), context),
+  });
 
-  'event.send': defineActingRunner({
-    doc: "Fires an event on the master's bus.",
-    params: { tag: param.text('Its tag.'), data: param.dict('Its data.').default(new Dict()) },
-    run({ tag, data }, { events, run }) {
-      events.fire(tag, () => data.copy(), { secrets: () => run.secrets }, run.user);
-      return true;
-    },
-  }),
-  'reactor.list': defineRunner({
-    doc: 'The tags that are reacted to, each with its files.',
-    params: { saltenv: param.ignored('Salt does not use it.'), test: param.ignored('Salt does not use it.') },
-    run: async (_, { config }) =>
-      (await readRules(config.settings.reactor)).map(({ pattern, files }) => new Dict([[pattern, files]])),
-  }),
-};
+  return {
+    'state.orchestrate': orchestrate,
+    'state.orch': orchestrate,
+    'state.sls': orchestrate,
+    'state.orchestrate_show_sls': showSls,
+    'state.orch_show_sls': showSls,
+    'state.orchestrate_single': defineActingRunner({
+      doc: 'Runs one state function on the master.',
+      params: {
+        fun: param.text('The state function, such as `salt.state`.'),
+        name: param.text('Its `name`.'),
+        test: stateParams.test,
+        queue,
+        pillar: stateParams.pillar,
+        kwargs: param.keywords('Its other arguments.'),
+      },
+      run: ({ kwargs, ...args }, context) => runStates('state.single', new Dict([...kwargs, ...dict(args)]), context),
+    }),
+    'state.orchestrate_high': defineActingRunner({
+      doc: 'Runs high data on the master.',
+      params: { data: param.dict('States by ID.'), test: stateParams.test, queue, pillar: stateParams.pillar },
+      run: (args, context) => runStates('state.high', dict(args), context),
+    }),
+
+    'salt.cmd': defineActingRunner({
+      doc: 'Runs an execution function on the master.',
+      params: {
+        fun: param.text('The function.'),
+        args: param.rest('Its arguments.'),
+        with_pillar: param.flag("Give it the pillar of the master's id.").default(false),
+        kwargs: param.keywords('Its keyword arguments.'),
+      },
+      forwards: (call) => call,
+      run: ({ with_pillar, ...call }, context) => callHere(call, context, with_pillar),
+    }),
+    'salt.execute': defineActingRunner({
+      doc: 'Runs a function on minions, and gives the result of each.',
+      params: {
+        tgt: param.value('The target.'),
+        fun: param.text('The function.'),
+        arg: param.list('Its arguments.').default([]),
+        timeout: param.number('The seconds to wait for a minion whose link breaks.').optional(),
+        tgt_type: param.text('The kind of target.').default('glob'),
+        kwarg: param.dict('Its keyword arguments.').default(new Dict()),
+      },
+      forwards: ({ fun, arg, kwarg }) => ({ fun, args: arg, kwargs: kwarg }),
+      async run({ tgt, tgt_type, fun, arg, kwarg, timeout }, context) {
+        const job = {
+          target: tgt,
+          targetType: tgt_type,
+          call: { fun, args: arg, kwargs: kwarg },
+          graceSeconds: timeout,
+        };
+        const { answers } = await jobClient.run(job, context.run, context.limits);
+        // Templates take each value for a result, so the minions that gave none are named in the log.
+        const silent = answers.filter(({ state }) => state !== 'returned').map(({ id }) => id);
+        if (silent.length > 0) log.warning(`salt.execute got no result of ${fun} from: ${silent.join(', ')}`);
+        return new Dict(answers.filter(({ state }) => state === 'returned').map(({ id, value }) => [id, value]));
+      },
+    }),
+
+    'event.send': defineActingRunner({
+      doc: "Fires an event on the master's bus.",
+      params: { tag: param.text('Its tag.'), data: param.dict('Its data.').default(new Dict()) },
+      run({ tag, data }, { run }) {
+        events.fire(tag, () => data.copy(), { secrets: () => run.secrets }, run.user);
+        return true;
+      },
+    }),
+    'reactor.list': defineRunner({
+      doc: 'The tags that are reacted to, each with its files.',
+      params: { saltenv: param.ignored('Salt does not use it.'), test: param.ignored('Salt does not use it.') },
+      run: async () =>
+        (await readRules(config.settings.reactor)).map(({ pattern, files }) => new Dict([[pattern, files]])),
+    }),
+  };
+}

@@ -3,52 +3,11 @@ import type { AdminApi, Result } from '@brine/protocol/admin';
 import { Refusal } from '@brine/runtime';
 import { ArgumentError, bindArguments, describe, manifestEntry, param } from '@brine/sdk';
 import { Dict, didYouMean, isDict, type Plain, str, toValue, type Value } from '@brine/value';
-import type { Services } from '../../services.ts';
-import { bankRunners } from './banks.ts';
-import { cacheRunners } from './cache.ts';
-import { describeCustom, mayBeCustom, runCustom, syncRunners } from './custom.ts';
-import {
-  type ActingContext,
-  type ActingRunner,
-  defineActingRunner,
-  type PreparedCall,
-  StoredResult,
-} from './define.ts';
-import { driftRunners } from './drift.ts';
-import { fileserverRunners } from './fileserver.ts';
-import { inspectionRunners } from './inspect.ts';
-import { jobRunners } from './jobs.ts';
-import { manageRunners } from './manage.ts';
-import { mineRunners } from './mine.ts';
-import { orchestrationRunners } from './orchestration.ts';
+import type { PrepareCall } from '../runs/origin.ts';
+import { type CustomRunnerParts, describeCustom, mayBeCustom, runCustom } from './custom.ts';
+import { defineRunner, type Runner, type RunnerContext, type Runners, StoredResult } from './define.ts';
 
 type Answer = Result<AdminApi, 'runner.run'>;
-
-const RUNNERS: Map<string, ActingRunner> = new Map(
-  Object.entries<ActingRunner>({
-    ...orchestrationRunners,
-    ...jobRunners,
-    ...manageRunners,
-    ...inspectionRunners,
-    ...fileserverRunners,
-    ...driftRunners,
-    ...mineRunners,
-    ...cacheRunners,
-    ...bankRunners,
-    ...syncRunners,
-    'doc.runner': defineActingRunner({
-      acts: false,
-      doc: 'Describes the runners.',
-      params: { prefix: param.text('Only those whose name starts with this.').default('') },
-      async run({ prefix }, context) {
-        const builtIn = Array.from(RUNNERS, ([name, runner]): [string, string] => [name, describe(runner)]);
-        return new Dict(
-          [...builtIn, ...(await describeCustom(context))].filter(([name]) => str(name).startsWith(prefix)),
-        );
-      },
-    }),
-  }),
-);
 
 /** Takes the stored results out of an answer, and notes where each belongs. */
 function extract(value: Value, path: Value[], stored: Answer['stored']): void {
@@ -62,11 +21,12 @@ function extract(value: Value, path: Value[], stored: Answer['stored']): void {
 }
 
 function bindBuiltIn(
+  runners: ReadonlyMap<string, Runner>,
   { fun, args, kwargs }: Call,
   saltenv: string | undefined,
-): (context: ActingContext) => Plain | Promise<Plain> {
-  const runner = RUNNERS.get(fun);
-  if (!runner) throw new Refusal('unknown-function', `'${fun}' is not available.${didYouMean(fun, RUNNERS.keys())}`);
+): (context: RunnerContext) => Plain | Promise<Plain> {
+  const runner = runners.get(fun);
+  if (!runner) throw new Refusal('unknown-function', `'${fun}' is not available.${didYouMean(fun, runners.keys())}`);
   const inherits = saltenv !== undefined && Object.keys(runner.params).indexOf('saltenv') >= args.length;
   const bound = bindArguments(
     fun,
@@ -78,22 +38,37 @@ function bindBuiltIn(
   return (context) => runner.run(bound.args, context);
 }
 
-/** Throws at once if there is no such runner or the arguments do not fit. `saltenv` is for one that is given none. */
-export function prepareRunner(call: Call, services: Services, saltenv?: string): PreparedCall {
-  const builtIn = RUNNERS.get(call.fun);
-  const perform = mayBeCustom(call.fun, services)
-    ? (context: ActingContext) => runCustom(call, context, builtIn && (() => bindBuiltIn(call, saltenv)(context)))
-    : bindBuiltIn(call, saltenv);
-  return {
-    acts: !builtIn || builtIn.acts === true,
-    declared: (builtIn && manifestEntry(builtIn)) ?? {},
-    forwarded: builtIn?.forwards?.(bindArguments(call.fun, builtIn.params, call.args, call.kwargs).args),
-    async run(run) {
-      const reply = { retcode: 0 };
-      const value = toValue(await perform({ ...services, reply, run }));
-      const stored: Answer['stored'] = [];
-      extract(value, [], stored);
-      return { value, stored, ...reply };
+/** What it gives throws at once if there is no such runner or the arguments do not fit. */
+export function runnerTable(groups: Runners, custom: CustomRunnerParts): PrepareCall {
+  const runners = new Map(Object.entries(groups));
+  const doc = defineRunner({
+    doc: 'Describes the runners.',
+    params: { prefix: param.text('Only those whose name starts with this.').default('') },
+    async run({ prefix }, context) {
+      const builtIn = Array.from(runners, ([name, runner]): [string, string] => [name, describe(runner)]);
+      const all = [...builtIn, ...(await describeCustom(custom, context))];
+      return new Dict(all.filter(([name]) => str(name).startsWith(prefix)));
     },
+  });
+  runners.set('doc.runner', doc);
+
+  return (call, saltenv) => {
+    const builtIn = runners.get(call.fun);
+    const perform = mayBeCustom(call.fun, custom)
+      ? (context: RunnerContext) =>
+          runCustom(call, custom, context, builtIn && (() => bindBuiltIn(runners, call, saltenv)(context)))
+      : bindBuiltIn(runners, call, saltenv);
+    return {
+      acts: !builtIn || builtIn.acts === true,
+      declared: (builtIn && manifestEntry(builtIn)) ?? {},
+      forwarded: builtIn?.forwards?.(bindArguments(call.fun, builtIn.params, call.args, call.kwargs).args),
+      async run(run, limits) {
+        const reply = { retcode: 0 };
+        const value = toValue(await perform({ run, limits, reply }));
+        const stored: Answer['stored'] = [];
+        extract(value, [], stored);
+        return { value, stored, ...reply };
+      },
+    };
   };
 }

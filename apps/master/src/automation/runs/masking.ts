@@ -3,7 +3,7 @@ import type { Secrets } from '@brine/runtime';
 import { hidesResult, maskCall } from '@brine/sdk';
 import { Dict, isDict, type Value } from '@brine/value';
 import type { Roster } from '../../fleet/roster.ts';
-import type { PreparedCall } from '../runners/define.ts';
+import type { PreparedCall } from './origin.ts';
 
 /** `value`, with the masked form of each argument of the forwarded call wherever that argument stands. */
 function replacing(value: Value, masked: Map<Value, Value>): Value {

@@ -1,17 +1,33 @@
+import type { MasterConfig } from '@brine/config';
 import type { MasterTask, MasterTaskResult, MasterTaskServices, MasterWork } from '@brine/execution/tasks/master';
 import { runTaskIn } from '@brine/execution/tasks/run';
-import { describeFault, type LogSink, Refusal } from '@brine/runtime';
+import type { Backends } from '@brine/files';
+import { describeFault, type Logger, type LogSink, Refusal } from '@brine/runtime';
 import { WorkerPool } from '@brine/runtime/workers';
 import type { AskMaster, MasterCalls, MineQuery } from '@brine/sdk';
 import { Dict, str, type Value } from '@brine/value';
+import type { EventBus } from '../../cluster/events.ts';
+import type { Mine } from '../../content/mine/mine.ts';
+import type { PillarService } from '../../content/pillar/pillar.ts';
 import { minionEvent } from '../../fleet/minion-events.ts';
-import type { Services } from '../../services.ts';
-import { actionsFor } from './actions.ts';
+import type { MasterActions } from './actions.ts';
 import type { Run } from './origin.ts';
 
 /** An orchestration mostly waits for minions, so there are more of these than cores. */
 const WORKERS_PER_DEPTH = 32;
 const RENDER_LIMIT_SECONDS = 60;
+
+interface WorkerParts {
+  config: MasterConfig;
+  events: Pick<EventBus, 'fire'>;
+  backends: Pick<Backends, 'at'>;
+  pillar: Pick<PillarService, 'render'>;
+  mine: Pick<Mine, 'get'>;
+  actions: Pick<MasterActions, 'forRun'>;
+  log: Logger;
+  sink: LogSink;
+  workerEntry: URL;
+}
 
 /** What the work brings along from its caller. */
 function carried(work: MasterWork): Value {
@@ -21,29 +37,24 @@ function carried(work: MasterWork): Value {
 
 /** The workers in which the master runs functions, states and reactor files as a minion would. */
 export class MasterWorkers {
-  readonly #services: () => Services;
-  readonly #sink: LogSink;
-  readonly #entry: URL;
+  readonly #parts: WorkerParts;
   /** A run never waits for a worker that the runs above it hold, and no orchestration holds up the reactor. */
   readonly #pools = new Map<number | 'react', WorkerPool<MasterTask, MasterTaskResult>>();
   #grains: Promise<Dict> | undefined;
 
-  constructor(services: () => Services, sink: LogSink, entry: URL) {
-    this.#services = services;
-    this.#sink = sink;
-    this.#entry = entry;
+  constructor(parts: WorkerParts) {
+    this.#parts = parts;
   }
 
   async run(work: MasterWork, run: Run, { withPillar = false } = {}): Promise<MasterTaskResult> {
-    const services = this.#services();
-    const { config, log, sources, pillar, events, mine } = services;
-    const files = await sources.backends.at();
+    const { config, events, backends, pillar, mine, actions, log, sink } = this.#parts;
+    const files = await backends.at();
     this.#grains ??= import('@brine/grains').then(({ collectGrains }) => collectGrains(config.opts, log));
     const grains = await this.#grains;
     const id = str(config.opts.get('id') ?? null);
     const ended = new AbortController();
     const askMaster = (name: keyof MasterCalls, query: MineQuery): Promise<Dict> => {
-      if (name === 'mine.get') return mine.get(query);
+      if (name === 'mine.get') return mine.get(query, 'operator');
       throw new Refusal('denied', 'This function acts on a minion, and cannot be called on the master');
     };
     const agent: MasterTaskServices['agent'] = {
@@ -55,9 +66,9 @@ export class MasterWorkers {
         return true;
       },
       askMaster: askMaster as AskMaster,
-      onMaster: actionsFor({ ...run, signal: AbortSignal.any([run.signal, ended.signal]) }, services),
+      onMaster: actions.forRun({ ...run, signal: AbortSignal.any([run.signal, ended.signal]) }),
     };
-    const offered = { files, agent, log: this.#sink, noteSecrets: (secrets: string[]) => run.secrets.add(secrets) };
+    const offered = { files, agent, log: sink, noteSecrets: (secrets: string[]) => run.secrets.add(secrets) };
     const error = new Refusal('too-slow', `It was not rendered in ${RENDER_LIMIT_SECONDS} s`);
     const limit = work.kind === 'react' ? { ms: RENDER_LIMIT_SECONDS * 1000, error } : undefined;
     try {
@@ -80,11 +91,11 @@ export class MasterWorkers {
   }
 
   #pool(key: number | 'react'): WorkerPool<MasterTask, MasterTaskResult> {
-    const { config, log } = this.#services();
+    const { config, log, workerEntry } = this.#parts;
     const size = key === 'react' ? config.settings.reactor_worker_threads : WORKERS_PER_DEPTH;
     const pool =
       this.#pools.get(key) ??
-      new WorkerPool({ entry: this.#entry, size, onFault: (error) => log.error(describeFault(error)) });
+      new WorkerPool({ entry: workerEntry, size, onFault: (error) => log.error(describeFault(error)) });
     this.#pools.set(key, pool);
     return pool;
   }

@@ -1,17 +1,26 @@
-import { type KeyAction, KeyRing, type ListedKey } from '@brine/cache';
-import type { Services } from '../../services.ts';
+import { type KeyAction, KeyRing, type ListedKey, type Records } from '@brine/cache';
+import type { Logger } from '@brine/runtime';
+import type { EventBus } from '../../cluster/events.ts';
+import type { Sessions } from '../../fleet/sessions.ts';
+
+export interface KeyChangeParts {
+  records: Records;
+  events: Pick<EventBus, 'fire'>;
+  sessions: Pick<Sessions, 'keyChanged'>;
+  log: Logger;
+}
 
 /** Tells for each key whether it was changed. One that has been replaced since it was listed is left alone. */
 export function changeKeys(
   action: KeyAction,
   keys: readonly ListedKey[],
-  { records, events, keyChanged, log }: Services,
+  { records, events, sessions, log }: KeyChangeParts,
 ): Promise<boolean[]> {
   const ring = new KeyRing(records);
   return Promise.all(
     keys.map(async (listed) => {
       if (!(await ring.change(action, listed))) return false;
-      await keyChanged(listed.id);
+      await sessions.keyChanged(listed.id);
       log.info(`An operator chose to ${action} the ${listed.state} key of ${listed.id}`);
       events.fire('salt/key', () => ({ id: listed.id, act: action, result: true }));
       return true;

@@ -16,11 +16,11 @@ const MAX_SINGLE_READS = 32;
 
 type Rows = Map<string, MineEntry[]>;
 
-interface Parts {
+interface MineParts {
   config: MasterConfig;
   records: Records;
-  roster: Roster;
-  approval: GrainApproval;
+  roster: Pick<Roster, 'get' | 'resolve'>;
+  approval: Pick<GrainApproval, 'compare'>;
 }
 
 function sharedStart(ids: readonly string[]): string {
@@ -31,23 +31,24 @@ function sharedStart(ids: readonly string[]): string {
 
 /** Each read goes to the store, so it has whatever any master has confirmed, and fails when the store does. */
 export class Mine {
-  readonly #parts: Parts;
+  readonly #parts: MineParts;
   readonly #turns = new Turns();
   readonly #share = new FairShare();
   /** The listings that have not begun, by prefix. */
   readonly #waiting = new Map<string, Promise<Rows>>();
 
-  constructor(parts: Parts) {
+  constructor(parts: MineParts) {
     this.#parts = parts;
   }
 
-  /** By name, then by minion. Without a reader it is for the operator, who may see all. */
-  async get(query: MineQuery, reader?: Pick<Minion, 'id' | 'grains'>): Promise<Dict> {
+  /** By name, then by minion. The operator may see all. */
+  async get(query: MineQuery, asker: Pick<Minion, 'id' | 'grains'> | 'operator'): Promise<Dict> {
+    const reader = asker === 'operator' ? undefined : asker;
     const { config, roster, approval } = this.#parts;
     if (reader) checkNames(config.settings, reader.id, query.names);
     const { matched } = reader
-      ? await this.#share.run(reader.id, () => roster.resolve(query, { exactPillar: true }))
-      : roster.resolve(query);
+      ? await this.#share.run(reader.id, () => roster.resolve(query, 'exact'))
+      : roster.resolve(query, 'any');
     const rows = await this.read(matched);
     const names = new Set(query.names);
     let entries = matched.flatMap((id) =>

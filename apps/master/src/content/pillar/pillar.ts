@@ -16,32 +16,35 @@ import { PillarGuard } from './guard.ts';
 /** Renders that wait for a runner, which may itself want a pillar. */
 const MAX_WAITING_RENDERS = 16;
 
+interface PillarParts {
+  config: MasterConfig;
+  approval: GrainApproval;
+  mine: Pick<Mine, 'get'>;
+  git: GitPillar | undefined;
+  /** What a minion's pillar may ask of the master, until `signal` aborts. */
+  actionsFor(id: string, signal: AbortSignal): OnMaster;
+  sink: LogSink;
+  workerEntry: URL;
+}
+
 /** Renders each minion's pillar, in a worker, for that minion alone. */
 export class PillarService {
-  /** What a minion's pillar may ask of the master, until `signal` aborts. */
-  actionsFor: ((id: string, signal: AbortSignal) => OnMaster) | undefined;
-
   readonly #config: MasterConfig;
   readonly #git: GitPillar | undefined;
   readonly #guard: PillarGuard;
-  readonly #mine: Mine;
+  readonly #mine: PillarParts['mine'];
+  readonly #actionsFor: PillarParts['actionsFor'];
   readonly #sink: LogSink;
   readonly #pool: WorkerPool<PillarTask, CompiledPillar>;
   readonly #cache: PillarCache;
   #renders = 0;
 
-  constructor(
-    config: MasterConfig,
-    git: GitPillar | undefined,
-    approval: GrainApproval,
-    mine: Mine,
-    sink: LogSink,
-    workerEntry: URL,
-  ) {
+  constructor({ config, git, approval, mine, actionsFor, sink, workerEntry }: PillarParts) {
     this.#config = config;
     this.#git = git;
     this.#guard = new PillarGuard(this.render.bind(this), approval, new SecretNames(config.opts), sink);
     this.#mine = mine;
+    this.#actionsFor = actionsFor;
     this.#sink = sink;
     this.#cache = new PillarCache(openPillarRoots([...config.settings.pillar_roots]));
     this.#pool = new WorkerPool({
@@ -90,10 +93,10 @@ export class PillarService {
       );
     };
     const ended = new AbortController();
-    const act = this.actionsFor?.(id, ended.signal);
-    const onMaster: OnMaster | undefined = act && ((name, params) => this.#pool.waitFor(act(name, params)));
+    const act = this.#actionsFor(id, ended.signal);
+    const onMaster: OnMaster = (name, params) => this.#pool.waitFor(act(name, params));
     const rendering = renderPillarIn(this.#pool, task, sink, askMaster as AskMaster, onMaster);
-    const { data, secrets, commits, readings } = await rendering.finally(() => act && ended.abort());
+    const { data, secrets, commits, readings } = await rendering.finally(() => ended.abort());
     const pillar = { data: asTransmitted(data), secrets, commits };
     if (readings) this.#cache.set(key, { pillar, readings });
     return pillar;

@@ -11,21 +11,22 @@ import {
   peerOverStream,
 } from '@brine/protocol/admin';
 import { type Dispatch, describeFault, isRefusal, Refusal } from '@brine/runtime';
-import type { Services } from '../../services.ts';
-import { Authenticator } from '../auth/authenticator.ts';
+import { Authenticator, type AuthenticatorParts } from '../auth/authenticator.ts';
 import { rulesOf } from '../auth/rules.ts';
-import { adminRequests } from './connection.ts';
+import { adminRequests, type ConnectionParts } from './connection.ts';
 
 /** What a stranger may send, and how long they may stay, before they have logged in. */
 const STRANGER = { bytes: 32 * 1024, ms: 60_000 };
 const RECHECK_MS = 2000;
 
-function serveLogin(socket: Socket, authenticator: Authenticator, services: Services): void {
-  const { config, log } = services;
+type LoginParts = ConnectionParts & AuthenticatorParts;
+
+function serveLogin(socket: Socket, authenticator: Authenticator, parts: LoginParts): void {
+  const { settings, log } = parts;
   let entered: { credentials: Credentials; login: Login; requests: Dispatch } | undefined;
   let hasTried = false;
   let deadline = performance.now() + STRANGER.ms;
-  const sessionOf = (login: Login): LoginSession => ({ ...login, rules: rulesOf(login, config.settings) });
+  const sessionOf = (login: Login): LoginSession => ({ ...login, rules: rulesOf(login, settings) });
   const current = (): NonNullable<typeof entered> => {
     if (entered) return entered;
     throw new Refusal('unauthenticated', 'Log in first');
@@ -39,7 +40,7 @@ function serveLogin(socket: Socket, authenticator: Authenticator, services: Serv
       deadline = performance.now() + login.expire - Math.max(Date.now(), login.start);
       const session = sessionOf(login);
       const principal = { name: login.user, eauth: login.eauth, rules: session.rules };
-      entered = { credentials, login, requests: adminRequests(socket, peer, principal, services) };
+      entered = { credentials, login, requests: adminRequests(socket, peer, principal, parts) };
       return session;
     },
     async 'auth.mint'({ seconds }) {
@@ -64,25 +65,27 @@ function serveLogin(socket: Socket, authenticator: Authenticator, services: Serv
     },
     (error) => log.error(describeFault(error)),
   );
-  socket.on('readable', () => void (!entered && socket.bytesRead > STRANGER.bytes && socket.destroy()));
+  socket.on('readable', () => {
+    if (!entered && socket.bytesRead > STRANGER.bytes) socket.destroy();
+  });
 
   // A stream of events must end with its token, on whichever master that was revoked.
   const recheck = setInterval(() => {
     if (performance.now() > deadline) socket.destroy();
     else if (entered && 'token' in entered.credentials) {
-      authenticator
-        .verify(entered.credentials)
-        .catch((error) => isRefusal(error, 'unauthenticated') && socket.destroy());
+      authenticator.verify(entered.credentials).catch((error) => {
+        if (isRefusal(error, 'unauthenticated')) socket.destroy();
+      });
     }
   }, RECHECK_MS);
   socket.once('close', () => clearInterval(recheck));
 }
 
 /** For salt-api and `salt --eauth`. A connection can do nothing until the master has checked its credentials. */
-export async function openLoginSocket(services: Services): Promise<Server> {
-  const authenticator = new Authenticator(services);
-  const path = loginSocketPath(services.config.settings.sock_dir);
-  const server = await listenLocally(path, (socket) => serveLogin(socket, authenticator, services));
+export async function openLoginSocket(parts: LoginParts): Promise<Server> {
+  const authenticator = new Authenticator(parts);
+  const path = loginSocketPath(parts.settings.sock_dir);
+  const server = await listenLocally(path, (socket) => serveLogin(socket, authenticator, parts));
   chmodSync(path, 0o666);
   return server;
 }

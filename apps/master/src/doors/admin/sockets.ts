@@ -4,9 +4,9 @@ import { userInfo } from 'node:os';
 import { adminSocketPath, LocalSocketError, listenLocally } from '@brine/protocol/admin';
 import { lookUpUsers } from '@brine/runtime';
 import { type Dict, str } from '@brine/value';
-import type { Services } from '../../services.ts';
+import type { AuthenticatorParts } from '../auth/authenticator.ts';
 import { matchesWhole, type Principal } from '../auth/permissions.ts';
-import { serveAdmin } from './connection.ts';
+import { type ConnectionParts, serveAdmin } from './connection.ts';
 
 /** The accounts that `publisher_acl` names, by name or by pattern, each with the rules of every entry that fits. */
 async function delegates(acl: Dict): Promise<Map<number, Principal>> {
@@ -25,18 +25,18 @@ async function delegates(acl: Dict): Promise<Map<number, Principal>> {
 }
 
 /** One socket for each user who may administer, which only that user can open. The socket is the user's identity. */
-export async function openAdminSockets(services: Services): Promise<() => void> {
-  const { sock_dir, publisher_acl, external_auth } = services.config.settings;
+export async function openAdminSockets(parts: ConnectionParts & AuthenticatorParts): Promise<() => void> {
+  const { sock_dir, publisher_acl, external_auth } = parts.settings;
   const listen = (path: string, principal: Principal): Promise<Server> =>
-    listenLocally(path, (socket) => serveAdmin(socket, principal, services));
+    listenLocally(path, (socket) => serveAdmin(socket, principal, parts));
   const servers: Server[] = [];
   for (const [uid, principal] of await delegates(publisher_acl)) {
     const path = adminSocketPath(sock_dir, uid);
     servers.push(await listen(path, principal));
     chownSync(path, uid, -1);
   }
-  servers.push(await listen(adminSocketPath(sock_dir), { name: userInfo().username }));
-  if (external_auth.size > 0) servers.push(await (await import('./login.ts')).openLoginSocket(services));
+  servers.push(await listen(adminSocketPath(sock_dir), { name: userInfo().username, rules: 'unrestricted' }));
+  if (external_auth.size > 0) servers.push(await (await import('./login.ts')).openLoginSocket(parts));
   return () => {
     for (const server of servers) server.close();
   };

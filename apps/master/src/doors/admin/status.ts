@@ -1,12 +1,23 @@
-import { KeyRing } from '@brine/cache';
-import type { AdminApi, Handlers } from '@brine/protocol/admin';
-import type { Services } from '../../services.ts';
+import { KeyRing, type Records } from '@brine/cache';
+import type { Membership } from '../../cluster/membership.ts';
+import type { MinionLinks } from '../../fleet/links.ts';
+import type { Roster } from '../../fleet/roster.ts';
+import type { HandlersFor } from './connection.ts';
+
+interface StatusParts {
+  records: Records;
+  membership: Pick<Membership, 'id'>;
+  roster: Pick<Roster, 'ids'>;
+  links: Pick<MinionLinks, 'isPresent'>;
+}
 
 /** What salt-api's health check and metrics ask. */
-export function statusHandlers(services: Services): Pick<Handlers<AdminApi>, 'master.ping' | 'master.counts'> {
-  const { records, membership, roster, links } = services;
+export function statusHandlers({ records, membership, roster, links }: StatusParts): HandlersFor<'master'> {
   return {
-    'master.ping': async () => void (await records.masters.get(membership.id)),
+    async 'master.ping'() {
+      // It fails if the store does not answer.
+      await records.masters.get(membership.id);
+    },
     async 'master.counts'() {
       const keys = { accepted: 0, pending: 0, rejected: 0, denied: 0 };
       for (const { state } of await new KeyRing(records).list()) keys[state]++;

@@ -3,7 +3,8 @@ import type { Credentials } from '@brine/protocol/admin';
 import { isRefusal, Refusal } from '@brine/runtime';
 import { Dict, dict, str, type Value } from '@brine/value';
 import type { Token } from './access.ts';
-import { type Api, badRequest, type Exchange } from './http.ts';
+import type { Api } from './api.ts';
+import { badRequest, type Exchange } from './http.ts';
 import { isSet, masterCall, submissionOf } from './lowstate.ts';
 
 /** Gives the items that one chunk adds to the answer's list. */

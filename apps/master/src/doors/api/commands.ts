@@ -1,8 +1,9 @@
 import type { Credentials } from '@brine/protocol/admin';
 import { Dict, dict, isDict, type PlainRecord, str, traverse, type Value } from '@brine/value';
 import { credentialsIn, tokenOf } from './access.ts';
+import type { Api } from './api.ts';
 import { CLIENTS, runChunk } from './clients.ts';
-import { type Api, type App, answer, type Exchange, readChunks } from './http.ts';
+import { type App, answer, type Exchange, readChunks } from './http.ts';
 
 async function tarOf(files: Record<string, string>): Promise<Uint8Array<ArrayBuffer>> {
   const { Header } = await import('tar/header');

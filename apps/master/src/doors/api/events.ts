@@ -1,7 +1,8 @@
 import { connectToMaster, type MasterClient } from '@brine/command/master';
 import { Dict, dict } from '@brine/value';
 import { tokenOf } from './access.ts';
-import { type Api, type App, answer, type Exchange, readBody, toJson } from './http.ts';
+import type { Api } from './api.ts';
+import { type App, answer, type Exchange, readBody, toJson } from './http.ts';
 
 /** What may wait for a client that reads slowly. Past it the client misses events, and is told how many. */
 const MAX_UNREAD_BYTES = 4 * 2 ** 20;

@@ -1,5 +1,4 @@
-import type { ApiConfig } from '@brine/config';
-import { type Logger, Refusal } from '@brine/runtime';
+import { Refusal } from '@brine/runtime';
 import { Dict, isDict, ParseError, type Plain, str, toValue, type Value } from '@brine/value';
 import { parseArgument } from '@brine/value/arguments';
 import { dumpJson, parseJson } from '@brine/value/json';
@@ -8,7 +7,6 @@ import type { HttpBindings } from '@hono/node-server';
 import type { Context, Hono } from 'hono';
 import { accepts } from 'hono/accepts';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
-import type { Access } from './access.ts';
 
 export interface Env {
   Bindings: HttpBindings;
@@ -17,12 +15,6 @@ export interface Env {
 }
 export type App = Hono<Env>;
 export type Exchange = Context<Env>;
-
-export interface Api {
-  config: ApiConfig;
-  log: Logger;
-  access: Access;
-}
 
 const JSON_TYPE = 'application/json';
 const YAML_TYPES = ['application/x-yaml', 'application/yaml', 'text/yaml'];

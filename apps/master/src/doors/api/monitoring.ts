@@ -4,7 +4,8 @@ import { BrineError, messageOf } from '@brine/value';
 import { routePath } from 'hono/route';
 import { auth as basicAuthOf } from 'hono/utils/basic-auth';
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
-import { type Api, type App, addressOf, answer, type Exchange } from './http.ts';
+import type { Api } from './api.ts';
+import { type App, addressOf, answer, type Exchange } from './http.ts';
 
 const MASTER_WAIT_MS = 5000;
 

@@ -1,6 +1,7 @@
 import { deleteCookie, setCookie } from 'hono/cookie';
 import { SESSION_COOKIE, tokenOf } from './access.ts';
-import { type Api, type App, answer, readChunks } from './http.ts';
+import type { Api } from './api.ts';
+import { type App, answer, readChunks } from './http.ts';
 
 /** The endpoints that give and end tokens. A session is a token of the master's, so salt-api keeps nothing. */
 export function routeSessions(app: App, { config, access }: Api): void {

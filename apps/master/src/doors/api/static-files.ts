@@ -4,7 +4,8 @@ import { join, sep } from 'node:path';
 import { Readable } from 'node:stream';
 import { errorCode } from '@brine/runtime';
 import { getMimeType } from 'hono/utils/mime';
-import type { Api, App, Exchange } from './http.ts';
+import type { Api } from './api.ts';
+import type { App, Exchange } from './http.ts';
 
 const NO_SUCH_FILE = ['ENOENT', 'ENOTDIR', 'ENAMETOOLONG', 'ELOOP'];
 

@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
-import type { Login } from '@brine/cache';
+import type { Login, Records } from '@brine/cache';
+import type { MasterSettings } from '@brine/config';
 import type { Credentials } from '@brine/protocol/admin';
-import { hashBytes, isRefusal, pause, Refusal } from '@brine/runtime';
+import { hashBytes, isRefusal, type Logger, pause, Refusal } from '@brine/runtime';
 import { isDict, repr } from '@brine/value';
-import type { Services } from '../../services.ts';
 import { LoginThrottle } from './login-throttle.ts';
 import { checkPam, systemGroups } from './pam.ts';
 import { checkPasswordFile } from './password-file.ts';
@@ -15,26 +15,32 @@ const FAILURES_PER_NAME = 30;
 const FAILURE_MS = 500;
 const MAX_PASSWORD_BYTES = 511;
 
+export interface AuthenticatorParts {
+  settings: MasterSettings;
+  records: Records;
+  log: Logger;
+}
+
 type Password = Exclude<Credentials, { token: string }>;
 
 /** Checks passwords and keeps tokens. The store holds only a token's hash. */
 export class Authenticator {
-  readonly #services: Services;
+  readonly #parts: AuthenticatorParts;
   readonly #throttle = new LoginThrottle(FAILURES_PER_NAME);
 
-  constructor(services: Services) {
-    this.#services = services;
+  constructor(parts: AuthenticatorParts) {
+    this.#parts = parts;
   }
 
   async verify(credentials: Credentials): Promise<Login> {
     if (!('token' in credentials)) return this.#begin(await this.#identify(credentials));
-    const login = await this.#services.records.tokens.get(hashBytes(credentials.token));
+    const login = await this.#parts.records.tokens.get(hashBytes(credentials.token));
     if (login && login.expire > Date.now() && this.#hasRules(login)) return login;
     throw new Refusal('unauthenticated', 'The token is unknown or has expired');
   }
 
   async mint(identity: Identity, seconds: number | undefined): Promise<Login & { token: string }> {
-    const { tokens, store } = this.#services.records;
+    const { tokens, store } = this.#parts.records;
     const login = this.#begin(identity, seconds);
     const token = randomBytes(32).toString('hex');
     await store.commit([tokens.put(hashBytes(token), login, Math.ceil((login.expire - login.start) / 1000) + 1)]);
@@ -42,32 +48,33 @@ export class Authenticator {
   }
 
   async revoke(token: string): Promise<void> {
-    const { tokens, store } = this.#services.records;
+    const { tokens, store } = this.#parts.records;
     await store.commit([tokens.delete(hashBytes(token))]);
   }
 
   #begin({ eauth, user, groups }: Identity, seconds?: number): Login {
     const start = Date.now();
-    const lifetime = lifetimeOf({ eauth, user, groups }, seconds, this.#services.config.settings);
+    const lifetime = lifetimeOf({ eauth, user, groups }, seconds, this.#parts.settings);
     return { eauth, user, groups, start, expire: start + lifetime * 1000 };
   }
 
   #hasRules(identity: Identity): boolean {
-    return rulesOf(identity, this.#services.config.settings).length > 0;
+    return rulesOf(identity, this.#parts.settings).length > 0;
   }
 
   #identify(given: Password): Promise<Identity> {
-    const { log } = this.#services;
+    const { log } = this.#parts;
     const { eauth, username: user } = given;
     // What was typed as a name may be a password, so it is logged only if it has proved to be a name.
     return this.#throttle.make(user, async () => {
       const slowly = pause(FAILURE_MS);
       if (await this.#passwordFits(given)) {
         const identity = { eauth, user, groups: eauth === 'pam' ? await systemGroups(user) : [] };
-        const admitted = this.#hasRules(identity);
-        if (admitted) log.info(`${user} (${eauth}) logged in`);
-        else log.warning(`${user} (${eauth}) gave the right password, and has no rules in external_auth`);
-        if (admitted) return identity;
+        if (this.#hasRules(identity)) {
+          log.info(`${user} (${eauth}) logged in`);
+          return identity;
+        }
+        log.warning(`${user} (${eauth}) gave the right password, and has no rules in external_auth`);
       } else log.warning(`A login through ${repr(eauth.slice(0, 40))} failed`);
       await slowly;
       throw new Refusal('unauthenticated', 'Could not authenticate using provided credentials');
@@ -75,13 +82,13 @@ export class Authenticator {
   }
 
   async #passwordFits({ eauth, username, password }: Password): Promise<boolean> {
-    const { config, log } = this.#services;
-    const section = config.settings.external_auth.get(eauth) ?? null;
+    const { settings, log } = this.#parts;
+    const section = settings.external_auth.get(eauth) ?? null;
     // A line break in a password would answer a second question of PAM's.
     const wellFormed = /^\P{Cc}{1,256}$/u.test(username) && /^[^\0\r\n]+$/.test(password);
     if (!isDict(section) || !wellFormed || Buffer.byteLength(password) > MAX_PASSWORD_BYTES) return false;
     try {
-      if (eauth === 'pam') return await checkPam(config.settings['auth.pam.service'], username, password);
+      if (eauth === 'pam') return await checkPam(settings['auth.pam.service'], username, password);
       if (eauth === 'file') return await checkPasswordFile(section, username, password);
       throw new Refusal('unavailable', `external_auth has pam and file, and no ${eauth}`);
     } catch (cause) {

@@ -4,15 +4,20 @@ import { isDict, str, type Value } from '@brine/value';
 import { compileRegex } from '@brine/value/regex';
 import type { Roster } from '../../fleet/roster.ts';
 
-/** Who is asking. `rules` are from `publisher_acl` or `external_auth`; the master's own user has none and may do anything. */
+/** Who is asking. */
 export interface Principal {
   name: string;
-  rules?: Value[] | undefined;
+  /** From `publisher_acl`, `external_auth` or `peer`. Only the master's own user is unrestricted. */
+  rules: Value[] | 'unrestricted';
   /** The back end that the user logged in through. */
   eauth?: string | undefined;
 }
 
 export type MasterClientKind = 'runner' | 'wheel';
+
+export const isRestricted = ({ rules }: Principal): boolean => rules !== 'unrestricted';
+
+type Resolver = Pick<Roster, 'resolve'>;
 
 export const describePrincipal = ({ name, eauth }: Principal): string => (eauth ? `${name} (${eauth})` : name);
 
@@ -51,19 +56,19 @@ const isForMaster = (key: Value): boolean => str(key).startsWith('@');
 
 /** The one check for jobs: every function must be allowed on every resolved target. What no rule allows is denied. */
 export class JobAcl {
-  readonly #rules: Value[] | undefined;
-  readonly #roster: Roster;
+  readonly #rules: Principal['rules'];
+  readonly #roster: Resolver;
   readonly #resolved = new Map<Value, Set<string>>();
 
   /** It remembers what the rules' targets resolve to, so it is for one request. */
-  constructor({ rules }: Principal, roster: Roster) {
+  constructor({ rules }: Principal, roster: Resolver) {
     this.#rules = rules;
     this.#roster = roster;
   }
 
   firstDenied(calls: readonly Call[], targets: readonly string[]): Call | undefined {
     const rules = this.#rules;
-    if (!rules) return undefined;
+    if (rules === 'unrestricted') return undefined;
     return calls.find((call) => {
       if (rules.some((rule) => !isDict(rule) && !isForMaster(rule) && allowsCall(rule, call))) return false;
       const allowed = rules
@@ -77,7 +82,8 @@ export class JobAcl {
   }
 
   #resolve(target: Value): Set<string> {
-    const ids = this.#resolved.get(target) ?? new Set(this.#roster.resolve({ target, targetType: 'compound' }).matched);
+    const ids =
+      this.#resolved.get(target) ?? new Set(this.#roster.resolve({ target, targetType: 'compound' }, 'any').matched);
     this.#resolved.set(target, ids);
     return ids;
   }
@@ -87,7 +93,7 @@ export function checkJob(
   principal: Principal,
   calls: readonly Call[],
   targets: readonly string[],
-  roster: Roster,
+  roster: Resolver,
 ): void {
   const denied = new JobAcl(principal, roster).firstDenied(calls, targets);
   if (denied) throw deny(principal, `run ${denied.fun} on these minions`);
@@ -95,7 +101,7 @@ export function checkJob(
 
 /** `@runner` or `@wheel` allows all of that kind and `@jobs` one module. As a mapping's key, each lists functions. */
 export function allowsOnMaster({ rules }: Principal, kind: MasterClientKind, call: Call): boolean {
-  if (!rules) return true;
+  if (rules === 'unrestricted') return true;
   const [, moduleName, shortName] = /^(\w+)\.(\w+)$/.exec(call.fun) ?? [];
   const names = new Map<Value, string>([`@${kind}`, `@${kind}s`].map((key) => [key, call.fun]));
   if (shortName && !/^(runner|wheel)s?$/.test(moduleName ?? '')) names.set(`@${moduleName}`, shortName);
@@ -108,7 +114,7 @@ export function allowsOnMaster({ rules }: Principal, kind: MasterClientKind, cal
 
 /** Whoever may is the master's administrator, as `salt.cmd` is among them. */
 export const allowsEveryRunner = ({ rules }: Principal): boolean =>
-  !rules || rules.includes('@runner') || rules.includes('@runners');
+  rules === 'unrestricted' || rules.includes('@runner') || rules.includes('@runners');
 
 export function checkOnMaster(principal: Principal, kind: MasterClientKind, call: Call): void {
   if (!allowsOnMaster(principal, kind, call)) throw deny(principal, `run the ${kind} function ${call.fun}`);
@@ -119,6 +125,6 @@ const FOR_DELEGATES = ['job.submit', 'job.watch', 'job.read', 'job.kill', 'runne
 const FOR_LOGINS = [...FOR_DELEGATES, 'events.watch', 'events.hook'];
 
 export function checkRequest(principal: Principal, method: string): void {
-  if (principal.rules && !(principal.eauth ? FOR_LOGINS : FOR_DELEGATES).includes(method))
+  if (isRestricted(principal) && !(principal.eauth ? FOR_LOGINS : FOR_DELEGATES).includes(method))
     throw deny(principal, "do this, which is for the master's own user");
 }

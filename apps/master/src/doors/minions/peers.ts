@@ -1,10 +1,15 @@
+import type { Records } from '@brine/cache';
+import type { MasterConfig } from '@brine/config';
 import type { Handlers, MasterApi } from '@brine/protocol';
-import { isRefusal, pause, Refusal } from '@brine/runtime';
+import { isRefusal, type Logger, pause, Refusal } from '@brine/runtime';
 import { Dict, dict, isDict, messageOf, str, type Value } from '@brine/value';
-import { submitJob } from '../../automation/runs/actions.ts';
+import type { JobClient } from '../../automation/runs/job-client.ts';
+import { type Limits, NO_LIMITS } from '../../automation/runs/origin.ts';
+import type { Runs } from '../../automation/runs/runs.ts';
 import { CLAIM_SECONDS, claim } from '../../cluster/claims.ts';
-import { awaitJob, ResultReader } from '../../jobs/gather.ts';
-import type { Services } from '../../services.ts';
+import type { Roster } from '../../fleet/roster.ts';
+import { ResultReader } from '../../jobs/gather.ts';
+import type { History } from '../../jobs/history.ts';
 import { checkJob, matchesWhole } from '../auth/permissions.ts';
 
 const MAX_ANSWER_BYTES = 32 * 2 ** 20;
@@ -12,12 +17,25 @@ const MAX_WAIT_SECONDS = 86_400;
 /** Longer than it takes to start a job. */
 const START_MS = 15_000;
 
+/** `peer_run` names the runners that a minion may call, so only targets by pillar are left to refuse. */
+const PEER_LIMITS: Limits = { ...NO_LIMITS, byPillar: 'none' };
+
+interface PeerParts {
+  config: MasterConfig;
+  records: Records;
+  roster: Pick<Roster, 'resolve' | 'secretsOf'>;
+  history: Pick<History, 'chunk'>;
+  jobClient: Pick<JobClient, 'submit' | 'wait'>;
+  runs: Pick<Runs, 'start'>;
+  log: Logger;
+}
+
 /** The rules of every entry whose pattern fits the id. */
 const rulesFor = (option: Dict, id: string): Value[] =>
   [...option].flatMap(([pattern, rules]) => (matchesWhole(pattern, id) ? rules : []));
 
 /** Gives the jid of the job that `start` makes. A request that is repeated, to any master, gets the first one's. */
-async function startOnce({ records }: Services, key: string, start: () => Promise<string>): Promise<string> {
+async function startOnce(records: Records, key: string, start: () => Promise<string>): Promise<string> {
   const note = (outcome: { jid: string } | { failure: string }): Promise<boolean> =>
     records.store.commit([records.claims.put(key, outcome, CLAIM_SECONDS)]);
   if (await claim(records, key)) {
@@ -42,9 +60,8 @@ async function startOnce({ records }: Services, key: string, start: () => Promis
 /** What a minion may have other minions, and the master, do. */
 export function peerRequests(
   id: string,
-  services: Services,
+  { config, records, roster, history, jobClient, runs, log }: PeerParts,
 ): Pick<Handlers<MasterApi>, 'peer.publish' | 'peer.runner'> {
-  const { config, roster, history, runs, log } = services;
   const user = `${id}:peer`;
   const denial = (option: string, what: string): Refusal => {
     const message = `The master's ${option} option does not let ${id} run ${what}`;
@@ -55,21 +72,18 @@ export function peerRequests(
     async 'peer.publish'({ nonce, call, seconds, ...target }) {
       const rules = rulesFor(config.settings.peer, id);
       if (rules.length === 0 || call.fun.startsWith('publish.')) throw denial('peer', call.fun);
-      const { matched } = roster.resolve(target, { byPillar: false });
+      const { matched } = roster.resolve(target, PEER_LIMITS.byPillar);
       try {
         checkJob({ name: id, rules }, [call], matched, roster);
       } catch (error) {
         throw isRefusal(error, 'denied') ? denial('peer', `${call.fun} on these minions`) : error;
       }
       if (matched.length === 0) return { value: new Dict() };
-      const jid = await startOnce(services, `peer/${id}/${nonce}`, () =>
-        submitJob({ ...target, call }, matched, { user, secrets: roster.secretsOf([id]) }, services),
+      const jid = await startOnce(records, `peer/${id}/${nonce}`, () =>
+        jobClient.submit({ ...target, call }, matched, { user, secrets: roster.secretsOf([id]) }),
       );
       const late = AbortSignal.timeout(Math.ceil(Math.min(seconds, MAX_WAIT_SECONDS) * 1000));
-      const answers = await new ResultReader(history, MAX_ANSWER_BYTES).answers(
-        jid,
-        await awaitJob(jid, services, late),
-      );
+      const answers = await new ResultReader(history, MAX_ANSWER_BYTES).answers(jid, await jobClient.wait(jid, late));
       return {
         value: new Dict(
           answers.map(({ id: peer, state, value, retcode, outputter }) => [
@@ -84,9 +98,9 @@ export function peerRequests(
       if (!rulesFor(config.settings.peer_run, id).some((rule) => matchesWhole(rule, call.fun)))
         throw denial('peer_run', call.fun);
       const start = async (): Promise<string> =>
-        (await runs.start('runner', call, { user, recorded: true, untrustedInput: true, limits: {} })).jid;
-      const jid = await startOnce(services, `peer/${id}/${nonce}`, start);
-      const [answer] = await new ResultReader(history, MAX_ANSWER_BYTES).answers(jid, await awaitJob(jid, services));
+        (await runs.start('runner', call, { user, recorded: true, untrustedInput: true, limits: PEER_LIMITS })).jid;
+      const jid = await startOnce(records, `peer/${id}/${nonce}`, start);
+      const [answer] = await new ResultReader(history, MAX_ANSWER_BYTES).answers(jid, await jobClient.wait(jid));
       const record = answer?.value ?? null;
       if (!isDict(record)) throw new Refusal('failed', `The runner gave no result. ${str(record)}`);
       const value = record.get('return') ?? null;

@@ -65,8 +65,7 @@ export class ReadSets {
  * the pillar follow as notices, each when it is ready.
  */
 export class Prefetcher {
-  /** Set by the minion, after a run that read something else. */
-  reads: ReadSet | undefined;
+  #reads: ReadSet | undefined;
   #lastRun: { jid: string; choice: string } | undefined;
   /** The pillar that a run asked for, with the arguments that led to it. */
   #pillar: { choice: string; asked: PillarAsked } | undefined;
@@ -75,6 +74,11 @@ export class Prefetcher {
 
   constructor(compile: (asked: PillarAsked) => Promise<CompiledPillar>) {
     this.#compile = compile;
+  }
+
+  /** The minion tells of these after a run that read something else. */
+  noteReads(reads: ReadSet): void {
+    this.#reads = reads;
   }
 
   notePillar(asked: PillarAsked): void {
@@ -86,7 +90,7 @@ export class Prefetcher {
     const { jid, calls } = order;
     const choice = revisionOf(PILLAR_ARGUMENTS.map((name) => calls[0]?.kwargs.get(name)));
     this.#lastRun = { jid, choice };
-    const { reads } = this;
+    const reads = this.#reads;
     const asked = this.#pillar?.choice === choice ? this.#pillar.asked : undefined;
     const taken = minion.ask('job.run', { ...order, ahead: { files: reads?.revision, pillar: asked } });
     if (reads) void this.#sendFiles(minion, jid, reads);

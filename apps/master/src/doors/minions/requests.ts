@@ -1,16 +1,30 @@
-import type { Handlers, MasterApi } from '@brine/protocol';
-import { Slots } from '@brine/runtime';
+import type { MasterSettings } from '@brine/config';
+import type { Handlers, MasterApi, Params } from '@brine/protocol';
+import { type Logger, Slots } from '@brine/runtime';
 import { type CompiledPillar, isBuiltInModule, type Manifest } from '@brine/sdk';
 import { fileServer, type Trees, withWholeListings } from '../../content/file-server.ts';
-import { fireFromMinion } from '../../fleet/minion-events.ts';
+import type { Mine } from '../../content/mine/mine.ts';
+import type { PillarService } from '../../content/pillar/pillar.ts';
 import { takeGrains } from '../../fleet/reported-grains.ts';
-import type { Requester } from '../../fleet/sessions.ts';
-import type { Services } from '../../services.ts';
-import { peerRequests } from './peers.ts';
+import type { Roster } from '../../fleet/roster.ts';
+import type { ServeMinion } from '../../fleet/sessions.ts';
+import type { Returns } from '../../jobs/returns.ts';
 import { type PillarAsked, Prefetcher, ReadSets } from './prefetch.ts';
 import { Uploads } from './uploads.ts';
 
 const EXT_NODES_AT_ONCE = 16;
+
+interface RequestParts {
+  settings: Pick<MasterSettings, 'master_tops'>;
+  roster: Pick<Roster, 'setGrains' | 'setPillar' | 'setManifest'>;
+  pillar: Pick<PillarService, 'compile'>;
+  mine: Pick<Mine, 'get' | 'change'>;
+  returns: Pick<Returns, 'announce' | 'chunk' | 'finish' | 'lost' | 'progress'>;
+  log: Logger;
+  backends: Trees;
+  fireEvent(id: string, event: Params<MasterApi, 'event.fire'>): Promise<void>;
+  peerHandlers(id: string): Pick<Handlers<MasterApi>, 'peer.publish' | 'peer.runner'>;
+}
 
 /** A minion has no say about the built-in modules, or it could blank out the history of `cmd.run`. */
 function ofOwnModules(manifest: Manifest): Manifest {
@@ -18,10 +32,11 @@ function ofOwnModules(manifest: Manifest): Manifest {
 }
 
 /** What an accepted minion may ask. Every answer is about the session's own id. */
-export function minionRequests(services: Services): (requester: Requester) => Omit<Handlers<MasterApi>, 'ready'> {
-  const { roster, pillar, returns, mine } = services;
+export function minionRequests(parts: RequestParts): ServeMinion {
+  const { settings, roster, backends, pillar, mine, returns, fireEvent, peerHandlers, log } = parts;
   const serving = (trees: Trees) => ({ files: fileServer(trees), readSets: new ReadSets(trees) });
-  const [plain, guarded] = [serving(services.sources.backends), serving(withWholeListings(services.sources.backends))];
+  const plain = serving(backends);
+  const guarded = serving(withWholeListings(backends));
   const classifiers = new Slots(EXT_NODES_AT_ONCE);
   return (requester) => {
     const { id } = requester;
@@ -33,13 +48,13 @@ export function minionRequests(services: Services): (requester: Requester) => Om
       return compiled;
     };
     const prefetcher = new Prefetcher(compilePillar);
-    requester.prefetcher = prefetcher;
+
     const uploads = new Uploads();
-    return {
+    const handlers: ReturnType<ServeMinion>['handlers'] = {
       ...files,
       'grains.report'(report) {
         const { grains, complaint } = takeGrains(id, report);
-        if (complaint) services.log.error(complaint);
+        if (complaint) log.error(complaint);
         requester.grains = grains;
         return roster.setGrains(id, grains);
       },
@@ -48,7 +63,7 @@ export function minionRequests(services: Services): (requester: Requester) => Om
         return compilePillar(asked);
       },
       'run.read'({ readings }) {
-        prefetcher.reads = readSets.share(readings);
+        prefetcher.noteReads(readSets.share(readings));
       },
       'job.announce': async ({ calls, user }) => ({ jid: await returns.announce(id, calls, user) }),
       async 'job.chunk'({ jid, index, data }) {
@@ -64,13 +79,14 @@ export function minionRequests(services: Services): (requester: Requester) => Om
       'tops.get': () =>
         classifiers.use(async () => {
           const { askExtNodes } = await import('@brine/render/ext-nodes');
-          return askExtNodes(services.config.settings.master_tops, id, (message) => services.log.error(message));
+          return askExtNodes(settings.master_tops, id, (message) => log.error(message));
         }),
       'functions.declare': ({ manifest }) => roster.setManifest(id, ofOwnModules(manifest)),
       'mine.get': (query) => mine.get(query, requester),
       'mine.change': (change) => mine.change(id, change),
-      'event.fire': (event) => fireFromMinion(id, event, services),
-      ...peerRequests(id, services),
+      'event.fire': (event) => fireEvent(id, event),
+      ...peerHandlers(id),
     };
+    return { handlers, deliver: (minion, order) => prefetcher.deliver(minion, order) };
   };
 }

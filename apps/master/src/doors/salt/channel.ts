@@ -1,10 +1,11 @@
 import { type KeyObject, sign } from 'node:crypto';
-import { describeFault, ProtocolError } from '@brine/runtime';
+import type { Records } from '@brine/cache';
+import type { MasterSettings } from '@brine/config';
+import { describeFault, type Logger, ProtocolError } from '@brine/runtime';
 import type { Plain } from '@brine/value';
 import { parseSaltMsgpack } from '@brine/value/salt-msgpack';
-import type { Services } from '../../services.ts';
 import { Cipher } from './cipher.ts';
-import type { Route } from './commands.ts';
+import type { Route } from './route.ts';
 import { encryptTo, hashesOf, isSignedX931 } from './rsa.ts';
 import type { KeyHolder, SharedKey } from './shared-key.ts';
 import { encode, Load } from './wire.ts';
@@ -16,8 +17,10 @@ const MAX_SIGN_IN_BYTES = 16 * 1024;
 /** Salt's one refusal. The minion signs in again, repeats its request, and then fails it. */
 const BAD_LOAD = 'bad load';
 
-export interface ChannelParts {
-  services: Services;
+interface ChannelParts {
+  settings: MasterSettings;
+  records: Records;
+  log: Logger;
   sharedKey: SharedKey;
   masterKey: KeyObject;
   routes: Map<string, Route>;
@@ -43,18 +46,18 @@ export class Channel {
         throw new ProtocolError(`It is not encrypted, and longer than ${MAX_SIGN_IN_BYTES} bytes`);
       return encode(await this.#answer(envelope));
     } catch (error) {
-      this.#parts.services.log.warning(`A request in Salt's protocol was refused: ${describeFault(error)}`);
+      this.#parts.log.warning(`A request in Salt's protocol was refused: ${describeFault(error)}`);
       return encode(BAD_LOAD);
     }
   }
 
   async #answer(envelope: Load): Promise<Plain> {
-    const { sharedKey, services, signIn } = this.#parts;
+    const { settings, sharedKey, signIn, log } = this.#parts;
     const clear = envelope.value('enc') === 'clear' ? new Load(envelope.value('load')) : undefined;
     if (clear && clear.value('cmd') !== '_auth')
       throw new ProtocolError(`The command ${shown(clear.optionalText('cmd'))} is not served on this port`);
     const version = envelope.count('version');
-    const oldest = Math.max(2, services.config.settings.minimum_auth_version);
+    const oldest = Math.max(2, settings.minimum_auth_version);
     if (version < oldest || version > NEWEST_VERSION) {
       const who = shown((clear ?? envelope).optionalText('id'));
       throw new ProtocolError(
@@ -72,7 +75,7 @@ export class Channel {
     const nonce = load.text('nonce');
     const route = this.#parts.routes.get(command);
     if (!route) {
-      services.log.warning(`A stock minion asked for ${shown(command)}, which a Brine master does not serve`);
+      log.warning(`A stock minion asked for ${shown(command)}, which a Brine master does not serve`);
       return cipher.seal(false, nonce);
     }
     if (route.needs === 'key') {
@@ -85,7 +88,7 @@ export class Channel {
   }
 
   async #identify(envelope: Load, load: Load, { needs }: Route): Promise<KeyHolder> {
-    const { sharedKey, services, onHeard } = this.#parts;
+    const { settings, sharedKey, onHeard } = this.#parts;
     const id = load.text('id');
     const isProtocol3 = envelope.count('version') > 2;
     const holder = sharedKey.holders.get(id);
@@ -96,7 +99,7 @@ export class Channel {
     if (hasToken && !isSignedX931(holder.key, 'salt', load.bytes('tok')))
       throw new ProtocolError(`Its token is not that of ${id}`);
     if (isProtocol3) {
-      const ttl = services.config.settings.request_server_ttl;
+      const ttl = settings.request_server_ttl;
       const age = Math.round(Date.now() / 1000 - load.count('ts'));
       if (ttl > 0 && age > ttl)
         throw new ProtocolError(`${id} sent it ${age} s ago, which is over request_server_ttl. Compare the clocks.`);
@@ -108,7 +111,7 @@ export class Channel {
 
   /** Otherwise any stock minion could go on speaking for this one in protocol 2. */
   async #forbidDowngrade(id: string, holder: KeyHolder): Promise<void> {
-    const { keys, store } = this.#parts.services.records;
+    const { keys, store } = this.#parts.records;
     for (let row = await keys.row(id); row && !row.value.saltProtocol; row = await keys.row(id)) {
       if (this.#parts.sharedKey.holders.get(id) !== holder) break;
       await store.commit([keys.put(id, { ...row.value, saltProtocol: 3 })], [keys.unchanged(id, row)]);

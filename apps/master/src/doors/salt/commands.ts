@@ -1,29 +1,34 @@
+import type { Records } from '@brine/cache';
+import type { Backends } from '@brine/files';
+import type { Logger } from '@brine/runtime';
 import { BrineError, Dict, dict, isDict, type Plain, truthy } from '@brine/value';
-import { mayFire } from '../../cluster/events.ts';
+import { type EventBus, mayFire } from '../../cluster/events.ts';
 import { minionEvent } from '../../fleet/minion-events.ts';
-import type { Services } from '../../services.ts';
-import { minionRequests } from '../minions/requests.ts';
+import type { Roster } from '../../fleet/roster.ts';
+import type { ServeMinion } from '../../fleet/sessions.ts';
+import type { Returns } from '../../jobs/returns.ts';
 import { fileCommands } from './files.ts';
 import { mineCommands } from './mine.ts';
 import type { Publisher } from './publisher.ts';
 import { storeResult } from './results.ts';
+import type { Asker, Command, Route } from './route.ts';
 import { Load } from './wire.ts';
 
-interface Asker {
-  id: string;
-  /** What a Brine minion of that id may ask, and so with the same checks. */
-  requests: ReturnType<ReturnType<typeof minionRequests>>;
+interface CommandParts {
+  records: Records;
+  events: Pick<EventBus, 'fire'>;
+  roster: Pick<Roster, 'get' | 'secretsOf' | 'setPillar'>;
+  backends: Backends;
+  returns: Pick<Returns, 'announce' | 'chunk' | 'finish'>;
+  publisher: Pick<Publisher, 'answered'>;
+  log: Logger;
+  serveMinion: ServeMinion;
+  /** The options that the operator set for state runs. */
+  stateOptions: Dict;
 }
 
-export type Command = (load: Load, asker: Asker) => Plain | Promise<Plain>;
-
-/** By the most that protocol 2 says about who asks. Protocol 3 proves it for every request. */
-export type Route =
-  | { needs: 'key'; run(load: Load): Promise<Plain> }
-  | { needs: 'id' | 'token'; run(load: Load, id: string): Plain | Promise<Plain> };
-
-async function compilePillar(load: Load, { id, requests }: Asker, services: Services): Promise<Dict> {
-  const { records, roster, log } = services;
+async function compilePillar(load: Load, { id, requests }: Asker, parts: CommandParts): Promise<Dict> {
+  const { records, roster, log } = parts;
   const grains = load.mapping('grains').set('id', id);
   // A stock minion's key comes without grains, so these are the first that the master sees.
   if (!roster.get(id)?.grains)
@@ -47,7 +52,7 @@ async function compilePillar(load: Load, { id, requests }: Asker, services: Serv
   }
 }
 
-function fireEvents(load: Load, id: string, { events, roster }: Services): true {
+function fireEvents(load: Load, id: string, { events, roster }: CommandParts): true {
   const batch = load.value('events');
   for (const event of Array.isArray(batch) ? batch.map((item) => new Load(item)) : [load]) {
     const tag = event.text('tag');
@@ -67,36 +72,38 @@ function fireEvents(load: Load, id: string, { events, roster }: Services): true 
 }
 
 /** All that Salt's protocol can reach, apart from signing in. */
-export function routes(services: Services, publisher: Publisher, stateOptions: Dict): Map<string, Route> {
-  const requestsOf = minionRequests(services);
+export function routes(parts: CommandParts): Map<string, Route> {
+  const { roster, backends, publisher, serveMinion, stateOptions, log } = parts;
   const needing = (needs: 'id' | 'token', commands: Record<string, Command>): [string, Route][] =>
     Object.entries(commands).map(([name, command]) => {
-      const run = (load: Load, id: string): Plain | Promise<Plain> =>
-        command(load, { id, requests: requestsOf({ id, grains: services.roster.get(id)?.grains ?? new Dict() }) });
+      const run = (load: Load, id: string): Plain | Promise<Plain> => {
+        const { handlers } = serveMinion({ id, grains: roster.get(id)?.grains ?? new Dict() });
+        return command(load, { id, requests: handlers });
+      };
       return [name, { needs, run }];
     });
   return new Map([
-    ...Object.entries(fileCommands(services.sources.backends, stateOptions)).map(([name, run]): [string, Route] => [
+    ...Object.entries(fileCommands(backends, stateOptions)).map(([name, run]): [string, Route] => [
       name,
       { needs: 'key', run },
     ]),
     ...needing('id', {
-      _pillar: (load, asker) => compilePillar(load, asker, services),
+      _pillar: (load, asker) => compilePillar(load, asker, parts),
       async _return(load, { id }) {
-        if (!publisher.answered(load.text('jid'), id, load.value('return'))) await storeResult(id, load, services);
+        if (!publisher.answered(load.text('jid'), id, load.value('return'))) await storeResult(id, load, parts);
         return true;
       },
       // Salt 3008's minions send this as a matter of course.
       _register_resources(load, { id }) {
         if ([...load.mapping('resources').values()].some(truthy))
-          services.log.warning(`The stock minion ${id} manages resources, which a Brine master cannot target`);
+          log.warning(`The stock minion ${id} manages resources, which a Brine master cannot target`);
         return true;
       },
     }),
     ...needing('token', {
       ...mineCommands,
       _master_tops: (_, { requests }) => requests['tops.get']({}),
-      _minion_event: (load, { id }) => fireEvents(load, id, services),
+      _minion_event: (load, { id }) => fireEvents(load, id, parts),
     }),
   ]);
 }

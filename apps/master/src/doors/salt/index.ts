@@ -1,13 +1,17 @@
 import type { Records } from '@brine/cache';
 import { ConfigError, type MasterConfig, optionsForMinions } from '@brine/config';
-import { endorse, isEndorsed, toSaltKey } from '@brine/crypto';
+import { endorse, toSaltKey } from '@brine/crypto';
+import type { Backends } from '@brine/files';
 import type { SaltPort } from '@brine/protocol/listener';
 import type { Logger } from '@brine/runtime';
 import { truthy } from '@brine/value';
+import type { EventBus } from '../../cluster/events.ts';
 import type { KeyAcceptance } from '../../fleet/key-acceptance.ts';
 import type { MinionLinks } from '../../fleet/links.ts';
 import type { Presence } from '../../fleet/presence.ts';
-import type { Services } from '../../services.ts';
+import type { Roster } from '../../fleet/roster.ts';
+import type { ServeMinion, Sessions } from '../../fleet/sessions.ts';
+import type { Returns } from '../../jobs/returns.ts';
 import { Channel } from './channel.ts';
 import { routes } from './commands.ts';
 import { importKeys, masterKeyIn } from './import-keys.ts';
@@ -20,22 +24,33 @@ import { StockLinks } from './stock-links.ts';
 /** A result comes in one piece. */
 const MAX_MESSAGE_BYTES = 64 * 2 ** 20;
 
-interface Parts extends Omit<LinksParts, 'stockLinks'> {
+interface SaltSideParts extends Omit<LinksParts, 'stockLinks'> {
   config: MasterConfig;
   log: Logger;
   records: Records;
   presence: Presence;
-  acceptance: KeyAcceptance;
+
   host: string;
   /** The master's own public key. */
   identity: Uint8Array;
+}
+
+/** What answers the requests of stock minions. */
+interface SaltDoorParts {
+  events: Pick<EventBus, 'fire'>;
+  roster: Pick<Roster, 'get' | 'secretsOf' | 'setPillar'>;
+  acceptance: Pick<KeyAcceptance, 'decide'>;
+  sessions: Pick<Sessions, 'keyChanged'>;
+  backends: Backends;
+  returns: Pick<Returns, 'announce' | 'chunk' | 'finish'>;
+  serveMinion: ServeMinion;
 }
 
 /** What the rest of the master sees of stock Salt minions. */
 export interface SaltSide {
   links: MinionLinks;
   keyRevoked(id: string): void;
-  serve(services: Services): SaltPort;
+  serve(door: SaltDoorParts): SaltPort;
 }
 
 function checkOptions({ opts, settings }: MasterConfig): void {
@@ -54,8 +69,8 @@ function checkOptions({ opts, settings }: MasterConfig): void {
 }
 
 /** Takes over what a Salt master left in `pki_dir`, and opens `publish_port`. Call it before the roster is loaded. */
-export async function openSaltSide(parts: Parts): Promise<SaltSide> {
-  const { config, log, records, presence, acceptance, host, identity } = parts;
+export async function openSaltSide(parts: SaltSideParts): Promise<SaltSide> {
+  const { config, log, records, presence, host, identity } = parts;
   const { settings } = config;
   checkOptions(config);
   const masterKey = await masterKeyIn(settings.pki_dir);
@@ -63,18 +78,18 @@ export async function openSaltSide(parts: Parts): Promise<SaltSide> {
   const sharedKey = new SharedKey();
   const publisher = await Publisher.open(host, { settings, sharedKey, masterKey, log });
   const stockLinks = new StockLinks(publisher, presence, log);
-  acceptance.isSuccessor = (id, key, signature, successor) => isEndorsed({ key, signature }, `minion ${id}`, successor);
+
   return {
     links: new MixedLinks({ ...parts, stockLinks }),
     keyRevoked(id) {
       if (sharedKey.expel(id)) log.info(`The key that stock minions share has been changed, since ${id} had it`);
     },
-    serve(services) {
-      const shared = { services, sharedKey, masterKey };
+    serve(door) {
+      const shared = { settings, records, log, sharedKey, masterKey };
       const channel = new Channel({
         ...shared,
-        routes: routes(services, publisher, optionsForMinions(config)),
-        signIn: signingIn({ ...shared, acceptance, onSignedIn: (id) => stockLinks.signedIn(id) }),
+        routes: routes({ ...door, records, log, publisher, stateOptions: optionsForMinions(config) }),
+        signIn: signingIn({ ...door, ...shared, onSignedIn: (id) => stockLinks.signedIn(id) }),
         onHeard: (id) => stockLinks.heard(id),
       });
       return {

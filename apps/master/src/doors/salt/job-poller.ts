@@ -1,6 +1,6 @@
 import type { DeliveryStatus } from '@brine/cache';
 import { ClosedError, pause } from '@brine/runtime';
-import type { Jobs } from '../../jobs/jobs.ts';
+import type { DrivenJobs } from '../../jobs/driven.ts';
 
 const ASK_EVERY_SECONDS = { least: 1, most: 5 };
 /** A job that has just been sent is not listed yet, and one that has just ended is listed no longer. */
@@ -19,7 +19,7 @@ interface Target {
 }
 
 export interface PollerParts {
-  jobs(): Jobs;
+  driven: Pick<DrivenJobs, 'get' | 'isAwaited' | 'giveUp'>;
   /** Rejects if the minion stays silent. */
   runs(id: string, jid: string): Promise<boolean>;
   lastSeen(id: string): number | undefined;
@@ -51,16 +51,16 @@ export class JobPoller {
 
   /** All of a job's targets are asked in one round, and so in one publication. */
   async #poll(jid: string, targets: Map<string, Target>): Promise<void> {
-    const jobs = this.#parts.jobs();
-    const graceSeconds = jobs.get(jid)?.spec.graceSeconds ?? 0;
+    const { driven } = this.#parts;
+    const graceSeconds = driven.get(jid)?.spec.graceSeconds ?? 0;
     const everySeconds = Math.min(Math.max(graceSeconds, ASK_EVERY_SECONDS.least), ASK_EVERY_SECONDS.most);
     this.#jobs.set(jid, targets);
     while (targets.size > 0) {
       await pause(everySeconds * 1000);
       const round = Array.from(targets, async ([id, target]) => {
-        const status = jobs.isAwaited(jid, id) ? await this.#enquire(id, jid, target, graceSeconds) : undefined;
-        if (status) jobs.giveUp(jid, id, status);
-        if (jobs.isAwaited(jid, id)) return;
+        const status = driven.isAwaited(jid, id) ? await this.#enquire(id, jid, target, graceSeconds) : undefined;
+        if (status) driven.giveUp(jid, id, status);
+        if (driven.isAwaited(jid, id)) return;
         targets.delete(id);
         target.drop();
       });
@@ -75,8 +75,9 @@ export class JobPoller {
     const { started } = target;
     if (runs === undefined) {
       // A minion that is busy with the job may be slow to answer once.
-      if (++target.silences <= Number(started) || performance.now() - target.heardAt < graceSeconds * 1000)
-        return undefined;
+      target.silences++;
+      const mayBeBusy = started && target.silences === 1;
+      if (mayBeBusy || performance.now() - target.heardAt < graceSeconds * 1000) return undefined;
       const what = started ? 'fell silent while it ran the job' : 'does not answer, and may or may not have the job';
       const lastSeen = this.#parts.lastSeen(id);
       return { state: 'offline', inDoubt: true, started, lastSeen, detail: `The stock minion ${what}. ${LATE}` };

@@ -1,6 +1,6 @@
 import type { MineEntry } from '@brine/sdk';
 import { Dict, isDict, str, truthy } from '@brine/value';
-import type { Command } from './commands.ts';
+import type { Command } from './route.ts';
 import { Load } from './wire.ts';
 
 /** Salt wraps a value that only some may read. */

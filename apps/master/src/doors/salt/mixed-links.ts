@@ -3,8 +3,7 @@ import type { JobOrder } from '@brine/protocol';
 import { ClosedError, pause } from '@brine/runtime';
 import type { DeliveryOptions, MinionLinks } from '../../fleet/links.ts';
 import type { Roster } from '../../fleet/roster.ts';
-import type { Jobs } from '../../jobs/jobs.ts';
-import { JobPoller } from './job-poller.ts';
+import { JobPoller, type PollerParts } from './job-poller.ts';
 import { NO_JOB, type StockLinks } from './stock-links.ts';
 
 /** Salt's minion tries a closed `publish_port` again after at most 11 s. What is published before that, it never gets. */
@@ -14,8 +13,8 @@ export interface LinksParts {
   /** Reaches Brine's minions, and the stock ones that some master has heard from. */
   router: MinionLinks;
   stockLinks: StockLinks;
-  roster: Roster;
-  jobs(): Jobs;
+  roster: Pick<Roster, 'get'>;
+  driven: PollerParts['driven'];
   orderFor(jid: string, id: string): Promise<JobOrder>;
 }
 
@@ -28,7 +27,7 @@ export class MixedLinks implements MinionLinks {
   constructor(parts: LinksParts) {
     this.#parts = parts;
     this.#poller = new JobPoller({
-      jobs: parts.jobs,
+      driven: parts.driven,
       runs: (id, jid) => this.#runs(id, jid),
       lastSeen: (id) => this.lastSeen(id),
     });

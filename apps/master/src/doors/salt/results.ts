@@ -4,8 +4,14 @@ import { isRefusal, maskDiff, type Secrets } from '@brine/runtime';
 import { noteCall, traitsOf } from '@brine/sdk';
 import { Dict, isDict, str, type Value } from '@brine/value';
 import { pack } from '@brine/value/codec';
-import type { Services } from '../../services.ts';
+import type { Roster } from '../../fleet/roster.ts';
+import type { Returns } from '../../jobs/returns.ts';
 import type { Load } from './wire.ts';
+
+interface ResultParts {
+  roster: Pick<Roster, 'secretsOf'>;
+  returns: Pick<Returns, 'announce' | 'chunk' | 'finish'>;
+}
 
 function maskDiffs(changes: Value, secrets: Secrets): void {
   if (!isDict(changes)) return;
@@ -51,7 +57,7 @@ function retcodeOf(load: Load): number {
 }
 
 /** Stores what a stock minion returned. A job that this master did not send it is kept as one of the minion's own. */
-export async function storeResult(id: string, load: Load, { returns, roster }: Services): Promise<void> {
+export async function storeResult(id: string, load: Load, { returns, roster }: ResultParts): Promise<void> {
   const calls = callsOf(load);
   const secrets = roster.secretsOf([id]);
   for (const call of calls) noteCall(call, secrets);

@@ -1,11 +1,14 @@
 import { createHash, createPublicKey, type KeyObject, sign } from 'node:crypto';
-import { sameKey } from '@brine/cache';
+import { type Records, sameKey } from '@brine/cache';
+import type { MasterSettings } from '@brine/config';
 import { saltPem, toSaltKey } from '@brine/crypto';
 import { isValidMinionId } from '@brine/protocol';
-import { isRefusal, ProtocolError, pause, RateLimit, Refusal, Slots } from '@brine/runtime';
+import { isRefusal, type Logger, ProtocolError, pause, RateLimit, Refusal, Slots } from '@brine/runtime';
 import type { Plain, PlainRecord } from '@brine/value';
+import type { EventBus } from '../../cluster/events.ts';
 import { authEvent, type KeyAcceptance } from '../../fleet/key-acceptance.ts';
-import type { Services } from '../../services.ts';
+import type { Roster } from '../../fleet/roster.ts';
+import type { Sessions } from '../../fleet/sessions.ts';
 import { decryptWith, encryptTo, hashesOf, signX931 } from './rsa.ts';
 import type { SharedKey } from './shared-key.ts';
 import { encode, type Load } from './wire.ts';
@@ -15,23 +18,22 @@ const PER_SECOND = 100;
 const AT_ONCE = 8;
 const MAX_WAITING = 20_000;
 
-export interface SignInParts {
-  services: Services;
-  acceptance: KeyAcceptance;
+interface SignInParts {
+  settings: MasterSettings;
+  records: Records;
+  events: Pick<EventBus, 'fire'>;
+  roster: Pick<Roster, 'get'>;
+  sessions: Pick<Sessions, 'keyChanged'>;
+  acceptance: Pick<KeyAcceptance, 'decide'>;
+  log: Logger;
   sharedKey: SharedKey;
   masterKey: KeyObject;
   onSignedIn(id: string): void;
 }
 
 /** Answers `_auth`. Anyone may ask under any id: the keys in the answer are encrypted to that id's accepted key. */
-export function signingIn({
-  services,
-  acceptance,
-  sharedKey,
-  masterKey,
-  onSignedIn,
-}: SignInParts): (load: Load, version: number) => Promise<Plain> {
-  const { records, roster, events, config, log, keyChanged } = services;
+export function signingIn(parts: SignInParts): (load: Load, version: number) => Promise<Plain> {
+  const { settings, records, events, roster, sessions, acceptance, sharedKey, masterKey, onSignedIn, log } = parts;
   const rate = new RateLimit(PER_SECOND, AT_ONCE);
   const slots = new Slots(AT_ONCE);
   const publicPem = saltPem(toSaltKey(masterKey)).trim();
@@ -46,7 +48,7 @@ export function signingIn({
     return {
       enc: 'pub',
       pub_key: publicPem,
-      publish_port: config.settings.publish_port,
+      publish_port: settings.publish_port,
       aes: encryptTo(holder.key, encryption, sharedKey.cipher.text),
       session: version > 2 ? encryptTo(holder.key, encryption, holder.session.text) : undefined,
       token: token && isSaltsToken(token) ? encryptTo(holder.key, encryption, token) : undefined,
@@ -60,9 +62,9 @@ export function signingIn({
     if (!isValidMinionId(id)) return { ret: false };
     const key = toSaltKey(load.text('pub'));
     const state = await acceptance.decide({ id }, key);
-    if (config.settings.auth_events) events.fire('salt/auth', () => authEvent(id, key, state));
+    if (settings.auth_events) events.fire('salt/auth', () => authEvent(id, key, state));
     if (state !== 'accepted') return { ret: state === 'pending' };
-    if (!sameKey(roster.get(id)?.key, key)) await keyChanged(id);
+    if (!sameKey(roster.get(id)?.key, key)) await sessions.keyChanged(id);
     if (version < ((await records.keys.get(id))?.saltProtocol ?? 0)) {
       log.warning(
         `Protocol ${version} is refused for ${id}, which has used protocol 3 before. To allow it, delete its key.`,

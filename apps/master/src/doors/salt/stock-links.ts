@@ -46,7 +46,9 @@ export class StockLinks {
           ...(returning?.kwargs && { ret_kwargs: returning.kwargs }),
         }),
       taken: async (jids) => (await Promise.all(jids.map(async (jid) => ((await runs(jid)) ? [jid] : [])))).flat(),
-      kill: async (jid) => void (await ask('saltutil.kill_job', jid)),
+      kill: async (jid) => {
+        await ask('saltutil.kill_job', jid);
+      },
       answers: () =>
         runs(NO_JOB).then(
           () => true,

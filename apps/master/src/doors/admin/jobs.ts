@@ -1,0 +1,82 @@
+import type { StatusReport } from '@brine/protocol/admin';
+import { type Logger, Refusal } from '@brine/runtime';
+import type { Roster } from '../../fleet/roster.ts';
+import type { ActiveRuns } from '../../jobs/active-runs.ts';
+import { type History, targetKey, toReport } from '../../jobs/history.ts';
+import type { Jobs } from '../../jobs/jobs.ts';
+import type { JobSpecs } from '../../jobs/specs.ts';
+import type { JobWatchers } from '../../jobs/watchers.ts';
+import { checkJob, describePrincipal, isRestricted } from '../auth/permissions.ts';
+import type { AdminConnection, HandlersFor } from './connection.ts';
+import { jobFilter } from './visibility.ts';
+
+interface JobHandlerParts {
+  roster: Pick<Roster, 'resolve'>;
+  specs: Pick<JobSpecs, 'find'>;
+  jobs: Pick<Jobs, 'submit' | 'kill'>;
+  activeRuns: Pick<ActiveRuns, 'kill'>;
+  history: Pick<History, 'read' | 'chunk'>;
+  watchers: Pick<JobWatchers, 'watch'>;
+  log: Logger;
+}
+
+/** What `salt` asks: to resolve a target, and to start, watch, read and kill jobs. */
+export function jobHandlers(
+  { principal, feed, keep, granted }: AdminConnection,
+  parts: JobHandlerParts,
+): HandlersFor<'job' | 'target'> {
+  const { roster, jobs, activeRuns, history, watchers, log } = parts;
+  const restricted = isRestricted(principal);
+  const byPillar = restricted ? 'none' : 'any';
+  const own = new Set<string>();
+  const checkOwner = async (jid: string): Promise<void> => {
+    if (own.has(jid)) return;
+    if (!(await jobFilter(principal, parts, 'own')(jid)))
+      throw new Refusal('denied', `Job ${jid} is not one of ${principal.name}'s`);
+    own.add(jid);
+  };
+  return {
+    'target.resolve': (target) => roster.resolve(target, byPillar).matched,
+
+    async 'job.submit'(submission) {
+      const { matched, unknown } = roster.resolve(submission, byPillar);
+      // They name files, servers and templates, and so would reach past any rule.
+      if (restricted && (submission.returning?.kwargs?.size || submission.returning?.extra))
+        throw new Refusal('denied', "Only the master's own user may override a returner's options");
+      checkJob(principal, submission.calls, matched, roster);
+      if (matched.length === 0)
+        throw new Refusal('no-match', 'No minions matched the target. No command was sent, no jid was assigned.');
+      const user = submission.sudoUser && !restricted ? `sudo_${submission.sudoUser}` : principal.name;
+      const watch = (jid: string): (() => void) => keep(watchers.watch(jid, feed));
+      const job = await jobs.submit(submission, matched, user, submission.watch ? watch : undefined);
+      own.add(job.jid);
+      if (restricted) log.info(`${describePrincipal(principal)} started job ${job.jid}`);
+      return { ...job, unknown };
+    },
+
+    async 'job.watch'({ jid }) {
+      await checkOwner(jid);
+      // What happens while the store is being read is newer, so it is sent afterwards.
+      let meanwhile: StatusReport[] | undefined = [];
+      const reports = (news: StatusReport[]): void => {
+        if (meanwhile) meanwhile.push(...news);
+        else feed.reports(news);
+      };
+      keep(watchers.watch(jid, { reports, progress: (progress) => feed.progress(progress) }));
+      const { targets } = await history.read(jid);
+      feed.reports([...Array.from(targets, ([id, status]) => toReport(id, status)), ...meanwhile]);
+      meanwhile = undefined;
+      return { targets: [...targets.keys()] };
+    },
+
+    async 'job.read'({ jid, id, index }) {
+      if (!granted.has(targetKey(jid, id))) await checkOwner(jid);
+      return history.chunk(jid, id, index);
+    },
+
+    async 'job.kill'({ jid }) {
+      await checkOwner(jid);
+      return activeRuns.kill(jid) ? { cancelled: 0, killed: 1 } : jobs.kill(jid);
+    },
+  };
+}
