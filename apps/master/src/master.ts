@@ -63,8 +63,9 @@ import { takeOverJobs } from './jobs/takeover.ts';
 import { JobWatchers } from './jobs/watchers.ts';
 
 /**
- * Starts a master, and gives the call that stops it. It builds the parts from the lowest floor up. Three callbacks
- * name a part that comes later, each where work really goes round, and none is called before all are built.
+ * Starts a master, and gives the call that stops it. Each part is built once, after the parts that it is handed.
+ * Three callbacks name a later part, where work really goes round: `handlersFor` of the RPC, `onRefused` and
+ * `startRun`. None is called before all parts are built.
  */
 export async function startMaster(config: MasterConfig, sink: LogSink, workerEntry: URL): Promise<() => Promise<void>> {
   const { settings } = config;
@@ -78,7 +79,6 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     settings.job_cache_max_bytes = Math.min(settings.job_cache_max_bytes, Math.floor(quota / 4));
   }
   const silenceMs = settings.link_timeout * 1000;
-
   const host = settings.ipv6 && settings.interface === '0.0.0.0' ? '::' : settings.interface;
 
   // Cluster
@@ -86,7 +86,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
   const sharesSchedule = records.store.shared && settings.schedule.size > 0;
   const membership = new Membership(records, clock, log, sharesSchedule ? ownZone() : undefined);
   const events = new EventBus();
-  // Other masters ask this one what it asks of them.
+  // The parts that send requests to other masters also answer theirs.
   const rpc: ClusterRpc = new ClusterRpc(records, membership, log, (master) => ({
     ...router.handlers,
     ...relayHandlers(master),
@@ -94,7 +94,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     'job.abandonTarget': ({ jid, id, detail }) => jobs.abandonTargetHere(jid, id, detail),
   }));
 
-  // Where files and jobs are looked up. These need only the cluster, and the links need them.
+  // Where files and jobs are looked up. Sessions and links need these before the rest of their floors.
   const sources = await Sources.open(settings, events, log);
   const { backends } = sources;
   const files = deferredFiles(() => backends.at());

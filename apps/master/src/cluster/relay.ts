@@ -66,13 +66,14 @@ export function startRelay({
     interests({ patterns, jids }) {
       unsubscribe(master);
       const ends = jids.map((jid) =>
-        watchers.forward(jid, (progress) => hasRoom(master) && rpc.to(master).tell('progress', { jid, ...progress })),
+        watchers.forward(jid, (progress) => {
+          if (hasRoom(master)) rpc.to(master).tell('progress', { jid, ...progress });
+        }),
       );
-      if (patterns.length > 0) {
-        ends.push(
-          events.subscribeHere(patterns, (event) => hasRoom(master) && rpc.to(master).tell('event', bothViews(event))),
-        );
-      }
+      const pass = (event: BusEvent): void => {
+        if (hasRoom(master)) rpc.to(master).tell('event', bothViews(event));
+      };
+      if (patterns.length > 0) ends.push(events.subscribeHere(patterns, pass));
       subscriptions.set(master, ends);
     },
     event: ({ unmasked, ...masked }) => events.relayed(masked, unmasked),

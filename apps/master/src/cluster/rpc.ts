@@ -24,7 +24,6 @@ interface Channel {
 export class ClusterRpc implements Follower {
   readonly tables: Follower['tables'];
   readonly #handlersFor: (master: string) => Handlers<ClusterApi>;
-
   readonly #records: Records;
   readonly #membership: Membership;
   readonly #log: Logger;

@@ -1,7 +1,7 @@
 import type { AppliedRevision } from '@brine/cache';
 import type { MasterSettings } from '@brine/config';
 import { Backends, FileSourceError } from '@brine/files';
-import type { GitPillar, Mirrors } from '@brine/files/git';
+import type { GitPillar, Mirror, Mirrors } from '@brine/files/git';
 import type { Applied } from '@brine/protocol';
 import type { Logger } from '@brine/runtime';
 import { messageOf } from '@brine/value';
@@ -36,22 +36,25 @@ export class Sources {
 
   start(log: Logger): void {
     for (const [role, mirrors] of this.#roles) {
-      mirrors.onNews = (mirror) => {
-        const { origin, failure } = mirror;
-        const news = { backend: role, remote: origin.url, changed: !failure, error: failure };
-        this.#events.fire(`salt/fileserver/${role}/update`, () => news);
-        for (const remote of this.backends.gitfs?.remotes ?? []) {
-          if (remote.mirror !== mirror || failure) continue;
-          void remote
-            .hint()
-            .catch(messageOf)
-            .then((hint) => hint && log.warning(`gitfs: ${hint}`));
-        }
-      };
+      mirrors.on('news', (mirror) => this.#announce(role, mirror, log));
       mirrors.keepCurrent();
       this.#events.subscribe(`${REQUEST_TAG}/${role}`, () => {
         if (!this.#asking) void mirrors.fetchAll();
       });
+    }
+  }
+
+  /** Tells of a fetch that changed something or failed. */
+  #announce(role: string, mirror: Mirror, log: Logger): void {
+    const { origin, failure } = mirror;
+    const news = { backend: role, remote: origin.url, changed: !failure, error: failure };
+    this.#events.fire(`salt/fileserver/${role}/update`, () => news);
+    if (failure) return;
+    const warn = (hint: string | undefined): void => {
+      if (hint) log.warning(`gitfs: ${hint}`);
+    };
+    for (const remote of this.backends.gitfs?.remotes ?? []) {
+      if (remote.mirror === mirror) void remote.hint().catch(messageOf).then(warn);
     }
   }
 

@@ -8,6 +8,7 @@ export function minionEvent(id: string, tag: string, data: Dict, jid?: string): 
   return dict({ id, tag, data, cmd: '_minion_event', pretag: null, jid });
 }
 
+/** Fires the events by which a minion says that it has started. */
 export function announceStart(
   events: Pick<EventBus, 'fire'>,
   id: string,

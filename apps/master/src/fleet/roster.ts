@@ -69,13 +69,18 @@ export class Roster extends EventEmitter<Events> {
     for await (const { key: id, value } of this.#records.keys.rows()) {
       if (value.state === 'accepted') loaded.set(id, { id, key: value.key, secrets: [] });
     }
-    for await (const { key: id, value } of this.#records.grains.rows())
-      Object.assign(loaded.get(id) ?? {}, { grains: value });
-    for await (const { key: id, value } of this.#records.pillar.rows()) {
-      Object.assign(loaded.get(id) ?? {}, { pillar: value.data, secrets: this.#secretsIn(value) });
+    for await (const { key: id, value } of this.#records.grains.rows()) {
+      const minion = loaded.get(id);
+      if (minion) minion.grains = value;
     }
-    for await (const { key: id, value } of this.#records.manifests.rows())
-      Object.assign(loaded.get(id) ?? {}, { manifest: value });
+    for await (const { key: id, value } of this.#records.pillar.rows()) {
+      const minion = loaded.get(id);
+      if (minion) this.#keepPillar(minion, value);
+    }
+    for await (const { key: id, value } of this.#records.manifests.rows()) {
+      const minion = loaded.get(id);
+      if (minion) minion.manifest = value;
+    }
     for (const id of new Set([...this.#minions.keys(), ...loaded.keys()])) this.#replace(id, loaded.get(id));
   }
 
@@ -176,6 +181,11 @@ export class Roster extends EventEmitter<Events> {
     };
   }
 
+  #keepPillar(minion: AcceptedMinion, pillar: StoredPillar): void {
+    minion.pillar = pillar.data;
+    minion.secrets = this.#secretsIn(pillar);
+  }
+
   #secretsIn(pillar: StoredPillar | undefined): string[] {
     const secrets = new Secrets(pillar?.secrets, this.#names);
     secrets.addNamed(pillar?.data ?? null);
@@ -202,6 +212,7 @@ export class Roster extends EventEmitter<Events> {
     const minion = this.#minions.get(id);
     if (!minion || (minion.pillar && pillar.data && equals(minion.pillar, pillar.data))) return;
     await this.#records.store.commit([this.#records.pillar.put(id, pillar)]);
-    Object.assign(minion, { pillar: pillar.data && shareTexts(pillar.data), secrets: this.#secretsIn(pillar) });
+    shareTexts(pillar.data ?? null);
+    this.#keepPillar(minion, pillar);
   }
 }

@@ -61,7 +61,6 @@ interface SessionsParts {
   router: Pick<LinkRouter, 'hasTwin'>;
   events: Pick<EventBus, 'fire'>;
   log: Logger;
-
   silenceMs: number;
   maxMinions: number;
   authEvents: boolean;

@@ -49,8 +49,8 @@ export class ResultAudit {
     const { roster, log } = this.#parts;
     if (roster.get(id)?.grains?.get('brineversion') !== '0.1.0') return;
     this.#suspects.push({ jid, id });
-    const isAuditDue = this.#suspects.length > 1;
-    if (isAuditDue) return;
+    // The first suspect starts the audit that the others join.
+    if (this.#suspects.length > 1) return;
     this.#audit().catch((error) => log.error(`Minions could not be asked about their jobs: ${describeFault(error)}`));
   }
 

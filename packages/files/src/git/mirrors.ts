@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events';
 import { join } from 'node:path';
 import { hashBytes, type Logger, pause, Slots, Turns } from '@brine/runtime';
 import { FileSourceError } from '../source.ts';
@@ -16,11 +17,13 @@ export interface Revision {
   refs: Record<string, Refs | undefined>;
 }
 
-/** The repositories of gitfs or of git_pillar. They are kept in `data_dir`, since they are the last good revision. */
-export class Mirrors {
-  /** Told of each fetch that changed something or failed. */
-  onNews = (_mirror: Mirror): void => {};
+interface Events {
+  /** A fetch changed something, or failed. */
+  news: [mirror: Mirror];
+}
 
+/** The repositories of gitfs or of git_pillar. They are kept in `data_dir`, since they are the last good revision. */
+export class Mirrors extends EventEmitter<Events> {
   readonly #role: Role;
   readonly #settings: GitSettings;
   readonly #log: Logger;
@@ -33,6 +36,7 @@ export class Mirrors {
   #current: Promise<Revision> | undefined;
 
   constructor(role: Role, settings: GitSettings, log: Logger) {
+    super();
     this.#role = role;
     this.#settings = settings;
     this.#log = log;
@@ -121,7 +125,7 @@ export class Mirrors {
     if (changed) void this.#supersede().catch((error) => this.#log.error(`${this.#role}: ${error.message}`));
     if (mirror.trouble) this.#log.error(`${this.#role}: ${mirror.trouble}`);
     else if (changed || failedBefore) this.#log.info(`${this.#role}: fetched ${mirror.origin.url}`);
-    if (changed || mirror.failure) this.onNews(mirror);
+    if (changed || mirror.failure) this.emit('news', mirror);
     return changed;
   }
 

@@ -53,7 +53,8 @@ export class Tally {
       this.#join(state.result === false ? 'failures' : 'differences', id, shown, { state: label });
     }
     // A state that failed says nothing of what it manages.
-    this.#verdicts[open.some((state) => state.result === false) ? 'failed' : first ? 'drifted' : 'clean'].push(id);
+    if (open.some((state) => state.result === false)) this.#verdicts.failed.push(id);
+    else this.#verdicts[first ? 'drifted' : 'clean'].push(id);
   }
 
   get retcode(): number {

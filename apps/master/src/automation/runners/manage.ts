@@ -2,9 +2,9 @@ import { KeyRing, type Records } from '@brine/cache';
 import { isSaltKey } from '@brine/crypto';
 import { BRINE_VERSION } from '@brine/runtime';
 import { param } from '@brine/sdk';
-import { Dict, dict, str } from '@brine/value';
+import { Dict, str, type Value } from '@brine/value';
 import type { MinionLinks } from '../../fleet/links.ts';
-import type { Roster } from '../../fleet/roster.ts';
+import type { AcceptedMinion, Roster } from '../../fleet/roster.ts';
 import type { Sessions } from '../../fleet/sessions.ts';
 import { defineRunner, type Runner, type Runners } from './define.ts';
 import { targetParams, targetResolver } from './targets.ts';
@@ -12,6 +12,17 @@ import { targetParams, targetResolver } from './targets.ts';
 const NO_WAIT =
   "The master knows which of Brine's minions are connected. Only stock Salt minions are asked, for the master's `gather_job_timeout`.";
 const params = { ...targetParams, timeout: param.ignored(NO_WAIT), gather_job_timeout: param.ignored(NO_WAIT) };
+
+/** A minion's release, and the heading that `manage.versions` lists it under. */
+function releaseOf(minion: AcceptedMinion | undefined): { group: string; version: Value } {
+  if (isSaltKey(minion?.key))
+    return { group: 'Stock Salt minion', version: minion?.grains?.get('saltversion') ?? null };
+  const version = minion?.grains?.get('brineversion') ?? null;
+  if (version === null) return { group: 'Minion offline', version };
+  const order = str(version).localeCompare(BRINE_VERSION, 'en', { numeric: true });
+  if (order === 0) return { group: 'Up to date', version };
+  return { group: order < 0 ? 'Minion requires update' : 'Minion newer than master', version };
+}
 
 interface ManageParts {
   records: Records;
@@ -85,23 +96,12 @@ export function manageRunners({ records, roster, links, sessions }: ManageParts)
       doc: "Each minion's release, against the master's.",
       params: {},
       run() {
-        const groups = dict({ Master: BRINE_VERSION });
+        const groups = new Map<string, Dict>();
         for (const id of roster.ids()) {
-          const version = roster.get(id)?.grains?.get('brineversion') ?? null;
-          const order = str(version).localeCompare(BRINE_VERSION, 'en', { numeric: true });
-          const known = order < 0 ? 'Minion requires update' : order > 0 ? 'Minion newer than master' : 'Up to date';
-          const isStock = isSaltKey(roster.get(id)?.key);
-          const name = isStock ? 'Stock Salt minion' : version === null ? 'Minion offline' : known;
-          const group = groups.get(name);
-          groups.set(
-            name,
-            (group instanceof Dict ? group : new Dict()).set(
-              id,
-              isStock ? (roster.get(id)?.grains?.get('saltversion') ?? null) : version,
-            ),
-          );
+          const { group, version } = releaseOf(roster.get(id));
+          groups.set(group, (groups.get(group) ?? new Dict()).set(id, version));
         }
-        return groups;
+        return new Dict([['Master', BRINE_VERSION], ...groups]);
       },
     }),
     ...Object.fromEntries(

@@ -43,7 +43,6 @@ export function adminRequests(socket: Socket, peer: Peer, principal: Principal, 
     else socket.once('close', end);
     return end;
   };
-
   const hungUp = new AbortController();
   keep(() => hungUp.abort(new Refusal('killed', 'The run was stopped, as the command that waited for it has ended')));
   const connection = { principal, feed, keep, granted: new Set<string>(), hungUp: hungUp.signal };

@@ -52,7 +52,9 @@ async function streamEvents(c: Exchange, { access }: Api): Promise<Response> {
     },
     new ByteLengthQueuingStrategy({ highWaterMark: MAX_UNREAD_BYTES }),
   );
-  const keepAlive = setInterval(() => hasRoom() && send(':\n\n'), KEEP_ALIVE_MS);
+  const keepAlive = setInterval(() => {
+    if (hasRoom()) send(':\n\n');
+  }, KEEP_ALIVE_MS);
   void connection.closed.then(() => {
     clearInterval(keepAlive);
     stream?.close();

@@ -48,7 +48,6 @@ export function minionRequests(parts: RequestParts): ServeMinion {
       return compiled;
     };
     const prefetcher = new Prefetcher(compilePillar);
-
     const uploads = new Uploads();
     const handlers: ReturnType<ServeMinion>['handlers'] = {
       ...files,

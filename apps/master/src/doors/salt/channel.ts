@@ -116,7 +116,8 @@ export class Channel {
       if (this.#parts.sharedKey.holders.get(id) !== holder) break;
       await store.commit([keys.put(id, { ...row.value, saltProtocol: 3 })], [keys.unchanged(id, row)]);
     }
-    Object.assign(holder, { speaks2: false, speaks3: true });
+    holder.speaks2 = false;
+    holder.speaks3 = true;
   }
 
   /** Under a key of its own, which only the minion's private key opens. */

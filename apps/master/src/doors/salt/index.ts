@@ -29,7 +29,6 @@ interface SaltSideParts extends Omit<LinksParts, 'stockLinks'> {
   log: Logger;
   records: Records;
   presence: Presence;
-
   host: string;
   /** The master's own public key. */
   identity: Uint8Array;
@@ -78,7 +77,6 @@ export async function openSaltSide(parts: SaltSideParts): Promise<SaltSide> {
   const sharedKey = new SharedKey();
   const publisher = await Publisher.open(host, { settings, sharedKey, masterKey, log });
   const stockLinks = new StockLinks(publisher, presence, log);
-
   return {
     links: new MixedLinks({ ...parts, stockLinks }),
     keyRevoked(id) {

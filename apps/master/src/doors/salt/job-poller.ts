@@ -82,7 +82,9 @@ export class JobPoller {
       const lastSeen = this.#parts.lastSeen(id);
       return { state: 'offline', inDoubt: true, started, lastSeen, detail: `The stock minion ${what}. ${LATE}` };
     }
-    Object.assign(target, { silences: 0, heardAt: performance.now(), denials: runs ? 0 : target.denials + 1 });
+    target.silences = 0;
+    target.heardAt = performance.now();
+    target.denials = runs ? 0 : target.denials + 1;
     if (runs) {
       target.started = true;
       target.confirm();
