@@ -107,8 +107,11 @@ test('a ping and a run of file states start no process, and a command only its o
   await expect.poll(() => web.stderr).toMatch(/CHILD_PROCESS.*last-of-all.*file: '/s);
   const local = await fleet.call('web', '--local', 'test.ping');
   expect(local.stdout).toContain('True');
-  // The pipes are made once, and used again.
-  expect(started(web.stderr)).toEqual(['mkfifo', 'sh']);
+  // Two shells are started once, and outlive the daemon: one removes temporary files, and one keeps the pipes.
+  expect(started(web.stderr)).toEqual(['sh', 'sh', 'sh']);
+  await fleet.salt('web', 'cmd.run', 'echo one-more', 'shell=/bin/sh');
+  await expect.poll(() => web.stderr).toMatch(/CHILD_PROCESS.*one-more.*file: '/s);
+  expect(started(web.stderr)).toHaveLength(4);
   expect(started(fleet.master.stderr + local.stderr)).toEqual([]);
 });
 

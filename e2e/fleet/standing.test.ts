@@ -166,5 +166,8 @@ test('beacon: True watches what the state manages, from the end of the run', asy
     const touch = () => appendFileSync(fleet.path(changed), 'x') ?? listener.stdout;
     await expect.poll(touch).toContain(`salt/beacon/web1/beacon_inotify_${fleet.path(watched)}/`);
   }
-  expect(await run('other')).toMatchObject([{ result: false, comment: expect.stringContaining('has no beacon') }]);
+  expect(await run('other')).toMatchObject([
+    { __id__: 'other', result: true },
+    { __id__: 'beacon_other', result: false, comment: expect.stringContaining('has no beacon') },
+  ]);
 }, 120_000);
