@@ -1,14 +1,11 @@
 // Node 20 runs no TypeScript, so the benchmark is bundled first.
-import { build } from 'esbuild';
+import { build } from 'rolldown';
 
 await build({
-  entryPoints: ['e2e/bench/main.ts', 'e2e/bench/swarm.ts'],
-  outdir: 'e2e/dist',
-  bundle: true,
-  format: 'esm',
+  input: ['e2e/bench/main.ts', 'e2e/bench/swarm.ts'],
   platform: 'node',
-  mainFields: ['module', 'main'],
   external: ['zeromq', 'yaml'],
-  logLevel: 'warning',
+  resolve: { mainFields: ['module', 'main'] },
+  output: { dir: 'e2e/dist', format: 'esm', cleanDir: true },
 });
 await import(new URL('../e2e/dist/main.js', import.meta.url).href);

@@ -1,18 +1,11 @@
 // Bundles the app in the working folder: one entry for each command, and one for its worker.
-// esbuild splits only ES modules, which Node loads several times slower and without saved bytecode. So each chunk is
-// then rewritten as a function, for load-chunk.cjs.
+// The chunks are CommonJS, for load-chunk.cjs: Node loads ES modules several times slower and without saved bytecode.
 import { copyFileSync, cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { basename, dirname, join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { setFlagsFromString } from 'node:v8';
 import { Script } from 'node:vm';
-import { build, transform } from 'esbuild';
-import { linkChunks } from './link-chunks.js';
-
-const TARGET = { platform: 'node', target: 'node20.19', logLevel: 'warning' };
-const PRELUDE =
-  '"use strict";const __meta={get url(){return __url()}},__loadLater=async(name)=>require(name),' +
-  '__exportAll=(all)=>{module.exports=all};';
+import { build } from 'rolldown';
 
 const readManifest = (path) => JSON.parse(readFileSync(path, 'utf8'));
 const names = [...Object.keys(readManifest('package.json').bin), 'worker'].filter((name) =>
@@ -23,32 +16,14 @@ const entries = names.map((name) => resolve(`src/${name}.ts`));
 const external = [
   ...Object.keys(readManifest(new URL('../package.json', import.meta.url)).dependencies),
   'cpu-features',
-  '*.node',
+  /\.node$/,
 ];
 
-/** An entry ends in one top-level `await`, which a function cannot hold. */
+/** An entry ends in one top-level `await`, which CommonJS cannot hold. */
 const unawaitedEntries = {
   name: 'unawaited-entries',
-  setup: ({ onLoad }) =>
-    onLoad({ filter: /\/apps\/[^/]+\/src\/[^/]+\.ts$/ }, ({ path }) =>
-      entries.includes(path) ? { contents: readFileSync(path, 'utf8').replace(/^await /m, ''), loader: 'ts' } : null,
-    ),
+  load: (path) => (entries.includes(path) ? readFileSync(path, 'utf8').replace(/^await /m, '') : null),
 };
-
-async function asFunction(text) {
-  const withRequire = text.replace(/\bimport\(("(?:\.\/|node:)[^"]+")\)/g, '__loadLater($1)');
-  const { code } = await transform(withRequire, {
-    ...TARGET,
-    format: 'cjs',
-    // By now the code of libraries looks like ours, and would draw warnings.
-    logLevel: 'error',
-    // Names stay, for stack traces and the names of errors.
-    minifyWhitespace: true,
-    lineLimit: 200,
-    define: { 'import.meta.url': '__meta.url', 'import.meta.dirname': '__dirname' },
-  });
-  return `(function(module,require,__dirname,__url){${PRELUDE}${code}\n})`;
-}
 
 /** With every function compiled, so that none is parsed when it is first called. */
 function bytecodeOf(source, filename) {
@@ -59,30 +34,42 @@ function bytecodeOf(source, filename) {
   return script.createCachedData();
 }
 
-const { outputFiles } = await build({
-  ...TARGET,
-  entryPoints: entries,
-  entryNames: '[name]-main',
-  outdir: 'dist',
-  write: false,
-  bundle: true,
-  splitting: true,
-  format: 'esm',
-  mainFields: ['module', 'main'],
+const { output } = await build({
+  input: entries,
+  platform: 'node',
   external,
-  // Unlike its build for Node, this one is of ES modules, so what is unused is left out.
-  alias: { yaml: join(dirname(fileURLToPath(import.meta.resolve('yaml/package.json'))), 'browser/dist/index.js') },
+  transform: { target: 'node20.19' },
+  resolve: {
+    mainFields: ['module', 'main'],
+    // Unlike its build for Node, this one is of ES modules, so what is unused is left out.
+    alias: { yaml: join(dirname(fileURLToPath(import.meta.resolve('yaml/package.json'))), 'browser/dist/index.js') },
+  },
+  // Loading an entry runs its command, so no chunk may need one for the code that they share.
+  preserveEntrySignatures: 'strict',
   plugins: [unawaitedEntries],
+  // What one command loads on first use, another may need at once.
+  checks: { ineffectiveDynamicImport: false },
+  // It would otherwise fail only when it is first used.
+  onLog: (level, log, report) => report(log.code === 'UNRESOLVED_IMPORT' ? 'error' : level, log),
+  write: false,
+  output: {
+    format: 'cjs',
+    strict: true,
+    entryFileNames: '[name]-main.js',
+    // import() does not work in a Script.
+    dynamicImportInCjs: false,
+    comments: { legal: true, annotation: false, jsdoc: false },
+    // Names and lines stay, for stack traces. V8 keeps the source, in half the room if it is ASCII.
+    minify: { compress: false, mangle: false, codegen: { removeWhitespace: false, asciiOnly: true } },
+  },
 });
-const linked = linkChunks(new Map(outputFiles.map(({ path, text }) => [basename(path), text])));
-const chunks = await Promise.all(linked.map(async ([name, text]) => [name, await asFunction(text)]));
 
 rmSync('dist', { recursive: true, force: true });
 mkdirSync('dist');
-for (const [name, source] of chunks) {
-  writeFileSync(`dist/${name}`, source);
-  if (!/\bimport\(/.test(source))
-    writeFileSync(`dist/${name}.${process.platform}-${process.arch}.bytecode`, bytecodeOf(source, name));
+for (const { fileName, code } of output) {
+  const source = `(function (exports, require, module, __filename, __dirname) {${code}\n})`;
+  writeFileSync(`dist/${fileName}`, source);
+  writeFileSync(`dist/${fileName}.${process.platform}-${process.arch}.bytecode`, bytecodeOf(source, fileName));
 }
 for (const name of names) writeFileSync(`dist/${name}.js`, `require('./load-chunk.cjs')('./${name}-main.js');\n`);
 copyFileSync(new URL('load-chunk.cjs', import.meta.url), 'dist/load-chunk.cjs');

@@ -1,6 +1,5 @@
 // Copied into each app's dist folder. Loads the bundle's chunks with the bytecode that the build saved beside them.
 const { existsSync, readFileSync } = require('node:fs');
-const { pathToFileURL } = require('node:url');
 const { Script } = require('node:vm');
 
 /** These take milliseconds to load, and many commands import them without calling them. */
@@ -24,10 +23,9 @@ function compile(filename) {
   const source = readFileSync(filename, 'utf8');
   // V8 takes the bytecode of another platform, and then crashes.
   const bytecode = `${filename}.${process.platform}-${process.arch}.bytecode`;
-  // There is also none for a chunk that imports a computed path, since import() does not work in a Script.
-  if (!existsSync(bytecode)) return new Function(`return ${source}\n//# sourceURL=${filename}`)();
+  const cachedData = existsSync(bytecode) ? readFileSync(bytecode) : undefined;
   // Another release of Node turns the bytecode down, and compiles the source.
-  return new Script(source, { filename, cachedData: readFileSync(bytecode) }).runInThisContext();
+  return new Script(source, { filename, cachedData }).runInThisContext();
 }
 
 function load(name) {
@@ -35,10 +33,16 @@ function load(name) {
   if (!loaded.has(name)) {
     const filename = __dirname + name.slice(1);
     const chunk = { exports: {} };
-    compile(filename)(chunk, load, __dirname, () => pathToFileURL(filename).href);
-    loaded.set(name, chunk.exports);
+    // Two chunks may require each other.
+    loaded.set(name, chunk);
+    try {
+      compile(filename)(chunk.exports, load, chunk, filename, __dirname);
+    } catch (error) {
+      loaded.delete(name);
+      throw error;
+    }
   }
-  return loaded.get(name);
+  return loaded.get(name).exports;
 }
 
 module.exports = load;

@@ -8,7 +8,7 @@ import { join } from 'node:path';
 const { npm_config_global, npm_config_location, npm_config_prefix, ...env } = process.env;
 const npm = (...args) => execFileSync('npm', args, { env, stdio: ['ignore', 2, 2] });
 
-if (!existsSync('node_modules/esbuild')) {
+if (!existsSync('node_modules/rolldown')) {
   const installed = join(env.npm_config_global_prefix ?? '', 'lib/node_modules/brine');
   const isStrayLink =
     lstatSync(installed, { throwIfNoEntry: false })?.isSymbolicLink() && realpathSync(installed) === realpathSync('.');
