@@ -1,5 +1,5 @@
 import { type PlainRecord, toJs } from '@brine/value';
-import { testContext } from '../../testing/context.ts';
+import { testContext } from '../../../modules/src/testing/context.ts';
 
 type Setup = NonNullable<Parameters<typeof testContext>[0]>;
 
