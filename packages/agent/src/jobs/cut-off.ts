@@ -8,7 +8,7 @@ import type { JobJournal } from './journal.ts';
 
 /** So much of an interrupted state's output is shown, from its end. */
 const TAIL_BYTES = 256 * 1024;
-const HELD_BYTES = 1024 * 1024;
+const IN_MEMORY_BYTES = 1024 * 1024;
 const UNRECORDED = 'What it did last may not have been recorded, as the machine went down or its disk was full.';
 
 /** The end of a stream. */
@@ -47,13 +47,13 @@ class PartialResult {
   readonly #open = new Map<string, OpenState>();
   /** A run that a state starts is that state's own business. */
   readonly #runs = new Set<number>();
-  readonly #heldBytes: number;
+  readonly #inMemoryBytes: number;
   #output: Uint8Array[] = [];
   #outputBytes = 0;
   #command = 0;
 
-  constructor(heldBytes: number) {
-    this.#heldBytes = heldBytes;
+  constructor(inMemoryBytes: number) {
+    this.#inMemoryBytes = inMemoryBytes;
   }
 
   get isStateRun(): boolean {
@@ -103,7 +103,7 @@ class PartialResult {
   output(cause: string, isComplete: boolean, longTexts: LongText[]): string {
     if (this.#outputBytes === 0) return `ERROR: ${cause}`;
     const prefix = `ERROR: ${cause} ${isComplete ? '' : `${UNRECORDED} `}Its output until then:\n`;
-    if (this.#outputBytes <= this.#heldBytes) return prefix + textOf(Buffer.concat(this.#output));
+    if (this.#outputBytes <= this.#inMemoryBytes) return prefix + textOf(Buffer.concat(this.#output));
     const token = randomUUID();
     longTexts.push({
       token,
@@ -120,7 +120,7 @@ class PartialResult {
     if (!state) {
       this.#command = command;
       this.#outputBytes += data.length;
-      if (this.#outputBytes <= this.#heldBytes) this.#output.push(data);
+      if (this.#outputBytes <= this.#inMemoryBytes) this.#output.push(data);
       else this.#output = [];
       return;
     }
@@ -143,11 +143,11 @@ export async function resultSoFar(
   journal: Pick<JobJournal, 'records'>,
   { calls, cause, retcode, streams }: CutOff,
 ): Promise<JobResult | undefined> {
-  const heldBytes = streams && calls.length === 1 ? HELD_BYTES : Number.POSITIVE_INFINITY;
+  const inMemoryBytes = streams && calls.length === 1 ? IN_MEMORY_BYTES : Number.POSITIVE_INFINITY;
   const secrets: string[] = [];
   const returned: Value[] = [];
   const longTexts: LongText[] = [];
-  let partial = new PartialResult(heldBytes);
+  let partial = new PartialResult(inMemoryBytes);
   const records = journal.records();
   let next = await records.next();
   for (; !next.done; next = await records.next()) {
@@ -156,7 +156,7 @@ export async function resultSoFar(
     else if (record.kind === 'long') longTexts.push(record.text);
     else if (record.kind === 'returned') {
       returned.push(record.value);
-      partial = new PartialResult(heldBytes);
+      partial = new PartialResult(inMemoryBytes);
     } else partial.add(record);
   }
   if (partial.isEmpty && returned.length === 0) return undefined;

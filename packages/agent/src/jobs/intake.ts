@@ -11,11 +11,11 @@ import type { SpooledJob, SpooledJobs } from './spooled-jobs.ts';
 import { completed, type PackedResult, packResult } from './upload.ts';
 
 /** A result this small stays in memory as well, which saves reading it back. */
-const HELD_BYTES = 4096;
+const IN_MEMORY_BYTES = 4096;
 /** How long a result waits for the stop that its job asked for to begin. */
 const RESTART_MS = 5000;
 /** How long a job that comes during a stop waits for the next daemon, before its sender is told what holds that up. */
-const LEFT_MS = 20_000;
+const NEXT_DAEMON_MS = 20_000;
 const NOT_IN_STORE =
   'The job ran, but its result is not in the store, which may have been restored from a backup. It is not run again.';
 const FORGOTTEN = 'The minion no longer remembers whether it ran this job. It is not run again.';
@@ -116,7 +116,7 @@ export class JobIntake {
 
   /** Left unanswered, a job is like any that a closing link swallows: the master sends it again to the next daemon. */
   async #leaveToNextDaemon({ held }: JobOrder): Promise<never> {
-    await pause(held ? Number.POSITIVE_INFINITY : LEFT_MS);
+    await pause(held ? Number.POSITIVE_INFINITY : NEXT_DAEMON_MS);
     const jobs = nameJobs(this.#needs.runner.jobs);
     throw new Refusal(
       'stopping',
@@ -188,7 +188,7 @@ export class JobIntake {
       return () => void sender.send(finished, body).then(journal.remove);
     }
     journal.remove();
-    const isHeld = body.size <= HELD_BYTES && !packed.longTexts?.length;
-    return () => void sender.send(finished, isHeld ? body : undefined);
+    const isSmall = body.size <= IN_MEMORY_BYTES && !packed.longTexts?.length;
+    return () => void sender.send(finished, isSmall ? body : undefined);
   }
 }
