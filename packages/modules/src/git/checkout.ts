@@ -91,7 +91,7 @@ export async function obtain(git: Git, revision: Revision, options: string[] = [
 
 export interface RemoteChange {
   change: { old: string | null; new: string };
-  apply(): Promise<string>;
+  write(): Promise<string>;
 }
 
 export async function remoteChange(git: Git, remote: string): Promise<RemoteChange | undefined> {
@@ -99,7 +99,7 @@ export async function remoteChange(git: Git, remote: string): Promise<RemoteChan
   if (old !== undefined && withoutPassword(old) === git.url) return undefined;
   return {
     change: { old: old === undefined ? null : redactUrls(old), new: redactUrls(git.url) },
-    apply: () => git.run('remote', old === undefined ? 'add' : 'set-url', '--', remote, git.url),
+    write: () => git.run('remote', old === undefined ? 'add' : 'set-url', '--', remote, git.url),
   };
 }
 

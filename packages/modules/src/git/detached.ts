@@ -72,7 +72,7 @@ async function planDetached(args: DetachedArgs, context: Context): Promise<Plan>
   });
   return pending(`${args.rev} would be checked out at ${args.target}`, changes(revision.commit), async () => {
     if (cleared) clearOut(args.target);
-    await address?.apply();
+    await address?.write();
     if (!exists) await cloneInto(git, args.target, { origin: args.remote });
     else if (args.fetch_remote && !(await git.commitOf(revision.commit))) {
       await fetchRefs(git, true, [`refs/heads/*:refs/remotes/${args.remote}/*`]);

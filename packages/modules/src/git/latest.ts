@@ -59,7 +59,7 @@ async function planBareUpdate(git: Git, args: LatestArgs, remote: RemoteRefs): P
     ...Object.fromEntries(stale.map(([name, id]) => [name, { old: local.get(name) ?? null, new: id }])),
   };
   return pending(`Bare repository at ${args.target} would be fetched`, changes, async () => {
-    await address?.apply();
+    await address?.write();
     const refspecs = prefixes.map((prefix) => `${prefix}*:${prefix}*`);
     const old = (await git.commitOf('HEAD')) ?? null;
     await fetchRefs(git, args.force_fetch || args.mirror, refspecs);

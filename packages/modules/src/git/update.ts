@@ -128,7 +128,7 @@ export async function planUpdate(git: Git, args: LatestArgs, { refs }: RemoteRef
     return settled(`Repository ${args.target} is up-to-date${note}`);
   }
   return pending(`Repository ${args.target} would be updated to ${short(expected)}`, predicted, async () => {
-    await address?.apply();
+    await address?.write();
     await fetchUpdates(git, args, revision, tags);
     const commit = await obtain(git, revision);
     if (!move) return { comment: `${short(commit)} was fetched, and HEAD was left where it is`, changes: others };

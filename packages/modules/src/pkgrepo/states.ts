@@ -58,11 +58,11 @@ const absent = defineState({
     if (!removal && ids.length === 0) return settled(`Package repo ${args.name} is absent`);
     const changes = new Dict(removal?.changes);
     if (ids.length > 0) changes.set('keyid', ids.join(', '));
-    async function apply(): Promise<void> {
-      await removal?.apply();
+    async function write(): Promise<void> {
+      await removal?.write();
       for (const id of ids) await removeKey(context, id);
     }
-    return planOf(context, { changes, apply }, args.refresh, [
+    return planOf(context, { changes, write }, args.refresh, [
       `Package repo '${args.name}' will be removed.`,
       `Removed repo ${args.name}${ids.length > 0 ? `, and keyid ${ids.join(', ')}` : ''}`,
       `Failed to remove repo ${args.name}`,

@@ -146,7 +146,7 @@ export const aptSources: RepoProvider = {
       const changes = dict({ key: keyring ?? 'trusted' });
       return {
         changes,
-        apply: async () => {
+        write: async () => {
           await installKeys(context, keys, keyring);
         },
       };
@@ -155,7 +155,7 @@ export const aptSources: RepoProvider = {
       changes: found
         ? differences(describe(found.entry, found.file.path), describe(entry, target.path))
         : dict({ repo: ppa ? `ppa:${ppa.owner}/${ppa.archive}` : name }),
-      async apply() {
+      async write() {
         // The key comes first: a source without its key makes every refresh fail.
         const asksLaunchpad = ppa && !namesKeys(settings) && keyring === ppa.keyring;
         await installKeys(context, asksLaunchpad ? await keyOfPpa(context, ppa) : keys, keyring);
@@ -176,7 +176,7 @@ export const aptSources: RepoProvider = {
     if (files.length === 0) return undefined;
     return {
       changes: dict({ repo: ppa ? `ppa:${ppa.owner}/${ppa.archive}` : name }),
-      apply: () => saveAll(context, files),
+      write: () => saveAll(context, files),
     };
   },
 };

@@ -25,7 +25,7 @@ export async function commit(
   change: RepoChange,
   refresh: boolean,
 ): Promise<ExecutionError | undefined> {
-  await change.apply();
+  await change.write();
   noteRepositoriesChanged(context);
   try {
     if (refresh && usesApt(context)) await refreshIndex(context);

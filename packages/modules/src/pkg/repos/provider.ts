@@ -58,7 +58,7 @@ export type Locating = Partial<Pick<RepoSettings, 'ppa' | 'ppa_auth' | 'copr' | 
 /** What it takes to make a repository as wanted. */
 export interface RepoChange {
   changes: Dict;
-  apply(): Promise<void>;
+  write(): Promise<void>;
 }
 
 /** What differs between apt's sources and dnf's repository files. Planning changes nothing. */

@@ -152,7 +152,7 @@ async function planSection(
     repo ? whole.replace(repo.text, () => text) : `${whole && `${whole.trimEnd()}\n\n`}${text}`;
   return {
     changes: repo ? changes : dict({ repo: id }),
-    async apply() {
+    async write() {
       await attempt(`Cannot make the folder of ${path}`, () => mkdir(dirname(path), { recursive: true }));
       await editText(context, path, rewrite);
       for (const override of overrides) {
@@ -169,11 +169,11 @@ function planCopr(context: Context, copr: string, settings: RepoSettings): RepoC
     throw new ArgumentError(`A Copr project is written as 'owner/name', not '${copr}'`);
   return {
     changes: dict({ repo: `copr:${copr}` }),
-    async apply() {
+    async write() {
       await runPackageTool(context, [dnfProgram(), '-y', 'copr', 'enable', copr]);
       const repo = await findRepo(copr, { ...settings, copr });
       if (!repo) throw new ExecutionError(`Unable to add COPR '${copr}': dnf wrote no repository for it`);
-      await (await planSection(context, repo.id, repo, settings))?.apply();
+      await (await planSection(context, repo.id, repo, settings))?.write();
     },
   };
 }
@@ -207,7 +207,7 @@ export const yumRepos: RepoProvider = {
         .join('');
     return {
       changes: dict({ repo: id }),
-      async apply() {
+      async write() {
         for (const path of paths) {
           const shared = repos.some((repo) => repo.path === path && repo.id !== id);
           await attempt<unknown>(`Cannot change ${path}`, () => (shared ? editText(context, path, without) : rm(path)));
