@@ -16,10 +16,14 @@ describeInSandbox('files', { programs: PROGRAMS }, (box) => {
       setfacl -m u:nobody:r f; setfattr -n trusted.note -v kept f; setfacl -d -m u:bin:rwx .`);
     const before = await attributes('/srv/kept/f');
     expect(before).toMatch(/daemon daemon 4750.*user:nobody:r--.*trusted.note="kept"/s);
-    const results = await box.apply(`
+    // The later states edit what the first one wrote.
+    const results = await box.apply(
+      `
       whole: {file.managed: [{name: /srv/kept/f}, {contents: a=2}]}
       edit: {file.replace: [{name: /srv/kept/f}, {pattern: a=2}, {repl: a=3}]}
-      ini: {ini.options_present: [{name: /srv/kept/f}, {sections: {b: 4}}]}`);
+      ini: {ini.options_present: [{name: /srv/kept/f}, {sections: {b: 4}}]}`,
+      { replan: false },
+    );
     expect(results.map(({ result }) => result)).toEqual([true, true, true]);
     expect([await box.read('/srv/kept/f'), await attributes('/srv/kept/f')]).toEqual(['a=3\nb=4\n', before]);
   });

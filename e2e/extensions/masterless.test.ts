@@ -167,7 +167,9 @@ describeInSandbox('a machine without Python', { programs: ['python3'] }, (box) =
       'def done(name):\n    return {"name": name, "result": True, "changes": {}, "comment": "ran"}\n',
     );
     expect(
-      await box.apply(`early: own.done\ninstall /run/kept /usr/bin/python3: cmd.run\nlater: own.done`),
+      await box.apply(`early: own.done\ninstall /run/kept /usr/bin/python3: cmd.run\nlater: own.done`, {
+        replan: false,
+      }),
     ).toMatchObject([
       {
         result: false,

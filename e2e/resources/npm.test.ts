@@ -22,6 +22,7 @@ describeInSandbox('npm', { programs: ['npm'] }, (box) => {
   });
 
   it('installs globally, compares ranges, removes, and takes no name for an option', async () => {
+    // Only npm can tell which package a tarball holds, so the state runs it every time.
     const results = await box.apply(
       sls(
         ['npm.installed', { name: tarball }],
@@ -29,6 +30,7 @@ describeInSandbox('npm', { programs: ['npm'] }, (box) => {
         ['npm.removed', { name: '@team/tool', dir }],
         ['npm.installed', { name: '--version', dir }],
       ),
+      { replan: false },
     );
     expect(results).toMatchObject([
       { result: true, changes: { new: [tarball] } },

@@ -25,7 +25,9 @@ describeInSandbox('pip and virtualenv', { programs: ['/usr/bin/python3', 'virtua
 
   it('makes an environment with its requirements, as its user', async () => {
     const managed = { name: bin_env, user: 'app', env_vars, requirements: 'salt://app/requirements.txt' };
-    const [made, again] = await box.apply(sls(['virtualenv.managed', managed], ['virtualenv.managed', managed]));
+    // Only pip can tell whether the requirements are met, so the state runs it every time.
+    const twice = sls(['virtualenv.managed', managed], ['virtualenv.managed', managed]);
+    const [made, again] = await box.apply(twice, { replan: false });
     expect(made).toMatchObject({
       result: true,
       changes: {
