@@ -1,6 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { IGNORED_OPTIONS, MASTER_OPTIONS, MINION_OPTIONS } from '@brine/config';
+import { optionsOf } from '@brine/config/view';
+import { dict } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
 import { expect, it } from 'vitest';
 import { REPOSITORY } from './support/commands.ts';
@@ -8,7 +10,7 @@ import { REPOSITORY } from './support/commands.ts';
 /** Read only to refuse them together with `salt_minions`. */
 const ONLY_REFUSED = ['master_sign_pubkey', 'require_minion_sign_messages'];
 
-/** The quoted names on each line that reads from `opts`, by itself or through a helper called `option`. */
+/** The names of the typed view, and the quoted names on each line that reads from `opts`, by itself or through `option`. */
 function namesRead(): Set<string> {
   const sources = ['apps', 'packages']
     .flatMap((top) => readdirSync(join(REPOSITORY, top)).map((name) => join(REPOSITORY, top, name, 'src')))
@@ -16,7 +18,8 @@ function namesRead(): Set<string> {
     .filter((path) => /(?<!\.test)\.ts$/.test(path) && !path.includes('packages/config/'));
   const lines = sources.flatMap((path) => readFileSync(path, 'utf8').split('\n'));
   const reading = lines.filter((line) => /\bopts\.(get|has)\(|\boption\(|'config\.(get|option|merge)'/.test(line));
-  return new Set(reading.flatMap((line) => Array.from(line.matchAll(/'([a-z][\w.]*)'/g), ([, name]) => name)));
+  const quoted = reading.flatMap((line) => Array.from(line.matchAll(/'([a-z][\w.]*)'/g), ([, name]) => name));
+  return new Set([...Object.getOwnPropertyNames(Object.getPrototypeOf(optionsOf(dict()))), ...quoted]);
 }
 
 // An option in a table is never reported, and `settings` has no others. So only those that are read by name can drift.

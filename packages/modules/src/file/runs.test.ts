@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { userInfo } from 'node:os';
 import { expect, test, vi } from 'vitest';
-import { minionWith, outline, states } from '../state/testing/tree.ts';
+import { minionWith, outline, states } from '../../../state/src/testing/tree.ts';
 
 vi.mock('node:child_process', async (original) => {
   const real = await original<typeof import('node:child_process')>();
