@@ -229,7 +229,7 @@ it('finds out the fate of each job, sends none twice, and keeps the jobs of Brin
   };
   await one.give(jid, 'state.apply', { 'file_|-a_|-a_|-managed': state });
   const [late] = Object.values((await fleet.runner('jobs.lookup_jid', jid)).one);
-  expect(late).toMatchObject({ comment: 'Set **********', changes: { diff: expect.stringContaining('not shown') } });
+  expect(late).toMatchObject({ comment: 'Set **********', changes: { diff: '-**********\n+**********' } });
   expect(late.changes.long === long).toBe(true);
 
   const waited = await fleet.run('salt', 'two', 'test.ping');
