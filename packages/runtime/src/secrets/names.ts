@@ -1,4 +1,4 @@
-import { type Dict, isDict, isNumber, str, type Value } from '@brine/value';
+import { type Dict, isDict, isNumber, LruCache, str, type Value } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
 import { canBeSecret, randomParts } from './texts.ts';
 
@@ -70,17 +70,11 @@ function readKind(key: string): KeyKind {
 
 const MAX_KEY_LENGTH = 100;
 const MAX_REMEMBERED_KEYS = 10_000;
-const kinds = new Map<string, KeyKind>();
+const kinds = new LruCache<string, KeyKind>(MAX_REMEMBERED_KEYS);
 
 export function kindOfKey(key: Value): KeyKind {
   if (typeof key !== 'string' || key.length > MAX_KEY_LENGTH) return 'other';
-  let kind = kinds.get(key);
-  if (!kind) {
-    if (kinds.size >= MAX_REMEMBERED_KEYS) kinds.clear();
-    kind = readKind(key);
-    kinds.set(key, kind);
-  }
-  return kind;
+  return kinds.remember(key, () => readKind(key));
 }
 
 /** Whether a mapping key or an argument's name is that of a credential, and not of a setting about one. */
