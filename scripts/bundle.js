@@ -1,7 +1,7 @@
 // Bundles the app in the working folder: one entry for each command, and one for its worker.
 // The chunks are CommonJS, for load-chunk.cjs: Node loads ES modules several times slower and without saved bytecode.
 import { copyFileSync, cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { setFlagsFromString } from 'node:v8';
 import { Script } from 'node:vm';
@@ -11,19 +11,12 @@ const readManifest = (path) => JSON.parse(readFileSync(path, 'utf8'));
 const names = [...Object.keys(readManifest('package.json').bin), 'worker'].filter((name) =>
   existsSync(`src/${name}.ts`),
 );
-const entries = names.map((name) => resolve(`src/${name}.ts`));
 // The native packages are the root's only dependencies. ssh2 looks for two optional ones, and does without.
 const external = [
   ...Object.keys(readManifest(new URL('../package.json', import.meta.url)).dependencies),
   'cpu-features',
   /\.node$/,
 ];
-
-/** An entry ends in one top-level `await`, which CommonJS cannot hold. */
-const unawaitedEntries = {
-  name: 'unawaited-entries',
-  load: (path) => (entries.includes(path) ? readFileSync(path, 'utf8').replace(/^await /m, '') : null),
-};
 
 /** With every function compiled, so that none is parsed when it is first called. */
 function bytecodeOf(source, filename) {
@@ -35,7 +28,7 @@ function bytecodeOf(source, filename) {
 }
 
 const { output } = await build({
-  input: entries,
+  input: names.map((name) => `src/${name}.ts`),
   platform: 'node',
   external,
   transform: { target: 'node20.19' },
@@ -46,7 +39,6 @@ const { output } = await build({
   },
   // Loading an entry runs its command, so no chunk may need one for the code that they share.
   preserveEntrySignatures: 'strict',
-  plugins: [unawaitedEntries],
   // What one command loads on first use, another may need at once.
   checks: { ineffectiveDynamicImport: false },
   // It would otherwise fail only when it is first used.

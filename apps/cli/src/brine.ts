@@ -63,7 +63,7 @@ const COMMANDS = new Map<string, { doc: string; run(words: string[]): Promise<nu
   ],
 ]);
 
-await runCommand('brine', async () => {
+void runCommand('brine', async () => {
   const [name = '--help', ...words] = process.argv.slice(2);
   if (name === '--version') throw new Finished(`brine ${BRINE_VERSION}`);
   if (name === '--help' || name === '-h') {

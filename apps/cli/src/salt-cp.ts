@@ -131,4 +131,4 @@ async function main(): Promise<number> {
   return Number(transfer.failed);
 }
 
-await runCommand('salt-cp', main);
+void runCommand('salt-cp', main);

@@ -148,7 +148,7 @@ async function approveGrains(pattern: string, { given, config, printer }: Invoca
   return 0;
 }
 
-await runCommand('salt-key', async () => {
+void runCommand('salt-key', async () => {
   const { given, positionals } = readFlags({ name: 'salt-key', usage: '[options]', flags: FLAGS });
   // Salt's documentation has 'salt-key -F master'. Elsewhere a stray word is a glob that the shell expanded.
   if (positionals.length > 0 && !given.finger_all && !given.print_all) {

@@ -30,7 +30,7 @@ const FLAGS = {
   ...COMMON_FLAGS,
 } as const;
 
-await runCommand('salt-run', async () => {
+void runCommand('salt-run', async () => {
   const { given, positionals } = readFlags({
     name: 'salt-run',
     usage: '[options] <function> [arguments]',

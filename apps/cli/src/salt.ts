@@ -146,4 +146,4 @@ async function main(): Promise<number> {
   return code || Number(unknown.length > 0);
 }
 
-await runCommand('salt', main);
+void runCommand('salt', main);

@@ -135,7 +135,7 @@ async function main(): Promise<number> {
   return given.retcode_passthrough ? retcode : Number(retcode !== 0);
 }
 
-await runCommand('salt-call', () =>
+void runCommand('salt-call', () =>
   main().catch((error) => {
     const code = error instanceof Refusal ? KEY_EXIT_CODES[error.code] : undefined;
     if (code === undefined) throw error;

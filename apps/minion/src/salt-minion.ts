@@ -2,7 +2,7 @@ import { startMinion } from '@brine/agent/daemon';
 import { runDaemon } from '@brine/command/daemon';
 import { loadMinionConfig } from '@brine/config';
 
-await runDaemon({
+void runDaemon({
   name: 'salt-minion',
   runsJobs: true,
   load: (request) => loadMinionConfig({ ...request, rememberId: true }),

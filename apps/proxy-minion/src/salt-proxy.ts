@@ -2,7 +2,7 @@ import { runDaemon } from '@brine/command/daemon';
 import { loadProxyConfig } from '@brine/config';
 import { startProxy } from './proxy.ts';
 
-await runDaemon({
+void runDaemon({
   name: 'salt-proxy',
   idFlag: { names: '--proxyid ID', doc: 'The id of the device, or of the proxy that lists many.' },
   load: loadProxyConfig,
