@@ -45,6 +45,7 @@ export async function demo(words: string[]): Promise<number> {
     say('\nThe fleet has stopped, and its folder is gone. To keep one running: brine demo --stay');
     return 0;
   }
+  // A daemon that stops in order writes to its folder, while `rm` is already at work there.
   say(`
 The fleet is up. To talk to it:
 
@@ -55,6 +56,6 @@ The fleet is up. To talk to it:
 
 Its states and pillar are in ${fleet.root}. To stop it:
 
-  kill ${fleet.pids.join(' ')}; rm -r ${quoteWord(fleet.root)}`);
+  kill -9 ${fleet.pids.join(' ')}; rm -rf ${quoteWord(fleet.root)}`);
   return 0;
 }
