@@ -4,4 +4,5 @@ export { durationFlag, Finished, type Given, numberFlag, readCommandLine, UsageE
 export { complain, runCommand } from './main.ts';
 export { OUTPUT_FLAGS, outputOverrides, Printer } from './printer.ts';
 export { RETURN_FLAGS, readReturning } from './returning.ts';
+export { ROLLOUT_FLAGS, readRollout } from './rollout.ts';
 export { becomeUser } from './user.ts';

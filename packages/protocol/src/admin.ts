@@ -1,10 +1,12 @@
 import { join } from 'node:path';
 import * as v from 'valibot';
 import { bytes, call, count, jid, mapping, method, type Params, returning, shortText, value } from './api.ts';
+import { rolloutFields } from './rollout.ts';
 
 export { dispatcher, type Handlers, type Params, Remote, type Result } from './api.ts';
 export { connectLocally, LocalSocketError, listenLocally, peerOverStream } from './local.ts';
 export { type Credentials, type LoginApi, type LoginSession, loginApi, loginSocketPath } from './login.ts';
+export { type RolloutOptions, stepCalls, undoCall } from './rollout.ts';
 
 const target = { target: value, targetType: v.string(), delimiter: v.optional(v.string()) };
 const seconds = v.pipe(v.number(), v.finite(), v.minValue(0));
@@ -40,9 +42,7 @@ export const adminApi = {
       graceSeconds: seconds,
       queueSeconds: v.optional(seconds),
       subset: v.optional(count),
-      batch: v.optional(
-        v.object({ size: seconds, percent: v.boolean(), waitSeconds: seconds, maxFailures: v.optional(count) }),
-      ),
+      ...rolloutFields,
       follow: v.optional(v.boolean()),
       returning: v.optional(returning),
       /** The person behind `sudo`, for the history. It grants nothing. */
