@@ -1,6 +1,7 @@
-// Bundles the app in the working folder: one entry for each command, and one for its worker.
+// Bundles the app in the working folder: one entry for each command, and one for each program that these start.
 // The chunks are CommonJS, for load-chunk.cjs: Node loads ES modules several times slower and without saved bytecode.
-import { copyFileSync, cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createHash } from 'node:crypto';
+import { copyFileSync, cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { setFlagsFromString } from 'node:v8';
@@ -8,7 +9,7 @@ import { Script } from 'node:vm';
 import { build } from 'rolldown';
 
 const readManifest = (path) => JSON.parse(readFileSync(path, 'utf8'));
-const names = [...Object.keys(readManifest('package.json').bin), 'worker'].filter((name) =>
+const names = [...Object.keys(readManifest('package.json').bin), 'worker', 'agent', 'enrol'].filter((name) =>
   existsSync(`src/${name}.ts`),
 );
 // The native packages are the root's only dependencies. ssh2 looks for two optional ones, and does without.
@@ -67,3 +68,12 @@ for (const name of names) writeFileSync(`dist/${name}.js`, `require('./load-chun
 copyFileSync(new URL('load-chunk.cjs', import.meta.url), 'dist/load-chunk.cjs');
 cpSync(new URL('../packages/extensions/src/python', import.meta.url), 'dist/python', { recursive: true });
 writeFileSync('dist/package.json', '{ "type": "commonjs" }\n');
+
+// salt-ssh sends this folder to hosts, which keep each build under its hash.
+if (names.includes('agent')) {
+  const hash = createHash('sha256');
+  for (const name of readdirSync('dist', { recursive: true }).sort()) {
+    if (/\.(c?js|py)$/.test(name)) hash.update(`${name}\0`).update(readFileSync(join('dist', name)));
+  }
+  writeFileSync('dist/build-id', hash.digest('hex').slice(0, 20));
+}

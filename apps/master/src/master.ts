@@ -124,9 +124,6 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
   });
   const links = salt?.links ?? router;
   const options = optionsForMinions(config);
-  // Each of these costs a request, which a minion makes only if told to.
-  if (backends.gitfs) options.set('__gitfs', true);
-  if (settings.master_tops.size > 0) options.set('__master_tops', true);
   const sessions = new Sessions({
     records,
     events,

@@ -6,11 +6,13 @@ import { collectGrains } from '@brine/grains';
 import { catalog } from '@brine/modules';
 import type { Call, JobOrder } from '@brine/protocol';
 import { createLogger, guardTemporaryFiles, type Logger, type LogSink, nextJid, signalGroup } from '@brine/runtime';
+import type { Agent } from '@brine/sdk';
 import { messageOf } from '@brine/value';
 import { Grains } from './grains.ts';
 import { withDefaultReturners } from './jobs/default-returners.ts';
 import { execute, type JobResult } from './jobs/execute.ts';
 import { Connections } from './link/connections.ts';
+import type { JobLink } from './link/job-link.ts';
 import type { MasterLink } from './link/link.ts';
 import { localPillarTask } from './local-sources.ts';
 import { type AutomationAccess, Minion } from './minion.ts';
@@ -56,13 +58,13 @@ async function connect(
 /** `salt-call`: one job, on this thread, with a session of its own beside the daemon's. */
 export class Caller {
   readonly #minion: Minion;
-  readonly #link: MasterLink | undefined;
+  readonly #link: JobLink | undefined;
   readonly #upstream: Upstream;
   readonly #sink: LogSink;
   readonly #stop: AbortController;
   readonly #groups = new Set<number>();
 
-  private constructor(minion: Minion, link: MasterLink | undefined, sink: LogSink, stop: AbortController) {
+  private constructor(minion: Minion, link: JobLink | undefined, sink: LogSink, stop: AbortController) {
     this.#minion = minion;
     this.#link = link;
     this.#sink = sink;
@@ -70,8 +72,8 @@ export class Caller {
     this.#upstream = createUpstream(minion.config, link, this.#localPillar, minion.log);
   }
 
-  /** Throws a Refusal, whose code is the key's state, if the master does not accept the key. */
-  static async open(config: MinionConfig, sink: LogSink): Promise<Caller> {
+  /** Throws a Refusal, whose code is the key's state, if the master does not accept the key. `linkFor` takes the place of a master. */
+  static async open(config: MinionConfig, sink: LogSink, linkFor?: (grains: Grains) => JobLink): Promise<Caller> {
     guardTemporaryFiles(config.settings.data_dir, { lazily: true });
     const log = createLogger(sink);
     const stop = new AbortController();
@@ -82,12 +84,16 @@ export class Caller {
       runOwn: async (task) =>
         (await import('@brine/execution/tasks/grains')).addOwnGrains(catalog, task, { log: sink }),
     });
-    const masters = mastersToDial(config, 'salt-call');
-    const link = masters.length > 0 ? await connect(masters, config, grains, log, stop.signal) : undefined;
+    const masters = linkFor ? [] : mastersToDial(config, 'salt-call');
+    const link = masters.length > 0 ? await connect(masters, config, grains, log, stop.signal) : linkFor?.(grains);
     return new Caller(new Minion({ config, log, grains, links: link ? [link] : [] }), link, sink, stop);
   }
 
-  async run(calls: Call[], jid = nextJid()): Promise<JobResult & { jid: string }> {
+  async run(
+    calls: Call[],
+    jid = nextJid(),
+    watchers: Partial<Pick<Agent, 'record' | 'reportProgress'>> = {},
+  ): Promise<JobResult & { jid: string }> {
     const minion = this.#minion;
     const { signal } = this.#stop;
     const upstream = this.#upstream.forJob({ jid, calls });
@@ -104,7 +110,7 @@ export class Caller {
     const context = createContext(catalog, {
       jid,
       signal,
-      agent,
+      agent: { ...agent, ...watchers },
       files,
       onGroup: this.#onGroup,
       log: this.#sink,

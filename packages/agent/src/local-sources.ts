@@ -1,4 +1,4 @@
-import type { MinionConfig, MinionSettings } from '@brine/config';
+import type { MasterSettings, MinionConfig, MinionSettings } from '@brine/config';
 import type { PillarTask } from '@brine/execution/tasks/pillar';
 import { Backends, deferredFiles, type FileSource } from '@brine/files';
 import type { GitPillarSources } from '@brine/files/git';
@@ -24,7 +24,10 @@ export function localGitfs(settings: MinionSettings, log: Logger): () => FileSou
   };
 }
 
-async function localGitPillar(settings: MinionSettings, log: Logger): Promise<GitPillarSources | undefined> {
+export async function fetchGitPillar(
+  settings: MinionSettings | MasterSettings,
+  log: Logger,
+): Promise<GitPillarSources | undefined> {
   if (!settings.ext_pillar.some((entry) => entry.has('git'))) return undefined;
   const remotes = new (await import('@brine/files/git')).GitPillar(settings, log);
   await remotes.mirrors.fetchAll();
@@ -37,6 +40,6 @@ export async function localPillarTask(
   request: PillarRequest,
   log: Logger,
 ): Promise<PillarTask> {
-  const git = await localGitPillar(settings, log);
+  const git = await fetchGitPillar(settings, log);
   return { kind: 'pillar', opts, grains, roots: [...settings.pillar_roots], git, request };
 }

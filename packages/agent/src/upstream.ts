@@ -4,15 +4,15 @@ import type { Applied, JobOrder } from '@brine/protocol';
 import { type Logger, Refusal } from '@brine/runtime';
 import { type AskMaster, type CompiledPillar, isStateRun, type PillarRequest, traitsOf } from '@brine/sdk';
 import { Dict } from '@brine/value';
-import type { MasterLink } from './link/link.ts';
+import type { JobLink } from './link/job-link.ts';
 import { isSamePillar } from './link/prefetch.ts';
 import { type JobFiles, RemoteFiles } from './link/remote-files.ts';
 import { localGitfs } from './local-sources.ts';
 
 /** Where a job's files and pillar come from: a master, or this machine's own roots. */
-export interface Upstream {
+export interface Upstream<Link extends JobLink = JobLink> {
   /** Also set under `file_client: local`, if a master is used for jobs and events. */
-  readonly link: MasterLink | undefined;
+  readonly link: Link | undefined;
   files(): JobFiles;
   /** `usual` marks the minion's ordinary pillar, which the master keeps for targeting. */
   pillar(request: PillarRequest, usual: boolean): Promise<CompiledPillar>;
@@ -29,15 +29,15 @@ export interface Upstream {
 
 export type LocalPillar = (request: PillarRequest) => Promise<CompiledPillar>;
 
-export function createUpstream(
+export function createUpstream<Link extends JobLink>(
   config: MinionConfig,
-  link: MasterLink | undefined,
+  link: Link | undefined,
   localPillar: LocalPillar,
   log: Logger,
-): Upstream {
+): Upstream<Link> {
   if (!link || config.settings.file_client === 'local') {
     const roots = openFileRoots(config.settings, true);
-    const local: Upstream = {
+    const local: Upstream<Link> = {
       link,
       files: config.settings.fileserver_backend.includes('gitfs') ? localGitfs(config.settings, log) : () => roots,
       pillar: localPillar,
@@ -48,7 +48,7 @@ export function createUpstream(
     return local;
   }
   const remote = new RemoteFiles(link, config.settings.cachedir);
-  const upstream: Upstream = {
+  const upstream: Upstream<Link> = {
     link,
     files: () => remote.view(),
     pillar: (request, usual) => link.ask('pillar.compile', { ...request, usual }),

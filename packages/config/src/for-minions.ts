@@ -23,6 +23,12 @@ const STATE_OPTIONS = [
 ];
 
 /** Never a default: one that a later release renames or changes would override what older minions rely on. */
-export function optionsForMinions({ opts, explicit }: MasterConfig): Dict {
-  return new Dict(STATE_OPTIONS.filter((name) => explicit.has(name)).map((name) => [name, opts.get(name) ?? null]));
+export function optionsForMinions({ opts, settings, explicit }: MasterConfig): Dict {
+  const options = new Dict(
+    STATE_OPTIONS.filter((name) => explicit.has(name)).map((name) => [name, opts.get(name) ?? null]),
+  );
+  // Each of these costs a request, which a minion makes only if told to.
+  if (settings.fileserver_backend.includes('gitfs') && settings.gitfs_remotes.length > 0) options.set('__gitfs', true);
+  if (settings.master_tops.size > 0) options.set('__master_tops', true);
+  return options;
 }

@@ -3,6 +3,7 @@ import { type Config, type ConfigRequest, draftConfig, type Settings, sharedOpti
 import { API_OPTIONS } from './options/api.ts';
 import { AUTOMATION_OPTIONS } from './options/automation.ts';
 import { ACCESS_OPTIONS, JOB_OPTIONS, LISTENER_OPTIONS } from './options/master.ts';
+import { SSH_OPTIONS } from './options/ssh.ts';
 import { STORE_OPTIONS } from './options/store.ts';
 
 export const MASTER_OPTIONS = {
@@ -12,6 +13,7 @@ export const MASTER_OPTIONS = {
   ...JOB_OPTIONS,
   ...AUTOMATION_OPTIONS,
   ...STORE_OPTIONS,
+  ...SSH_OPTIONS,
   ...sharedOptions('master'),
 };
 

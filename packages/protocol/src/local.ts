@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { rmSync } from 'node:fs';
 import { connect, createServer, type Server, type Socket } from 'node:net';
+import type { Readable, Writable } from 'node:stream';
 import { ClosedError, type Dispatch, errorCode, makeFoldersAbove, Peer, Refusal } from '@brine/runtime';
 import { BrineError, messageOf } from '@brine/value';
 import { pack, unpack } from '@brine/value/codec';
@@ -49,7 +50,20 @@ export async function connectLocally(path: string): Promise<Socket | undefined> 
 }
 
 /** Messages over a stream, each behind its length. */
-export function peerOverStream(socket: Socket, dispatch: Dispatch, onFault: (error: unknown) => void): Peer {
+export function peerOverStream(
+  socket: Readable & Writable,
+  dispatch: Dispatch,
+  onFault: (error: unknown) => void,
+): Peer {
+  return peerOverPipes(socket, socket, dispatch, onFault);
+}
+
+export function peerOverPipes(
+  input: Readable,
+  output: Writable,
+  dispatch: Dispatch,
+  onFault: (error: unknown) => void,
+): Peer {
   const peer = new Peer({
     dispatch: (method, params) => (method === PROBE ? undefined : dispatch(method, params)),
     onFault,
@@ -60,25 +74,25 @@ export function peerOverStream(socket: Socket, dispatch: Dispatch, onFault: (err
       }
       const length = Buffer.alloc(4);
       length.writeUInt32BE(message.length);
-      socket.write(Buffer.concat([length, message]));
+      output.write(Buffer.concat([length, message]));
     },
   });
   let length: number | undefined;
-  socket.on('readable', () => {
+  input.on('readable', () => {
     try {
       for (;;) {
-        const part: Buffer | null = socket.read(length ?? 4);
+        const part: Buffer | null = input.read(length ?? 4);
         if (part?.length !== (length ?? 4)) return;
         if (length !== undefined) peer.receive(unpack(part));
         length = length === undefined ? part.readUInt32BE() : undefined;
         if (length === 0 || (length ?? 0) > MAX_MESSAGE_BYTES) throw new ClosedError('A message has a false length');
       }
     } catch (error) {
-      socket.destroy(new ClosedError(messageOf(error)));
+      input.destroy(new ClosedError(messageOf(error)));
     }
   });
-  socket.on('error', (cause) => peer.close(new ClosedError(`The connection failed: ${cause.message}`, { cause })));
-  socket.on('close', () => peer.close(new ClosedError('The connection closed')));
+  input.on('error', (cause) => peer.close(new ClosedError(`The connection failed: ${cause.message}`, { cause })));
+  input.on('close', () => peer.close(new ClosedError('The connection closed')));
   return peer;
 }
 

@@ -79,7 +79,7 @@ class PartialResult {
     }
   }
 
-  states(cause: string, isComplete: boolean): Dict {
+  states(cause: string, isComplete: boolean, doubt: string): Dict {
     const results = this.#results;
     for (const { state, number, output } of this.#open.values()) {
       const stdout = textOf(output.stdout.bytes());
@@ -91,7 +91,7 @@ class PartialResult {
     const unstarted = this.#planned.filter(({ tag }) => !results.has(tag));
     const fields = isComplete
       ? { comment: `Never started. ${cause}`, __state_ran__: false }
-      : { comment: `Not known to have started. ${cause} ${UNRECORDED}` };
+      : { comment: `Not known to have started. ${cause} ${doubt}` };
     for (const state of unstarted) results.set(state.tag, entryFor(state, results.size, fields));
     if (this.#open.size + unstarted.length === 0) {
       const end = { tag: 'no_|-states_|-states_|-None', name: 'The end of the run', id: 'states' };
@@ -136,12 +136,14 @@ export interface CutOff {
   retcode: number;
   /** Long output may stay in the journal. */
   streams: boolean;
+  /** Why a state may have run though it has no record. */
+  doubt?: string;
 }
 
 /** The result of a job that did not reach its end, or `undefined` if it has recorded nothing. */
 export async function resultSoFar(
   journal: Pick<JobJournal, 'records'>,
-  { calls, cause, retcode, streams }: CutOff,
+  { calls, cause, retcode, streams, doubt = UNRECORDED }: CutOff,
 ): Promise<JobResult | undefined> {
   const inMemoryBytes = streams && calls.length === 1 ? IN_MEMORY_BYTES : Number.POSITIVE_INFINITY;
   const secrets: string[] = [];
@@ -163,7 +165,7 @@ export async function resultSoFar(
 
   const known = secretsOf(calls, new Secrets(secrets));
   const { isStateRun } = partial;
-  const value = isStateRun ? partial.states(cause, next.value) : partial.output(cause, next.value, longTexts);
+  const value = isStateRun ? partial.states(cause, next.value, doubt) : partial.output(cause, next.value, longTexts);
   if (calls.length === 1)
     return { value, retcode, ...known, longTexts, outputter: isStateRun ? 'highstate' : undefined };
   const values = new Dict();

@@ -1,19 +1,19 @@
 import { CHUNK_BYTES } from '@brine/protocol';
-import type { MasterLink } from '../link/link.ts';
+import type { JobLink } from '../link/job-link.ts';
 
 const EVERY_MS = 200;
 const SKIPPED = Buffer.from('\n[more output than can be followed; the result will have all of it]\n');
 
 /** Tells the master what a job is doing, a few times a second at most. Nothing is lost if a notice is. */
 export class ProgressReporter {
-  readonly #link: MasterLink | undefined;
+  readonly #link: JobLink | undefined;
   readonly #jid: string;
   #step: string | undefined;
   #output: Uint8Array[] = [];
   #outputBytes = 0;
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(link: MasterLink | undefined, jid: string) {
+  constructor(link: JobLink | undefined, jid: string) {
     this.#link = link;
     this.#jid = jid;
   }

@@ -10,15 +10,17 @@ import {
 } from '@brine/files';
 import { type Applied, CHUNK_BYTES, MAX_APPLIED } from '@brine/protocol';
 import { Refusal } from '@brine/runtime';
-import type { Connection } from './connections.ts';
 import { type CacheUse, FileCache } from './file-cache.ts';
-import type { MasterLink } from './link.ts';
+import type { JobLink } from './job-link.ts';
 import type { Prefetched } from './prefetch.ts';
 import { RecentReads } from './recent-reads.ts';
 import { TreeView } from './tree-view.ts';
 
 /** Enough to fill a slow link, and few enough that a ping behind them is not held up. */
 const CHUNKS_IN_FLIGHT = 4;
+
+/** The revision of the readings of an agent that has run nothing yet. */
+export const NO_READINGS = '';
 
 /** The tree for one job. */
 export interface JobFiles extends FileSource {
@@ -37,12 +39,12 @@ export interface StateRun {
 
 /** The master's file server, as a minion sees it. */
 export class RemoteFiles {
-  readonly #link: MasterLink;
+  readonly #link: JobLink;
   readonly #cache: FileCache;
   #recentReads: RecentReads | undefined;
-  #told: { connection: Connection; revision: string } | undefined;
+  #told: { connection: JobLink['connection']; revision: string } | undefined;
 
-  constructor(link: MasterLink, cachedir: string) {
+  constructor(link: JobLink, cachedir: string) {
     this.#link = link;
     this.#cache = new FileCache(cachedir, link.options.settings.file_cache_max_bytes, link.options.log);
   }
@@ -95,11 +97,11 @@ export class RemoteFiles {
   async #begin(view: TreeView, run: StateRun | undefined): Promise<void> {
     const recent = run && this.#recentReads;
     const prefetched = run?.prefetched();
-    const sent = recent && prefetched?.revision === recent.revision ? await prefetched.sent : undefined;
+    const sent = prefetched?.revision === (recent?.revision ?? NO_READINGS) ? await prefetched.sent : undefined;
     const mustAsk = !sent && this.#link.masterOptions.has('__gitfs');
     const revision = (mustAsk ? await this.#link.ask('files.revision', {}) : sent)?.revision;
     view.revision = revision;
-    if (!recent) return;
+    if (!recent) return view.learn(sent?.changed ?? []);
     try {
       view.learn(sent?.changed ?? (await this.#link.ask('files.check', { readings: recent.readings, revision })));
       view.learn(recent.answers.values());

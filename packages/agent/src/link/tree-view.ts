@@ -1,6 +1,6 @@
 import { type Answer, keyOf, type Question } from '@brine/files';
 import { isRefusal, Shared, Turns } from '@brine/runtime';
-import type { MasterLink } from './link.ts';
+import type { JobLink } from './job-link.ts';
 
 /** After this many requests for files, a job gets what lies near each, and then the rest of the tree too. */
 const MISSES_BEFORE = { near: 2, wide: 5 };
@@ -28,13 +28,13 @@ export class TreeView {
   readonly answers = new Map<string, Answer>();
   /** The git revision that every request names. Set before the first. */
   revision: string | undefined;
-  readonly #link: MasterLink;
+  readonly #link: JobLink;
   readonly #folders = new Map<string, Map<string, Folder>>();
   readonly #turns = new Turns();
   #misses: number;
 
   /** An `eager` view fetches in bulk from its first request on. */
-  constructor(link: MasterLink, eager: boolean) {
+  constructor(link: JobLink, eager: boolean) {
     this.#link = link;
     this.#misses = eager ? MISSES_BEFORE.near : 0;
   }

@@ -37,15 +37,14 @@ export const IGNORED_OPTIONS: Record<string, string[]> = {
     iscsi_grains job_cache job_cache_store_endtime log_datefmt* log_fmt_* log_granular_levels log_rotate_*
     master_failback* master_id master_job_cache master_roots master_shuffle metadata_server_grains
     min_extra_mods mine_return_job minion_data_cache*
-    minionfs_* multifunc_ordered netapi_allow_raw_shell nvme_grains order_masters output_file pass_dir pass_gnupghome
+    minionfs_* multifunc_ordered nvme_grains order_masters output_file pass_dir pass_gnupghome
     pass_strict_fetch pass_to_ext_pillars pass_variable_prefix preserve_minion_cache proxy_always_alive
     proxy_deep_merge_pillar_in_opts proxy_keep_alive* proxy_merge_* proxy_mines_pillar
     random_master random_startup_delay range_server reactor reactor_* regen_thin
-    rejected_retry remote_minions_port rest_timeout rest_tornado roster roster_defaults roster_file
-    rosters runner_returns s3fs_* schedule scheduler_before_connect show_timeout skip_grains snapper_states*
-    source_address source_interface_name source_publish_port source_ret_port sqlite_queue_dir ssh_config_file
-    ssh_identities_only ssh_keepalive* ssh_list_nodegroups ssh_log_file ssh_merge_pillar ssh_minion_opts ssh_passwd
-    ssh_port ssh_priv_passwd ssh_run_pre_flight ssh_scan_* ssh_sudo* ssh_timeout ssh_use_home_key ssh_user
+    rejected_retry remote_minions_port rest_timeout rest_tornado
+    runner_returns s3fs_* schedule scheduler_before_connect show_timeout skip_grains snapper_states*
+    source_address source_interface_name source_publish_port source_ret_port sqlite_queue_dir
+    ssh_log_file ssh_merge_pillar ssh_scan_* ssh_use_home_key
     state_aggregate svnfs_* syndic_* thin_* thorium*
     update_restart_services update_url userdata_template win_gitrepos win_repo* winrepo_*`),
 };

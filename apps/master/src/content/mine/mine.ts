@@ -1,5 +1,6 @@
 import { type Records, sameKey } from '@brine/cache';
 import type { MasterConfig } from '@brine/config';
+import { admits, checkNames, compileReaders } from '@brine/execution/mine-access';
 import { Refusal, Turns } from '@brine/runtime';
 import type { MineChange, MineEntry, MineQuery } from '@brine/sdk';
 import type { Minion } from '@brine/targeting';
@@ -7,7 +8,6 @@ import { Dict } from '@brine/value';
 import { pack } from '@brine/value/codec';
 import type { GrainApproval } from '../../fleet/grain-approval.ts';
 import type { Roster } from '../../fleet/roster.ts';
-import { admits, checkNames, compileReaders } from './access.ts';
 import { FairShare } from './fair-share.ts';
 
 const MAX_MINION_BYTES = 8 * 2 ** 20;

@@ -1,9 +1,9 @@
 import type { Answer, Reading } from '@brine/files';
+import { changedAnswers, type Trees } from '@brine/files/server';
 import { type JobOrder, type MasterApi, type MinionApi, type Params, type Remote, revisionOf } from '@brine/protocol';
 import { Refusal, Shared } from '@brine/runtime';
 import { type CompiledPillar, isStateRun } from '@brine/sdk';
 import { messageOf } from '@brine/value';
-import { changedAnswers, type Trees } from '../../content/file-server.ts';
 
 export type PillarAsked = Params<MasterApi, 'pillar.compile'>;
 

@@ -1,8 +1,8 @@
 import type { MasterSettings } from '@brine/config';
+import { fileServer, type Trees, withWholeListings } from '@brine/files/server';
 import type { Handlers, MasterApi, Params } from '@brine/protocol';
 import { type Logger, Slots } from '@brine/runtime';
 import { type CompiledPillar, isBuiltInModule, type Manifest } from '@brine/sdk';
-import { fileServer, type Trees, withWholeListings } from '../../content/file-server.ts';
 import type { Mine } from '../../content/mine/mine.ts';
 import type { PillarService } from '../../content/pillar/pillar.ts';
 import { takeGrains } from '../../fleet/reported-grains.ts';

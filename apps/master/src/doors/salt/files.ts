@@ -1,8 +1,8 @@
 import { constants } from 'node:fs';
 import { posix } from 'node:path';
 import { type Backends, deferredFiles, type FileSource } from '@brine/files';
+import { checkLinks, fileServer } from '@brine/files/server';
 import { Dict, type Plain } from '@brine/value';
-import { checkLinks, fileServer } from '../../content/file-server.ts';
 import type { Load } from './wire.ts';
 
 /** A leading bar tells Salt to take the rest as it is. */

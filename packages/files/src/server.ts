@@ -1,19 +1,10 @@
 import { open } from 'node:fs/promises';
-import {
-  type Answer,
-  answerFrom,
-  type Backends,
-  changesSince,
-  deferredFiles,
-  type FileSource,
-  gatherNearby,
-  type Listing,
-  type Reading,
-  type Tree,
-  unfollowedLinks,
-  withContent,
-} from '@brine/files';
 import { CHUNK_BYTES, type Handlers, type MasterApi } from '@brine/protocol';
+import { type Answer, answerFrom, changesSince, type Reading, withContent } from './answers.ts';
+import type { Backends } from './backends.ts';
+import { deferredFiles } from './layers.ts';
+import { gatherNearby } from './nearby.ts';
+import { type FileSource, type Listing, type Tree, unfollowedLinks } from './source.ts';
 
 const MAX_CHANGED_BYTES = 8 * 2 ** 20;
 

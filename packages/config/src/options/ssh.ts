@@ -1,0 +1,32 @@
+import { Dict } from '@brine/value';
+import { flag, integer, listOf, mapping, oneOf, option, optional, path, port, text, unlisted } from '../kinds.ts';
+
+export const SSH_OPTIONS = {
+  roster: unlisted(option(oneOf(['flat', 'dir', 'sshconfig', 'ansible']), 'flat', 'The kind of roster of salt-ssh.')),
+  roster_file: optional(path, 'The roster. Default: `roster` in the configuration folder.'),
+  roster_dir: optional(path, 'The folder of the roster `dir`. Default: `roster.d` in the configuration folder.'),
+  rosters: unlisted(option(listOf(path), [], 'The folders whose rosters the API may name.')),
+  roster_defaults: unlisted(option(mapping, new Dict(), 'Keys for every host of the roster that lacks them.')),
+  ssh_config_file: optional(path, 'A file for ssh to read in place of `~/.ssh/config`, and the roster `sshconfig`.'),
+  ssh_user: optional(text, 'The user that salt-ssh logs in as. Default: root.'),
+  ssh_port: optional(port, 'The port that salt-ssh connects to.'),
+  ssh_passwd: optional(text, 'The password for logins and for sudo.'),
+  ssh_priv: optional(path, 'The private key. Default: `ssh/salt-ssh.rsa` in `pki_dir`, if that exists.'),
+  ssh_priv_passwd: optional(text, "The private key's passphrase."),
+  ssh_sudo: unlisted(option(flag, false, 'Whether salt-ssh runs functions through sudo.')),
+  ssh_sudo_user: optional(text, 'The user that sudo runs them as.'),
+  ssh_timeout: unlisted(option(integer(1), 60, 'The seconds that a host has to let salt-ssh in.')),
+  ssh_identities_only: unlisted(option(flag, false, "Whether ssh leaves out the agent's other keys.")),
+  ssh_keepalive: unlisted(option(flag, true, 'Whether ssh probes a silent host.')),
+  ssh_keepalive_interval: unlisted(option(integer(1), 60, 'The seconds between those probes.')),
+  ssh_keepalive_count_max: unlisted(option(integer(1), 3, 'How many of them may go unanswered.')),
+  ssh_options: unlisted(option(listOf(text), [], 'Options for ssh, each as `Name=value`.')),
+  ssh_max_procs: unlisted(option(integer(1), 25, 'How many hosts salt-ssh works on at a time.')),
+  ssh_wipe: unlisted(option(flag, false, 'Whether salt-ssh removes its runtime from a host after each run.')),
+  ssh_run_pre_flight: unlisted(option(flag, false, "Whether a host's `ssh_pre_flight` script runs every time.")),
+  ssh_minion_opts: unlisted(option(mapping, new Dict(), "Minion options for all of salt-ssh's hosts.")),
+  ssh_list_nodegroups: unlisted(option(mapping, new Dict(), 'Lists of hosts by name, for `salt-ssh -N`.')),
+  ignore_host_keys: unlisted(option(flag, false, 'Whether salt-ssh takes a host key that it does not know.')),
+  no_host_keys: unlisted(option(flag, false, 'Whether salt-ssh neither checks nor remembers host keys.')),
+  netapi_allow_raw_shell: unlisted(option(flag, false, "Whether the API's `ssh` client takes `raw_shell`.")),
+};
