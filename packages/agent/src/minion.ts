@@ -58,7 +58,7 @@ interface Needs {
   config: MinionConfig;
   log: Logger;
   grains: Pick<Grains, 'current' | 'reload'>;
-  links: readonly Pick<MasterLink, 'reportGrains'>[];
+  links: readonly Pick<MasterLink, 'reportGrains' | 'probe'>[];
   device?: Pick<ProxiedDevice, 'configure' | 'serve'> | undefined;
 }
 
@@ -114,6 +114,14 @@ export class Minion extends EventEmitter<{ pillar: [CompiledPillar] }> {
     if (what.pillar) await this.#refreshes.take('pillar', () => this.#loadPillar(upstream));
   }
 
+  /** Why no new connection to any master can be opened, or `undefined` if one can. */
+  probeMaster(timeoutMs: number): Promise<string | undefined> {
+    return Promise.any(this.#links.map((link) => link.probe(timeoutMs))).then(
+      () => undefined,
+      ({ errors }: AggregateError) => errors.map(messageOf).join('\n') || 'It has no master.',
+    );
+  }
+
   /** The services of one job, and the call that ends them. */
   serve(
     job: JobScope,
@@ -152,6 +160,7 @@ export class Minion extends EventEmitter<{ pillar: [CompiledPillar] }> {
         return upstream.link !== undefined;
       },
       askMaster: upstream.ask,
+      probeMaster: this.#links.length > 0 ? (timeoutMs) => this.probeMaster(timeoutMs) : undefined,
       async setEnvironment(changes) {
         for (const [name, value] of changes) {
           if (value === null) delete process.env[name];

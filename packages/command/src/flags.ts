@@ -1,5 +1,6 @@
 import { parseArgs } from 'node:util';
 import { readSaltfile } from '@brine/config';
+import { parseDuration } from '@brine/runtime';
 import { BrineError, didYouMean, str, truthy } from '@brine/value';
 
 /** The command line is wrong. */
@@ -117,16 +118,9 @@ export function numberFlag(name: string, text: string | undefined): number | und
   throw new UsageError(`${name} must be a number, not '${text}'`);
 }
 
-const SECONDS_IN = { s: 1, m: 60, h: 3600, d: 86_400 };
-
 /** Seconds, from a length of time such as `90`, `15m` or `1h30m`. */
 export function durationFlag(name: string, text: string | undefined): number | undefined {
-  if (text === undefined) return undefined;
-  if (!/^(\d+[dhms])*\d+[dhms]?$/.test(text))
-    throw new UsageError(`${name} must be a time such as 90s, 15m, 2h or 1d, not '${text}'`);
-  const parts = Array.from(
-    text.matchAll(/(\d+)([dhms]?)/g),
-    ([, count, unit]) => Number(count) * SECONDS_IN[(unit || 's') as 's'],
-  );
-  return parts.reduce((sum, seconds) => sum + seconds);
+  const seconds = text === undefined ? undefined : parseDuration(text);
+  if (text === undefined || seconds !== undefined) return seconds;
+  throw new UsageError(`${name} must be a time such as 90s, 15m, 2h or 1d, not '${text}'`);
 }

@@ -16,7 +16,10 @@ export const LARGE_GRAINS = 'large-grains';
 /** The capability of noticing, in a listing, a link that leads out of `file_roots`. */
 export const OUTSIDE_LINKS = 'outside-links';
 
-export const OUR_OFFER: Offer = { oldest: 1, newest: 1, capabilities: [LARGE_GRAINS, OUTSIDE_LINKS] };
+/** The capability of `state.undo` and `revert_in`. */
+export const UNDO = 'undo';
+
+export const OUR_OFFER: Offer = { oldest: 1, newest: 1, capabilities: [LARGE_GRAINS, OUTSIDE_LINKS, UNDO] };
 
 const answerSchema = v.object({
   ...offerSchema.entries,

@@ -133,3 +133,15 @@ export function cutOffAfter<T>(ms: number, work: () => T): T | undefined {
     throw error;
   }
 }
+
+const SECONDS_IN = { s: 1, m: 60, h: 3600, d: 86_400 };
+
+/** Seconds, from a length of time such as `90`, `15m` or `1h30m`. */
+export function parseDuration(text: string): number | undefined {
+  if (!/^(\d+[dhms])*\d+[dhms]?$/.test(text)) return undefined;
+  const parts = Array.from(
+    text.matchAll(/(\d+)([dhms]?)/g),
+    ([, count, unit]) => Number(count) * SECONDS_IN[(unit || 's') as 's'],
+  );
+  return parts.reduce((sum, seconds) => sum + seconds);
+}

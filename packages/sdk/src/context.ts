@@ -64,6 +64,8 @@ export interface Agent {
   record?: ((record: JobRecord) => number | undefined) | undefined;
   /** Starts a program once the job's result is safe, to restart the daemon that runs it. Only a daemon has it. */
   afterJob?: ((argv: string[]) => Promise<void>) | undefined;
+  /** Opens a new connection to a master, and closes it. Gives the reason if it cannot. Only a minion with a master has it. */
+  probeMaster?: ((timeoutMs: number) => Promise<string | undefined>) | undefined;
   /** Only what runs on the master has it. */
   onMaster?: OnMaster | undefined;
   /** Reads or changes the schedule or the beacons. Only a minion has it. */

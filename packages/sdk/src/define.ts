@@ -37,6 +37,24 @@ export interface Outcome {
   jid?: string | undefined;
 }
 
+export type Firewall = 'iptables' | 'ip6tables' | 'nft';
+
+/** Something that is read before the run and after it, and written again to undo it. */
+export type Setting =
+  /** Whether it is running, and whether it starts at boot. */
+  | { kind: 'service'; name: string; sig?: string | undefined }
+  | { kind: 'firewall'; name: Firewall }
+  /** `read` and `write` are execution functions. The old value is added to the arguments of `write`. */
+  | { kind: 'value'; name: string; read: { fun: string; args: Plain[] }; write: { fun: string; args: Plain[] } };
+
+/** How a plan is undone. A run keeps what this names before it applies the plan, and `state.undo` puts that back. */
+export type Reverse =
+  | Setting
+  /** What the built-in helpers write is recorded by itself. `paths` names what is written in another way. */
+  | { kind: 'files'; paths?: string[] }
+  /** For `onWatch`: to be done again when the watched files are put back. It goes with the service's setting. */
+  | { kind: 'reaction'; service: string; action: 'restart' | 'reload' | 'force-reload' };
+
 /** What a state found when it read the machine. Only the engine calls `apply`, and never under `test=True`. */
 export type Plan = (
   | { kind: 'settled' | 'failed'; comment: string; changes?: Changes; warnings?: string[] }
@@ -47,6 +65,8 @@ export type Plan = (
   jid?: Outcome['jid'];
   /** What the result gives as `name`, where that is not the state's. */
   name?: string[];
+  /** How it is undone: see `reversible`. Without this, `state.undo` names the state as one that it cannot undo. */
+  reverses?: Reverse[];
   /** Stores what planning found out, for later runs. It is no change. The engine calls it first, and not in a dry run. */
   remember?(): Promise<void>;
 };

@@ -1,7 +1,7 @@
 // Plans that are made of parts. A resource builds them with these, and never calls a plan's `apply` itself.
 import { errorCode } from '@brine/runtime';
 import { BrineError, dict, type PlainRecord } from '@brine/value';
-import { type Changes, type Outcome, type Plan, pending, settled } from './define.ts';
+import { type Changes, type Outcome, type Plan, pending, type Reverse, type StateFunction, settled } from './define.ts';
 import { ExecutionError, PrerequisiteError } from './errors.ts';
 
 /** A change that is reported alike before and after it is made. */
@@ -83,4 +83,21 @@ export async function unlessBlocked(expected: string, plan: () => Plan | Promise
     if (error instanceof PrerequisiteError || isMissing) return blocked(error.message, expected);
     throw error;
   }
+}
+
+/** The plan, with all that it changes. With no `reverses`, it leaves nothing behind to undo. */
+export function reversible(plan: Plan, ...reverses: Reverse[]): Plan {
+  return plan.kind === 'pending' ? { ...plan, reverses: [...(plan.reverses ?? []), ...reverses] } : plan;
+}
+
+/** Makes every plan of these states `reversible` in the same way. */
+export function reversibleStates(
+  reverses: Reverse[],
+  states: Record<string, StateFunction>,
+): Record<string, StateFunction> {
+  const wrap = (state: StateFunction): StateFunction => {
+    const plan: StateFunction['plan'] = async (...args) => reversible(await state.plan(...args), ...reverses);
+    return { ...state, plan, ...(state.onWatch === state.plan && { onWatch: plan }) };
+  };
+  return Object.fromEntries(Object.entries(states).map(([name, state]) => [name, wrap(state)]));
 }

@@ -10,6 +10,7 @@ import {
   UnknownFunctionError,
 } from '@brine/sdk';
 import { BrineError, Dict, dict, isDict, messageOf, str, truthy, typeName, type Value } from '@brine/value';
+import { applying } from './applying.ts';
 import { declares, ownArguments, readUmask } from './arguments.ts';
 import type { Chunk } from './chunks.ts';
 import { applyCheckCommands, checkConditions } from './conditions.ts';
@@ -51,7 +52,12 @@ function failure(context: Context, error: unknown): Ending {
 }
 
 /** The one place where a plan is applied. */
-export async function runPlan(context: Context, dry: boolean, makePlan: () => Plan | Promise<Plan>): Promise<Ending> {
+export async function runPlan(
+  context: Context,
+  dry: boolean,
+  makePlan: () => Plan | Promise<Plan>,
+  triggers?: readonly string[],
+): Promise<Ending> {
   try {
     const plan = await makePlan();
     if (plan.remember && !dry) await plan.remember();
@@ -59,7 +65,8 @@ export async function runPlan(context: Context, dry: boolean, makePlan: () => Pl
     const { cosmetic, name } = plan;
     if (dry) return { ...endingOf(plan, null), cosmetic, name };
     context.signal.throwIfAborted();
-    const outcome = await plan.apply().finally(() => context.facts.clear());
+    const apply = (): Promise<Outcome> => plan.apply().finally(() => context.facts.clear());
+    const outcome = await (applying.get(context).around?.(context, plan.reverses, triggers, apply) ?? apply());
     const warnings = [...(plan.warnings ?? []), ...(outcome.warnings ?? [])];
     return {
       ...endingOf(outcome, outcome.result ?? true),
@@ -101,7 +108,7 @@ async function invoke(context: Context, state: StateFunction, given: Dict, call:
   if (first && (!reacts || (first.changes.size > 0 && !first.reactionStillDue)))
     return { ...first, name: first.name ?? name };
   if (!onWatch) throw new ArgumentError(`${chunk.module}.${chunk.fun} has no reaction to changes, so it cannot listen`);
-  const reaction = await runPlan(context, dry, () => onWatch(args, context, triggers ?? []));
+  const reaction = await runPlan(context, dry, () => onWatch(args, context, triggers ?? []), triggers);
   const overruled = first?.result === false ? [`Before it reacted to the change, it failed: ${first.comment}`] : [];
   return {
     ...reaction,

@@ -1,3 +1,4 @@
+export { applying } from './applying.ts';
 export { callDirectly, runPlan } from './call.ts';
 export type { Chunk } from './chunks.ts';
 export { compile, showChunks } from './compile.ts';
@@ -6,7 +7,7 @@ export { inspectArguments, inspectTree } from './inspect.ts';
 export { loadText, loadTree } from './load.ts';
 export type { RunObserver, StateIdentity } from './observer.ts';
 export { disabledStates } from './policy.ts';
-export { runGraph } from './run.ts';
+export { type RunResult, runGraph } from './run.ts';
 export { markRunning, runningState } from './running.ts';
 export { readTop } from './top.ts';
 export { showTree, type Tree, treeOf } from './tree.ts';

@@ -20,17 +20,22 @@ async function waitAfter(failed: Connection, backoff: Backoff): Promise<void> {
   await backoff.wait(over.signal);
 }
 
+type OnAnnounced = (ownJid: string, jid: string) => void;
+
 /** Takes each outcome in the spool to the store that its job came from, however long that takes. */
 export class ResultSender {
   readonly #connections: Routes;
   readonly #spooled: Results;
   readonly #log: Logger;
+  readonly #onAnnounced: OnAnnounced | undefined;
   // Two lanes, so that a ping's answer never waits for a large result.
   readonly #small = new Slots(8);
   readonly #large = new Slots(1);
   readonly #attempts = new Set<Promise<unknown>>();
 
-  constructor(connections: Routes, spooled: Results, log: Logger) {
+  /** `onAnnounced` learns the jid that a master gave to a job that began here. */
+  constructor(connections: Routes, spooled: Results, log: Logger, onAnnounced?: OnAnnounced) {
+    this.#onAnnounced = onAnnounced;
     this.#connections = connections;
     this.#spooled = spooled;
     this.#log = log;
@@ -57,6 +62,7 @@ export class ResultSender {
         .use(async () => {
           destination ??= { store, ...(await master.ask('job.announce', { calls: job.calls, user: job.user })) };
           const { jid } = destination;
+          if (jid !== job.jid) this.#onAnnounced?.(job.jid, jid);
           if (!result) return master.ask('job.lost', { jid, detail });
           return upload(master, jid, result, inMemory ?? this.#spooled.bodyOf(job, result.size));
         })

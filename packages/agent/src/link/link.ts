@@ -23,10 +23,10 @@ import {
   STRANGER_GRAINS_BYTES,
 } from '@brine/protocol';
 import { dial } from '@brine/protocol/dial';
-import { Backoff, ClosedError, describeFault, isRefusal, type Logger, Refusal, Slots } from '@brine/runtime';
+import { Backoff, ClosedError, describeFault, isRefusal, type Logger, Refusal, Slots, within } from '@brine/runtime';
 import { Dict, messageOf } from '@brine/value';
 import { pack } from '@brine/value/codec';
-import type { Connection, Connections } from './connections.ts';
+import { type Connection, Connections } from './connections.ts';
 import { type Prefetched, type PrefetchHandlers, PrefetchInbox } from './prefetch.ts';
 import { succession } from './salt-keys.ts';
 import { checkMasterKey } from './trust.ts';
@@ -97,6 +97,23 @@ export class MasterLink {
       }
     }
     throw failures.find((error) => error instanceof Refusal) ?? new ConnectionError(failures.map(messageOf).join('\n'));
+  }
+
+  /** Opens a connection of its own as `salt-call` would, and closes it. */
+  async probe(timeoutMs: number): Promise<void> {
+    const done = new AbortController();
+    const signal = AbortSignal.any([done.signal, this.options.signal]);
+    // The addresses are tried together, as one that drops packets would take all of the time.
+    const attempts = this.options.addresses.map((address) =>
+      new MasterLink({ ...this.options, addresses: [address], connections: new Connections(), signal }).connect(),
+    );
+    try {
+      if (!(await within(timeoutMs, Promise.any(attempts)))) throw new ConnectionError('The master did not answer.');
+    } catch (error) {
+      throw error instanceof AggregateError ? error.errors[0] : error;
+    } finally {
+      done.abort();
+    }
   }
 
   /** Keeps the link up until the signal aborts. */

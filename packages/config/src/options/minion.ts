@@ -77,6 +77,10 @@ export const EXECUTION_OPTIONS = {
   mine_functions: optional(anything, 'The functions whose results it publishes, beside those in its pillar.'),
   sudo_user: option(text, '', 'The account that jobs run as, through sudo.'),
   process_count_max: option(integer(-1), -1, 'The most jobs that run at once. -1 and 0 are no limit.'),
+  undo_max_bytes: unlisted(
+    option(integer(0), 256 * 2 ** 20, 'How much it keeps in order to undo state runs. 0 keeps nothing.'),
+  ),
+  undo_keep_seconds: unlisted(option(integer(0), 7 * 86_400, 'How long a state run can be undone.')),
   spool_max_bytes: unlisted(
     option(integer(1), 2 ** 30, 'The size of undelivered results past which jobs are refused.'),
   ),

@@ -1,4 +1,5 @@
 import type { StateModule } from '@brine/sdk';
+import { reversibleStates } from '@brine/sdk';
 import { accumulated } from './states/accumulated.ts';
 import { append, blockreplace, prepend } from './states/additions.ts';
 import { cached, notCached } from './states/cached.ts';
@@ -15,7 +16,7 @@ import { retentionSchedule } from './states/retention.ts';
 
 export const fileStates: StateModule = {
   doc: 'Files, directories and links: their content, owner and mode.',
-  functions: {
+  functions: reversibleStates([{ kind: 'files' }], {
     absent,
     accumulated,
     append,
@@ -45,5 +46,5 @@ export const fileStates: StateModule = {
     tidied,
     touch,
     uncomment,
-  },
+  }),
 };

@@ -1,4 +1,14 @@
-import { type Args, type Context, defineState, type Plan, param, pending, type StateModule, settled } from '@brine/sdk';
+import {
+  type Args,
+  type Context,
+  defineState,
+  type Plan,
+  param,
+  pending,
+  reversibleStates,
+  type StateModule,
+  settled,
+} from '@brine/sdk';
 import { Dict, dict } from '@brine/value';
 import { addNames, commentAt, editHosts, namesAt, readHosts, removeNames, replaceNames, splitNames } from './table.ts';
 
@@ -64,7 +74,7 @@ async function planPresent(args: Args<typeof presentParams>, context: Context): 
 
 export const hostStates: StateModule = {
   doc: 'Keeps entries in `/etc/hosts`, or the file that the option `hosts.file` names.',
-  functions: {
+  functions: reversibleStates([{ kind: 'files' }], {
     present: defineState({
       doc: 'Makes sure that a name stands for some addresses.',
       params: presentParams,
@@ -115,5 +125,5 @@ export const hostStates: StateModule = {
         });
       },
     }),
-  },
+  }),
 };

@@ -1,4 +1,13 @@
-import { type Context, defineState, type Plan, param, pending, type StateModule, settled } from '@brine/sdk';
+import {
+  type Context,
+  defineState,
+  type Plan,
+  param,
+  pending,
+  reversibleStates,
+  type StateModule,
+  settled,
+} from '@brine/sdk';
 import { Dict, dict, isDict, str, type Value } from '@brine/value';
 import { saveEdit } from '../file/edits/edit.ts';
 import { expandHome } from '../shared/fs/paths.ts';
@@ -68,7 +77,7 @@ function removeOptions(context: Context, document: IniDocument, sections: Dict):
 
 export const iniStates: StateModule = {
   doc: 'Options and sections of INI files. Comments and layout survive.',
-  functions: {
+  functions: reversibleStates([{ kind: 'files' }], {
     options_present: defineState({
       doc: 'Keeps options at their values, creating sections and the file as needed.',
       params: {
@@ -117,5 +126,5 @@ export const iniStates: StateModule = {
           return changes;
         }),
     }),
-  },
+  }),
 };

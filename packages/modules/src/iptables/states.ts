@@ -6,6 +6,8 @@ import {
   defineState,
   type Plan,
   param,
+  type Reverse,
+  reversibleStates,
   type StateFunction,
   type StateModule,
   type Step,
@@ -147,79 +149,90 @@ function ruleState(verb: Verb, doc: string): StateFunction {
 
 const chainParams = { name: chain, table, family };
 
+/** A state may name either family in each of its `rules`, and may save them to a file. */
+const REVERSES: Reverse[] = [
+  { kind: 'firewall', name: 'iptables' },
+  { kind: 'firewall', name: 'ip6tables' },
+  { kind: 'files' },
+];
+
 export const iptablesStates: StateModule = {
   doc: "Keeps the firewall's rules, chains and policies.",
-  functions: predicting((name) => `iptables rule for ${name} needs to be set`, {
-    append: ruleState('append', 'Makes sure that a chain has a rule, and adds it at the end if not.'),
-    insert: ruleState('insert', 'Makes sure that a chain has a rule, and adds it at `position` if not.'),
-    delete: ruleState(
-      'delete',
-      'Makes sure that a chain lacks a rule. With only a `position`, it deletes whichever is there.',
-    ),
-    chain_present: defineState({
-      doc: 'Makes sure that a chain exists.',
-      params: chainParams,
-      async plan(args, context) {
-        const place = { ...args, chain: args.name };
-        const subject = `iptables ${args.name} chain`;
-        const create: Step = {
-          expected: `${subject} in ${args.table} table needs to be set for ${args.family}`,
-          done: `${subject} in ${args.table} table create success for ${args.family}`,
-          changes: changed(args.name),
-          act: () => change(context, place, '-N'),
-        };
-        const already = `${subject} is already exist in ${args.table} table for ${args.family}`;
-        return steps([(await hasChain(context, place)) ? already : create]);
-      },
+  functions: reversibleStates(
+    REVERSES,
+    predicting((name) => `iptables rule for ${name} needs to be set`, {
+      append: ruleState('append', 'Makes sure that a chain has a rule, and adds it at the end if not.'),
+      insert: ruleState('insert', 'Makes sure that a chain has a rule, and adds it at `position` if not.'),
+      delete: ruleState(
+        'delete',
+        'Makes sure that a chain lacks a rule. With only a `position`, it deletes whichever is there.',
+      ),
+      chain_present: defineState({
+        doc: 'Makes sure that a chain exists.',
+        params: chainParams,
+        async plan(args, context) {
+          const place = { ...args, chain: args.name };
+          const subject = `iptables ${args.name} chain`;
+          const create: Step = {
+            expected: `${subject} in ${args.table} table needs to be set for ${args.family}`,
+            done: `${subject} in ${args.table} table create success for ${args.family}`,
+            changes: changed(args.name),
+            act: () => change(context, place, '-N'),
+          };
+          const already = `${subject} is already exist in ${args.table} table for ${args.family}`;
+          return steps([(await hasChain(context, place)) ? already : create]);
+        },
+      }),
+      chain_absent: defineState({
+        doc: 'Makes sure that a chain does not exist.',
+        params: chainParams,
+        async plan(args, context) {
+          const place = { ...args, chain: args.name };
+          const subject = `iptables ${args.name} chain`;
+          const current = await policyOf(context, place);
+          if (current === null)
+            return steps([`${subject} is already absent in ${args.table} table for ${args.family}`]);
+          if (current !== '-') throw new ArgumentError(`${subject} is built in, and cannot be removed`);
+          const destroy: Step = {
+            expected: `${subject} in ${args.table} table needs to be removed ${args.family}`,
+            done: `${subject} in ${args.table} table delete success for ${args.family}`,
+            changes: changed(args.name),
+            act: () => removeChain(context, place),
+          };
+          return steps([destroy]);
+        },
+      }),
+      set_policy: defineState({
+        doc: 'Makes sure that a built-in chain has a policy.',
+        params: { name, table, family, chain, policy, save: saveParam },
+        async plan(args, context) {
+          const subject = `iptables default policy for chain ${args.chain} on table ${args.table} for ${args.family}`;
+          const set: SavedStep = {
+            expected: `${subject} needs to be set to ${args.policy}`,
+            done: `Set default policy for ${args.chain} to ${args.policy} family ${args.family}`,
+            andSaved: `Set and saved default policy for ${args.chain} to ${args.policy} family ${args.family}`,
+            changes: changed(args.name),
+            act: () => change(context, args, '-P', args.policy),
+          };
+          const isSet = (await policyOf(context, args)) === args.policy;
+          return planAndSave(context, args, isSet ? `${subject} already set to ${args.policy}` : set);
+        },
+      }),
+      flush: defineState({
+        doc: 'Makes sure that a chain, or a whole table, has no rules.',
+        params: { name, table, family, chain: chain.default('') },
+        async plan(args, context) {
+          const where = `iptables rules in ${args.table} table ${args.chain} chain ${args.family} family`;
+          const flush: Step = {
+            expected: `${where} needs to be flushed`,
+            done: `Flush ${where}`,
+            changes: changed(args.name),
+            act: () => change(context, args, '-F'),
+          };
+          if (args.chain && !(await hasChain(context, args))) return steps([flush]);
+          return steps([(await countRules(context, args)) === 0 ? `There are no ${where}` : flush]);
+        },
+      }),
     }),
-    chain_absent: defineState({
-      doc: 'Makes sure that a chain does not exist.',
-      params: chainParams,
-      async plan(args, context) {
-        const place = { ...args, chain: args.name };
-        const subject = `iptables ${args.name} chain`;
-        const current = await policyOf(context, place);
-        if (current === null) return steps([`${subject} is already absent in ${args.table} table for ${args.family}`]);
-        if (current !== '-') throw new ArgumentError(`${subject} is built in, and cannot be removed`);
-        const destroy: Step = {
-          expected: `${subject} in ${args.table} table needs to be removed ${args.family}`,
-          done: `${subject} in ${args.table} table delete success for ${args.family}`,
-          changes: changed(args.name),
-          act: () => removeChain(context, place),
-        };
-        return steps([destroy]);
-      },
-    }),
-    set_policy: defineState({
-      doc: 'Makes sure that a built-in chain has a policy.',
-      params: { name, table, family, chain, policy, save: saveParam },
-      async plan(args, context) {
-        const subject = `iptables default policy for chain ${args.chain} on table ${args.table} for ${args.family}`;
-        const set: SavedStep = {
-          expected: `${subject} needs to be set to ${args.policy}`,
-          done: `Set default policy for ${args.chain} to ${args.policy} family ${args.family}`,
-          andSaved: `Set and saved default policy for ${args.chain} to ${args.policy} family ${args.family}`,
-          changes: changed(args.name),
-          act: () => change(context, args, '-P', args.policy),
-        };
-        const isSet = (await policyOf(context, args)) === args.policy;
-        return planAndSave(context, args, isSet ? `${subject} already set to ${args.policy}` : set);
-      },
-    }),
-    flush: defineState({
-      doc: 'Makes sure that a chain, or a whole table, has no rules.',
-      params: { name, table, family, chain: chain.default('') },
-      async plan(args, context) {
-        const where = `iptables rules in ${args.table} table ${args.chain} chain ${args.family} family`;
-        const flush: Step = {
-          expected: `${where} needs to be flushed`,
-          done: `Flush ${where}`,
-          changes: changed(args.name),
-          act: () => change(context, args, '-F'),
-        };
-        if (args.chain && !(await hasChain(context, args))) return steps([flush]);
-        return steps([(await countRules(context, args)) === 0 ? `There are no ${where}` : flush]);
-      },
-    }),
-  }),
+  ),
 };

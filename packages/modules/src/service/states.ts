@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Args, Context, Outcome, Plan, StateFunction, StateModule } from '@brine/sdk';
-import { defineState, ExecutionError, failed, param, pending, settled } from '@brine/sdk';
+import { defineState, ExecutionError, failed, param, pending, reversible, settled } from '@brine/sdk';
 import { Dict } from '@brine/value';
 import { serviceBeacon } from '../beacons/of-states.ts';
 import { failWith } from '../shared/action-plan.ts';
@@ -138,7 +138,7 @@ async function planReaction(goal: Goal, args: Wanted, context: Context): Promise
   const renewal = args.reload ? (args.force ? 'force-reload' : 'reload') : 'restart';
   const action = goal === 'running' && service?.activity === 'running' ? renewal : GOALS[goal].action;
   const done = action === 'stop' ? 'stopped' : `${action.replace('force-', 'forcefully ')}ed`;
-  return pending(`Service is set to be ${done}`, {}, async () => {
+  const plan = pending(`Service is set to be ${done}`, {}, async () => {
     await prepare(context, name, args);
     const result = await drive(context, args, action, goal);
     return {
@@ -147,14 +147,20 @@ async function planReaction(goal: Goal, args: Wanted, context: Context): Promise
       comment: result ? `Service ${done}` : `Failed to ${action} the service`,
     };
   });
+  return action === 'start' || action === 'stop' ? plan : reversible(plan, { kind: 'reaction', service: name, action });
 }
+
+const undoable = async (
+  { name, sig }: { name: string; sig?: string | undefined },
+  plan: Promise<Plan>,
+): Promise<Plan> => reversible(await plan, { kind: 'service', name, sig });
 
 const activity = (goal: Goal, doc: string): StateFunction =>
   defineState({
     doc,
     params,
-    plan: (args, context) => planActivity(goal, args, context),
-    onWatch: (args, context) => planReaction(goal, args, context),
+    plan: (args, context) => undoable(args, planActivity(goal, args, context)),
+    onWatch: (args, context) => undoable(args, planReaction(goal, args, context)),
     beacon: serviceBeacon,
   });
 
@@ -162,7 +168,7 @@ const boot = (enable: boolean, doc: string): StateFunction =>
   defineState({
     doc,
     params: { name: serviceName, ...actionParams },
-    plan: (args, context) => planBoot(context, args.name, enable, args),
+    plan: (args, context) => undoable(args, planBoot(context, args.name, enable, args)),
   });
 
 const mask = (masked: boolean, doc: string): StateFunction =>

@@ -78,7 +78,7 @@ function runOne(caller: Context, args: RunArgs, module: string, fun: string, fie
 }
 
 const applyParams = { mods: mods.optional(), test, exclude, queue, whitelist, ...runParams };
-const { saltenv, pillarenv, pillar, pillar_enc, concurrent, mock } = runParams;
+const { saltenv, pillarenv, pillar, pillar_enc, concurrent, mock, revert_in } = runParams;
 const { state_events, ...besidesEvents } = runParams;
 const { sync_mods, ...besidesSync } = besidesEvents;
 
@@ -145,7 +145,7 @@ export const applyFunctions: Record<string, ExecutionFunction> = {
     params: {
       fun: param.text('The state function, such as `pkg.installed`.'),
       name: param.text('Its `name`.'),
-      ...{ test, queue, saltenv, pillarenv, pillar, pillar_enc, concurrent, mock },
+      ...{ test, queue, saltenv, pillarenv, pillar, pillar_enc, concurrent, mock, revert_in },
       kwargs: param.keywords('Its other arguments.'),
     },
     run(args, context) {

@@ -2,6 +2,7 @@ import { defineFunction, type ExecutionFunction, type ExecutionModule, param, tr
 import { disabledStates } from '@brine/state';
 import { applyFunctions } from './apply.ts';
 import { showFunctions } from './show.ts';
+import { undo } from './undo.ts';
 
 function switchFunction(doc: string, verb: 'disabled' | 'enabled'): ExecutionFunction {
   return defineFunction({
@@ -24,6 +25,7 @@ export const stateFunctions: ExecutionModule = {
   onDevice: true,
   functions: {
     ...withTraits({ compilesStates: true }, { ...applyFunctions, ...showFunctions }),
+    undo,
     running: defineFunction({
       doc: 'A sentence for each other job that is running a `state` function.',
       params: { concurrent: param.flag('Report none.').default(false) },

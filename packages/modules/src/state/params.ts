@@ -1,4 +1,5 @@
-import { type Args, param } from '@brine/sdk';
+import { parseDuration } from '@brine/runtime';
+import { type Args, ArgumentError, param } from '@brine/sdk';
 import { isDict, isNumber, str, toNumber, type Value } from '@brine/value';
 
 export const mods = param.commaList('SLS names or globs.');
@@ -25,6 +26,12 @@ export function isQueued(value: Value): boolean {
   return value === true || (isNumber(value) && toNumber(value) > 0);
 }
 
+function readRevertTime(value: Value): number {
+  const seconds = parseDuration(str(value));
+  if (seconds && seconds <= 86_400) return seconds;
+  throw new ArgumentError(`must be a time from 1s to 1d, such as 90s or 2m, not '${str(value)}'`);
+}
+
 /** What every function that renders states takes. */
 export const sourceParams = {
   saltenv: param.text('The environment to take states from.').optional(),
@@ -46,6 +53,13 @@ export const runParams = {
   cache: param.ignored('States are always compiled from the present files.'),
   cache_name: param.ignored('Names a cache that Brine does not keep.'),
   force: param.ignored('No state runs while the pillar has errors, even with this.'),
+  revert_in: param
+    .custom(
+      'time',
+      'Undo the run unless the minion can open a new connection to a master within this time after it.',
+      readRevertTime,
+    )
+    .optional(),
 };
 
 export type RunArgs = Partial<Args<typeof runParams>> & { test?: boolean | undefined; queue?: boolean | undefined };

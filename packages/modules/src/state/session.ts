@@ -4,6 +4,7 @@ import { CompileError, compile, runGraph, TopFileError, type Tree } from '@brine
 import { BrineError, Dict, deepCopy, isDict, truthy, type Value } from '@brine/value';
 import { syncForRun } from '../saltutil/sync.ts';
 import { takeRecording } from '../shared/commands/output.ts';
+import { withUndo } from '../undo/recording.ts';
 import { waitsForLock } from './lock-request.ts';
 import type { RunArgs } from './params.ts';
 import { recorderFor } from './recorder.ts';
@@ -80,12 +81,14 @@ export async function inSession(
         context,
         async run(tree, onlyId) {
           const graph = await compile(context, tree);
-          const { results, succeeded } = await runGraph(context, graph, {
-            freshPillar,
-            observer: recorderFor(context, recording),
-            onlyId,
-            mock: args.mock,
-          });
+          const { results, succeeded } = await withUndo(context, args.revert_in, () =>
+            runGraph(context, graph, {
+              freshPillar,
+              observer: recorderFor(context, recording),
+              onlyId,
+              mock: args.mock,
+            }),
+          );
           // Salt does not count a run of no states as a success.
           caller.job.retcode = succeeded && results.size > 0 ? 0 : RETCODE.stateFailed;
           return args.terse || options.state_data === 'terse' ? withoutQuietStates(results) : results;

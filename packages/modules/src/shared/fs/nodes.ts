@@ -1,10 +1,12 @@
 import { closeSync, constants, openSync, type Stats, utimesSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { Context } from '@brine/sdk';
+import { aboutToChange } from './changing.ts';
 import { attempt } from './errors.ts';
 import { statOf } from './paths.ts';
 import { makeFolders, type Permissions, requireAccounts, setPermissions } from './permissions.ts';
 import { runCoreutil } from './transfer.ts';
+import { linkDestination } from './write.ts';
 
 type NodeType = 'c' | 'b' | 'p';
 export const NODE_NAMES = { c: 'Character device', b: 'Block device', p: 'Fifo pipe' };
@@ -37,6 +39,7 @@ export async function makeNode(
   makeFolders(context, dirname(path), { ...permissions, mode: undefined });
   requireAccounts(permissions);
   const numbers = node.ntype === 'p' ? [] : [`${node.major}`, `${node.minor}`];
+  aboutToChange(path, 'content');
   await runCoreutil(context, ['mknod', '-m', '600', '--', path, node.ntype, ...numbers]);
   setPermissions(path, permissions, false);
 }
@@ -44,7 +47,10 @@ export async function makeNode(
 /** Creates an empty file if there is none. A time that is left out becomes the present. */
 export function touchPath(context: Context, path: string, atime?: number, mtime?: number): Promise<void> {
   return attempt(`Cannot touch ${path}`, () => {
-    if (!statOf(path)) closeSync(openSync(path, 'a', 0o666 & ~(context.umask ?? 0)));
+    if (!statOf(path)) {
+      aboutToChange(linkDestination(path), 'content');
+      closeSync(openSync(path, 'a', 0o666 & ~(context.umask ?? 0)));
+    }
     const time = (seconds: number | undefined): Date => (seconds === undefined ? new Date() : new Date(seconds * 1000));
     utimesSync(path, time(atime), time(mtime));
   });

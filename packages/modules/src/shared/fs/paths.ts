@@ -5,6 +5,7 @@ import { errorCode, unlessMissingSync } from '@brine/runtime';
 import { ArgumentError, type Context, ExecutionError } from '@brine/sdk';
 import { compareText } from '@brine/value';
 import { users } from '../os/accounts.ts';
+import { aboutToChange } from './changing.ts';
 import { explain } from './errors.ts';
 import { decodeText, encodeText } from './text.ts';
 
@@ -97,6 +98,7 @@ export function* walk(top: string, { maxDepth = Infinity, followLinks }: WalkOpt
 export function removePath(path: string): boolean {
   if (resolve(path) === '/') throw new ExecutionError('Refusing to remove "/"');
   if (!lstatOf(path)) return false;
+  aboutToChange(path, 'tree');
   try {
     rmSync(nativePath(path), { recursive: true, force: true });
   } catch (error) {

@@ -1,8 +1,9 @@
-import { chmodSync, chownSync, lchownSync, mkdirSync, type Stats } from 'node:fs';
+import { chmodSync, chownSync, lchownSync, mkdirSync, realpathSync, type Stats } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { errorCode } from '@brine/runtime';
 import { type Context, ExecutionError } from '@brine/sdk';
 import { type AccountDatabase, groups, users } from '../os/accounts.ts';
+import { aboutToChange } from './changing.ts';
 import { explain } from './errors.ts';
 import { isFolder, lstatOf, nativePath, statOf } from './paths.ts';
 import type { Ownership } from './write.ts';
@@ -94,7 +95,10 @@ export function setPermissions(path: string, wanted: Permissions, followLinks = 
   const newOwner = user !== undefined || group !== undefined;
   const finalMode = wanted.mode ?? now.mode & 0o7777;
   const native = nativePath(path);
+  if (!newOwner && !mode) return;
   try {
+    const isFollowed = followLinks && !now.isSymbolicLink() && lstatOf(path)?.isSymbolicLink();
+    aboutToChange(isFollowed ? realpathSync.native(native) : path, 'permissions');
     // Narrowed first, so that the new group never holds the old group's rights.
     if (newOwner && mode) chmodSync(native, now.mode & finalMode);
     const chown = followLinks && !now.isSymbolicLink() ? chownSync : lchownSync;
@@ -112,6 +116,7 @@ export function makeFolders(context: Context, folder: string, wanted: Permission
   requireAccounts(wanted);
   makeFolders(context, dirname(resolve(folder)), wanted);
   const mode = wanted.mode ?? (context.umask === undefined ? undefined : 0o777 & ~context.umask);
+  aboutToChange(folder, 'content');
   try {
     mkdirSync(folder, mode === undefined ? 0o777 : 0o700);
   } catch (error) {

@@ -1,5 +1,6 @@
 import { rmdirSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { aboutToChange } from './changing.ts';
 import { attempt } from './errors.ts';
 import { lstatOf, namesIn, nativePath, walk } from './paths.ts';
 
@@ -28,7 +29,10 @@ export function findEmptyFolders(top: string, recurse: boolean, olderThanDays: n
 }
 
 export async function removeEmptyFolders(folders: readonly string[]): Promise<void> {
-  for (const path of folders) await attempt(`Failed to remove directory ${path}`, () => rmdirSync(nativePath(path)));
+  for (const path of folders) {
+    aboutToChange(path, 'content');
+    await attempt(`Failed to remove directory ${path}`, () => rmdirSync(nativePath(path)));
+  }
 }
 
 export const notEmptyErrors = ({ occupied }: Pruning): string[][] =>

@@ -2,6 +2,7 @@ import { linkSync, readlinkSync, renameSync, symlinkSync } from 'node:fs';
 import { basename, dirname, normalize } from 'node:path';
 import { errorCode } from '@brine/runtime';
 import { type Context, ExecutionError, runChecked } from '@brine/sdk';
+import { aboutToChange, aboutToLink, aboutToMove } from './changing.ts';
 import { attempt } from './errors.ts';
 import { isWithin, lstatOf, removePath, walk } from './paths.ts';
 import { type Permissions, setPermissions } from './permissions.ts';
@@ -33,6 +34,7 @@ function putInPlace(context: Context, path: string, make: (staged: string) => un
   return withStagingFolder(context, dirname(path), async (folder) => {
     const staged = `${folder}/${basename(path)}`;
     await make(staged);
+    aboutToChange(path, 'tree');
     await renameOver(context, staged, path);
   });
 }
@@ -52,7 +54,10 @@ export function putSymlink(context: Context, path: string, target: string, owner
 
 export function putHardLink(context: Context, path: string, target: string): Promise<void> {
   return attempt(`Unable to create new hard link ${path} -> ${target}`, () =>
-    putInPlace(context, path, (staged) => linkSync(target, staged)),
+    putInPlace(context, path, (staged) => {
+      aboutToLink(target);
+      linkSync(target, staged);
+    }),
   );
 }
 
@@ -94,6 +99,7 @@ export function movePath(
 ): Promise<void> {
   return attempt(`Failed to move "${source}" to "${destination}"`, async () => {
     refuseNesting(source, destination);
+    aboutToMove(source, destination);
     try {
       await renameOver(context, source, destination);
     } catch (error) {

@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { basename, dirname, isAbsolute } from 'node:path';
 import { errorCode, syncFolder, unlessMissing, unlessMissingSync } from '@brine/runtime';
 import { type Context, ExecutionError } from '@brine/sdk';
+import { aboutToChange } from './changing.ts';
 import { attempt } from './errors.ts';
 import { changeInPlace } from './in-place.ts';
 import { noteSecretLines } from './secret-lines.ts';
@@ -153,6 +154,7 @@ function renameUnlessMounted(staged: string, path: string): boolean {
 }
 
 async function replace(context: Context, path: string, content: Content, options: ReplaceOptions): Promise<void> {
+  aboutToChange(path, 'content');
   await noteSecretLines(context, content);
   const found = await unlessMissing(lstat(path));
   const old = found?.isSymbolicLink() ? undefined : found;
@@ -201,6 +203,7 @@ export function overwriteFile(
 ): Promise<void> {
   return attempt(`Cannot write ${path}`, async () => {
     const real = linkDestination(path);
+    aboutToChange(real, 'content');
     await noteSecretLines(context, content);
     const old = await unlessMissing(lstat(real));
     const inPlace = async (): Promise<boolean> => {

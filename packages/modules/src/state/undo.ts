@@ -1,0 +1,24 @@
+import { defineFunction, param } from '@brine/sdk';
+import { waitsForLock } from './lock-request.ts';
+import { queue, test } from './params.ts';
+import { RETCODE } from './session.ts';
+
+export const undo = defineFunction({
+  doc: 'Put back the files, services and firewall rules that the state run of a job changed.',
+  outputter: 'highstate',
+  locksStates: true,
+  params: {
+    jid: param.text('The job.'),
+    test,
+    queue,
+    force_firewall: param.flag('Put back the firewall even if it has changed again since.').default(false),
+  },
+  async run(args, context) {
+    await context.agent.lockStateRun(waitsForLock(args, context.opts));
+    const { undoRun } = await import('../undo/undo.ts');
+    const options = { test: args.test ?? context.options.test, forceFirewall: args.force_firewall };
+    const { results, succeeded } = await undoRun(context, args.jid, options);
+    context.job.retcode = succeeded ? 0 : RETCODE.stateFailed;
+    return results;
+  },
+});

@@ -1,0 +1,101 @@
+import { ExecutionError } from '@brine/sdk';
+import type { ChangeListener, Extent } from '../shared/fs/changing.ts';
+import { isWithin, walk } from '../shared/fs/paths.ts';
+import { STAGING_PREFIX } from '../shared/fs/staging.ts';
+import { readNode, realPlace, statsAt } from './nodes.ts';
+import type { RecordWriter } from './record.ts';
+
+const MAX_PATHS = 100_000;
+
+function pathsBelow(path: string): Iterable<{ path: string }> {
+  return statsAt(path)?.isDirectory() ? walk(path) : [];
+}
+
+/** Writes down each path before a run first changes it, and again after each state that has. */
+export class FileRecorder implements ChangeListener {
+  readonly #record: RecordWriter;
+  readonly #maxBytes: number;
+  readonly #ownFolders: string[];
+  /** Each path that has its `before`, and whether that covers the content. */
+  readonly #known = new Map<string, boolean>();
+  readonly #touched = new Set<string>();
+  readonly #trees = new Set<string>();
+  readonly #linked = new Set<string>();
+
+  /** Nothing in `ownFolders` is recorded. */
+  constructor(record: RecordWriter, maxBytes: number, ownFolders: string[]) {
+    this.#record = record;
+    this.#maxBytes = maxBytes;
+    this.#ownFolders = ownFolders;
+  }
+
+  aboutToChange(given: string, extent: Extent): void {
+    const path = this.#recorded(given);
+    if (path === undefined) return;
+    this.#touch(path, extent !== 'permissions');
+    if (extent !== 'tree') return;
+    this.#trees.add(path);
+    for (const below of pathsBelow(path)) this.#touch(below.path, true);
+  }
+
+  aboutToMove(from: string, to: string): void {
+    this.aboutToChange(from, 'tree');
+    this.aboutToChange(to, 'tree');
+    const source = this.#recorded(from);
+    const destination = this.#recorded(to);
+    if (source && destination) this.#record.add({ kind: 'moved', source, destination });
+  }
+
+  aboutToLink(target: string): void {
+    const path = this.#recorded(target);
+    if (path === undefined) return;
+    this.#touch(path, true);
+    this.#linked.add(path);
+  }
+
+  /** Writes down what these states have left. */
+  settle(states: string[]): void {
+    for (const tree of this.#trees) {
+      for (const { path } of pathsBelow(tree)) {
+        if (!this.#known.has(path)) {
+          this.#know(path, true);
+          this.#record.add({ kind: 'before', path, node: undefined });
+        }
+        this.#touched.add(path);
+      }
+    }
+    const inodes = new Set(this.#linked.size > 0 ? Array.from(this.#touched, (path) => statsAt(path)?.ino) : []);
+    for (const path of this.#linked) if (inodes.has(statsAt(path)?.ino ?? -1)) this.#touched.add(path);
+    for (const path of this.#touched) {
+      this.#record.add({ kind: 'after', path, node: readNode(path, this.#known.get(path) === true).node, states });
+    }
+    this.#touched.clear();
+    this.#trees.clear();
+  }
+
+  #recorded(given: string): string | undefined {
+    const path = realPlace(given);
+    if (path === undefined || path.includes(`/${STAGING_PREFIX}`) || /^\/(proc|sys)\//.test(path)) return undefined;
+    return this.#ownFolders.some((folder) => isWithin(folder, path)) ? undefined : path;
+  }
+
+  #know(path: string, withContent: boolean): void {
+    this.#known.set(path, withContent);
+    if (this.#known.size > MAX_PATHS) throw new ExecutionError(`It changes more than ${MAX_PATHS} paths`);
+  }
+
+  #touch(path: string, withContent: boolean): void {
+    const isFirst = !this.#touched.has(path);
+    this.#touched.add(path);
+    const known = this.#known.get(path);
+    if (known === true || known === withContent) {
+      if (isFirst) this.#record.add({ kind: 'again', path });
+      return;
+    }
+    const { node, bytes } = readNode(path, withContent);
+    const fits = bytes && this.#record.size + bytes.length <= this.#maxBytes;
+    const kept = fits ? this.#record.add({ kind: 'content', bytes }) : undefined;
+    this.#know(path, withContent || node?.type !== 'f');
+    this.#record.add({ kind: 'before', path, node, kept });
+  }
+}

@@ -1,0 +1,72 @@
+// The records of a minion's runs, as files. The daemon uses this too, so it loads nothing that reads or applies one.
+import { closeSync, existsSync, lstatSync, openSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { errorCode, makePrivateFolder, unlessMissingSync } from '@brine/runtime';
+import { ArgumentError, type Context, optionsOf } from '@brine/sdk';
+import { messageOf } from '@brine/value';
+import { dataFolder } from '../shared/os/data-folder.ts';
+
+export type Configured = Pick<Context, 'opts'>;
+
+/** The name holds the format's version. */
+export const undoFolder = (context: Configured): string => dataFolder(context, 'undo-1');
+
+export function checkedJid(jid: string): string {
+  if (/^[\w-]{1,64}$/.test(jid)) return jid;
+  throw new ArgumentError(`'${jid}' is not a job id`);
+}
+
+/** The record of a run that changed something is apart, so that keeping to the size need not look at the others. */
+export const recordPath = (context: Configured, jid: string): string =>
+  join(undoFolder(context), 'records', checkedJid(jid));
+
+/** An empty file for each run, or a link to it from the jid that the master gave the run. */
+export const runPath = (context: Configured, jid: string): string => join(undoFolder(context), 'runs', checkedJid(jid));
+
+export function noteRun(context: Configured, jid: string): void {
+  makePrivateFolder(undoFolder(context));
+  makePrivateFolder(join(undoFolder(context), 'runs'));
+  closeSync(openSync(runPath(context, jid), 'a', 0o600));
+}
+
+/** A run that began on the minion has another jid in the master's history. */
+export function addJidOfRun(context: Configured & Pick<Context, 'log'>, ownJid: string, jid: string): void {
+  try {
+    if (existsSync(runPath(context, ownJid))) symlinkSync(ownJid, runPath(context, jid));
+  } catch (error) {
+    if (errorCode(error) === 'EEXIST') return;
+    context.log.warning(`Job ${jid} can only be undone as ${ownJid}: ${messageOf(error)}`);
+  }
+}
+
+function newestFirst(folder: string): { name: string; path: string; size: number; mtimeMs: number }[] {
+  const found = (unlessMissingSync(() => readdirSync(folder)) ?? []).flatMap((name) => {
+    const path = join(folder, name);
+    const stats = lstatSync(path, { throwIfNoEntry: false });
+    return stats ? [{ name, path, size: stats.size, mtimeMs: stats.mtimeMs }] : [];
+  });
+  return found.sort((a, b) => b.mtimeMs - a.mtimeMs || b.name.localeCompare(a.name));
+}
+
+/** Deletes the oldest records until the rest are within their age and size. The newest is spared the limit of size. */
+export function pruneRecords(context: Configured): void {
+  const { undo_keep_seconds, undo_max_bytes } = optionsOf(context.opts);
+  const oldest = Date.now() - undo_keep_seconds * 1000;
+  let bytes = 0;
+  for (const [index, { name, path, size, mtimeMs }] of newestFirst(join(undoFolder(context), 'records')).entries()) {
+    bytes += size;
+    if (mtimeMs >= oldest && (bytes <= undo_max_bytes || index === 0)) continue;
+    // In this order, as a run without a record is one that changed nothing.
+    rmSync(join(undoFolder(context), 'runs', name), { force: true });
+    rmSync(path, { force: true });
+  }
+}
+
+/** As `pruneRecords`, and forgets the old runs that changed nothing too. */
+export function pruneRuns(context: Configured): void {
+  const oldest = Date.now() - optionsOf(context.opts).undo_keep_seconds * 1000;
+  for (const { path, mtimeMs } of newestFirst(join(undoFolder(context), 'runs'))) {
+    if (mtimeMs < oldest) rmSync(path, { force: true });
+  }
+  pruneRecords(context);
+}

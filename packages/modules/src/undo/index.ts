@@ -1,0 +1,2 @@
+export { addJidOfRun, pruneRuns } from './folder.ts';
+export { dropRevert, type Revert, savedReverts, whyCutOff } from './reverts.ts';

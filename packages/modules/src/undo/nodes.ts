@@ -1,0 +1,57 @@
+import { closeSync, constants, openSync, readFileSync, readlinkSync, realpathSync, type Stats } from 'node:fs';
+import { basename, dirname } from 'node:path';
+import { errorCode, hashBytes, unlessMissingSync } from '@brine/runtime';
+import { typeLetter } from '../shared/fs/nodes.ts';
+import { childPath, lstatOf, nativePath } from '../shared/fs/paths.ts';
+import { decodeText } from '../shared/fs/text.ts';
+import type { Node } from './record.ts';
+
+/** The content of a larger file is not kept, and it is told from another by its size and time. */
+export const MAX_FILE_BYTES = 16 * 2 ** 20;
+
+/** The path with no link above its last part, or `undefined` if its folder is missing. */
+export function realPlace(path: string): string | undefined {
+  try {
+    const folder = unlessMissingSync(() => realpathSync.native(nativePath(dirname(path)), 'buffer'));
+    return folder && childPath(decodeText(folder), basename(path));
+  } catch (error) {
+    if (errorCode(error) === 'ELOOP') return undefined;
+    throw error;
+  }
+}
+
+/** A path that now leads through a link has nothing: what the link leads to is another file. */
+export const statsAt = (path: string): Stats | undefined => (realPlace(path) === path ? lstatOf(path) : undefined);
+
+/** Whoever owns the folder may have put a link or a pipe in the file's place. */
+function readRegularFile(path: string): Buffer {
+  const file = openSync(nativePath(path), constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+  try {
+    return readFileSync(file);
+  } finally {
+    closeSync(file);
+  }
+}
+
+export function readNode(path: string, withContent: boolean): { node: Node | undefined; bytes?: Buffer } {
+  const stats = statsAt(path);
+  if (!stats) return { node: undefined };
+  const { uid, gid, size, mtimeMs } = stats;
+  const node = { type: typeLetter(stats), mode: stats.mode & 0o7777, uid, gid, inode: `${stats.dev}:${stats.ino}` };
+  if (stats.isSymbolicLink()) {
+    return { node: { ...node, content: decodeText(readlinkSync(nativePath(path), 'buffer')) } };
+  }
+  if (!stats.isFile()) return { node: { ...node, content: `${stats.rdev}` } };
+  if (!withContent) return { node };
+  if (size > MAX_FILE_BYTES) return { node: { ...node, content: `${size} bytes at ${mtimeMs}` } };
+  const bytes = readRegularFile(path);
+  return { node: { ...node, content: hashBytes(bytes) }, bytes };
+}
+
+export const sameContent = (a: Node, b: Node): boolean =>
+  a.type === b.type && (a.content === undefined || b.content === undefined || a.content === b.content);
+
+export function sameNode(a: Node | undefined, b: Node | undefined): boolean {
+  if (!a || !b) return a === b;
+  return sameContent(a, b) && a.mode === b.mode && a.uid === b.uid && a.gid === b.gid;
+}

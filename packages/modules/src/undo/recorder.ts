@@ -1,0 +1,165 @@
+import { existsSync, rmSync } from 'node:fs';
+import { KeyFolder } from '@brine/crypto';
+import { type Context, ExecutionError, type Outcome, type Reverse, type Setting } from '@brine/sdk';
+import { runningState } from '@brine/state';
+import { messageOf, str } from '@brine/value';
+import { type ChangeListener, listenToChanges } from '../shared/fs/changing.ts';
+import { linkDestination } from '../shared/fs/write.ts';
+import { FileRecorder } from './file-recorder.ts';
+import { pruneRecords, recordPath, runPath } from './folder.ts';
+import { RecordWriter } from './record.ts';
+import { keyOf, readSetting } from './settings.ts';
+
+interface Open {
+  record: RecordWriter;
+  files: FileRecorder;
+}
+
+/** Keeps what a run needs in order to be undone. If that fails the run goes on, unless it has to be `reliable`. */
+export class UndoRecorder {
+  readonly #context: Context;
+  readonly #reliable: boolean;
+  readonly #settings = new Map<string, Setting>();
+  #opening: Promise<Open> | undefined;
+  #failure: string | undefined;
+  /** The states that have changed files since none was running, and how many still are. */
+  #states: string[] = [];
+  #running = 0;
+
+  constructor(context: Context, reliable: boolean) {
+    this.#context = context;
+    this.#reliable = reliable;
+  }
+
+  /** Calls `apply`, with what `reverses` name recorded around it. */
+  async around(
+    context: Context,
+    reverses: readonly Reverse[] | undefined,
+    triggers: readonly string[] | undefined,
+    apply: () => Promise<Outcome>,
+  ): Promise<Outcome> {
+    const low = runningState(context)?.low;
+    const field = (name: string): string => str(low?.get(name) ?? '');
+    const open = await this.#attempt(async ({ record }) => {
+      const state = context.secrets.mask(`${field('state')}.${field('fun')} ${field('__id__')}`);
+      if (!reverses) record.add({ kind: 'irreversible', state });
+      for (const reverse of reverses ?? []) {
+        if (reverse.kind === 'files') continue;
+        if (reverse.kind !== 'reaction') await this.#keep(context, record, reverse);
+        else record.add({ ...reverse, triggers: [...(triggers ?? [])] });
+      }
+    });
+    const changesFiles = reverses?.filter((reverse) => reverse.kind === 'files') ?? [];
+    if (!open || changesFiles.length === 0) return apply();
+
+    const listener = this.#guarded(open.files);
+    this.#states.push(`${field('state')}: ${field('__id__')}`);
+    this.#running++;
+    listenToChanges(listener);
+    try {
+      for (const path of changesFiles.flatMap(({ paths = [] }) => paths)) listener.aboutToChange(path, 'tree');
+      return await apply();
+    } finally {
+      if (--this.#running === 0) {
+        listenToChanges(undefined);
+        this.#unlessFailed(() => open.files.settle(this.#states.splice(0)));
+      }
+    }
+  }
+
+  /** For what any state of the run may change without saying so. */
+  async keep(settings: readonly Setting[]): Promise<void> {
+    await this.#attempt(async ({ record }) => {
+      for (const setting of settings) await this.#keep(this.#context, record, setting);
+    });
+  }
+
+  async finish(): Promise<void> {
+    const open = await this.#opening?.catch(() => undefined);
+    if (!open) return;
+    try {
+      // A job that is stopped can start no program.
+      for (const setting of this.#failure || this.#context.signal.aborted ? [] : this.#settings.values()) {
+        const value = await readSetting(this.#context, setting).catch(() => undefined);
+        if (value !== undefined) open.record.add({ kind: 'setting-after', setting, value });
+      }
+      open.record.sync();
+      pruneRecords(this.#context);
+    } catch (error) {
+      this.#context.log.warning(`The record for undoing this run is not finished: ${messageOf(error)}`);
+    } finally {
+      open.record.close();
+    }
+  }
+
+  async #keep(context: Context, record: RecordWriter, setting: Setting): Promise<void> {
+    if (this.#settings.has(keyOf(setting))) return;
+    this.#settings.set(keyOf(setting), setting);
+    const read = await readSetting(context, setting).then(
+      (value) => ({ value }),
+      (error) => ({ error }),
+    );
+    if ('value' in read) record.add({ kind: 'setting-before', setting, value: read.value });
+    else
+      record.add({ kind: 'irreversible', state: context.secrets.mask(`${keyOf(setting)} (${messageOf(read.error)})`) });
+    // A firewall that cuts the machine off tends to be followed by someone pulling its plug.
+    if (this.#reliable) record.sync();
+  }
+
+  async #open(): Promise<Open> {
+    const { options, job } = this.#context;
+    const record = new RecordWriter(recordPath(this.#context, job.jid), await new KeyFolder(options.pki_dir).vault());
+    const own = [options.cachedir, options.__data_dir].filter((folder) => folder !== undefined);
+    const maxBytes = Math.min(options.undo_max_bytes, record.freeBytes / 2);
+    return { record, files: new FileRecorder(record, maxBytes, own.filter(existsSync).map(linkDestination)) };
+  }
+
+  async #attempt(work: (open: Open) => Promise<void>): Promise<Open | undefined> {
+    try {
+      this.#opening ??= this.#open();
+      const open = await this.#opening;
+      if (this.#failure === undefined) await work(open);
+    } catch (error) {
+      this.#fail(error);
+    }
+    this.#refuseIfUnreliable();
+    return this.#failure === undefined ? this.#opening : undefined;
+  }
+
+  #guarded(files: FileRecorder): ChangeListener {
+    const guard = (work: () => void): void => {
+      this.#unlessFailed(work);
+      this.#refuseIfUnreliable();
+    };
+    return {
+      aboutToChange: (path, extent) => guard(() => files.aboutToChange(path, extent)),
+      aboutToMove: (source, destination) => guard(() => files.aboutToMove(source, destination)),
+      aboutToLink: (target) => guard(() => files.aboutToLink(target)),
+    };
+  }
+
+  #unlessFailed(work: () => void): void {
+    try {
+      if (this.#failure === undefined) work();
+    } catch (error) {
+      this.#fail(error);
+    }
+  }
+
+  /** Half a record would undo half a run, and call it whole. A reliable run stops changing things instead. */
+  #fail(error: unknown): void {
+    if (this.#failure !== undefined) return;
+    this.#failure = messageOf(error);
+    if (this.#reliable) return;
+    const { log, job } = this.#context;
+    log.warning(`This run cannot be undone: ${this.#failure}`);
+    for (const path of [runPath(this.#context, job.jid), recordPath(this.#context, job.jid)]) {
+      if (existsSync(path)) rmSync(path);
+    }
+  }
+
+  #refuseIfUnreliable(): void {
+    if (!this.#reliable || this.#failure === undefined) return;
+    throw new ExecutionError(`Not changed, as revert_in could not undo it: ${this.#failure}`);
+  }
+}

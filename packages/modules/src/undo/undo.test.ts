@@ -1,0 +1,227 @@
+import {
+  chmodSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  renameSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  truncateSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
+import { join } from 'node:path';
+import { pending, reversible } from '@brine/sdk';
+import { runPlan } from '@brine/state';
+import { Dict, toJs } from '@brine/value';
+import { describe, expect, it } from 'vitest';
+import { walk } from '../shared/fs/paths.ts';
+import { testContext } from '../testing/context.ts';
+import { addJidOfRun, pruneRuns, recordPath } from './folder.ts';
+import { withUndo } from './recording.ts';
+
+function machine(setup: Parameters<typeof testContext>[0] = {}) {
+  const { context, root, logged } = testContext({ ...setup, opts: { state_auto_order: true, ...setup.opts } });
+  const top = join(root, 'top');
+  mkdirSync(top, { recursive: true });
+  let jobs = 0;
+  const call = async (fun: string, args: unknown[], kwargs = {}) => {
+    const job = { jid: `${++jobs}`, retcode: 0 };
+    const results = toJs(await context.derive({ job }).call(fun, args as never, kwargs));
+    return { ...job, results: Object.values(results) };
+  };
+  const apply = (states: [string, object][], kwargs = {}) => {
+    const high = states.map(([fun, args], index) => {
+      const [module, name] = fun.split('.');
+      return [
+        `s${index}`,
+        { [module]: [name, { order: index + 1 }, ...Object.entries(args).map(([k, v]) => ({ [k]: v }))] },
+      ];
+    });
+    return call('state.high', [Object.fromEntries(high)], kwargs);
+  };
+  const snapshot = () =>
+    Array.from(walk(top), ({ path, stats }) => {
+      const content = stats.isFile() ? readFileSync(path, 'latin1') : stats.isSymbolicLink() ? readlinkSync(path) : '';
+      return `${path.slice(top.length)} ${stats.mode.toString(8)} ${stats.uid}:${stats.gid} ${content}`;
+    });
+  const undo = (jid: string, kwargs = {}) => call('state.undo', [jid], kwargs);
+  return { context, root, logged, apply, undo, snapshot, at: (name: string) => join(top, name) };
+}
+
+function seeded(seed: number) {
+  let state = seed * 2654435761;
+  const next = () => {
+    state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
+    return state / 2 ** 32;
+  };
+  return <T>(choices: T[]) => choices[Math.floor(next() * choices.length)];
+}
+
+describe('undoing random file states', () => {
+  const files = { 'states/tree/x': 'tree x\n', 'states/tree/y/x': 'tree y x\n' };
+  const seeds = Array.from({ length: Number(process.env.UNDO_SEEDS ?? 25) }, (_, index) => index + 1);
+  it.each(seeds)('finds the machine as it was, with seed %i', async (seed) => {
+    const pick = seeded(seed);
+    const { apply, undo, snapshot, at } = machine({ files });
+    const path = () => at(pick(['a', 'b', 'c', 'a/x', 'a/y', 'b/x', 'a/y/x', 'c/y']));
+    const text = () => pick(['one\n', 'two\none\n', '', 'k=v\n']);
+    const owner = () => (process.geteuid() === 0 ? pick([{}, { user: 1 }, { user: 2, group: 3 }]) : {});
+    const force = { force: true, makedirs: true };
+    const kinds: (() => [string, object])[] = [
+      () => ['file.managed', { contents: text(), makedirs: true, mode: pick(['600', '644', '4755']), ...owner() }],
+      () => ['file.managed', { contents: text(), makedirs: true, follow_symlinks: pick([true, false]) }],
+      () => ['file.managed', { replace: false, mode: pick(['640', '755']), ...owner() }],
+      () => ['file.directory', { ...force, mode: pick(['700', '755']), clean: pick([true, false]), ...owner() }],
+      () => ['file.directory', { dir_mode: '750', file_mode: '604', recurse: ['mode'] }],
+      () => ['file.absent', {}],
+      () => ['file.symlink', { target: pick([path(), 'x', 'b']), ...force }],
+      () => ['file.symlink', { target: path(), backupname: path(), ...force }],
+      () => ['file.hardlink', { target: path(), ...force }],
+      () => ['file.append', { text: pick(['one', 'three']), makedirs: true }],
+      () => ['file.replace', { pattern: 'one', repl: 'uno', backup: pick(['.bak', false]) }],
+      () => ['file.copy', { source: path(), ...force }],
+      () => ['file.rename', { source: path(), ...force }],
+      () => ['file.touch', { makedirs: true }],
+      () => ['file.recurse', { source: 'salt://tree', clean: pick([true, false]) }],
+      () => ['file.serialize', { dataset: { a: text() }, serializer: 'json', makedirs: true }],
+      () => ['file.pruned', { recurse: true, ignore_errors: true }],
+    ];
+    const runs: { jid: string; before: string[] }[] = [];
+    for (let round = 0; round < 3; round++) {
+      const before = snapshot();
+      const states = Array.from({ length: 7 }, (): [string, object] => {
+        const [fun, args] = pick(kinds)();
+        return [fun, { name: path(), ...args }];
+      });
+      runs.push({ jid: (await apply(states)).jid, before });
+      if (process.env.UNDO_DEBUG) console.log(JSON.stringify(states), snapshot());
+    }
+    expect(snapshot()).not.toEqual([]);
+    for (const { jid, before } of runs.reverse()) {
+      const changed = snapshot();
+      await undo(jid, { test: true });
+      expect(snapshot()).toEqual(changed);
+      const { results } = await undo(jid);
+      expect(results.filter(({ result }) => result !== true)).toEqual([]);
+      expect(snapshot()).toEqual(before);
+    }
+  });
+});
+
+describe('state.undo', () => {
+  const comments = ({ results }) => Object.fromEntries(results.map(({ name, comment }) => [name, comment]));
+
+  it('leaves alone what has changed again, names commands, and has nothing to do a second time', async () => {
+    const { apply, undo, at } = machine({ files: { 'top/edited': 'old', 'top/kept': 'old' } });
+    const { jid } = await apply([
+      ['file.managed', { name: at('edited'), contents: 'new' }],
+      ['file.managed', { name: at('kept'), contents: 'new' }],
+      ['file.directory', { name: at('made') }],
+      ['cmd.run', { name: 'true' }],
+    ]);
+    writeFileSync(at('edited'), 'by hand');
+    writeFileSync(at('made/data'), 'precious');
+    const undone = await undo(jid);
+    expect(comments(undone)).toEqual({
+      [at('edited')]: 'Left alone: it has changed again since the run',
+      [at('kept')]: 'Put back',
+      [at('made')]: 'Left alone: it holds data, which stays',
+      'cmd.run s3': 'Cannot be undone',
+    });
+    expect(undone.retcode).toBe(2);
+    expect(['edited', 'kept', 'made/data'].map((name) => readFileSync(at(name), 'utf8'))).toEqual([
+      'by hand',
+      'old',
+      'precious',
+    ]);
+    expect(comments(await undo(jid))[at('kept')]).toBeUndefined();
+  });
+
+  it('does not write through a link that has taken the place of a directory', async () => {
+    const { apply, undo, at } = machine({ files: { 'top/home/file': 'old', 'top/etc/.keep': '' } });
+    const { jid } = await apply([['file.absent', { name: at('home/file') }]]);
+    rmSync(at('home'), { recursive: true });
+    symlinkSync('etc', at('home'));
+    expect((await undo(jid)).retcode).toBe(2);
+    expect(existsSync(at('etc/file'))).toBe(false);
+  });
+
+  it('keeps old contents encrypted, and refuses a record that was altered', async () => {
+    const { context, apply, undo, at } = machine({ files: { 'top/file': 'the old password' } });
+    const { jid } = await apply([['file.managed', { name: at('file'), contents: 'new' }]]);
+    const record = readFileSync(recordPath(context, jid));
+    expect(record.toString('latin1')).not.toMatch(/password|top/);
+    expect(statSync(recordPath(context, jid)).mode & 0o777).toBe(0o600);
+    record[30] ^= 1;
+    writeFileSync(recordPath(context, jid), record);
+    await expect(undo(jid)).rejects.toThrow('is damaged');
+  });
+
+  it('undoes a run that was cut off before it wrote what it left', async () => {
+    const { context, apply, undo, at } = machine({ files: { 'top/file': 'old' } });
+    const { jid } = await apply([['file.managed', { name: at('file'), contents: 'new' }]]);
+    truncateSync(recordPath(context, jid), statSync(recordPath(context, jid)).size - 5);
+    await undo(jid);
+    expect(readFileSync(at('file'), 'utf8')).toBe('old');
+  });
+
+  it('does not delete the only copy of what was moved and too large to keep', async () => {
+    const { apply, undo, at } = machine({ opts: { undo_max_bytes: 2000 }, files: { 'top/a/big': 'x'.repeat(5000) } });
+    const { jid } = await apply([['file.rename', { name: at('b'), source: at('a') }]]);
+    expect(comments(await undo(jid))[at('a/big')]).toMatch('too large to keep');
+    expect(lstatSync(at('b/big')).size).toBe(5000);
+  });
+
+  it('keeps to its size and age, and says so of a job that it has no record of', async () => {
+    const { context, root, apply, undo, at } = machine({ opts: { undo_max_bytes: 8000 } });
+    const jids: string[] = [];
+    for (const letter of 'abcde') {
+      jids.push((await apply([['file.managed', { name: at('file'), contents: letter.repeat(3000) }]])).jid);
+    }
+    await expect(undo(jids[1])).rejects.toThrow(`no record of job ${jids[1]}`);
+    await expect(undo('../x')).rejects.toThrow('is not a job id');
+    addJidOfRun(context, jids[4], 'from-master');
+    expect((await undo('from-master')).retcode).toBe(0);
+    expect(readFileSync(at('file'), 'utf8')).toMatch(/^d/);
+    for (const { path, stats } of walk(join(root, 'data/undo-1'))) if (stats.isFile()) utimesSync(path, 1, 1);
+    pruneRuns(context);
+    expect(readdirSync(join(root, 'data/undo-1/records'))).toEqual([]);
+  });
+
+  it('runs the states although the record cannot be written, unless they are to revert', async () => {
+    const files = { 'data/undo-1/records': 'in the way' };
+    const { apply, undo, at, logged } = machine({ files, agent: { probeMaster: async () => undefined } });
+    const { jid, retcode } = await apply([['file.managed', { name: at('file'), contents: 'new' }]]);
+    expect([retcode, logged.join()]).toEqual([0, expect.stringContaining('This run cannot be undone')]);
+    await expect(undo(jid)).rejects.toThrow('no record');
+    await expect(apply([['file.absent', { name: at('file') }]], { revert_in: 1 })).rejects.toThrow('could not undo it');
+    expect(existsSync(at('file'))).toBe(true);
+  });
+
+  it("undoes what an extension's plan names: paths, and a value that two functions read and write", async () => {
+    const { context, undo, at } = machine({ files: { 'top/raw': 'old', 'top/mode': '' } });
+    chmodSync(at('mode'), 0o640);
+    const act = async () => {
+      renameSync(at('raw'), at('moved'));
+      chmodSync(at('mode'), 0o600);
+      return { comment: '' };
+    };
+    const read = { fun: 'file.get_mode', args: [at('mode')] };
+    const plan = reversible(
+      pending('', {}, act),
+      { kind: 'files', paths: [at('raw'), at('moved')] },
+      { kind: 'value', name: 'the mode', read, write: { ...read, fun: 'file.set_mode' } },
+    );
+    await withUndo(context, undefined, async () => {
+      await runPlan(context, false, () => plan);
+      return { results: new Dict(), succeeded: true };
+    });
+    expect((await undo(context.job.jid)).retcode).toBe(0);
+    expect([readdirSync(at('.')), statSync(at('mode')).mode & 0o777]).toEqual([['mode', 'raw'], 0o640]);
+  });
+});

@@ -1,0 +1,84 @@
+import { existsSync, realpathSync, statSync } from 'node:fs';
+import { basename } from 'node:path';
+import { KeyFolder } from '@brine/crypto';
+import { unlessMissingSync } from '@brine/runtime';
+import { type Context, ExecutionError } from '@brine/sdk';
+import { Dict, dict, float, messageOf, type PlainRecord } from '@brine/value';
+import { readChanges, type UndoStep } from './changes.ts';
+import { fileSteps } from './file-steps.ts';
+import { recordPath, runPath } from './folder.ts';
+import { RecordReader } from './record.ts';
+import { settingSteps } from './setting-steps.ts';
+
+export interface UndoOptions {
+  test: boolean;
+  forceFirewall: boolean;
+}
+
+export interface Undone {
+  /** In the form of a state run's. */
+  results: Dict;
+  succeeded: boolean;
+}
+
+/** The jid that the run had on this minion. */
+function findRun(context: Context, jid: string): string {
+  const path = unlessMissingSync(() => realpathSync(runPath(context, jid)));
+  const { undo_keep_seconds } = context.options;
+  if (path && Date.now() - statSync(path).mtimeMs <= undo_keep_seconds * 1000) return basename(path);
+  throw new ExecutionError(
+    `This minion has no record of job ${jid}. It ran no states here or was a dry run, or its record could not be ` +
+      'written (see the log), or is past undo_keep_seconds or undo_max_bytes.',
+  );
+}
+
+async function take(step: UndoStep, { signal, facts }: Context, test: boolean): Promise<PlainRecord> {
+  if ('refusal' in step) return { result: false, comment: step.refusal };
+  if (test) return { result: null, comment: step.expected, changes: step.changes };
+  signal.throwIfAborted();
+  try {
+    await step.act();
+    return { result: true, comment: step.done, changes: step.changes };
+  } catch (error) {
+    return { result: false, comment: messageOf(error) };
+  } finally {
+    facts.clear();
+  }
+}
+
+/** Puts back what the run of that job changed. The caller holds the state lock. */
+export async function undoRun(context: Context, jid: string, { test, forceFirewall }: UndoOptions): Promise<Undone> {
+  const path = recordPath(context, findRun(context, jid));
+  const undone: Undone = { results: new Dict(), succeeded: true };
+  function report(subject: string, given: string, fields: PlainRecord, duration = 0): void {
+    const name = context.secrets.mask(given);
+    const numbered = { __run_num__: undone.results.size, duration: float(Math.round(duration * 1000) / 1000) };
+    const result = dict({ name, changes: {}, ...fields, ...numbered, __id__: name, __sls__: null });
+    undone.results.set(`undo_|-${name}_|-${name}_|-${subject}`, result);
+    undone.succeeded &&= fields.result !== false;
+  }
+
+  if (existsSync(path)) {
+    const record = new RecordReader(path, await new KeyFolder(context.options.pki_dir).vault());
+    try {
+      const run = readChanges(record.frames());
+      const files = fileSteps(context, run, record);
+      const { beforeFiles, afterFiles } = await settingSteps(context, run, files.states, forceFirewall);
+      for (const step of [...beforeFiles, ...files.steps, ...afterFiles]) {
+        const start = performance.now();
+        const fields = await take(step, context, test);
+        report(step.subject, step.name, fields, performance.now() - start);
+      }
+      for (const state of run.irreversible) {
+        const warnings = [`What ${state} did cannot be undone.`];
+        report('irreversible', state, { result: true, comment: 'Cannot be undone', warnings });
+      }
+    } finally {
+      record.close();
+    }
+  }
+  if (undone.results.size === 0) {
+    report('nothing', jid, { result: true, comment: 'Nothing to undo: the run changed nothing, or is undone already' });
+  }
+  return undone;
+}
