@@ -39,6 +39,21 @@ const COMMANDS = new Map<string, { doc: string; run(words: string[]): Promise<nu
       run: async (words) => (await import('./brine/demo.ts')).demo(words),
     },
   ],
+  [
+    'plan',
+    {
+      doc: 'Show what minions would change, and save that as a plan.',
+      run: async (words) => (await import('./brine/plan.ts')).plan(words),
+    },
+  ],
+  [
+    'approve',
+    { doc: "Approve another user's plan.", run: async (words) => (await import('./brine/plan.ts')).approve(words) },
+  ],
+  [
+    'apply',
+    { doc: 'Do exactly what a plan says.', run: async (words) => (await import('./brine/plan.ts')).apply(words) },
+  ],
   ['job', { doc: 'Follow or kill a job.', run: async (words) => (await import('./brine/job.ts')).job(words) }],
   [
     'join',

@@ -19,6 +19,7 @@ import { jobRunners } from './automation/runners/jobs.ts';
 import { manageRunners } from './automation/runners/manage.ts';
 import { mineRunners } from './automation/runners/mine.ts';
 import { orchestrationRunners } from './automation/runners/orchestration.ts';
+import { planRunners } from './automation/runners/plans.ts';
 import { runnerTable } from './automation/runners/run.ts';
 import { MasterActions } from './automation/runs/actions.ts';
 import { JobClient } from './automation/runs/job-client.ts';
@@ -34,6 +35,7 @@ import { startRelay } from './cluster/relay.ts';
 import { ClusterRpc } from './cluster/rpc.ts';
 import { Mine } from './content/mine/mine.ts';
 import { PillarService } from './content/pillar/pillar.ts';
+import { PlanStore } from './content/plans/store.ts';
 import { Sources } from './content/sources.ts';
 import type { AdminConnection } from './doors/admin/connection.ts';
 import { eventHandlers } from './doors/admin/events.ts';
@@ -44,6 +46,7 @@ import { openAdminSockets } from './doors/admin/sockets.ts';
 import { statusHandlers } from './doors/admin/status.ts';
 import { fireFromMinion } from './doors/minions/events.ts';
 import { peerRequests } from './doors/minions/peers.ts';
+import { planRequests } from './doors/minions/plans.ts';
 import { minionRequests } from './doors/minions/requests.ts';
 import { GrainApproval } from './fleet/grain-approval.ts';
 import { KeyAcceptance } from './fleet/key-acceptance.ts';
@@ -187,6 +190,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     sink,
     workerEntry,
   });
+  const plans = new PlanStore(records, clock);
 
   // Automation
   const workers = new MasterWorkers({ config, events, backends, pillar, mine, actions, log, sink, workerEntry });
@@ -197,6 +201,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     ...inspectionRunners({ config, roster, pillar }),
     ...fileserverRunners({ sources }),
     ...driftRunners({ records, roster, sources, history, jobClient }),
+    ...planRunners({ settings, records, clock, plans, roster, sources, jobs, history, jobClient }),
     ...mineRunners({ roster, mine, jobClient }),
     ...cacheRunners({ records, roster, mine }),
     ...bankRunners({ records, roster, mine }),
@@ -243,6 +248,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     mine,
     returns,
     log,
+    planHandlers: planRequests({ plans, sources, pillar }),
     fireEvent: (id, event) => fireFromMinion(id, event, { records, events, roster, reactor }),
     peerHandlers: (id) => peerRequests(id, { config, records, roster, history, jobClient, runs, log }),
   });
@@ -260,6 +266,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
   await followStore(records, membership, [sessions, presence, reports, rpc], log);
   await takeOverJobs({ records, membership, driven, jobs, specs, watchers, log });
   history.startPruning();
+  plans.startSweeping(log);
   sources.start(log);
   runHistory.watchForOrphans();
   await reactor.start();

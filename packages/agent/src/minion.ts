@@ -141,7 +141,7 @@ export class Minion extends EventEmitter<{ pillar: [CompiledPillar] }> {
       askDevice: this.#deviceFor(job, upstream),
       refreshPillar: () => refresh({ grains: false, pillar: true }),
       currentPillar: () => this.currentPillar(upstream),
-      freshPillar: (request) => this.#compilePillar(upstream, request),
+      freshPillar: (request) => this.#compilePillar({ pillar: upstream.plannedPillar ?? upstream.pillar }, request),
       refreshGrains: async (withPillar = true) => {
         await refresh({ grains: true, pillar: withPillar });
         return deepCopy(this.grains);
@@ -193,7 +193,7 @@ export class Minion extends EventEmitter<{ pillar: [CompiledPillar] }> {
     return ask && ((name, ...args) => this.currentPillar(upstream).then(() => ask(name, ...args)));
   }
 
-  #compilePillar(upstream: Upstream, request: PillarRequest): Promise<CompiledPillar> {
+  #compilePillar(upstream: Pick<Upstream, 'pillar'>, request: PillarRequest): Promise<CompiledPillar> {
     const { settings } = this.config;
     const pillarenvFor = (saltenv: string | undefined): string | undefined =>
       (settings.pillarenv_from_saltenv ? saltenv : undefined) ?? settings.pillarenv ?? undefined;

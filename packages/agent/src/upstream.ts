@@ -8,6 +8,7 @@ import type { JobLink } from './link/job-link.ts';
 import { isSamePillar } from './link/prefetch.ts';
 import { type JobFiles, RemoteFiles } from './link/remote-files.ts';
 import { localGitfs } from './local-sources.ts';
+import { plannedSources } from './planned.ts';
 
 /** Where a job's files and pillar come from: a master, or this machine's own roots. */
 export interface Upstream<Link extends JobLink = JobLink> {
@@ -16,6 +17,8 @@ export interface Upstream<Link extends JobLink = JobLink> {
   files(): JobFiles;
   /** `usual` marks the minion's ordinary pillar, which the master keeps for targeting. */
   pillar(request: PillarRequest, usual: boolean): Promise<CompiledPillar>;
+  /** For a job that follows a saved plan: the pillar of its runs. The minion never keeps it. */
+  plannedPillar?(request: PillarRequest): Promise<CompiledPillar>;
   ask: AskMaster;
   /** What the master's operator set for all state runs. */
   options(): Dict;
@@ -56,6 +59,8 @@ export function createUpstream<Link extends JobLink>(
     options: () => link.masterOptions,
     forJob(job) {
       if (!job.calls.some(({ fun }) => traitsOf(fun).compilesStates)) return upstream;
+      const planned = plannedSources(job, link, remote);
+      if (planned) return { ...upstream, ...planned };
       let files: JobFiles | undefined;
       let commits: string[] | undefined;
       let prefetched = link.prefetched.get(job) ?? {};

@@ -1,3 +1,4 @@
+export type { Candidate, ChangePlan } from './change-plans.ts';
 export { claimFormat, sealedBy } from './format.ts';
 export { inviteKey, type KeyAction, KeyRing, type KeyState, type ListedKey, sameKey } from './key-ring.ts';
 export { type FileLock, tryLock } from './lock.ts';

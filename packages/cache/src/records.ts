@@ -1,4 +1,5 @@
 import type { Dict, Value } from '@brine/value';
+import type { ChangePlan } from './change-plans.ts';
 import { claimFormat, labelsOf, sealedBy } from './format.ts';
 import { type Store, StoreError, type Write } from './store.ts';
 import { type Sealer, Table } from './table.ts';
@@ -205,6 +206,9 @@ export class Records {
   /** The events that a reactor has yet to finish with, and by `event/reaction` what it has begun for them. */
   readonly pendingEvents: Table<PendingEvent>;
   readonly reactions: Table<true>;
+  /** What `brine plan` saves, by its id, and by `id/part` the files, pillars and steps that belong to it. */
+  readonly changePlans: Table<ChangePlan>;
+  readonly planParts: Table<unknown>;
 
   readonly #sealer: Sealer;
   readonly #storeId: string;
@@ -238,6 +242,8 @@ export class Records {
     this.closedJobs = new Table(store, 'closed-jobs');
     this.pendingEvents = new Table(store, 'pending-events', sealer);
     this.reactions = new Table(store, 'reactions');
+    this.changePlans = new Table(store, 'change-plans', sealer);
+    this.planParts = new Table(store, 'plan-parts', sealer);
   }
 
   /** `id` is for a store that is new. The id lasts through a restore and a move to another back end. */

@@ -33,7 +33,7 @@ export const OUTPUT_FLAGS = {
 type OutputFlags = Given<typeof OUTPUT_FLAGS>;
 
 /** The outputters that are for people. A program may read any other. */
-const FOR_PEOPLE = [undefined, 'nested', 'highstate', 'key', 'grouped', 'drift', 'no_return'];
+const FOR_PEOPLE = [undefined, 'nested', 'highstate', 'key', 'grouped', 'drift', 'plan', 'no_return'];
 
 class OutputError extends BrineError {}
 

@@ -15,5 +15,5 @@ export { openFileRoots } from './configured.ts';
 export { deferredFiles } from './layers.ts';
 export { gatherNearby } from './nearby.ts';
 export { fileStamp, Roots } from './roots.ts';
-export { type FileSource, FileSourceError, type Listing, type Tree, unfollowedLinks } from './source.ts';
+export { type FileSource, FileSourceError, insidePath, type Listing, type Tree, unfollowedLinks } from './source.ts';
 export { parseSaltUrl, saltUrl } from './url.ts';

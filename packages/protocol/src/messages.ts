@@ -35,7 +35,7 @@ const chunkIndex = v.pipe(count, v.maxValue(MAX_RESULT_CHUNKS - 1));
 const mineTarget = { target: value, targetType: shortText };
 const nonce = v.pipe(v.string(), v.regex(/^[\w-]{1,64}$/));
 const place = { environment: shortText, path: shortText };
-/** The git revision that a job reads. Without one, it is the current one. */
+/** The git revision or the plan that a job reads. Without one, it is the current one. */
 const pinned = { revision: v.optional(shortText) };
 const commits = v.pipe(v.array(v.pipe(v.string(), v.regex(/^[0-9a-f]{40,64}$/))), v.maxLength(MAX_APPLIED));
 /** What a state job read from git: the file server's revision, in these environments, and the pillar's commits. */
@@ -61,11 +61,14 @@ const answers = v.array(
     environments: v.optional(v.array(v.string())),
   }),
 );
-const pillarAsked = {
+const pillarRequest = {
   saltenv: v.optional(shortText),
   pillarenv: v.optional(shortText),
   override: v.optional(mapping),
   external: v.optional(mapping),
+};
+const pillarAsked = {
+  ...pillarRequest,
   usual: v.boolean(),
   /** The state run that asks. The master sends the same pillar ahead of the next run like it. */
   jid: v.optional(jid),
@@ -124,6 +127,9 @@ export const masterApi = {
   ready: method({ grains: v.optional(mapping), legacy: v.optional(v.boolean()) }),
   'grains.report': method({ grains: mapping, omitted }),
   'pillar.compile': method(pillarAsked, compiledPillar),
+  /** Refused unless the master started this job for the plan. The job that applies it gets the minion's saved steps. */
+  'plan.open': method({ plan: shortText, jid }, v.object({ steps: v.optional(mapping) })),
+  'plan.pillar': method({ plan: shortText, jid, ...pillarRequest }, compiledPillar),
   /** Asked only of a master whose options say that it serves from git. */
   'files.revision': method({}, v.object(pinned)),
   'files.environments': method(pinned, v.array(v.string())),

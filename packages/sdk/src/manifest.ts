@@ -11,6 +11,7 @@ const LISTED = [
   'returnsPrivate',
   'compilesStates',
   'readsTree',
+  'followsPlan',
   'rendersArguments',
   'editsGrains',
   'changesPackages',

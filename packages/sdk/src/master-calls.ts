@@ -35,6 +35,8 @@ export interface MasterCalls {
   'tops.get'(nothing: Record<string, never>): Dict;
   /** What this minion's own modules declare. */
   'functions.declare'(declared: { manifest: Manifest }): true;
+  /** For the job that applies a saved plan, what this minion's dry run found. */
+  'plan.open'(job: { plan: string; jid: string }): { steps?: Dict | undefined };
   'mine.change'(change: MineChange): true;
   /** By minion: a mapping with the result under `ret`, or why there is none. A `nonce` runs once, however often it is sent. */
   'peer.publish'(request: MineTarget & { nonce: string; call: FunctionCall; seconds: number }): { value: Value };

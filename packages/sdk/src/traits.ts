@@ -16,6 +16,8 @@ export interface Traits {
   locksStates?: boolean;
   /** It takes those states from the tree, so the master sends ahead what the last such job read. */
   readsTree?: boolean;
+  /** Its first argument names a saved plan, whose files and pillar the job reads in the place of the live ones. */
+  followsPlan?: boolean;
   /** It renders its arguments as templates, so a reactor gives it no template from an event. */
   rendersArguments?: boolean;
   /** It writes the grains that its arguments show, so an operator who runs it approves them. */

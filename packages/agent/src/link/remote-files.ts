@@ -49,12 +49,13 @@ export class RemoteFiles {
     this.#cache = new FileCache(cachedir, link.options.settings.file_cache_max_bytes, link.options.log);
   }
 
-  /** A state run starts from what the last ones read, as far as the master finds that unchanged. */
-  view(run?: StateRun): JobFiles {
-    const view = new TreeView(this.#link, run !== undefined);
+  /** A state run starts from what the last ones read, as far as the master finds that unchanged. A plan's is `pinned`. */
+  view(run?: StateRun, pinned?: string): JobFiles {
+    const view = new TreeView(this.#link, run !== undefined || pinned !== undefined);
+    view.revision = pinned;
     const cache = this.#cache.use();
     const used = new Set<string>();
-    let begun: Promise<void> | undefined;
+    let begun = pinned === undefined ? undefined : Promise.resolve();
     let handedOut = 0;
     const ask = async (question: Question): Promise<Answer> => {
       begun ??= this.#begin(view, run);

@@ -64,6 +64,12 @@ export const JOB_OPTIONS = {
   keep_jobs: option(duration('hours'), 24, 'The older form of `keep_jobs_seconds`, in hours.'),
   job_cache_max_bytes: unlisted(option(integer(1), 4 * 2 ** 30, 'The size past which the oldest jobs are dropped.')),
   gather_job_timeout: option(duration('seconds'), 10, 'How long to wait when asking minions about their jobs.'),
+  plan_expiry: unlisted(option(integer(1), 86_400, 'The seconds for which a saved plan can be applied.')),
+  plan_approval: unlisted(option(flag, false, 'Whether a second user must approve a plan before it is applied.')),
+  plan_max_bytes: unlisted(option(integer(0), 64 * 2 ** 20, "How much of a tree's content a plan keeps a copy of.")),
+  plan_file_roots: unlisted(
+    option(listOf(path), [], "The folders within which others than the master's administrators may use `--file-root`."),
+  ),
   show_jid: option(flag, false, 'Whether `salt` prints the job id.'),
   cli_summary: option(flag, false, 'Whether `salt` ends with a count of the minions that answered.'),
 };

@@ -6,7 +6,7 @@ import { type FileRootSettings, ignoredBy } from '../configured.ts';
 import { Layers } from '../layers.ts';
 import { FileSourceError, type Tree } from '../source.ts';
 import type { Mirror, Refs } from './mirror.ts';
-import { Mirrors } from './mirrors.ts';
+import { Mirrors, type PinnedRef, type Revision } from './mirrors.ts';
 import { Memo, Objects } from './objects.ts';
 import { type GitSettings, pairsOf, RemoteOptions } from './remotes.ts';
 import { GitTree, type Mount } from './tree.ts';
@@ -98,6 +98,11 @@ class Remote {
     return undefined;
   }
 
+  mountAt(environment: string, commit: string): Mount {
+    const { root, mountpoint } = this.#places.get(environment) ?? this.#usual;
+    return { objects: Objects.at(this.mirror.place), commit, root, mountpoint };
+  }
+
   /** Many hosts call their first branch `main`, where Salt expects `master`. */
   async hint(): Promise<string | undefined> {
     const refs = this.mirror.good?.refs;
@@ -142,16 +147,27 @@ export class Gitfs {
 
   /** The tree of one revision, which no later fetch changes. */
   at(revision: string): Promise<Tree> {
-    return this.#trees.get(revision, async () => {
-      const { refs } = await this.mirrors.recall(revision);
-      const treeOf = (remote: Remote): Tree =>
-        new GitTree({
-          environments: () => remote.environments(refs[remote.mirror.key]),
-          mountFor: (environment) => remote.mount(refs[remote.mirror.key], environment),
-          ignore: this.#ignore,
-        });
-      return new Layers(this.remotes.map(treeOf));
+    return this.#trees.get(revision, async () => this.#treeOf(await this.mirrors.recall(revision)));
+  }
+
+  /** The current tree, with one environment at other commits. */
+  async replacing(environment: string, pinned: PinnedRef): Promise<Tree> {
+    await this.mirrors.obtain(pinned);
+    const commits = new Map(pinned);
+    return this.#treeOf(await this.mirrors.current(), (remote, name) => {
+      const commit = name === environment ? commits.get(remote.mirror.key) : undefined;
+      return commit === undefined ? undefined : remote.mountAt(name, commit);
     });
+  }
+
+  #treeOf({ refs }: Revision, instead?: (remote: Remote, environment: string) => Mount | undefined): Tree {
+    const treeOf = (remote: Remote): Tree =>
+      new GitTree({
+        environments: () => remote.environments(refs[remote.mirror.key]),
+        mountFor: async (name) => instead?.(remote, name) ?? remote.mount(refs[remote.mirror.key], name),
+        ignore: this.#ignore,
+      });
+    return new Layers(this.remotes.map(treeOf));
   }
 
   async commits(revision: string, environments: readonly string[]): Promise<ServedCommit[]> {

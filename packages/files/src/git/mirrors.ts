@@ -4,6 +4,7 @@ import { hashBytes, type Logger, pause, Slots, Turns } from '@brine/runtime';
 import { FileSourceError } from '../source.ts';
 import { load, removeOlder, save } from './disk.ts';
 import { Mirror, type Refs } from './mirror.ts';
+import { Objects } from './objects.ts';
 import type { GitSettings, Origin, Role } from './remotes.ts';
 
 const FETCHES_AT_ONCE = 8;
@@ -16,6 +17,9 @@ export interface Revision {
   /** By mirror. One that was never fetched is missing. */
   refs: Record<string, Refs | undefined>;
 }
+
+/** The commit of one ref in each mirror that has it, by the mirror's key. */
+export type PinnedRef = readonly (readonly [mirror: string, commit: string])[];
 
 interface Events {
   /** A fetch changed something, or failed. */
@@ -87,6 +91,29 @@ export class Mirrors extends EventEmitter<Events> {
     const fetching = this.#waiting.get(mirror) ?? this.#turns.take(mirror.key, () => this.#slots.use(begin));
     this.#waiting.set(mirror, fetching);
     return fetching;
+  }
+
+  /** Fetches, and finds a branch, a tag or a commit. */
+  async resolve(ref: string): Promise<[mirror: string, commit: string][]> {
+    await this.fetchAll();
+    const found: [string, string][] = [];
+    for (const [key, { good, trouble, place }] of this.#all) {
+      if (trouble) throw new FileSourceError(`${this.#role}: ${trouble}`);
+      const commit = good?.refs[`branch/${ref}`] ?? good?.refs[`tag/${ref}`] ?? (await Objects.at(place).commit(ref));
+      if (commit) found.push([key, commit]);
+    }
+    return found;
+  }
+
+  /** Fetches what another master resolved before this one had it. */
+  async obtain(pinned: PinnedRef): Promise<void> {
+    for (const [key, commit] of pinned) {
+      const mirror = this.#all.get(key);
+      const has = async (): Promise<boolean> =>
+        mirror?.good !== undefined && (await Objects.at(mirror.place).commit(commit)) !== undefined;
+      if (mirror && !(await has())) await this.fetch(mirror);
+      if (!(await has())) throw new FileSourceError(`${this.#role}: this master does not have the commit ${commit}`);
+    }
   }
 
   async current(): Promise<Revision> {

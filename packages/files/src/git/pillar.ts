@@ -3,7 +3,7 @@ import type { Dict } from '@brine/value';
 import { Layers } from '../layers.ts';
 import { type FileSource, FileSourceError } from '../source.ts';
 import type { Mirror, Refs } from './mirror.ts';
-import { Mirrors } from './mirrors.ts';
+import { Mirrors, type PinnedRef } from './mirrors.ts';
 import { type ObjectPlace, Objects } from './objects.ts';
 import { type GitSettings, RemoteOptions } from './remotes.ts';
 import { GitTree } from './tree.ts';
@@ -81,6 +81,21 @@ export class GitPillar {
     );
     return { revision: id, includes: this.#includes, groups };
   }
+
+  /** The current sources, with those of one environment at other commits. */
+  async replacing(environment: string, pinned: PinnedRef): Promise<GitPillarSources> {
+    await this.mirrors.obtain(pinned);
+    const commits = new Map(pinned);
+    const current = await this.current();
+    const groups = current.groups.map((group, nth) =>
+      group.map((source, at) => {
+        const commit = commits.get(this.groups[nth]?.[at]?.mirror.key ?? '');
+        if (!commit || environmentOf(source, environment) !== environment) return source;
+        return { ...source, refs: { ...source.refs, [`branch/${refOf(source, environment)}`]: commit } };
+      }),
+    );
+    return { ...current, revision: JSON.stringify([current.revision, environment, pinned]), groups };
+  }
 }
 
 function environmentOf({ branch, base, env, everywhere }: Source, asked: string): string {
@@ -89,10 +104,13 @@ function environmentOf({ branch, base, env, everywhere }: Source, asked: string)
   return env || (name === base ? 'base' : name);
 }
 
+const refOf = ({ branch, base, everywhere }: Source, asked: string): string =>
+  branch !== '__env__' ? branch : everywhere || (asked === 'base' ? base : asked);
+
 function commitOf(source: Source, asked: string): string | undefined {
-  const { id, refs, branch, base, fallback, everywhere, trouble } = source;
+  const { id, refs, branch, fallback, everywhere, trouble } = source;
   if (!refs) throw new FileSourceError(trouble ?? `${id} has not been fetched yet`);
-  const ref = branch !== '__env__' ? branch : everywhere || (asked === 'base' ? base : asked);
+  const ref = refOf(source, asked);
   const commit = firstCommit(refs, [ref, fallback]);
   // A repository need not have every environment, but what the configuration names must be there.
   if (commit || (branch === '__env__' && !everywhere && asked !== 'base')) return commit;

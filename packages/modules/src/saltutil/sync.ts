@@ -37,7 +37,7 @@ export async function syncForRun(context: Context, request: SyncRequest): Promis
 }
 
 /** The pillar, or the top file itself, may need the very code that is about to be synced. */
-async function topEnvironments(context: Context): Promise<string[]> {
+export async function topEnvironments(context: Context): Promise<string[]> {
   const { readTops } = await import('../shared/tops/tops.ts');
   try {
     const environments = [...(await readTops(context)).selection.keys()];

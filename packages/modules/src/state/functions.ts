@@ -1,6 +1,7 @@
 import { defineFunction, type ExecutionFunction, type ExecutionModule, param, traitsOf, withTraits } from '@brine/sdk';
 import { disabledStates } from '@brine/state';
 import { applyFunctions } from './apply.ts';
+import { planFunctions } from './plan.ts';
 import { showFunctions } from './show.ts';
 import { undo } from './undo.ts';
 
@@ -24,7 +25,7 @@ export const stateFunctions: ExecutionModule = {
   doc: 'Run states, or show what they compile to.',
   onDevice: true,
   functions: {
-    ...withTraits({ compilesStates: true }, { ...applyFunctions, ...showFunctions }),
+    ...withTraits({ compilesStates: true }, { ...applyFunctions, ...planFunctions, ...showFunctions }),
     undo,
     running: defineFunction({
       doc: 'A sentence for each other job that is running a `state` function.',

@@ -16,6 +16,15 @@ import { PillarGuard } from './guard.ts';
 /** Renders that wait for a runner, which may itself want a pillar. */
 const MAX_WAITING_RENDERS = 16;
 
+/** What takes the place of one environment of the live pillar, for a plan. */
+export interface PillarSource {
+  environment: string;
+  folders: string[] | undefined;
+  commits: [mirror: string, commit: string][] | undefined;
+}
+
+type Request = PillarRequest & { source?: PillarSource | undefined };
+
 interface PillarParts {
   config: MasterConfig;
   approval: GrainApproval;
@@ -56,14 +65,18 @@ export class PillarService {
   }
 
   /** For a minion, whose grains are a claim: they must not get it secrets that its approved grains do not. */
-  compile(id: string, claimed: Dict, request: PillarRequest): Promise<CompiledPillar> {
+  compile(id: string, claimed: Dict, request: Request): Promise<CompiledPillar> {
     return this.#guard.compile(id, claimed, request);
   }
 
   /** For the operator, who may see any pillar. */
-  async render(id: string, grains: Dict, request: PillarRequest, sink = this.#sink): Promise<CompiledPillar> {
+  async render(id: string, grains: Dict, { source, ...request }: Request, sink = this.#sink): Promise<CompiledPillar> {
     const { opts, settings } = this.#config;
-    const git = await this.#git?.current();
+    const git = await (source?.commits
+      ? this.#git?.replacing(source.environment, source.commits)
+      : this.#git?.current());
+    const roots = new Map(settings.pillar_roots);
+    if (source?.folders) roots.set(source.environment, source.folders);
     const key = revisionOf([
       id,
       grains,
@@ -74,14 +87,15 @@ export class PillarService {
       git?.revision,
       extensionStamps(opts),
     ]);
-    const cached = await this.#cache.get(key);
+    // The cache checks what a render read against the live roots.
+    const cached = source ? undefined : await this.#cache.get(key);
     if (cached) return cached;
     sink('debug', `Pillar render ${++this.#renders}, for ${id}`);
     const task: PillarTask = {
       kind: 'pillar',
       opts: opts.copy().set('id', id),
       grains,
-      roots: [...settings.pillar_roots],
+      roots: [...roots],
       git,
       request,
     };
@@ -98,7 +112,7 @@ export class PillarService {
     const rendering = renderPillarIn(this.#pool, task, sink, askMaster as AskMaster, onMaster);
     const { data, secrets, commits, readings } = await rendering.finally(() => ended.abort());
     const pillar = { data: asTransmitted(data), secrets, commits };
-    if (readings) this.#cache.set(key, { pillar, readings });
+    if (readings && !source) this.#cache.set(key, { pillar, readings });
     return pillar;
   }
 

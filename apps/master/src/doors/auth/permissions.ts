@@ -99,9 +99,12 @@ export function checkJob(
   if (denied) throw deny(principal, `run ${denied.fun} on these minions`);
 }
 
+/** These apply the rules for minions themselves, and do nothing beyond the jobs that those allow. */
+const OPEN_RUNNERS = ['plan.create', 'plan.show', 'plan.list', 'plan.apply', 'plan.discard'];
+
 /** `@runner` or `@wheel` allows all of that kind and `@jobs` one module. As a mapping's key, each lists functions. */
 export function allowsOnMaster({ rules }: Principal, kind: MasterClientKind, call: Call): boolean {
-  if (rules === 'unrestricted') return true;
+  if (rules === 'unrestricted' || (kind === 'runner' && OPEN_RUNNERS.includes(call.fun))) return true;
   const [, moduleName, shortName] = /^(\w+)\.(\w+)$/.exec(call.fun) ?? [];
   const names = new Map<Value, string>([`@${kind}`, `@${kind}s`].map((key) => [key, call.fun]));
   if (shortName && !/^(runner|wheel)s?$/.test(moduleName ?? '')) names.set(`@${moduleName}`, shortName);

@@ -9,6 +9,7 @@ import { takeGrains } from '../../fleet/reported-grains.ts';
 import type { Roster } from '../../fleet/roster.ts';
 import type { ServeMinion } from '../../fleet/sessions.ts';
 import type { Returns } from '../../jobs/returns.ts';
+import type { PlanRequests } from './plans.ts';
 import { type PillarAsked, Prefetcher, ReadSets } from './prefetch.ts';
 import { Uploads } from './uploads.ts';
 
@@ -22,6 +23,7 @@ interface RequestParts {
   returns: Pick<Returns, 'announce' | 'chunk' | 'finish' | 'lost' | 'progress'>;
   log: Logger;
   backends: Trees;
+  planHandlers: PlanRequests;
   fireEvent(id: string, event: Params<MasterApi, 'event.fire'>): Promise<void>;
   peerHandlers(id: string): Pick<Handlers<MasterApi>, 'peer.publish' | 'peer.runner'>;
 }
@@ -51,6 +53,7 @@ export function minionRequests(parts: RequestParts): ServeMinion {
     const uploads = new Uploads();
     const handlers: ReturnType<ServeMinion>['handlers'] = {
       ...files,
+      ...parts.planHandlers(requester, files),
       'grains.report'(report) {
         const { grains, complaint } = takeGrains(id, report);
         if (complaint) log.error(complaint);
