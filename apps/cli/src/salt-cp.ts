@@ -9,15 +9,16 @@ import {
   outputOverrides,
   Printer,
   readFlags,
+  readTarget,
   runCommand,
+  TARGET_FLAGS,
+  type TargetChoice,
   UsageError,
 } from '@brine/command';
+import { explain, reportNoMatch, saltsWords } from '@brine/command/jobs';
 import { isAtRest, JobWatch } from '@brine/command/master';
 import { loadMasterConfig, type MasterConfig } from '@brine/config';
 import { Dict, isDict, messageOf, type Value } from '@brine/value';
-import { explain, saltsWords } from './jobs/absence.ts';
-import { reportNoMatch } from './jobs/no-match.ts';
-import { readTarget, TARGET_FLAGS, type TargetChoice } from './target-flags.ts';
 
 const CHUNK_BYTES = 2 ** 20;
 const MAX_WHOLE_BYTES = 32 * 2 ** 20;

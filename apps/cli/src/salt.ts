@@ -1,6 +1,7 @@
 import {
   CALL_FLAGS,
   COMMON_FLAGS,
+  COMPOUND_FLAG,
   complain,
   configRequest,
   durationFlag,
@@ -13,16 +14,17 @@ import {
   readCalls,
   readFlags,
   readReturning,
+  readTarget,
   runCommand,
+  TARGET_FLAGS,
+  type TargetChoice,
   UsageError,
 } from '@brine/command';
+import { reportNoMatch, showJob } from '@brine/command/jobs';
 import { connectToMaster, JobWatch } from '@brine/command/master';
 import { loadMasterConfig, type MasterConfig } from '@brine/config';
 import type { Submission } from '@brine/protocol/admin';
 import { EAUTH_FLAGS, readCredentials } from './eauth.ts';
-import { reportNoMatch } from './jobs/no-match.ts';
-import { showJob } from './jobs/show.ts';
-import { COMPOUND_FLAG, readTarget, TARGET_FLAGS, type TargetChoice } from './target-flags.ts';
 
 const DEFAULT_SAFE_SIZE = '8';
 const FLAGS = {

@@ -5,4 +5,5 @@ export { complain, runCommand } from './main.ts';
 export { OUTPUT_FLAGS, outputOverrides, Printer } from './printer.ts';
 export { RETURN_FLAGS, readReturning } from './returning.ts';
 export { ROLLOUT_FLAGS, readRollout } from './rollout.ts';
+export { COMPOUND_FLAG, readTarget, TARGET_FLAGS, type TargetChoice } from './target-flags.ts';
 export { becomeUser } from './user.ts';

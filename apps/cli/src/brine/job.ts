@@ -7,9 +7,9 @@ import {
   readCommandLine,
   UsageError,
 } from '@brine/command';
+import { showJob } from '@brine/command/jobs';
 import { connectToMaster, JobWatch } from '@brine/command/master';
 import { loadMasterConfig } from '@brine/config';
-import { showJob } from '../jobs/show.ts';
 
 const FLAGS = {
   static: { names: '-s --static', doc: 'Print all results together at the end.' },

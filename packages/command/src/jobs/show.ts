@@ -1,8 +1,9 @@
-import { complain, type Printer } from '@brine/command';
-import { isAtRest, type JobWatch, type TargetUpdate } from '@brine/command/master';
 import { terminalSafe } from '@brine/output';
 import type { StatusReport } from '@brine/protocol/admin';
 import { compareText, Dict, dict, isDict, joinPieces, type Pieces, repr, str, type Value } from '@brine/value';
+import { complain } from '../main.ts';
+import { isAtRest, type JobWatch, type TargetUpdate } from '../master/job-watch.ts';
+import type { Printer } from '../printer.ts';
 import { explain, saltsWords } from './absence.ts';
 import { FollowedOutput } from './followed-output.ts';
 import { StatusLines } from './status-lines.ts';
@@ -11,6 +12,11 @@ const EXIT_INTERRUPTED = 130;
 /** The system keeps one byte of it, so 256 would be a success. */
 const MAX_EXIT_CODE = 255;
 const RULE = '-------------------------------------------';
+
+export interface ShownJob extends Pick<JobWatch, 'jid' | 'targets' | 'onProgress' | 'news'> {
+  /** For a job that ends with the command: stops it, so that what it has done can still be shown. */
+  interrupt?(): void;
+}
 
 export interface ShowOptions {
   /** One document at the end, instead of each result as it comes. */
@@ -40,7 +46,7 @@ function summarise(reports: StatusReport[], verbose: boolean | undefined): strin
 }
 
 /** Prints a job's results as they come, and gives the exit code. Standard output gets only what Salt would print. */
-export async function showJob(watch: JobWatch, printer: Printer, options: ShowOptions): Promise<number> {
+export async function showJob(watch: ShownJob, printer: Printer, options: ShowOptions): Promise<number> {
   const status =
     process.stdout.isTTY && process.stderr.isTTY && process.env.TERM !== 'dumb'
       ? new StatusLines(watch.targets.length)
@@ -60,6 +66,7 @@ export async function showJob(watch: JobWatch, printer: Printer, options: ShowOp
     if (output) aside(followed.add(id, output));
   };
   process.once('SIGINT', () => {
+    if (watch.interrupt) return watch.interrupt();
     status?.end();
     complain(
       `\nJob ${watch.jid} goes on.\n  To follow it:  brine job follow ${watch.jid}\n  To kill it:    brine job kill ${watch.jid}`,

@@ -1,5 +1,6 @@
-import { complain, type Printer } from '@brine/command';
 import { isRefusal } from '@brine/runtime';
+import { complain } from '../main.ts';
+import type { Printer } from '../printer.ts';
 
 const EXIT_NO_MATCH = 2;
 

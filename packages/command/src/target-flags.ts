@@ -1,5 +1,5 @@
-import { type Given, UsageError } from '@brine/command';
 import type { Submission } from '@brine/protocol/admin';
+import { type Given, UsageError } from './flags.ts';
 
 export const TARGET_FLAGS = {
   pcre: { names: '-E --pcre', doc: 'The target is a regular expression.' },

@@ -1,0 +1,3 @@
+export { explain, saltsWords } from './absence.ts';
+export { reportNoMatch } from './no-match.ts';
+export { type ShownJob, showJob } from './show.ts';
