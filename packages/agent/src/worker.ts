@@ -27,7 +27,7 @@ async function runJob(
       main[level === 'error' || level === 'critical' ? 'tell' : 'tellSoon']('log', level, message),
     onGroup: (pid, running) => main.tell('onGroup', pid, running),
     onOutput: follow ? (chunk) => main.tell('onOutput', chunk) : undefined,
-    pythonSocket: () => main.ask('pythonSocket'),
+    pythonSocket: (saltPython) => main.ask('pythonSocket', saltPython),
     files,
     agent: {
       ...main.object('agent'),

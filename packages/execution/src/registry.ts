@@ -23,7 +23,16 @@ export function createRegistry<Member>(loaders: Loaders<Member>): Registry<Membe
   return registryOf(moduleNames, module);
 }
 
-/** An extension's functions are added to those of a built-in module of its name, and replace those that both have. */
+/** Where to look for a function that a registry lacks, and what to say if it is not there either. */
+interface Fallback<Member> {
+  module(name: string, context?: Context): Promise<Module<Member> | undefined>;
+  advice(name: string, context: Context): Promise<string>;
+}
+
+/**
+ * An extension's functions are added to those of a built-in module of its name, and replace those that both have.
+ * Salt's library is asked only for what neither has.
+ */
 export function withExtensions<Kind extends ExtensionKind, Member extends ExtensionMembers[Kind]>(
   builtIn: Registry<Member>,
   kind: Kind,
@@ -36,33 +45,60 @@ export function withExtensions<Kind extends ExtensionKind, Member extends Extens
     if (own.unavailable) return usual;
     return usual.unavailable?.(context) ? own : { doc: usual.doc, functions: { ...usual.functions, ...own.functions } };
   }
-  return registryOf(() => [...new Set([...builtIn.moduleNames(), ...job().extensions.names(kind)])].sort(), module);
+  const moduleNames = (): string[] => [...new Set([...builtIn.moduleNames(), ...job().extensions.names(kind)])].sort();
+  const libraryKind = (['modules', 'states'] as const).find((one) => one === kind);
+  if (!libraryKind) return registryOf(moduleNames, module);
+  return registryOf(moduleNames, module, {
+    module: (name, context = job()) =>
+      context.extensions.library(libraryKind, name, context) as Promise<Module<Member> | undefined>,
+    advice: (name, context) => context.extensions.advice(libraryKind, name),
+  });
 }
 
 function registryOf<Member>(
   moduleNames: () => string[],
   module: (name: string, context?: Context) => Promise<Module<Member> | undefined>,
+  fallback?: Fallback<Member>,
 ): Registry<Member> {
   /** The function, or a way to say why there is none. */
-  async function lookUp(name: string, context: Context): Promise<{ member: Member } | { why(): string }> {
+  async function lookUp(name: string, context: Context): Promise<{ member: Member } | { why(): Promise<string> }> {
     const [, moduleName = name, functionName = ''] = /^([^.]*)\.(.*)$/s.exec(name) ?? [];
-    const found = await module(moduleName, context);
-    if (!found) return { why: () => ` There is no module '${moduleName}'.${didYouMean(moduleName, moduleNames())}` };
-    const obstacle = found.unavailable?.(context) ?? found.withheld?.(functionName);
-    if (obstacle) return { why: () => ` ${obstacle}` };
-    if (Object.hasOwn(found.functions, functionName)) return { member: found.functions[functionName] as Member };
-    const siblings = Object.keys(found.functions).map((sibling) => `${moduleName}.${sibling}`);
-    return { why: () => didYouMean(name, siblings) };
+    const own = await module(moduleName, context);
+    const obstacle = own?.unavailable?.(context) ?? own?.withheld?.(functionName);
+    if (obstacle) return { why: async () => ` ${obstacle}` };
+    if (own && Object.hasOwn(own.functions, functionName)) return { member: own.functions[functionName] as Member };
+    const other = await fallback?.module(moduleName, context);
+    if (other && Object.hasOwn(other.functions, functionName))
+      return { member: other.functions[functionName] as Member };
+
+    async function why(): Promise<string> {
+      const advice = await fallback?.advice(name, context);
+      const declined = other?.unavailable?.(context);
+      // A slip in the name of one of our functions has nothing to do with Salt's module.
+      if (declined && (advice || !own)) return ` ${declined}`;
+      if (advice) return advice;
+      const members = Object.keys({ ...own?.functions, ...other?.functions });
+      if (own || other)
+        return didYouMean(
+          name,
+          members.map((member) => `${moduleName}.${member}`),
+        );
+      const ofModule = await fallback?.advice(moduleName, context);
+      if (ofModule)
+        return ` Salt has a module '${moduleName}', which salt_python can bring, but it has no such function.`;
+      return ` There is no module '${moduleName}'.${didYouMean(moduleName, moduleNames())}`;
+    }
+    return { why };
   }
 
   return {
     moduleNames,
-    module,
+    module: fallback ? async (name) => (await module(name)) ?? fallback.module(name) : module,
     has: async (name, context) => 'member' in (await lookUp(name, context)),
     async resolve(name, context) {
       const answer = await lookUp(name, context);
       if ('member' in answer) return answer.member;
-      throw new UnknownFunctionError(`'${name}' is not available.${answer.why()}`);
+      throw new UnknownFunctionError(`'${name}' is not available.${await answer.why()}`);
     },
   };
 }

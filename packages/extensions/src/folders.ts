@@ -13,6 +13,8 @@ export interface ExtensionFile {
   stamp: string;
   /** The modules that it may turn out to be. */
   names: string[];
+  /** For a file of Salt's library, the name that it is loaded for. */
+  wanted?: string;
 }
 
 const MAX_NAME_LENGTH = 255;
@@ -23,6 +25,11 @@ const FURTHER_FOLDERS: Record<string, string> = {
   runners: 'runner_dirs',
   utils: 'utils_dirs',
 };
+
+export function saltPythonOf(opts: Dict): string | undefined {
+  const python = opts.get('salt_python');
+  return typeof python === 'string' ? python : undefined;
+}
 
 /** Where a kind is synced to. */
 export function syncedFolder(opts: Dict, kind: string): string | undefined {

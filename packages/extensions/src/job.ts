@@ -6,16 +6,18 @@ import {
   type ExtensionKind,
   type ExtensionMembers,
   type Extensions,
+  type LibraryKind,
+  type LibraryMembers,
   type Module,
   type PythonTemplate,
 } from '@brine/sdk';
 import { BrineError, type Dict, type Value } from '@brine/value';
-import { type ExtensionFile, extensionFiles, namesIn } from './folders.ts';
+import { type ExtensionFile, extensionFiles, namesIn, saltPythonOf } from './folders.ts';
 import type { PythonJob } from './python-job.ts';
 
 /** What the process around a job does for its extensions. */
 export interface ExtensionHost {
-  pythonSocket(): Promise<string>;
+  pythonSocket(saltPython?: string): Promise<string>;
   onGroup?: ((pid: number, running: boolean) => void) | undefined;
 }
 
@@ -24,6 +26,24 @@ export type Loaded = { name: string; module: Module<unknown> } | { obstacle: str
 
 /** A state may install what a file needs, so a file that did not load is tried again after one has acted. */
 const obstacles = defineFact(() => new Map<string, Loaded>());
+
+/** The same goes for an extension of Salt's, which a state may install. */
+const libraryFiles = defineFact(() => new Map<string, ExtensionFile[]>());
+
+/** Of the many files that may be `pkg` or `service`, each declines for a reason of its own. */
+const MAX_REASONS = 3;
+const ON_THE_HOST =
+  "Salt's library would act on the machine that runs salt-proxy, and not on the device. " +
+  "If that is meant, add the module to proxy_host_modules in the proxy's configuration.";
+
+type AnyKind = ExtensionKind | LibraryKind;
+
+const unavailable = (reason: string): Module<never> => ({ doc: reason, unavailable: () => reason, functions: {} });
+
+function wouldActOnHost(kind: LibraryKind, name: string, { agent, opts }: Context): boolean {
+  const actsOnMachine = kind === 'modules' || kind === 'states' || kind === 'beacons';
+  return actsOnMachine && agent.askDevice !== undefined && ![opts.get('proxy_host_modules')].flat().includes(name);
+}
 
 export class JobExtensions implements Extensions {
   used = false;
@@ -49,18 +69,37 @@ export class JobExtensions implements Extensions {
     context: Context,
   ): Promise<Module<ExtensionMembers[Kind]> | undefined> {
     if (!this.#host) return undefined;
-    const modules: Module<unknown>[] = [];
-    const reasons: string[] = [];
-    for (const file of this.#filesOf(kind).filter(({ names }) => names.includes(name))) {
-      const loaded = await this.#load(kind, file, context);
-      if ('obstacle' in loaded) reasons.push(loaded.obstacle);
-      else if (loaded.name === name) modules.push(loaded.module);
-      else reasons.push(`${file.label} calls itself '${loaded.name}'.`);
+    const files = this.#filesOf(kind).filter(({ names }) => names.includes(name));
+    return this.#moduleFrom(kind, name, files, context);
+  }
+
+  async library<Kind extends LibraryKind>(
+    kind: Kind,
+    name: string,
+    context: Context,
+  ): Promise<Module<LibraryMembers[Kind]> | undefined> {
+    if (!this.#host || !saltPythonOf(this.#opts)) return undefined;
+    if (wouldActOnHost(kind, name, context))
+      return (await this.advice(kind, name)) ? unavailable(ON_THE_HOST) : undefined;
+    this.used = true;
+    try {
+      return await this.#moduleFrom(kind, name, await this.#libraryFiles(kind, name, context), context);
+    } catch (error) {
+      if (!(error instanceof BrineError)) throw error;
+      context.log.warning(error.message);
+      return unavailable(error.message);
     }
-    const [first] = modules;
-    const reason = reasons.join(' ');
-    if (!first) return reason ? { doc: reason, unavailable: () => reason, functions: {} } : undefined;
-    return { doc: first.doc, functions: Object.assign({}, ...modules.reverse().map(({ functions }) => functions)) };
+  }
+
+  async advice(kind: LibraryKind, name: string): Promise<string> {
+    return (await import('./salt-names.ts')).adviceOn(kind, name, saltPythonOf(this.#opts));
+  }
+
+  /** The functions of each module in Salt's library, as their text tells. None of them is loaded. */
+  async libraryContents(kind: LibraryKind, context: Context): Promise<Map<string, string[]>> {
+    const python = await this.#pythonFor("Salt's library");
+    const contents = (await python.ask('contents', "Salt's library", { kind }, context)) as Dict;
+    return new Map(contents as Iterable<[string, string[]]>);
   }
 
   async script(kind: ExtensionKind, name: string): Promise<Record<string, unknown> | undefined> {
@@ -92,7 +131,45 @@ export class JobExtensions implements Extensions {
     return files;
   }
 
-  async #load(kind: ExtensionKind, file: ExtensionFile, context: Context): Promise<Loaded> {
+  async #libraryFiles(kind: LibraryKind, name: string, context: Context): Promise<ExtensionFile[]> {
+    const key = `${kind} ${name}`;
+    const known = libraryFiles.get(context).get(key);
+    if (known) return known;
+    const python = await this.#pythonFor("Salt's library");
+    const found = (await python.ask('candidates', "Salt's library", { kind, name }, context)) as string[][];
+    const files = found.map(([path = '', label = '', stem = '']) => ({
+      path,
+      label,
+      stem,
+      stamp: name,
+      names: [name],
+      wanted: name,
+    }));
+    libraryFiles.get(context).set(key, files);
+    return files;
+  }
+
+  /** The first file that has a function wins. */
+  async #moduleFrom<Member>(
+    kind: AnyKind,
+    name: string,
+    files: ExtensionFile[],
+    context: Context,
+  ): Promise<Module<Member> | undefined> {
+    const modules: Module<unknown>[] = [];
+    const reasons: string[] = [];
+    for (const file of files) {
+      const loaded = await this.#load(kind, file, context);
+      if ('obstacle' in loaded) reasons.push(loaded.obstacle);
+      else if (loaded.name === name) modules.push(loaded.module);
+      else reasons.push(`${file.label} calls itself '${loaded.name}'.`);
+    }
+    const [first] = modules;
+    if (!first) return reasons.length > 0 ? unavailable(reasons.slice(0, MAX_REASONS).join(' ')) : undefined;
+    return { doc: first.doc, functions: Object.assign({}, ...modules.reverse().map(({ functions }) => functions)) };
+  }
+
+  async #load(kind: AnyKind, file: ExtensionFile, context: Context): Promise<Loaded> {
     const key = `${file.path} ${file.stamp}`;
     const known = this.#loaded.get(key) ?? obstacles.get(context).get(key);
     if (known) return known;
@@ -107,7 +184,7 @@ export class JobExtensions implements Extensions {
   }
 
   /** To load a module that declares pure functions is no use of it, and neither is a call of those. */
-  #notingUse(kind: ExtensionKind, loaded: Loaded): Loaded {
+  #notingUse(kind: AnyKind, loaded: Loaded): Loaded {
     const members = kind === 'modules' && 'module' in loaded ? loaded.module.functions : {};
     const entries = Object.entries(members as Record<string, ExecutionFunction>);
     if ('obstacle' in loaded || !entries.some(([, { pure }]) => pure)) {
@@ -125,7 +202,7 @@ export class JobExtensions implements Extensions {
     return { ...loaded, module: { ...loaded.module, functions } };
   }
 
-  async #loadAnew(kind: ExtensionKind, file: ExtensionFile, context: Context): Promise<Loaded> {
+  async #loadAnew(kind: AnyKind, file: ExtensionFile, context: Context): Promise<Loaded> {
     if (!file.path.endsWith('.py')) return (await import('./script.ts')).loadScriptModule(kind, file, context);
     const { loadPythonModule } = await import('./python-members.ts');
     return loadPythonModule(await this.#pythonFor(file.label), kind, file, context);

@@ -4,7 +4,7 @@ import { createInterface } from 'node:readline';
 import { isRefusal, type LogLevel, Peer, Refusal, signalGroup } from '@brine/runtime';
 import { ArgumentError, type Context, ExecutionError, type PythonTemplate } from '@brine/sdk';
 import { type Dict, dict, messageOf, type PlainRecord, type Value } from '@brine/value';
-import { foldersOf } from './folders.ts';
+import { foldersOf, saltPythonOf } from './folders.ts';
 import type { ExtensionHost } from './job.ts';
 import { decode, encode } from './python-codec.ts';
 import { PythonServices } from './python-services.ts';
@@ -41,11 +41,12 @@ export class PythonJob {
   }
 
   static async open(host: ExtensionHost, opts: Dict): Promise<PythonJob> {
-    const socket = connect(await host.pythonSocket());
+    const socket = connect(await host.pythonSocket(saltPythonOf(opts)));
     await once(socket, 'connect');
     const job = new PythonJob(socket, host);
     const folders = { utils: foldersOf(opts, 'utils'), modules: foldersOf(opts, 'modules') };
-    job.#pid = (await job.#peer.request('start', dict({ environment: { ...process.env }, ...folders }))) as number;
+    const settings = dict({ environment: { ...process.env }, features: opts.get('features') ?? {}, ...folders });
+    job.#pid = (await job.#peer.request('start', settings)) as number;
     host.onGroup?.(job.#pid, true);
     socket.unref();
     return job;

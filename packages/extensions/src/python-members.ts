@@ -3,6 +3,7 @@ import {
   ExecutionError,
   type ExecutionFunction,
   type ExtensionKind,
+  type LibraryKind,
   type Outcome,
   type Param,
   type Params,
@@ -126,12 +127,12 @@ function stateOf(
 
 export async function loadPythonModule(
   python: PythonJob,
-  kind: ExtensionKind,
-  { path, label, stem, stamp }: ExtensionFile,
+  kind: ExtensionKind | LibraryKind,
+  { path, label, stem, stamp, wanted }: ExtensionFile,
   loader: Context,
 ): Promise<Loaded> {
   const file = `${path} ${stamp}`;
-  const answer = await python.ask('load', label, { kind, path, stem, file }, loader);
+  const answer = await python.ask('load', label, { kind, path, stem, file, wanted: wanted ?? null }, loader);
   if (typeof answer === 'string') return { obstacle: answer };
   const [name, doc, signatures] = answer as [string, string, Signature[]];
 

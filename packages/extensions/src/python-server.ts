@@ -11,19 +11,25 @@ interface Server {
   stop(): void;
 }
 
-let current: Promise<Server | undefined> = Promise.resolve(undefined);
+/** By `salt_python`. */
+const servers = new Map<string | undefined, Promise<Server | undefined>>();
+
+const changeTime = (path: string | undefined): number | undefined =>
+  path === undefined ? undefined : statSync(path, { throwIfNoEntry: false })?.ctimeMs;
 
 /** It runs no code of a tree itself: it forks for each job that connects. It ends when its input is closed. */
-function start(): Promise<Server> {
-  const python = which('python3');
+function start(saltPython: string | undefined): Promise<Server> {
+  const python = saltPython ?? which('python3');
   if (!python) throw new ExecutionError('there is no python3 on the PATH. Install it.');
-  const child = spawn(python, ['-B', join(import.meta.dirname, 'python', 'main.py')], { detached: true });
+  const argv = ['-B', join(import.meta.dirname, 'python', 'main.py'), ...(saltPython ? ['--salt-library'] : [])];
+  const child = spawn(python, argv, { detached: true });
+  const name = saltPython ? `salt_python (${python})` : python;
   const streams = [child.stdin, child.stdout, child.stderr] as Socket[];
   return new Promise((resolve, reject) => {
     let output = '';
     let complaint = '';
-    child.on('error', (cause) => reject(new ExecutionError(`${python} did not start: ${cause.message}`, { cause })));
-    child.on('close', () => reject(new ExecutionError(`${python} did not start: ${complaint.trim()}`)));
+    child.on('error', (cause) => reject(new ExecutionError(`${name} did not start: ${cause.message}`, { cause })));
+    child.on('close', () => reject(new ExecutionError(`${name} did not start: ${complaint.trim()}`)));
     child.stderr.on('data', (chunk) => {
       complaint += chunk;
     });
@@ -32,12 +38,16 @@ function start(): Promise<Server> {
       const socket = /^listening (.*)\n/m.exec(output)?.[1];
       if (!socket) return;
       for (const handle of [child, ...streams]) handle.unref();
+      const library = /^library (.*)\n/m.exec(output)?.[1];
+      const installed = changeTime(library);
       resolve({
         socket,
         // Old temporary files get cleaned up, and another user could then take their name.
         isUsable: () =>
           child.exitCode === null &&
           child.signalCode === null &&
+          // After an upgrade of Salt, what it has imported no longer fits the rest.
+          changeTime(library) === installed &&
           statSync(socket, { throwIfNoEntry: false })?.uid === process.geteuid?.(),
         stop: () => void child.stdin.destroy(),
       });
@@ -45,12 +55,15 @@ function start(): Promise<Server> {
   });
 }
 
-export async function serverSocket(): Promise<string> {
-  const next = current.then((server) => {
+export async function serverSocket(saltPython: string | undefined): Promise<string> {
+  const next = Promise.resolve(servers.get(saltPython)).then((server) => {
     if (server?.isUsable()) return server;
     server?.stop();
-    return start();
+    return start(saltPython);
   });
-  current = next.catch(() => undefined);
+  servers.set(
+    saltPython,
+    next.catch(() => undefined),
+  );
   return (await next).socket;
 }

@@ -16,6 +16,7 @@ export {
   PrerequisiteError,
   param,
   pending,
+  reversible,
   runChecked,
   settled,
   steps,

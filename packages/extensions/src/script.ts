@@ -3,7 +3,7 @@ import { createRequire } from 'node:module';
 import { dirname, resolve } from 'node:path';
 import { compileFunction } from 'node:vm';
 import { retireAfterTask } from '@brine/runtime/workers';
-import { type Context, ExecutionError, type ExtensionKind, type Module } from '@brine/sdk';
+import { type Context, ExecutionError, type Module } from '@brine/sdk';
 import { messageOf } from '@brine/value';
 import { transform } from 'sucrase';
 import type { ExtensionFile } from './folders.ts';
@@ -52,7 +52,7 @@ export function loadScript({ path, label }: ExtensionFile): Exports {
 }
 
 /** The functions are the file's named exports, or those of a module that is its default export. */
-export function loadScriptModule(kind: ExtensionKind, file: ExtensionFile, context: Context): Loaded {
+export function loadScriptModule(kind: string, file: ExtensionFile, context: Context): Loaded {
   const whole = loadScript(file) as Partial<Module<unknown>>;
   const obstacle = whole.unavailable?.(context);
   if (obstacle) return { obstacle };

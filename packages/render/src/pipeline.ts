@@ -147,13 +147,48 @@ const RENDERERS = new Map<string, { render: Renderer; note?: typeof noteReach }>
 
 const namesIn = (option: Value | undefined): string[] => (Array.isArray(option) ? option.map(str) : []);
 
-function rendererNamed(context: Context, name: string, path: string): Renderer {
-  const renderer = RENDERERS.get(name);
-  if (!renderer) {
-    const known = [...RENDERERS.keys()];
-    const problem = `there is no renderer '${name}'. Brine has ${known.join(', ')}.${didYouMean(name, known)}`;
-    throw new RenderError(`${path}: ${problem}`);
-  }
+async function noRenderer(context: Context, name: string, path: string): Promise<never> {
+  const known = [...RENDERERS.keys()];
+  const advice = (await context.extensions.advice('renderers', name)) || didYouMean(name, known);
+  throw new RenderError(`${path}: there is no renderer '${name}'. Brine has ${known.join(', ')}.${advice}`);
+}
+
+function libraryRenderer(name: string): Renderer {
+  return async (context, input, request) => {
+    const { path, saltenv, sls = '' } = request;
+    const { locationVariables } = await import('./jinja/render.ts');
+    const { renderThroughLibrary } = await import('./library-renderer.ts');
+    const location = await locationVariables(context, saltenv, path, sls);
+    const variables = new Dict([...location, ...(request.variables ?? [])]);
+    const line = request.pipeline ?? /^\uFEFF?#!(.*)/.exec(request.text)?.[1] ?? '';
+    const parts = line.split('|').map((part) => part.trim().split(/\s+/));
+    const argline =
+      parts
+        .find(([first]) => first === name)
+        ?.slice(1)
+        .join(' ') ?? '';
+    const data = await renderThroughLibrary(context, name, {
+      data: input.data,
+      path,
+      saltenv,
+      sls,
+      argline,
+      variables,
+    });
+    if (data === undefined) return noRenderer(context, name, path);
+    if (typeof data === 'string' && fenceOf(context)) {
+      throw new RenderError(
+        `${path}: the ${name} renderer cannot keep an event's data from being read as YAML. Use jinja.`,
+      );
+    }
+    if (input.secret && typeof data !== 'string') context.secrets.add(data);
+    return { data: data ?? new Dict(), locate: nowhere, secret: input.secret };
+  };
+}
+
+async function rendererNamed(context: Context, name: string, path: string): Promise<Renderer> {
+  if (!RENDERERS.has(name) && !context.options.salt_python) return noRenderer(context, name, path);
+  const renderer = RENDERERS.get(name) ?? { render: libraryRenderer(name), note: noteReach };
   const allowed = namesIn(context.options.renderer_whitelist);
   if ((allowed.length > 0 && !allowed.includes(name)) || namesIn(context.options.renderer_blacklist).includes(name)) {
     throw new RenderError(`${path}: renderer_whitelist or renderer_blacklist forbids the renderer '${name}'`);
@@ -181,7 +216,7 @@ function pipelineOf(context: Context, request: DataRequest): { text: string; nam
 /** Throws for what is wrong with a file whatever minion it is rendered for. It runs no template. */
 export async function checkSyntax(context: Context, request: DataRequest): Promise<void> {
   const { text, names } = pipelineOf(context, request);
-  for (const name of names) rendererNamed(context, name, request.path);
+  for (const name of names) await rendererNamed(context, name, request.path);
   if (names[0] === 'jinja' && /\{[{%#]/.test(text)) {
     (await import('./jinja/render.ts')).parseJinja(context, { path: request.path, text });
   } else if (names.every((name) => ['jinja', 'yaml', 'json'].includes(name))) await renderData(context, request);
@@ -191,7 +226,8 @@ export async function checkSyntax(context: Context, request: DataRequest): Promi
 export async function renderData(context: Context, request: DataRequest): Promise<Rendered> {
   const { path } = request;
   const { text, names } = pipelineOf(context, request);
-  const renderers = names.map((name) => rendererNamed(context, name, path));
+  const renderers: Renderer[] = [];
+  for (const name of names) renderers.push(await rendererNamed(context, name, path));
   let stage: Stage = { data: text, locate: nowhere, origin: (at) => ({ file: path, text, ...positionAt(text, at) }) };
   for (const renderer of renderers) stage = await renderer(context, stage, request);
   const fence = fenceOf(context);
@@ -202,6 +238,9 @@ export async function renderData(context: Context, request: DataRequest): Promis
 export async function parseRendered(context: Context, { text, origin }: RenderedText, path: string): Promise<Value> {
   return (await yaml(context, { data: text, locate: nowhere, origin }, { text, path, saltenv: context.saltenv })).data;
 }
+
+/** Those of Salt's renderers that make text. */
+const SALT_ENGINES = ['cheetah', 'genshi', 'mako', 'wempy'];
 
 /** Renders the content of a managed file. Its byte order mark is kept, and a `#!` line is only text. */
 export async function renderTemplate(
@@ -216,7 +255,15 @@ export async function renderTemplate(
     throw new RenderError(`${path}: run() must return text, not a value of type ${typeName(content)}`);
   }
   if (engine !== 'jinja') {
-    throw new RenderError(`There is no template engine '${engine}'. Brine has jinja and py.`);
+    const isSalts = SALT_ENGINES.includes(engine);
+    if (isSalts && context.options.salt_python) {
+      const { text, path = '<template>', saltenv = context.saltenv, variables } = request;
+      const renderer = await rendererNamed(context, engine, path);
+      const input = { data: text, locate: nowhere };
+      return str((await renderer(context, input, { text, path, saltenv, variables, pipeline: engine })).data);
+    }
+    const advice = isSalts ? await context.extensions.advice('renderers', engine) : '';
+    throw new RenderError(`There is no template engine '${engine}'. Brine has jinja and py.${advice}`);
   }
   return (await (await import('./jinja/render.ts')).renderJinja(context, request)).text;
 }

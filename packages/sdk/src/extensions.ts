@@ -14,6 +14,15 @@ export interface ExtensionMembers {
 
 export type ExtensionKind = keyof ExtensionMembers;
 
+/** The folders of Salt's library that Brine loads from. */
+export interface LibraryMembers extends Pick<ExtensionMembers, 'modules' | 'states' | 'pillar' | 'beacons'> {
+  sdb: ExecutionFunction;
+  returners: ExecutionFunction;
+  renderers: ExecutionFunction;
+}
+
+export type LibraryKind = keyof LibraryMembers;
+
 /** A Python file whose `run()` gives the result. */
 export interface PythonTemplate {
   text: string;
@@ -35,6 +44,14 @@ export interface Extensions {
     name: string,
     context: Context,
   ): Promise<Module<ExtensionMembers[Kind]> | undefined>;
+  /** The same from Salt's library and its extensions, if `salt_python` is set. It is for what Brine and the tree lack. */
+  library<Kind extends LibraryKind>(
+    kind: Kind,
+    name: string,
+    context: Context,
+  ): Promise<Module<LibraryMembers[Kind]> | undefined>;
+  /** For a module or `module.function` that was not found: a space and a sentence if Salt has it, or else nothing. */
+  advice(kind: LibraryKind, name: string): Promise<string>;
   /** What a TypeScript or JavaScript file exports, if there is one of that name. */
   script(kind: ExtensionKind, name: string): Promise<Record<string, unknown> | undefined>;
   renderPython(template: PythonTemplate, context: Context): Promise<Value>;

@@ -1,6 +1,7 @@
 export { type Options, optionsOf } from '@brine/config/view';
 export type * from './automation.ts';
 export { bindArguments, noteArguments } from './bind.ts';
+export { callMember } from './call-member.ts';
 export { runChecked } from './commands.ts';
 export type * from './context.ts';
 export * from './define.ts';

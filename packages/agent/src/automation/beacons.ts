@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { createContext } from '@brine/execution';
 import { catalog } from '@brine/modules';
-import { type OpenBeacon, openBeacon, settingsOf } from '@brine/modules/beacons';
+import { beaconNames, type OpenBeacon, openBeacon, settingsOf } from '@brine/modules/beacons';
 import { type LogSink, nextJid, pause, Turns } from '@brine/runtime';
 import type { CompiledPillar, Context } from '@brine/sdk';
 import { Dict, dict, equals, isDict, messageOf, str, truthy, type Value } from '@brine/value';
@@ -77,7 +77,9 @@ export class Beacons implements SectionRunner {
 
   async #open({ name, declared }: ActiveBeacon, context: Context): Promise<OpenBeacon> {
     const module = str(settingsOf(declared).get('beacon_module') ?? name);
-    if (!context.extensions.names('beacons').includes(module)) return openBeacon(name, declared, context);
+    const mayBeSalts = context.options.salt_python && !beaconNames(context).includes(module);
+    const needsWorker = mayBeSalts || context.extensions.names('beacons').includes(module);
+    if (!needsWorker) return openBeacon(name, declared, context);
     const { openOwnBeacon } = await import('./own-beacon.ts');
     return openOwnBeacon(module, { beacon: name, declared }, this.#needs.pool, context, () => this.#pillar);
   }

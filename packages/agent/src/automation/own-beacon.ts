@@ -32,7 +32,7 @@ export function serveBeacon(
     signal: new AbortController().signal,
     log: (level, message) => main.tell('log', level, message),
     onGroup: (pid, running) => main.tell('onGroup', pid, running),
-    pythonSocket: () => main.ask('pythonSocket'),
+    pythonSocket: (saltPython) => main.ask('pythonSocket', saltPython),
   });
   async function open(pillar: Dict): Promise<Remote & { close(): void }> {
     const { watcher, ...settings } = await openBeacon(beacon, declared, context.derive({ pillar }));

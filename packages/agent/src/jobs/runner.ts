@@ -1,6 +1,6 @@
 import { constants } from 'node:os';
 import { createContext } from '@brine/execution';
-import { extensionNames, pythonSocket } from '@brine/extensions';
+import { extensionNames, pythonSocket, saltPythonOf } from '@brine/extensions';
 import { catalog, functions, lockRequest, mendEdits } from '@brine/modules';
 import type { Call, JobOrder } from '@brine/protocol';
 import { Interruption, type LogSink, Refusal, type Secrets, Slots, signalGroup } from '@brine/runtime';
@@ -69,8 +69,8 @@ async function builtIn(fun: string): Promise<ExecutionFunction | undefined> {
 async function runsInline({ fun, kwargs }: Call, opts: Dict): Promise<boolean> {
   if (!isBuiltIn(fun, opts)) return false;
   const definition = await builtIn(fun);
-  // A function that does not exist fails at once.
-  return !definition || (definition.inline === true && !kwargs.get('template'));
+  // A function that does not exist fails at once, unless Salt's library may have it.
+  return definition ? definition.inline === true && !kwargs.get('template') : !saltPythonOf(opts);
 }
 
 function listed({ order, pid }: Running, secrets: Secrets): RunningJob {

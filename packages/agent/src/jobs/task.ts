@@ -39,7 +39,7 @@ export interface JobServices {
   newAnswers(): Answer[];
   usedFiles(keys: string[]): void;
   log: LogSink;
-  pythonSocket(): Promise<string>;
+  pythonSocket(saltPython?: string): Promise<string>;
   onGroup(pid: number, running: boolean): void;
   onOutput(chunk: Uint8Array): void;
 }

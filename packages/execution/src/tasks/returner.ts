@@ -32,7 +32,11 @@ export async function runReturnTask(
     signal: AbortSignal.timeout(TIME_LIMIT_MS),
     agent: { ...detachedAgent('by a returner'), currentPillar: async () => pillar },
   });
-  await catalog.sendToReturner(context, delivery).catch((error) => {
+  try {
+    await catalog.sendToReturner(context, delivery);
+  } catch (error) {
     throw new ExecutionError(context.secrets.mask(messageOf(error)));
-  });
+  } finally {
+    context.extensions.close();
+  }
 }

@@ -21,7 +21,7 @@ export async function withServices<T>(main: TaskMain, work: (services: TaskServi
       log: (level, message) => main.tell('log', level, message),
       onGroup: (pid, running) => main.tell('onGroup', pid, running),
       agent: main.object('agent'),
-      pythonSocket: () => main.ask('pythonSocket'),
+      pythonSocket: (saltPython) => main.ask('pythonSocket', saltPython),
     });
   } finally {
     // What one minion's pillar sets must not reach the next minion's.

@@ -8,11 +8,26 @@ import signal
 import socket
 import sys
 import tempfile
+from typing import Callable
 
-from brine import job
+from brine import HAS_LIBRARY, engine
 
 
-def run_job(connection: socket.socket) -> None:
+def open_library() -> None:
+    """Puts Salt's package in the place of Brine's helpers, which lie beside this file."""
+    del sys.path[0]
+    try:
+        engine.fence_off()
+    except ImportError as error:
+        sys.exit(f"it cannot import Salt: {error}")
+    from brine import conventions
+
+    # Here, so that no job pays for the import.
+    conventions.default_options()
+    print("\nlibrary", sys.modules["salt"].__file__)
+
+
+def run_job(connection: socket.socket, answer: Callable[[socket.socket], None]) -> None:
     try:
         # A group of its own, so that killing the job also ends the programs that it started.
         os.setsid()
@@ -21,12 +36,12 @@ def run_job(connection: socket.socket) -> None:
         nothing = os.open(os.devnull, os.O_RDWR)
         for stream in (0, 1, 2):
             os.dup2(nothing, stream)
-        job.serve(connection)
+        answer(connection)
     finally:
         os._exit(0)
 
 
-def serve(listener: socket.socket) -> None:
+def serve(listener: socket.socket, answer: Callable[[socket.socket], None]) -> None:
     """Ends when Brine closes our input, as it does however it ends itself."""
     jobs = set()
 
@@ -44,7 +59,7 @@ def serve(listener: socket.socket) -> None:
             signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
             if pid == 0:
                 listener.close()
-                run_job(connection)
+                run_job(connection, answer)
     # A job that is waiting would notice by itself. One that hangs would not.
     for pid in list(jobs):
         with contextlib.suppress(ProcessLookupError):
@@ -52,6 +67,11 @@ def serve(listener: socket.socket) -> None:
 
 
 def main() -> None:
+    if HAS_LIBRARY:
+        open_library()
+    # Only now is it settled what `salt` is.
+    from brine import job
+
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     folder = tempfile.mkdtemp(prefix="brine-python-")
     try:
@@ -59,7 +79,7 @@ def main() -> None:
         listener.bind(os.path.join(folder, "socket"))
         listener.listen(socket.SOMAXCONN)
         print("\nlistening", listener.getsockname(), flush=True)
-        serve(listener)
+        serve(listener, job.serve)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 

@@ -19,8 +19,11 @@ async function findBeacon(name: string, context: Context): Promise<Beacon> {
   if (context.extensions.names('beacons').includes(name)) return (await import('./own.ts')).ownBeacon(name, context);
   const names = beaconNames(context);
   const beacon = names.includes(name) ? await BUILT_IN[name]?.() : undefined;
-  if (!beacon) throw new ArgumentError(`Beacon "${name}" is not available.${didYouMean(name, names)}`);
-  return beacon;
+  if (beacon) return beacon;
+  const isSalts = await context.extensions.library('beacons', name, context);
+  if (isSalts) return (await import('./own.ts')).pythonBeacon(name, 'library');
+  const advice = (await context.extensions.advice('beacons', name)) || didYouMean(name, names);
+  throw new ArgumentError(`Beacon "${name}" is not available.${advice}`);
 }
 
 const COMMON = {

@@ -3,9 +3,12 @@ import { ArgumentError, type Beacon, bindArguments, type Context } from '@brine/
 import { Dict, isDict, str, toValue, truthy, type Value } from '@brine/value';
 
 /** Salt's form: `beacon(config)` and perhaps `validate(config)`, where `config` is a list of one-key mappings. */
-function pythonBeacon(name: string): Beacon {
+export function pythonBeacon(name: string, from: 'module' | 'library'): Beacon {
   async function call(fun: string, settings: Dict, context: Context): Promise<Value | undefined> {
-    const module = await context.extensions.module('beacons', name, context);
+    const { extensions } = context;
+    const module = await (from === 'library'
+      ? extensions.library('beacons', name, context)
+      : extensions.module('beacons', name, context));
     if (!module?.functions.beacon) {
       throw new ArgumentError(module?.unavailable?.(context) ?? `The beacon '${name}' has no function beacon(config)`);
     }
@@ -32,7 +35,7 @@ function pythonBeacon(name: string): Beacon {
 /** The beacon of that name in `_beacons`. */
 export async function ownBeacon(name: string, context: Context): Promise<Beacon> {
   const script = await context.extensions.script('beacons', name);
-  if (!script) return pythonBeacon(name);
+  if (!script) return pythonBeacon(name, 'module');
   if (typeof script.open !== 'function') throw new ArgumentError(`The beacon '${name}' exports no function open`);
   return script as unknown as Beacon;
 }

@@ -1,6 +1,6 @@
 import type { Delivery } from '@brine/execution';
-import { ArgumentError, bindArguments, type Context, type Params } from '@brine/sdk';
-import { Dict, didYouMean, isDict, str, type Value } from '@brine/value';
+import { ArgumentError, bindArguments, type Context, callMember, type Params } from '@brine/sdk';
+import { Dict, dict, didYouMean, isDict, str, type Value } from '@brine/value';
 import type { Returner } from './returner.ts';
 
 const RETURNERS: Record<string, () => Promise<Returner>> = {
@@ -19,10 +19,25 @@ async function configured(context: Context, prefix: string, options: Params): Pr
   return [...found, ...own].filter(([, value]) => value !== '' && value !== null);
 }
 
+/** Salt's returners read their own options, and find the job's choice of them in the result. */
+async function deliverThroughLibrary(context: Context, { name, config, kwargs, result }: Delivery): Promise<void> {
+  const module = await context.extensions.library('returners', name, context);
+  if (!module) {
+    const advice = (await context.extensions.advice('returners', name)) || didYouMean(name, Object.keys(RETURNERS));
+    throw new ArgumentError(`There is no such returner.${advice}`);
+  }
+  await context.pillar();
+  if (kwargs) context.secrets.addNamed(kwargs);
+  const masked = context.secrets.maskValue(result) as Dict;
+  const sent = new Dict([...masked, ...dict({ ret_config: config, ret_kwargs: kwargs })]);
+  await callMember(module, 'returner', [sent], context);
+}
+
 /** Sends a result to one returner. It comes masked, but for the returner's own credentials. */
-export async function deliver(context: Context, { name, config, kwargs, result }: Delivery): Promise<void> {
+export async function deliver(context: Context, delivery: Delivery): Promise<void> {
+  const { name, config, kwargs, result } = delivery;
   const returner = Object.hasOwn(RETURNERS, name) ? await RETURNERS[name]?.() : undefined;
-  if (!returner) throw new ArgumentError(`There is no such returner.${didYouMean(name, Object.keys(RETURNERS))}`);
+  if (!returner) return deliverThroughLibrary(context, delivery);
   await context.pillar();
   const usual = await configured(context, name, returner.options);
   const alternative = config ? await configured(context, `${config}.${name}`, returner.options) : [];

@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { decodeSource, decryptData, mergeByStrategy, renderData } from '@brine/render';
-import { type Context, ExecutionError } from '@brine/sdk';
-import { Dict, isDict, str, traverse, truthy, type Value } from '@brine/value';
+import { type Context, callMember, ExecutionError } from '@brine/sdk';
+import { Dict, dict, isDict, str, traverse, truthy, type Value } from '@brine/value';
 import { assign, assignment, readVariable } from '../environ/variables.ts';
 import { attempt } from '../shared/fs/errors.ts';
 
@@ -47,6 +47,22 @@ const yaml: Driver = {
 
 const DRIVERS = new Map(Object.entries({ env, yaml }));
 
+async function libraryDriver(context: Context, name: string, profile: Dict): Promise<Driver> {
+  const module = await context.extensions.library('sdb', name, context);
+  if (!module) {
+    const advice = await context.extensions.advice('sdb', name);
+    throw new ExecutionError(`There is no sdb driver '${name}'. Brine has ${[...DRIVERS.keys()].join(', ')}.${advice}`);
+  }
+  context.secrets.addNamed(profile);
+  const call = (member: string, args: Value[]): Promise<Value> =>
+    callMember(module, member, args, context, dict({ profile }));
+  return {
+    get: (_, key) => call('get', [key]),
+    set: (_, key, value) => call('set', [key, value]),
+    delete: async (_, key) => truthy(await call('delete', [key])),
+  };
+}
+
 export const isSdbAddress = (value: Value): value is `sdb://${string}` =>
   typeof value === 'string' && value.startsWith('sdb://');
 
@@ -65,8 +81,7 @@ export async function sdbEntry(context: Context, address: string): Promise<SdbEn
     throw new ExecutionError(`There is no sdb profile '${name}', with a driver, in the options or the pillar`);
   }
   const driverName = str(profile.get('driver') ?? null);
-  const driver = DRIVERS.get(driverName);
-  if (!driver) throw new ExecutionError(`There is no sdb driver '${driverName}'. Brine has env and yaml.`);
+  const driver = DRIVERS.get(driverName) ?? (await libraryDriver(context, driverName, profile));
   const readOnly = (): never => {
     throw new ExecutionError(`The sdb driver '${driverName}' can only read`);
   };

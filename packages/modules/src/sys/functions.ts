@@ -24,7 +24,9 @@ async function matching(context: Context, registry: Registry<Declared>, given: V
     text.includes('.') ? text.replace(/\.$/, '.*') : `${text}.*`,
   );
   const found: [string, Declared][] = [];
-  for (const name of registry.moduleNames()) {
+  // A module of Salt's library is loaded only if it is asked for by name.
+  const named = globs.flatMap((glob) => /^\w+(?=\.)/.exec(glob) ?? []);
+  for (const name of new Set([...registry.moduleNames(), ...named])) {
     const module = globs.some((glob) => matchesGlob(name, glob.split('.')[0] ?? ''))
       ? await registry.module(name)
       : undefined;

@@ -77,8 +77,10 @@ export class SaltObject extends TemplateObject {
         (await this.contains(key)) ? this.item(key) : fallback;
       return new TemplateFunction(name, define('key, default?', get));
     }
-    if (name.includes('.') || !context.functions.moduleNames().includes(name)) return functionNamed(context, name);
-    return new SaltModule((member) => functionNamed(context, `${name}.${member}`));
+    if (name.includes('.')) return functionNamed(context, name);
+    const module = new SaltModule((member) => functionNamed(context, `${name}.${member}`));
+    if (context.functions.moduleNames().includes(name)) return module;
+    return context.functions.module(name).then((found) => (found ? module : functionNamed(context, name)));
   }
 
   override contains(value: Value): Promise<boolean> {

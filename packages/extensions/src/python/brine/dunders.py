@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import os
 from typing import Any, Callable, Iterator, Mapping, MutableMapping
 
 from brine.channel import Channel
@@ -26,7 +27,7 @@ class Call:
         if name not in self.fetched:
             sent = self.ask(name)
             if sent is not None:
-                last_sent[name] = sent
+                last_sent[name] = adapted(name, sent)
             self.fetched[name] = last_sent[name]
         return self.fetched[name]
 
@@ -35,7 +36,38 @@ calls: list[Call] = []
 last_sent: dict[str, dict[Any, Any]] = {}
 # The functions of each file that has loaded.
 members: dict[str, dict[str, Function]] = {}
-context: dict[Any, Any] = {}
+# By the name of some data or of one of Brine's functions, what makes it fit for Salt's library.
+adapters: dict[str, Function] = {}
+
+
+def adapted(name: str, value: object) -> Any:
+    return adapters[name](value) if name in adapters else value
+
+
+class Context(dict):  # type: ignore[type-arg]
+    def value(self) -> Context:
+        return self
+
+
+context = Context()
+
+
+class Sentinels:
+    """An `object()` that is passed as a default crosses to Brine as a unique text, and comes back as itself."""
+
+    def __init__(self) -> None:
+        self._sent: dict[str, object] = {}
+
+    def hide(self, value: object) -> object:
+        # `_Constant` is the type of Salt's NOT_SET.
+        if type(value) is not object and value is not ... and type(value).__name__ != "_Constant":
+            return value
+        text = f"<sentinel {os.urandom(16).hex()}>"
+        self._sent[text] = value
+        return text
+
+    def restore(self, value: object) -> object:
+        return self._sent.get(value, value) if isinstance(value, str) else value
 
 
 class Data(MutableMapping[Any, Any]):
@@ -96,18 +128,19 @@ class Functions(Mapping[str, Function]):
             place = call.ask("find", self._table, name)
             if isinstance(place, str):
                 raise KeyError(place)
-            call.found[key] = self._remote(name) if place is True else members[place[0]][place[1]]
+            call.found[key] = adapted(name, self._remote(name)) if place is True else members[place[0]][place[1]]
         return call.found[key]
 
     def _remote(self, name: str) -> Function:
         def function(*args: object, **keywords: object) -> Any:
             call = calls[-1]
-            public = {key: item for key, item in keywords.items() if not key.startswith("__")}
+            sentinels = Sentinels()
+            public = {key: sentinels.hide(item) for key, item in keywords.items() if not key.startswith("__")}
             is_test = bool(call.fetched.get("opts", {}).get("test"))
-            result = call.ask("call", self._table, name, list(args), public, is_test)
+            result = call.ask("call", self._table, name, list(map(sentinels.hide, args)), public, is_test)
             if name.startswith(("grains.", "saltutil.")):
                 call.fetched.pop("grains", None)
-            return result
+            return sentinels.restore(result)
 
         return function
 

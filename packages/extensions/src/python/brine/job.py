@@ -12,7 +12,7 @@ import sys
 import traceback
 from typing import Any
 
-from brine import dunders, loading
+from brine import HAS_LIBRARY, EngineNeeded, conventions, dunders, library, loading
 from brine.channel import Channel, Refusal
 from brine.codec import decode, encode
 from salt.exceptions import SaltException, SaltInvocationError
@@ -44,14 +44,16 @@ class Printed(io.RawIOBase):
         return len(content)
 
 
-def start(environment: dict[str, str], utils: list[str], modules: list[str]) -> int:
+def start(environment: dict[str, str], utils: list[str], modules: list[str], features: dict[str, object]) -> int:
     os.environ.clear()
     os.environ.update(environment)
     sys.path.extend(utils + modules)
     loading.utils.folders = utils
     sys.stdout = sys.stderr = io.TextIOWrapper(io.BufferedWriter(Printed()), "utf-8", "replace", line_buffering=True)
-    logging.basicConfig(level=TRACE, handlers=[LogHandler()], format="%(message)s")
+    logging.basicConfig(level=TRACE, handlers=[LogHandler()], format="%(message)s", force=True)
     logging.Logger.trace = lambda self, *args, **keywords: self.log(TRACE, *args, **keywords)  # type: ignore[attr-defined]
+    if HAS_LIBRARY:
+        conventions.set_up(features)
     return os.getpid()
 
 
@@ -85,6 +87,8 @@ def render(label: str, text: str, variables: dict[str, object]) -> object:
 
 def refusal_for(error: BaseException, label: str, path: str) -> Refusal:
     log("debug", traceback.format_exc())
+    if isinstance(error, EngineNeeded):
+        return Refusal("failed", f"{label}: {error}")
     if isinstance(error, SaltException):
         return Refusal("argument" if isinstance(error, SaltInvocationError) else "failed", str(error))
     lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == path]
@@ -93,6 +97,15 @@ def refusal_for(error: BaseException, label: str, path: str) -> Refusal:
         lines, problem = [error.lineno], error.msg
     place = f"{label}, line {lines[-1]}" if lines else label
     return Refusal("failed", f"{place}: {type(error).__name__}: {problem}")
+
+
+HANDLERS: dict[str, dunders.Function] = {
+    "load": loading.load,
+    "call": call_member,
+    "render": render,
+    "candidates": lambda label, kind, name: library.candidates(kind, name),
+    "contents": lambda label, kind: library.contents(kind),
+}
 
 
 def serve(connection: socket.socket) -> None:
@@ -107,10 +120,9 @@ def serve(connection: socket.socket) -> None:
         dunders.calls.append(dunders.Call(channel, params.pop("call")))
         outer = vars(builtins).get("__env__")
         vars(builtins)["__env__"] = params.pop("saltenv")
-        handlers: dict[str, dunders.Function] = {"load": loading.load, "call": call_member, "render": render}
         try:
             # A result may be lazy, or no data at all, and either has to show while the call still lasts.
-            return decode(encode(handlers[method](**params)))
+            return decode(encode(HANDLERS[method](**params)))
         except BaseException as error:
             raise refusal_for(error, label, paths.get(label, label)) from None
         finally:

@@ -10,10 +10,11 @@ import logging
 import os
 import pkgutil
 import sys
+from collections import ChainMap
 from types import ModuleType
 from typing import Any, Iterator, Mapping
 
-from brine import dunders
+from brine import HAS_LIBRARY, conventions, dunders, library
 from brine.dunders import Data, Function, Functions
 
 ROLES = {
@@ -51,11 +52,13 @@ class Helpers(Mapping[str, Function]):
             self._loaded[key] = {}
             try:
                 if path:
-                    module = execute("utils", path, stem)
+                    module = execute("utils", path, stem, not path.startswith(tuple(self.folders)))
                     name, members = virtual_name(module, stem)[0], public_functions(module)
                 else:
                     module = importlib.import_module(f"{self._package}.{stem}")
-                    name, members = stem, {key: item for key, item in vars(module).items() if callable(item)}
+                    aliases = vars(module).get("__func_alias__", {})
+                    name = virtual_name(module, stem)[0]
+                    members = {aliases.get(key, key): item for key, item in vars(module).items() if callable(item)}
             except Exception as error:
                 # A later state may install what it needs.
                 del self._loaded[key]
@@ -73,7 +76,15 @@ class Helpers(Mapping[str, Function]):
         for stem, path in sorted(self._sources(), key=lambda source: source[0] != wanted):
             if (path or stem == wanted) and name in (functions := self._functions(stem, path)):
                 return self._found.setdefault(name, functions[name])
+        for source in self._in_library(wanted):
+            if name in (functions := self._functions(*source)):
+                return self._found.setdefault(name, functions[name])
         raise KeyError(name)
+
+    def _in_library(self, name: str) -> list[tuple[str, str | None]]:
+        """Those that take the name in `__virtual__`, as `dockermod` does `docker`, and those of Salt's extensions."""
+        found = library.candidates(self._package.partition(".")[2], name) if HAS_LIBRARY else []
+        return [(file.stem, None if file.label.startswith("salt/") else file.path) for file in found]
 
     def __getattr__(self, name: str) -> dunders.Module:
         if name.startswith("_"):
@@ -92,7 +103,7 @@ class Helpers(Mapping[str, Function]):
 
 utils = Helpers("salt.utils")
 
-SHARED = {
+SHARED: dict[str, Any] = {
     "__salt__": dunders.functions,
     "__states__": Functions("states"),
     "__utils__": utils,
@@ -108,21 +119,30 @@ vars(builtins).update(SHARED)
 in_progress: set[str] = set()
 
 
-def execute(kind: str, path: str, stem: str) -> ModuleType:
+def execute(kind: str, path: str, stem: str, from_library: bool) -> ModuleType:
     folder = os.path.dirname(path)
     if os.path.basename(path) == "__init__.py":
         folder = os.path.dirname(folder)
     # Last, so that a file which is named like a library does not hide it.
-    if folder not in sys.path:
+    if not from_library and folder not in sys.path:
         sys.path.append(folder)
-    package = sys.modules.setdefault(f"_{kind}", ModuleType(f"_{kind}"))
+    # Salt's `depends` needs a name of three parts.
+    short = f"_salt_{kind}" if from_library else f"_{kind}"
+    package = sys.modules[f"brine.{short}"] = sys.modules.setdefault(short, ModuleType(short))
     package.__path__ = [folder]
     importlib.invalidate_caches()
-    spec = importlib.util.spec_from_file_location(f"_{kind}.{stem}", path)
+    spec = importlib.util.spec_from_file_location(f"brine.{short}.{stem}", path)
     assert spec and spec.loader
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    vars(module).update(SHARED, __salt__=dunders.runners if kind == "runners" else dunders.functions)
+    own = vars(module)
+    own.update(SHARED, __salt__=dunders.runners if kind == "runners" else dunders.functions)
     spec.loader.exec_module(module)
+    if from_library:
+        # A file may have set these for itself. Its options are then defaults.
+        defaults = own["__opts__"]
+        own.update(SHARED)
+        if isinstance(defaults, dict):
+            own["__opts__"] = ChainMap(SHARED["__opts__"], defaults)
     return module
 
 
@@ -130,7 +150,7 @@ def public_functions(module: ModuleType) -> dict[str, Function]:
     """Without what it imports from libraries, and what a decorator has taken away."""
     own = vars(module)
     folder = os.path.dirname(own["__file__"])
-    return {
+    found = {
         own.get("__func_alias__", {}).get(name, name): member
         for name, member in own.items()
         if name in own.get("__load__", own)
@@ -138,6 +158,14 @@ def public_functions(module: ModuleType) -> dict[str, Function]:
         and inspect.isfunction(inspect.unwrap(member) if callable(member) and hasattr(member, "__name__") else None)
         and inspect.unwrap(member).__code__.co_filename.startswith(folder)
     }
+    if not HAS_LIBRARY:
+        return found
+    # Salt's `depends` only takes notes, for the loader to act on.
+    _, kind, stem = module.__name__.rsplit(".", 2)
+    named = {f"{stem}.{name}": member for name, member in found.items()}
+    if depends := conventions.optional("salt.utils.decorators", "Depends", None):
+        depends.enforce_dependencies(named, kind, stem)
+    return {name.partition(".")[2]: member for name, member in named.items()}
 
 
 def virtual_name(module: ModuleType, stem: str) -> tuple[Any, list[object]]:
@@ -154,13 +182,16 @@ def describe(parameter: inspect.Parameter) -> list[object]:
     return [parameter.name, ROLES[parameter.kind], None if default is parameter.empty else fallback]
 
 
-def load(label: str, kind: str, path: str, stem: str, file: str) -> object:
-    """The module's name, text and signatures, or the reason why it declines to load."""
+def load(label: str, kind: str, path: str, stem: str, file: str, wanted: str | None) -> object:
+    """The module's name, text and signatures, or the reason why it declines to load.
+
+    `wanted` is set for a file of Salt's library: it is the name that was asked for.
+    """
     if file in in_progress:
         return f"{label} is still loading."
     in_progress.add(file)
     try:
-        module = execute(kind, path, stem)
+        module = execute(kind, path, stem, wanted is not None)
         own = vars(module)
         if "__init__" in own:
             own["__init__"](dunders.calls[-1].data("opts"))
@@ -169,7 +200,10 @@ def load(label: str, kind: str, path: str, stem: str, file: str) -> object:
         in_progress.remove(file)
     if not name:
         return ": ".join([f"__virtual__ in {label} returned {name}", *map(str, reasons)])
-    found = dunders.members[file] = public_functions(module)
+    if wanted in own.get("__virtual_aliases__", ()):
+        name = wanted
+    found = {"render": conventions.renderer(module)} if kind == "renderers" else public_functions(module)
+    dunders.members[file] = found
     signatures = [
         [
             member,

@@ -1,4 +1,4 @@
-import { ArgumentError, bindArguments, type Context } from '@brine/sdk';
+import { ArgumentError, bindArguments, type Context, type ExecutionModule } from '@brine/sdk';
 import { Dict, isDict, toValue, truthy, typeName } from '@brine/value';
 import { RenderError } from '../../errors.ts';
 import { noteReach } from '../../outside.ts';
@@ -8,7 +8,17 @@ import type { ExternalSource } from './source.ts';
 export async function customSource(context: Context, name: string): Promise<ExternalSource | undefined> {
   if (context.extensions.names('pillar').includes(name)) noteReach(context, 'py');
   const module = await context.extensions.module('pillar', name, context);
-  if (!module) return undefined;
+  return module && sourceOf(name, module);
+}
+
+/** The same from Salt's library. */
+export async function librarySource(context: Context, name: string): Promise<ExternalSource | undefined> {
+  if (context.options.salt_python) noteReach(context, `ext_pillar ${name}`);
+  const module = await context.extensions.library('pillar', name, context);
+  return module && sourceOf(name, module);
+}
+
+function sourceOf(name: string, module: ExecutionModule): ExternalSource {
   return async (own, settings) => {
     const member = module.functions.ext_pillar;
     if (!member) throw new RenderError(module.unavailable?.(own) ?? 'its file has no function ext_pillar');

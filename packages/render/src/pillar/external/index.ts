@@ -4,7 +4,7 @@ import { RenderError } from '../../errors.ts';
 import { observer } from '../../observer.ts';
 import { noteOutside, noteReach } from '../../outside.ts';
 import { mergePillar } from '../merger.ts';
-import { customSource } from './custom.ts';
+import { customSource, librarySource } from './custom.ts';
 import type { ExternalSource } from './source.ts';
 
 /** One that is `harmless` only reads files. */
@@ -40,11 +40,14 @@ export async function mergeExternal(
     const source =
       name === 'git'
         ? () => fromGit(gitEntries++)
-        : ((await customSource(context, name)) ?? (await SOURCES.get(name)?.load()));
+        : ((await customSource(context, name)) ??
+          (await SOURCES.get(name)?.load()) ??
+          (await librarySource(context, name)));
     if (!source) {
       const known = [...SOURCES.keys(), 'git'].sort();
+      const advice = (await context.extensions.advice('pillar', name)) || didYouMean(name, known);
       throw new RenderError(
-        `There is no ext_pillar '${name}'. Brine has ${known.join(', ')}.${didYouMean(name, known)}` +
+        `There is no ext_pillar '${name}'. Brine has ${known.join(', ')}.${advice}` +
           ' One in _pillar is found once saltutil.sync_pillar has run.',
       );
     }

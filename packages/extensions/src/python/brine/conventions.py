@@ -1,0 +1,91 @@
+"""What Salt's library counts on its engine for: default settings, feature flags and the form of a renderer's call."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import importlib
+import io
+from types import ModuleType
+from typing import Any
+
+from brine import dunders, library
+from brine.dunders import Function
+
+FETCHED = ("grains", "pillar")
+
+
+def optional(module: str, name: str, fallback: Any) -> Any:
+    """Releases differ in what they have."""
+    try:
+        return getattr(importlib.import_module(module), name, fallback)
+    except ModuleNotFoundError:
+        return fallback
+
+
+def default_options() -> Any:
+    return optional("salt.config", "DEFAULT_MINION_OPTS", {})
+
+
+@functools.lru_cache(maxsize=None)
+def default_settings() -> dict[str, object]:
+    return {**copy.deepcopy(default_options()), **optional("salt.modules.config", "DEFAULTS", {})}
+
+
+class Options(dict):  # type: ignore[type-arg]
+    """Salt keeps the grains and the pillar among its options. Here they are fetched on first use."""
+
+    def __missing__(self, key: object) -> Any:
+        if key not in FETCHED:
+            raise KeyError(key)
+        return dunders.calls[-1].data(str(key))
+
+    def get(self, key: object, default: object = None) -> Any:
+        try:
+            return self[key]
+        except KeyError:
+            return default
+
+
+def with_defaults(lookup: Function) -> Function:
+    """For `config.option` and `config.get`, which end their search in Salt's own defaults."""
+
+    def look_up(*args: Any, **keywords: Any) -> Any:
+        key = args[0] if args else keywords.get("value", keywords.get("key"))
+        if not isinstance(key, str) or default_settings().get(key) is None:
+            return lookup(*args, **keywords)
+        return lookup(*args[:1], **{**keywords, "default": default_settings()[key]})
+
+    return look_up
+
+
+def set_up(features: dict[str, object]) -> None:
+    defaults = copy.deepcopy(default_options())
+    dunders.adapters["opts"] = lambda opts: Options(
+        pair for pair in {**defaults, **opts}.items() if pair[0] not in FETCHED
+    )
+    dunders.adapters["config.option"] = dunders.adapters["config.get"] = with_defaults
+    optional("salt.features", "setup_features", lambda _: None)({"features": features})
+
+
+def state_functions() -> dict[str, list[str]]:
+    modules = library.contents("states")
+    for name in dunders.calls[-1].ask("names", "states"):
+        module, _, member = name.partition(".")
+        modules.setdefault(module, []).append(member)
+    return {name: members for name, members in modules.items() if name.isidentifier()}
+
+
+def renderer(module: ModuleType) -> Function:
+    """Salt's renderers take and give text as a stream."""
+
+    def render(data: object, saltenv: str, sls: str, argline: str, path: str, variables: dict[str, object]) -> object:
+        # It would load every state module, only to learn the names.
+        if module.__name__.endswith(".pyobjects") and "pyobjects_states" not in dunders.context:
+            dunders.context["pyobjects_states"] = state_functions()
+        source = io.StringIO(data) if isinstance(data, str) else data
+        further = {"argline": argline} if argline else {}
+        result = module.render(source, saltenv, sls, tmplpath=path, context=variables, **further)
+        return result.read() if isinstance(result, io.IOBase) else result
+
+    return render
