@@ -112,7 +112,7 @@ describeNeeding('a full disk', { root: true, programs: ['mount'] }, () => {
       disk.fill();
       expect(await fleet.salt('web', 'cmd.run', long), `job ${job}`).toEqual({ web: '' });
     }
-    expect(fleet.master.stderr).toContain('half of its reserve is spent, so the oldest jobs go early');
+    expect(fleet.master.stderr).toContain('half of its reserve is spent, so the oldest jobs are deleted early');
     disk.fill();
     expect(await fleet.salt('web', 'cmd.run', `rm -v ${disk.filler}`)).toEqual({ web: `removed '${disk.filler}'` });
     const kept = Object.keys(await fleet.runner('jobs.list_jobs'));

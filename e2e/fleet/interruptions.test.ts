@@ -225,9 +225,10 @@ c: {cmd.run: [{name: 'seq 500000; ${fleet.gate('job')}'}, {require: [a, b]}]}`,
     const peak = () =>
       Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${minion.child.pid}/status`, 'utf8'))[1]) / 1024;
     const before = peak();
-    const jid = await fleet.submit('web1', 'cmd.run', 'head -c 120000000 /dev/zero');
+    const jid = await fleet.submit('web1', 'cmd.run', 'head -c 250000000 /dev/zero');
     await expect.poll(() => fleet.states(jid), { interval: 500 }).toEqual({ web1: 'returned' });
-    expect(peak() - before).toBeLessThan(120);
+    // Buffers that wait for the garbage collector account for some 80 to 130 MiB, whatever the size.
+    expect(peak() - before).toBeLessThan(200);
   });
 
   test.runIf(process.getuid() === 0)('arrives whole from a minion whose disk has no room for it', async () => {

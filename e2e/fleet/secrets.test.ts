@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { lstatSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { Fleet } from '../support/fleet.ts';
@@ -64,7 +64,7 @@ login:
     wire: Buffer.concat([...relay.toMaster, ...relay.toMinion]).toString('latin1'),
   };
   for (const path of ['master', 'web1'].flatMap((name) => filesUnder(fleet.path(name)))) {
-    if (statSync(path).isFile()) views[path] = readFileSync(path, 'latin1');
+    if (lstatSync(path).isFile()) views[path] = readFileSync(path, 'latin1');
   }
   expect(Object.keys(views).filter((name) => /hunter2|the-old-one/.test(views[name]))).toEqual([]);
   for (const name of ['events', 'listing', 'logs']) expect(views[name], name).toContain('**********');
