@@ -38,8 +38,8 @@ export interface Needs {
   root?: boolean;
   /** Names on the PATH, or full paths. */
   programs?: string[];
-  /** A system that `.ci/roots` builds: Debian 13 with apt 3, or Debian's unstable with dnf 5. */
-  system?: 'trixie' | 'sid';
+  /** A system that `.ci/roots` builds: Debian 13 with apt 3, Debian's unstable with dnf 5, or Debian 13 with servers. */
+  system?: 'trixie' | 'sid' | 'services';
 }
 
 export interface SandboxOptions extends Pick<Needs, 'system'> {
