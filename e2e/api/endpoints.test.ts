@@ -62,7 +62,7 @@ test('every client, in every format of body', async () => {
   for (const [body, status, words, headers] of [
     ['{"client": ', 400, 'Invalid JSON'],
     ['[1]', 400, 'mapping'],
-    [{ ...ping, client: 'ssh' }, 400, 'Invalid client'],
+    [{ ...ping, client: 'cloud' }, 400, 'Invalid client'],
     [{ client: 'local', fun: 'test.ping' }, 400, 'tgt'],
     [{ ...ping, tgt_type: 'globe' }, 400, 'no target type'],
     [{ client: 'runner', fun: 'jobs.lookup_jd' }, 400, 'jobs.lookup_jid'],

@@ -6,11 +6,13 @@ import { createLogger, describeFault, openLog, type Peer } from '@brine/runtime'
 import type { JobRecord } from '@brine/sdk';
 import { Dict, str } from '@brine/value';
 import { Caller } from './caller.ts';
+import { tryFlock } from './flock.ts';
 import type { Grains } from './grains.ts';
 import { ProgressReporter } from './jobs/progress.ts';
 import { packResult, upload } from './jobs/upload.ts';
 import type { JobLink } from './link/job-link.ts';
 import { NO_READINGS } from './link/remote-files.ts';
+import { lockStatesWith } from './state-lock.ts';
 
 type Order = Params<HostApi, 'host.run'>;
 
@@ -92,6 +94,7 @@ async function run(order: Order, peer: Peer, folder: string): Promise<void> {
 
 /** Runs the one job that `salt-ssh` sends on standard input. `folder` takes the place of a minion's `/`. */
 export async function serveOverSsh(folder: string): Promise<void> {
+  lockStatesWith(tryFlock);
   let job: Promise<void> | undefined;
   const handlers = {
     'host.run'(order: Order): Promise<void> {

@@ -8,6 +8,13 @@ import { BrineError } from '@brine/value';
 
 type TryLock = (path: string) => FileLock | undefined;
 
+let loadLocks = (): Promise<{ tryLock: TryLock }> => import('@brine/cache');
+
+/** For a process that has no native addons. All that share a `data_dir` must lock in the same way. */
+export function lockStatesWith(tryLock: TryLock): void {
+  loadLocks = async () => ({ tryLock });
+}
+
 interface Holder {
   jid: string;
   fun: string;
@@ -40,7 +47,7 @@ export class StateLock {
   async take(run: StateRun, signal: AbortSignal): Promise<FileLock> {
     const name = `${String(process.hrtime.bigint()).padStart(20, '0')}-${process.pid}`;
     const isFirst = !this.#turn.areAllTaken;
-    const loading = import('@brine/cache');
+    const loading = loadLocks();
     if (!isFirst && !run.queue) {
       // The run in front may be about to take the lock, and is then the one to name.
       await loading.then(() => nextTurn());

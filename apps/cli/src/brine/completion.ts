@@ -5,7 +5,7 @@ import { loadMasterConfig, resolveConfigDir } from '@brine/config';
 import { runProcess } from '@brine/runtime';
 import { Dict, isDict, str } from '@brine/value';
 
-const PROGRAMS = 'brine salt salt-api salt-call salt-cp salt-key salt-master salt-minion salt-proxy salt-run';
+const PROGRAMS = 'brine salt salt-api salt-call salt-cp salt-key salt-master salt-minion salt-proxy salt-run salt-ssh';
 
 // A minion chooses its own id, so no candidate is ever expanded, as `compgen -W` would.
 const SCRIPTS = new Map([
@@ -82,6 +82,7 @@ async function candidates([path = '', ...before]: string[], typed: string, comma
     case 'brine why 0':
       return fromMaster('accepted', configDir);
     case 'salt 1':
+    case 'salt-ssh 1':
     case 'salt-call 0':
       return functionNames(typed);
     case 'salt-run 0':

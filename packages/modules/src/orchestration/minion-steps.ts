@@ -12,6 +12,7 @@ import {
 } from '@brine/sdk';
 import { Dict, dict, isDict, str, truthy, type Value } from '@brine/value';
 import { onMaster } from './on-master.ts';
+import { answersIn, sshCallFor } from './over-ssh.ts';
 import { jobFor, targetParams } from './targets.ts';
 
 const stepParams = {
@@ -20,12 +21,24 @@ const stepParams = {
   fail_minions: param.commaList('The minions whose failure does not count.').default([]).unlessEmpty(),
 };
 
+async function runOverSsh(
+  args: Args<typeof stepParams>,
+  call: FunctionCall,
+  context: Context,
+): Promise<{ jid: string; answers: MinionAnswer[] }> {
+  const request = { client: 'runner', call: sshCallFor(args, call, context), saltenv: context.saltenv } as const;
+  const record = await onMaster(context)('run', request);
+  return { jid: String(record.get('jid')), answers: answersIn(record) };
+}
+
 async function publish(
   args: Args<typeof stepParams>,
   call: FunctionCall,
   context: Context,
 ): Promise<{ jid?: string | undefined; answers: MinionAnswer[] }> {
-  const { jid, answers } = await onMaster(context)('job', jobFor(args, call, context));
+  const { jid, answers } = args.ssh
+    ? await runOverSsh(args, call, context)
+    : await onMaster(context)('job', jobFor(args, call, context));
   return { jid, answers: answers.filter(({ state }) => args.expect_minions || state !== 'absent') };
 }
 

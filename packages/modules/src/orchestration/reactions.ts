@@ -1,6 +1,7 @@
 import { type Fence, RenderError, raiseFence, renderData, splitKeywords } from '@brine/render';
 import { bindArguments, type Context, type FunctionCall, type Reaction, type ReactionFile, traitsOf } from '@brine/sdk';
 import { Dict, dict, isDict, isNumber, str, toNumber, truthy, type Value } from '@brine/value';
+import { sshCallFor } from './over-ssh.ts';
 import { jobFor, targetParams } from './targets.ts';
 
 const FORM = /^(local|cmd|runner|wheel|caller)\.(\w+\.[\w.]+)$/;
@@ -75,6 +76,7 @@ function reactionOf(declaration: Declaration, sender: Value | undefined, context
   if (client !== 'local') return { id, client: client as 'runner' | 'wheel' | 'caller', call };
   const { args, unknown } = bindArguments(`The reaction '${id}'`, targetParams, [], settings);
   for (const warning of unknown) context.log.warning(warning);
+  if (args.ssh) return { id, client: 'runner', call: sshCallFor(args, call, context) };
   return { id, client, job: jobFor(args, call, context) };
 }
 

@@ -7,6 +7,7 @@ import { readRules } from '../reactor/rules.ts';
 import type { JobClient } from '../runs/job-client.ts';
 import type { MasterWorkers } from '../runs/workers.ts';
 import { defineActingRunner, defineRunner, type RunnerContext, type Runners } from './define.ts';
+import { sshRunners } from './ssh.ts';
 
 const stateParams = {
   test: param.flag('Only report what would change.').optional(),
@@ -127,6 +128,8 @@ export function orchestrationRunners({ config, events, jobClient, workers, log }
         return new Dict(answers.filter(({ state }) => state === 'returned').map(({ id, value }) => [id, value]));
       },
     }),
+
+    ...sshRunners(config),
 
     'event.send': defineActingRunner({
       doc: "Fires an event on the master's bus.",

@@ -60,10 +60,26 @@ const wheel: Client = (chunk, token, c, { access }) =>
     ];
   });
 
+/** It is the runner `ssh.cmd`, whose rules apply. No field of the request reaches ssh's own command line. */
+const ssh: Client = (chunk, token, c, { access, config }) =>
+  access.use(c, token, async ({ master }) => {
+    const { target, targetType, calls } = submissionOf(chunk, 'ssh', config.settings.timeout);
+    const [call] = calls;
+    if (!call || calls.length > 1) throw badRequest("'fun' must name one function");
+    const raw_shell = isSet(chunk, 'raw_shell');
+    if (raw_shell && !config.settings.netapi_allow_raw_shell)
+      throw badRequest("'raw_shell' is not allowed. Set netapi_allow_raw_shell on the master.");
+    const job = { tgt: target, tgt_type: targetType, fun: call.fun, arg: call.args, kwarg: call.kwargs };
+    const chosen = { roster: chunk.get('roster'), roster_file: chunk.get('roster_file'), batch: chunk.get('batch') };
+    const kwargs = dict({ ...job, ...chosen, raw_shell: raw_shell || undefined });
+    return [(await askRunner(master, { fun: 'ssh.cmd', args: [], kwargs })).value];
+  });
+
 export const CLIENTS = new Map<Value, Client>([
   ...['local', 'local_async', 'local_batch', 'local_subset'].map((name): [string, Client] => [name, local]),
   ['runner', runner],
   ['runner_async', runnerAsync],
+  ['ssh', ssh],
   ['wheel', wheel],
 ]);
 
