@@ -4,7 +4,7 @@ import { peerOverPipes } from '@brine/protocol/local';
 import { type ControllerApi, controllerApi, type HostApi, hostApi } from '@brine/protocol/ssh';
 import { createLogger, describeFault, openLog, type Peer } from '@brine/runtime';
 import type { JobRecord } from '@brine/sdk';
-import { Dict, str } from '@brine/value';
+import { BrineError, Dict, str } from '@brine/value';
 import { Caller } from './caller.ts';
 import { tryFlock } from './flock.ts';
 import type { Grains } from './grains.ts';
@@ -29,6 +29,7 @@ function linkOver(master: Remote<MasterApi>, order: Order, options: JobLink['opt
     reachable: connection,
     masterOptions: order.options,
     prefetched: { get: () => ({ files }) },
+    probe: () => Promise.reject(new BrineError('salt-ssh has no master')),
     // They go ahead of the next request, which saves a round trip.
     reportGrains: async () => {},
     ask(method, params) {
@@ -82,10 +83,13 @@ async function run(order: Order, peer: Peer, folder: string): Promise<void> {
     // With the grains of `_grains`.
     caller = await open();
   }
-  const result = await caller.run(calls, jid, {
+  const services = {
     record: recorder(peer),
-    reportProgress: async (step) => progress?.step(step),
-  });
+    reportProgress: async (step: string) => progress?.step(step),
+    // That this connection lives says nothing of whether a new one would get in.
+    probeMaster: undefined,
+  };
+  const result = await caller.run(calls, jid, services);
   progress?.end();
   await caller.sendToReturners({ jid, calls }, result);
   const packed = packResult(result);
