@@ -18,6 +18,7 @@ const LOADERS = {
   no_return: async () => (await import('./lines.ts')).noReturn,
   plan: async () => (await import('./plan.ts')).plan,
   pprint: async () => (await import('./lines.ts')).pprint,
+  profile: async () => (await import('./profile.ts')).profile,
   quiet: async () => () => [],
   raw: async () => (await import('./lines.ts')).raw,
   table: async () => (await import('./table.ts')).table,

@@ -18,6 +18,8 @@ export interface RunOptions {
   /** Run only this ID and what it needs. */
   onlyId?: string | undefined;
   mock?: boolean | undefined;
+  /** Asked before each state, with its ID. It may wait, and false ends the run there. */
+  mayStart?(id: string): Promise<boolean>;
   observer?: RunObserver | undefined;
 }
 
@@ -62,6 +64,7 @@ class Run {
     for (const step of chosen) {
       if (this.#halted) break;
       if (this.#endings.has(step)) continue;
+      if ((await this.#options.mayStart?.(step.chunk.id)) === false) break;
       if (isParallel(step.chunk) && !step.predicts) await this.#startInBackground(step);
       else {
         for (const start of this.#deferred.splice(0)) await start;

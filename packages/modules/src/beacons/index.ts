@@ -2,11 +2,18 @@ import { ArgumentError, type Beacon, bindArguments, type Context, param, type Wa
 import { Dict, didYouMean, isDict, type Value } from '@brine/value';
 
 const BUILT_IN: Record<string, () => Promise<Beacon>> = {
+  cert_info: async () => (await import('./certificates.ts')).certInfo,
   diskusage: async () => (await import('./usage.ts')).diskusage,
   inotify: async () => (await import('./inotify.ts')).inotify,
+  journald: async () => (await import('./logs.ts')).journald,
   load: async () => (await import('./usage.ts')).load,
+  log: async () => (await import('./logs.ts')).log,
   memusage: async () => (await import('./usage.ts')).memusage,
+  network_settings: async () => (await import('./machine.ts')).networkSettings,
+  pkg: async () => (await import('./machine.ts')).pkg,
+  ps: async () => (await import('./machine.ts')).ps,
   service: async () => (await import('./service.ts')).service,
+  status: async () => (await import('./machine.ts')).status,
 };
 
 /** The built-in ones watch this machine, which a proxy minion does not stand for. */

@@ -4,13 +4,13 @@ import type { Plain } from '@brine/value';
 import { type Connection, connectionParams, Mysql } from './client.ts';
 import { databaseParams, dropDatabase, findDatabase, writeDatabase } from './databases.ts';
 import { addGrant, grantParams, hasGrant, revokeGrant, showGrants, ssl_option } from './grants.ts';
+import { readScript, runQuery } from './query.ts';
 import { identifier } from './sql.ts';
 import { credentialParams, credentialsMatch, dropUser, findUser, hasSecret, host, logIn, writeUser } from './users.ts';
 
 const { name } = databaseParams;
 const who = { user: grantParams.user, host };
 const credentials = { ...who, ...credentialParams };
-const GIVES_ROWS = /^[\s(]*(SELECT|SHOW|DESC|DESCRIBE|EXPLAIN|WITH)\b/i;
 
 /** A body that gives nothing gives True. */
 function connected<P extends Params>(
@@ -27,19 +27,6 @@ function connected<P extends Params>(
   };
 }
 
-async function query(server: Mysql, args: { database: string; query: string }): Promise<Plain> {
-  const mysql = new Mysql(server.context, { ...server.connection, connection_db: args.database });
-  const started = performance.now();
-  const givesRows = GIVES_ROWS.test(args.query);
-  const sql = givesRows ? args.query : `${args.query}\n;SELECT ROW_COUNT()`;
-  // The user's SQL is written for the server's own mode.
-  const [columns = [], ...results] = await mysql.table(sql, '');
-  const seconds = (performance.now() - started) / 1000;
-  const time = { 'query time': { human: `${seconds.toFixed(2)}s`, raw: seconds.toFixed(5) } };
-  if (givesRows) return { ...time, 'rows returned': results.length, columns, results };
-  return { ...time, 'rows affected': Number(results.at(-1)?.[0]) };
-}
-
 const firstRow = (doc: string, sql: string): ExecutionFunction =>
   connected(doc, {}, async (mysql) => (await mysql.rows(sql))[0] ?? []);
 
@@ -49,7 +36,12 @@ export const mysqlFunctions: ExecutionModule = {
     which('mariadb') || which('mysql') ? undefined : 'Neither the mariadb nor the mysql client is installed.',
   functions: {
     version: connected("The server's version.", {}, (mysql) => mysql.version()),
-    query: connected('Runs SQL. Values come as text.', { database: name, query: param.text('The SQL.') }, query),
+    query: connected('Runs SQL. Values come as text.', { database: name, query: param.text('The SQL.') }, runQuery),
+    file_query: connected(
+      'Runs a file of SQL.',
+      { database: name, file_name: param.text('Its path or URL.') },
+      async (mysql, args) => runQuery(mysql, { ...args, query: await readScript(mysql.context, args.file_name) }),
+    ),
     status: connected("The server's counters.", {}, async (mysql) =>
       Object.fromEntries((await mysql.table('SHOW STATUS')).slice(1)),
     ),

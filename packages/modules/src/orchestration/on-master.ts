@@ -1,5 +1,5 @@
 import { type Context, defineFunction, ExecutionError, type ExecutionFunction, type OnMaster, param } from '@brine/sdk';
-import { Dict, str, truthy, type Value } from '@brine/value';
+import { Dict, dict, str, truthy, type Value } from '@brine/value';
 
 export function onMaster({ agent }: Context): OnMaster {
   if (agent.onMaster) return agent.onMaster;
@@ -44,6 +44,35 @@ export const masterFunctions: Record<string, ExecutionFunction> = {
       if (!truthy(record.get('success')) && typeof value === 'string')
         throw new ExecutionError(`The runner ${args.name} failed: ${str(value)}`);
       return value;
+    },
+  }),
+  cmd: defineFunction({
+    doc: 'Runs a function on minions, and gives the `ret` and `retcode` of each. On the master only.',
+    params: {
+      tgt: param.value('The target.'),
+      fun: runnerParams.name,
+      arg: runnerParams.arg,
+      timeout: param.number('The seconds to wait for a minion whose link breaks.').optional(),
+      tgt_type: param.text('The kind of target.').default('glob'),
+      ret: param.commaList('Returners for the minions to use.').default([]),
+      kwarg: runnerParams.kwarg,
+      ssh: param.unsupported('use salt-ssh'),
+    },
+    async run(args, context) {
+      const { splitKeywords } = await import('@brine/render');
+      const { jid, answers } = await onMaster(context)('job', {
+        target: args.tgt,
+        targetType: args.tgt_type,
+        call: { fun: args.fun, ...splitKeywords(context, args.arg, args.kwarg.copy()) },
+        graceSeconds: args.timeout,
+        returning: args.ret.length > 0 ? { names: args.ret } : undefined,
+      });
+      return new Dict(
+        answers.map(({ id, state, value, retcode }) => [
+          id,
+          dict(state === 'returned' ? { ret: value, retcode, jid } : { failed: true }),
+        ]),
+      );
     },
   }),
   wheel: defineFunction({

@@ -1,19 +1,18 @@
 import { type Context, defineFact, ExecutionError, runChecked } from '@brine/sdk';
 import { dnfProgram, isDnf5 } from './dnf-program.ts';
 import type { ChangeOptions, PackageManager, RepoOptions, Target } from './manager.ts';
-import { IDENTITY, identify, rpm } from './rpm.ts';
+import { IDENTITY, identify, rpm, splitArchitecture } from './rpm.ts';
 import { rowsOf, runPackageTool } from './tool.ts';
 import { collectVersions, rpmVersions } from './versions.ts';
 
 const UPDATES_ARE_WAITING = 100;
-const ARCHITECTURE = /\.(x86_64(?:_v2)?|i[3-6]86|aarch64|armv7hl|ppc64le|s390x?|riscv64|noarch)$/;
 
 function excludesLifted(which: string | undefined): string[] {
   if (!which) return [];
   return [isDnf5() ? `--setopt=disable_excludes=${which === 'all' ? '*' : which}` : `--disableexcludes=${which}`];
 }
 
-function repoFlags(options: RepoOptions): string[] {
+export function repoFlags(options: RepoOptions): string[] {
   const { fromrepo } = options;
   const flags = Object.entries({
     disablerepo: fromrepo ? ['*'] : options.disablerepo,
@@ -66,7 +65,7 @@ function advised({ security, minimal }: ChangeOptions): string[] {
 
 function spell({ name, version, file }: Target): string {
   if (file || !version) return file ?? name;
-  return `${name.replace(ARCHITECTURE, '')}-${version}${ARCHITECTURE.exec(name)?.[0] ?? ''}`;
+  return splitArchitecture(name).join(`-${version}`);
 }
 
 const locks = defineFact(async (context): Promise<Set<string> | undefined> => {

@@ -1,26 +1,21 @@
 import type { ExecutionFunction, ExecutionModule } from '@brine/sdk';
-import { ArgumentError, defineFunction, ExecutionError, param, withTraits } from '@brine/sdk';
-import { type Dict, str } from '@brine/value';
+import { ArgumentError, defineFunction, param, withTraits } from '@brine/sdk';
 import { applySelectionsFile } from '../debconf/selections.ts';
+import { groupFunctions } from './groups.ts';
 import { changeHolds } from './holds.ts';
-import { install, removable, remove, type Transaction, upgrade } from './operations.ts';
+import { changesOf, install, removable, remove, upgrade } from './operations.ts';
 import * as shared from './params.ts';
 import { managerOf, withoutManager } from './provider.ts';
 import { queries } from './queries.ts';
 import { refreshIfDue, refreshIndex } from './refresh.ts';
 import { repoFunctions } from './repos/functions.ts';
 import { namesOf, requestsOf } from './requests.ts';
+import { servicesNeedRestart } from './restarts.ts';
 
 const name = param.text('A package, or several parted by commas.').optional();
 const { cache_valid_time, ...dnfParams } = shared.repoParams;
 const test = param.unsupported('the function has no dry run: use the state with `test=True`');
 const refresh = param.flag('Whether to refresh the package index first.');
-
-function changesOf({ changes, failure }: Transaction): Dict {
-  if (!failure) return changes;
-  const partly = changes.size > 0 ? `\nChanged before it failed: ${str(changes)}` : '';
-  throw new ExecutionError(failure.message + partly, { cause: failure });
-}
 
 function removal(purge: boolean, doc: string): ExecutionFunction {
   return defineFunction({
@@ -136,7 +131,13 @@ const changes: Record<string, ExecutionFunction> = {
 };
 
 export const pkgFunctions: ExecutionModule = {
-  doc: 'Packages and their repositories, through apt or dnf.',
+  doc: 'Packages and their repositories, through apt, dnf, zypper, pacman or apk.',
   unavailable: withoutManager,
-  functions: { ...queries, ...withTraits({ changesPackages: true }, changes), ...repoFunctions },
+  functions: {
+    ...queries,
+    ...withTraits({ changesPackages: true }, changes),
+    ...groupFunctions,
+    ...repoFunctions,
+    services_need_restart: servicesNeedRestart,
+  },
 };

@@ -56,9 +56,9 @@ export interface Target {
   file?: string | undefined;
 }
 
-/** What differs between apt and dnf. Whatever changes the machine throws an ExecutionError if it fails. */
+/** What differs between package managers. Whatever changes the machine throws an ExecutionError if it fails. */
 export interface PackageManager {
-  kind: 'apt' | 'dnf';
+  kind: 'apt' | 'dnf' | 'zypper' | 'pacman' | 'apk';
   extension: string;
   scheme: VersionScheme;
   /** What `changes` calls a package that is not held. */

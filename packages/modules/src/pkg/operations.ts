@@ -2,7 +2,7 @@ import { copyFile, readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { unlessMissing, withTemporaryFolder } from '@brine/runtime';
 import { type Context, ExecutionError } from '@brine/sdk';
-import { Dict, dict } from '@brine/value';
+import { Dict, dict, str } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
 import { fetchSource } from '../shared/sources/sources.ts';
 import type { ChangeOptions, Inventory, RefreshOptions, RepoOptions, Target, Versions } from './manager.ts';
@@ -22,6 +22,13 @@ export interface Transaction {
   failure?: ExecutionError;
 }
 
+/** For a function, which fails where a state would report the failure. */
+export function changesOf({ changes, failure }: Transaction): Dict {
+  if (!failure) return changes;
+  const partly = changes.size > 0 ? `\nChanged before it failed: ${str(changes)}` : '';
+  throw new ExecutionError(failure.message + partly, { cause: failure });
+}
+
 export const versionText = (versions: Versions, name: string): string => versions.get(name)?.join(',') ?? '';
 
 function differences(before: Versions, after: Versions): Dict {
@@ -37,7 +44,7 @@ const installedChanges = (before: Inventory, after: Inventory): Dict => differen
 
 /** How Salt begins the message of a failure, which scripts match on. */
 const FAILURES = {
-  apt: { install: 'Problem encountered installing package(s)', remove: 'Problem encountered removing package(s)' },
+  others: { install: 'Problem encountered installing package(s)', remove: 'Problem encountered removing package(s)' },
   dnf: { install: 'Error occurred installing package(s)', remove: 'Error occurred removing package(s)' },
 };
 
@@ -53,7 +60,10 @@ async function transact(
     () => undefined,
     (error: unknown) => {
       if (!(error instanceof ExecutionError)) throw error;
-      const phrase = verb === 'upgrade' ? 'Problem encountered upgrading packages' : FAILURES[manager.kind][verb];
+      const phrase =
+        verb === 'upgrade'
+          ? 'Problem encountered upgrading packages'
+          : FAILURES[manager.kind === 'dnf' ? 'dnf' : 'others'][verb];
       return new ExecutionError(`${phrase}. Additional info follows:\n\n${error.message}`, { cause: error });
     },
   );

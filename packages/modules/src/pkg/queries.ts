@@ -128,7 +128,7 @@ export const queries: Record<string, ExecutionFunction> = {
     },
     async run({ versions_as_list, removed, purge_desired, attr }, context) {
       const manager = managerOf(context);
-      if (attr && manager.kind === 'dnf') return withAttributes(context, attr);
+      if (attr && manager.extension === '.rpm') return withAttributes(context, attr);
       const { installed, leftOver, purgeDesired } = await manager.inventory(context);
       const present = purge_desired ? purgeDesired : installed;
       const listed = [...(removed ? leftOver : present)];

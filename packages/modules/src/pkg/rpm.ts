@@ -8,6 +8,14 @@ import { collectVersions, rpmVersions } from './versions.ts';
 /** A row that both rpm and dnf can print, and `identify` reads. */
 export const IDENTITY = '%{name}.%{arch}\t%{epoch}:%{version}-%{release}\n';
 
+const ARCHITECTURE = /\.(x86_64(?:_v2)?|i[3-6]86|aarch64|armv7hl|ppc64le|s390x?|riscv64|noarch)$/;
+
+/** The second part has the dot, or is empty. */
+export const splitArchitecture = (name: string): [string, string] => [
+  name.replace(ARCHITECTURE, ''),
+  ARCHITECTURE.exec(name)?.[0] ?? '',
+];
+
 export function identify(normalize: Inventory['normalize'], [name = '', version = '']: string[]): [string, string] {
   return [normalize(name), version.replace(/^(0|\(none\)):/, '')];
 }

@@ -13,6 +13,7 @@ import {
   settled,
 } from '@brine/sdk';
 import { Dict, dict, traverse } from '@brine/value';
+import { groupInstalled } from './groups.ts';
 import { changeHolds, holdChange, holdComment, holdsToChange } from './holds.ts';
 import { installed, unlessUnanswerable } from './installed.ts';
 import type { Transaction } from './operations.ts';
@@ -252,7 +253,7 @@ const unheld = defineState({
 const repeatable = (state: StateFunction): StateFunction => ({ ...state, onWatch: state.plan });
 
 export const pkgStates: StateModule = {
-  doc: 'Packages, through apt or dnf.',
+  doc: 'Packages, through apt, dnf, zypper, pacman or apk.',
   unavailable: withoutManager,
   functions: {
     installed: repeatable(installed),
@@ -264,6 +265,7 @@ export const pkgStates: StateModule = {
       removal('purge', 'Makes sure that packages are not installed, and that their configuration files are gone.'),
     ),
     uptodate,
+    group_installed: groupInstalled,
     downloaded,
     held,
     unheld,

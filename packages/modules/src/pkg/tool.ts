@@ -3,8 +3,9 @@ import { which } from '@brine/runtime';
 import { type Context, ExecutionError } from '@brine/sdk';
 import { traverse } from '@brine/value';
 import { systemdIsRunning } from '../shared/os/boot.ts';
+import type { Inventory } from './manager.ts';
 
-const LOCKED = /Could not get lock|locked by another process/;
+const LOCKED = /Could not get lock|locked by another process|lock database: (Resource )?temporar/;
 const LOCK_PATIENCE_MS = 30 * 60_000;
 const LOCK_RETRY_MS = 1000;
 const LINES_SHOWN = 25;
@@ -22,13 +23,14 @@ export async function runPackageTool(
   context: Context,
   argv: readonly string[],
   env?: Record<string, string>,
+  successes: readonly number[] = [0],
 ): Promise<string> {
   const command = [...(await ownScope(context)), ...argv];
   const deadline = performance.now() + LOCK_PATIENCE_MS;
   for (let tries = 0; ; tries++) {
     // Should the minion die, these pipes are still drained, so that dpkg is not killed half-way by SIGPIPE.
     const { code, stdout, stderr } = await context.exec(command, { env, cwd: '/', pipes: 'separate' });
-    if (code === 0) return stdout.toString();
+    if (successes.includes(code)) return stdout.toString();
     const complaint = stderr.toString().trim();
     if (!LOCKED.test(complaint) || performance.now() > deadline) {
       // Why a package's script failed, or which dependency is unmet, is said on standard output.
@@ -38,6 +40,12 @@ export async function runPackageTool(
     if (tries === 0) context.log.warning(`Waiting for the package manager's lock: ${complaint}`);
     await sleep(LOCK_RETRY_MS, undefined, { signal: context.signal });
   }
+}
+
+/** For a manager that has one version of each package, and no half-way states. */
+export function plainInventory(pairs: [name: string, version: string][]): Inventory {
+  const installed = new Map(pairs.map(([name, version]) => [name, [version]]));
+  return { installed, broken: new Map(), leftOver: new Map(), purgeDesired: new Map(), normalize: (name) => name };
 }
 
 /** The rows of a query whose format parts fields with tabs. */

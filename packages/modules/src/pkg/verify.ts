@@ -40,7 +40,7 @@ export const pkg_verify = param
 
 /** The files of these installed packages, or of all, that are no longer as they were installed. */
 export async function alteredFiles(context: Context, names: readonly string[], options: VerifyOptions): Promise<Dict> {
-  if (managerOf(context).kind !== 'dnf') throw new ExecutionError('pkg.verify not implemented: it needs rpm');
+  if (managerOf(context).extension !== '.rpm') throw new ExecutionError('pkg.verify not implemented: it needs rpm');
   const strange = options.verify_options.find((option) => !/^no[a-z\d]+$/.test(option));
   if (strange !== undefined) throw new ArgumentError(`'verify_options' takes checks to leave out, not '${strange}'`);
   const flags = options.verify_options.map((option) => `--${option}`);

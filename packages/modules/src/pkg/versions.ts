@@ -72,13 +72,48 @@ function orderRpmPart(left: string, right: string): number {
   return 0;
 }
 
+function orderPacmanPart(left: string, right: string): number {
+  const segments = (text: string): RegExpExecArray[] => [...text.matchAll(/([^a-z\d]*)(?:(\d+)|([a-z]+))/gi)];
+  // Letters straight after the common part mark a pre-release, and anything else a later version.
+  const sideOf = ([, gap, digits]: RegExpExecArray): number => (gap || digits ? 1 : -1);
+  const a = segments(left);
+  const b = segments(right);
+  for (const [at, x] of a.entries()) {
+    const y = b[at];
+    if (!y) return sideOf(x);
+    const found =
+      order(x[1]?.length, y[1]?.length) ||
+      order(Boolean(x[2]), Boolean(y[2])) ||
+      orderDigits(x[2], y[2]) ||
+      order(x[3], y[3]);
+    if (found) return found;
+  }
+  const more = b[a.length];
+  return more ? -sideOf(more) : 0;
+}
+
+const withParts =
+  (orderPart: VersionScheme): VersionScheme =>
+  (left, right) => {
+    const a = split(left);
+    const b = split(right);
+    const found = orderDigits(a.epoch, b.epoch) || orderPart(a.upstream, b.upstream);
+    return found || (a.release === undefined || b.release === undefined ? 0 : orderPart(a.release, b.release));
+  };
+
 /** As rpm orders them. A version without a release equals each of its releases. */
-export const rpmVersions: VersionScheme = (left, right) => {
-  const a = split(left);
-  const b = split(right);
-  const found = orderDigits(a.epoch, b.epoch) || orderRpmPart(a.upstream, b.upstream);
-  return found || (a.release === undefined || b.release === undefined ? 0 : orderRpmPart(a.release, b.release));
-};
+export const rpmVersions = withParts(orderRpmPart);
+/** As vercmp(8) orders them. */
+export const pacmanVersions = withParts(orderPacmanPart);
+
+const APK_SUFFIXES: Record<string, string> = { cvs: '+a', svn: '+b', git: '+c', hg: '+d', p: '+e' };
+const asDebian = (version: string): string =>
+  version
+    .replace(/(?<=^[\d.]+)[a-z]/, '+z$&')
+    .replace(/_([a-z]+)/g, (_, suffix: string) => APK_SUFFIXES[suffix] ?? `~${suffix}`);
+
+/** As apk-package(5) orders them: `_alpha`, `_beta`, `_pre` and `_rc` come before a release, and other suffixes after. */
+export const apkVersions = withParts((left, right) => orderDebianPart(asDebian(left), asDebian(right)));
 
 export function collectVersions(pairs: Iterable<readonly [string, string]>, scheme: VersionScheme): Versions {
   const versions: Versions = new Map();

@@ -1,6 +1,8 @@
 import { which } from '@brine/runtime';
 import { type Args, type ExecutionFunction, type ExecutionModule, type Params, param } from '@brine/sdk';
 import { Dict, type Plain, toValue } from '@brine/value';
+import { optionalText } from '../shared/optional.ts';
+import { clusterFunctions } from './clusters.ts';
 import {
   alterDatabase,
   createDatabase,
@@ -25,6 +27,7 @@ import { connection, connectState, flag, stateConnection } from './params.ts';
 import { changePrivileges, objectsToChange, privilegeParams, readEntries } from './privileges.ts';
 import { type Connection, Psql } from './psql.ts';
 import { dropRole, findRole, listRoles, roleParams, rolePassword as rolepassword, writeRole } from './roles.ts';
+import { alterTablespace, createTablespace, dropTablespace, listTablespaces, tablespaceParams } from './tablespaces.ts';
 
 type Body<P extends Params> = (psql: Psql, args: Args<P>) => Promise<Plain>;
 
@@ -99,6 +102,32 @@ export const postgresFunctions: ExecutionModule = {
       'Runs a query that gives rows, and gives them with their values as text.',
       [{ query: param.text('The SQL.') }, { write: param.flag('Allow it to change data.').default(false) }],
       (psql, { query, write }) => psql.query(query, write),
+    ),
+
+    ...clusterFunctions,
+    tablespace_list: connected('The tablespaces.', [{}], (psql) => mapping(listTablespaces(psql))),
+    tablespace_exists: connected('Whether a tablespace exists.', [{ name }], async (psql, args) =>
+      (await listTablespaces(psql)).has(args.name),
+    ),
+    tablespace_create: connected('Creates a tablespace.', [tablespaceParams], (psql, args) =>
+      done(createTablespace(psql, args)),
+    ),
+    tablespace_alter: connected(
+      'Changes a tablespace.',
+      [
+        {
+          name,
+          ...server,
+          new_name: optionalText('Its new name.'),
+          new_owner: tablespaceParams.owner,
+          set_option: tablespaceParams.options,
+          reset_option: optionalText('A setting to drop.'),
+        },
+      ],
+      (psql, args) => done(alterTablespace(psql, args.name, args)),
+    ),
+    tablespace_remove: connected('Removes a tablespace.', [{ name }], (psql, args) =>
+      done(dropTablespace(psql, args.name)),
     ),
 
     db_list: connected('The databases.', [{}], (psql) => mapping(listDatabases(psql))),

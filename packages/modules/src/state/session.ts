@@ -7,6 +7,7 @@ import { takeRecording } from '../shared/commands/output.ts';
 import { withUndo } from '../undo/recording.ts';
 import { waitsForLock } from './lock-request.ts';
 import type { RunArgs } from './params.ts';
+import { gateOf } from './pauses.ts';
 import { recorderFor } from './recorder.ts';
 
 export const RETCODE = { compileError: 1, stateFailed: 2, pillarFailed: 5 };
@@ -86,6 +87,7 @@ export async function inSession(
               freshPillar,
               observer: recorderFor(context, recording),
               onlyId,
+              mayStart: gateOf(context),
               mock: args.mock,
             }),
           );

@@ -1,6 +1,6 @@
 import { ArgumentError } from '@brine/sdk';
-import { Dict, float, int, isDict, isFloat, messageOf, repr, str, type Value } from '@brine/value';
-import { parse } from 'smol-toml';
+import { type Dict, isDict, isFloat, messageOf, repr, str, type Value } from '@brine/value';
+import { parseToml } from '@brine/value/toml';
 import { Moment, optionReader, type Serializer, textOf } from './serializer.ts';
 
 // The layout is that of Python's `toml` package, which Salt writes with.
@@ -65,21 +65,6 @@ function needsHeading(table: Table): boolean {
   return values.length === 0 || !values.every(isDict);
 }
 
-function fromToml(value: unknown): Value {
-  if (Array.isArray(value)) return value.map(fromToml);
-  if (typeof value === 'bigint') return int(value);
-  if (typeof value === 'number') return float(value);
-  if (typeof value === 'string' || typeof value === 'boolean') return value;
-  if (value instanceof Date)
-    return new Moment(
-      value
-        .toISOString()
-        .replace('.000', '')
-        .replace(/\.\d{3}/, '$&000'),
-    );
-  return new Dict(Object.entries(value ?? {}).map(([key, item]) => [key, fromToml(item)]));
-}
-
 export const serializer: Serializer = {
   serialize(value, options) {
     optionReader('toml', options, []);
@@ -91,7 +76,7 @@ export const serializer: Serializer = {
   deserialize(content, options) {
     optionReader('toml', options, []);
     try {
-      return fromToml(parse(textOf(content), { integersAsBigInt: true }));
+      return parseToml(textOf(content), (time) => new Moment(time));
     } catch (cause) {
       throw new ArgumentError(`Not possible in TOML: ${messageOf(cause)}`, { cause });
     }

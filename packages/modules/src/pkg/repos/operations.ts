@@ -5,8 +5,13 @@ import type { RepoChange, RepoProvider, RepoSettings } from './provider.ts';
 
 export const usesApt = (context: Context): boolean => managerOf(context).kind === 'apt';
 
-export const providerOf = async (context: Context): Promise<RepoProvider> =>
-  usesApt(context) ? (await import('./apt.ts')).aptSources : (await import('./yum.ts')).yumRepos;
+export async function providerOf(context: Context): Promise<RepoProvider> {
+  const { kind } = managerOf(context);
+  if (kind === 'apt') return (await import('./apt.ts')).aptSources;
+  if (kind === 'dnf') return (await import('./yum.ts')).yumRepos;
+  if (kind === 'zypper') return (await import('./zypper.ts')).zypperRepos;
+  throw new ExecutionError(`Brine does not manage the repositories of ${kind}: write its file with a file state`);
+}
 
 export async function planWrite(
   context: Context,
