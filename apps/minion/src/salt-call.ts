@@ -128,7 +128,7 @@ async function main(): Promise<number> {
       given.print_metadata ? undefined : outputter,
       retcode,
     );
-  if (!given.no_return_event) await caller.report(calls, { value, retcode, outputter, applied });
+  if (!given.no_return_event) await caller.report(calls, { jid, value, retcode, outputter, applied });
   await caller.sendToReturners({ jid, calls, returning }, result);
   caller.close();
   if (threw) return retcode === UNKNOWN_FUNCTION ? 255 : 1;

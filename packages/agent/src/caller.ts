@@ -121,13 +121,15 @@ export class Caller {
   }
 
   /** Adds the job to the master's history. The operator has the result already, so a failure is only a warning. */
-  async report(calls: Call[], result: JobResult): Promise<void> {
+  async report(calls: Call[], result: JobResult & { jid: string }): Promise<void> {
     const master = this.#link?.connection?.master;
     if (!master) return;
     try {
       const { packResult, upload } = await import('./jobs/upload.ts');
       const packed = packResult(result);
       const { jid } = await master.ask('job.announce', { calls, user: userInfo().username });
+      const { config, log } = this.#minion;
+      (await import('@brine/modules/undo')).addJidOfRun({ opts: config.opts, log }, result.jid, jid);
       await upload(master, jid, packed, packed.bytes);
     } catch (error) {
       this.#minion.log.warning(`The result is not in the master's history: ${messageOf(error)}`);

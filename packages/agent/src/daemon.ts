@@ -2,6 +2,7 @@ import { type MasterAddress, type MinionConfig, mastersToDial } from '@brine/con
 import { renderPillarIn } from '@brine/execution/tasks/pillar';
 import { collectGrains } from '@brine/grains';
 import { mendEdits } from '@brine/modules';
+import { addJidOfRun } from '@brine/modules/undo';
 import type { Call } from '@brine/protocol';
 import { createLogger, type LogSink, within } from '@brine/runtime';
 import { messageOf } from '@brine/value';
@@ -21,6 +22,7 @@ import type { LinkOptions, MasterLink } from './link/link.ts';
 import { localPillarTask } from './local-sources.ts';
 import { keepMineCurrent } from './mine-updates.ts';
 import { type AutomationAccess, Minion, type ProxiedDevice } from './minion.ts';
+import { watchReverts } from './reverts.ts';
 import { serveMaster } from './serve-master.ts';
 import { openSharedServices, type SharedServices } from './shared-services.ts';
 import { createUpstream, type LocalPillar, type Upstream } from './upstream.ts';
@@ -97,7 +99,7 @@ export async function startAgent(
 
   // The way of a job.
   const runner = new JobRunner(minion, sink, shared.jobPool);
-  const sender = new ResultSender(connections, spooled, log);
+  const sender = new ResultSender(connections, spooled, log, (ownJid, jid) => addJidOfRun({ opts, log }, ownJid, jid));
   const intake = new JobIntake({
     spooled,
     journals: new JobJournals(settings.data_dir, shared.spool.sealer),
@@ -172,6 +174,16 @@ export async function startAgent(
     runStartupStatesOnce();
   }
   if (!hasMaster) startMine(fallback, stopping.signal);
+  if (!device) {
+    watchReverts({
+      opts,
+      log,
+      signal: stopping.signal,
+      probeMaster: (timeoutMs) => minion.probeMaster(timeoutMs),
+      isRunning: (jid) => runner.jobs.some(({ order }) => order.jid === jid),
+      run: localJobs(automation),
+    });
+  }
   const control = device ? undefined : await serveControl(minion, runner, { upstream: fallback, automation });
   log.info(`The minion ${settings.id} is running${hasMaster ? '' : ' without a master'}`);
 

@@ -4,4 +4,4 @@ export * from './messages.ts';
 export { planOfRevision, revisionOf, revisionOfPlan } from './revision.ts';
 export { MESSAGE_LIMITS, type Session } from './session.ts';
 export { ConnectionError, formatAddress } from './socket.ts';
-export { LARGE_GRAINS, OUTSIDE_LINKS } from './versions.ts';
+export { LARGE_GRAINS, OUTSIDE_LINKS, UNDO } from './versions.ts';

@@ -3,6 +3,7 @@ import { saltForm } from '@brine/sdk';
 import { messageOf, truthy } from '@brine/value';
 import type { MinionLink } from '../../fleet/links.ts';
 import type { Presence } from '../../fleet/presence.ts';
+import { refuseUndo } from '../../fleet/undo-support.ts';
 import type { Publisher } from './publisher.ts';
 
 /** No job has it, so asking about it only shows that a minion answers. */
@@ -36,15 +37,17 @@ export class StockLinks {
     };
     const runs = (jid: string): Promise<boolean> => ask('saltutil.find_job', jid);
     return {
-      deliver: ({ jid, calls, user, returning }) =>
-        this.#publisher.publish(id, {
+      deliver: async ({ jid, calls, user, returning }) => {
+        refuseUndo(calls, 'a stock Salt minion');
+        await this.#publisher.publish(id, {
           jid,
           user,
           ...saltForm(calls),
           ...(returning && { ret: returning.names.join(',') }),
           ...(returning?.config && { ret_config: returning.config }),
           ...(returning?.kwargs && { ret_kwargs: returning.kwargs }),
-        }),
+        });
+      },
       taken: async (jids) => (await Promise.all(jids.map(async (jid) => ((await runs(jid)) ? [jid] : [])))).flat(),
       kill: async (jid) => {
         await ask('saltutil.kill_job', jid);
