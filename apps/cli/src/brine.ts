@@ -54,7 +54,25 @@ const COMMANDS = new Map<string, { doc: string; run(words: string[]): Promise<nu
     'apply',
     { doc: 'Do exactly what a plan says.', run: async (words) => (await import('./brine/plan.ts')).apply(words) },
   ],
-  ['job', { doc: 'Follow or kill a job.', run: async (words) => (await import('./brine/job.ts')).job(words) }],
+  [
+    'lock',
+    {
+      doc: 'Keep state runs off minions, and say why.',
+      run: async (words) => (await import('./brine/lock.ts')).lock(words),
+    },
+  ],
+  ['unlock', { doc: 'Remove their locks.', run: async (words) => (await import('./brine/lock.ts')).unlock(words) }],
+  [
+    'locks',
+    { doc: 'List the minions that are locked.', run: async (words) => (await import('./brine/lock.ts')).locks(words) },
+  ],
+  [
+    'job',
+    {
+      doc: 'Follow or kill a job, or pause, resume or abort its rollout.',
+      run: async (words) => (await import('./brine/job.ts')).job(words),
+    },
+  ],
   [
     'join',
     {

@@ -11,9 +11,11 @@ import {
   outputOverrides,
   Printer,
   RETURN_FLAGS,
+  ROLLOUT_FLAGS,
   readCalls,
   readFlags,
   readReturning,
+  readRollout,
   readTarget,
   runCommand,
   TARGET_FLAGS,
@@ -33,18 +35,12 @@ const FLAGS = {
   async: { names: '--async', doc: 'Print the job id and exit.' },
   queue_for: { names: '--queue-for TIME', doc: 'Hold the job for offline minions, for a time such as 2h.' },
   follow: { names: '--follow', doc: 'Show the output of commands as it comes, on standard error.' },
-  batch: {
-    names: '-b --batch --batch-size SIZE',
-    doc: 'Run on this many minions at a time, or on a share such as 10%.',
-  },
-  batch_wait: { names: '--batch-wait SECONDS', doc: 'Pause after each minion of a batch before starting the next.' },
+  ...ROLLOUT_FLAGS,
   batch_safe_limit: { names: '--batch-safe-limit COUNT', doc: 'Run in batches if the target has this many minions.' },
   batch_safe_size: {
     names: '--batch-safe-size SIZE',
     doc: `The size of those batches. Default: ${DEFAULT_SAFE_SIZE}.`,
   },
-  max_failures: { names: '--max-failures COUNT', doc: 'Halt a batch once this many minions have failed.' },
-  failhard: { names: '--failhard', doc: 'The same as --max-failures 1.' },
   subset: { names: '--subset COUNT', doc: 'Run on this many of the online targets, chosen at random.' },
   verbose: { names: '-v --verbose', doc: 'Print the job id first.' },
   show_jid: { names: '--show-jid', doc: 'The same, in one line.' },
@@ -75,23 +71,16 @@ async function resolveTarget(config: MasterConfig, target: TargetChoice): Promis
   return (await connectToMaster(config)).master.ask('target.resolve', target);
 }
 
-async function readBatch(given: SaltFlags, config: MasterConfig, target: TargetChoice): Promise<Submission['batch']> {
+async function readSpread(
+  given: SaltFlags,
+  config: MasterConfig,
+  target: TargetChoice,
+): Promise<Pick<Submission, 'batch' | 'rollout'>> {
   const safeLimit = numberFlag('--batch-safe-limit', given.batch_safe_limit);
-  const overSafeLimit = !given.batch && safeLimit && (await resolveTarget(config, target)).length >= safeLimit;
-  const text = overSafeLimit ? (given.batch_safe_size ?? DEFAULT_SAFE_SIZE) : given.batch;
-  if (text === undefined) {
-    if (given.max_failures && !safeLimit)
-      throw new UsageError('--max-failures needs --batch: without it every minion starts at once');
-    return undefined;
-  }
-  const size = numberFlag('--batch', text.replace(/%$/, ''));
-  if (!size) throw new UsageError('--batch must be above 0');
-  return {
-    size,
-    percent: text.endsWith('%'),
-    waitSeconds: numberFlag('--batch-wait', given.batch_wait) ?? 0,
-    maxFailures: given.failhard || config.settings.failhard ? 1 : positive('--max-failures', given.max_failures),
-  };
+  if (given.batch || !safeLimit) return readRollout(given, config);
+  if ((await resolveTarget(config, target)).length >= safeLimit)
+    return readRollout({ ...given, batch: given.batch_safe_size ?? DEFAULT_SAFE_SIZE }, config);
+  return readRollout({ ...given, max_failures: given.waves && given.max_failures }, config);
 }
 
 async function main(): Promise<number> {
@@ -112,13 +101,14 @@ async function main(): Promise<number> {
   }
   const calls = readCalls(given.doc ? ['sys.doc', ...words] : words, given, given.args_separator ?? ',');
   const printer = new Printer(given, config, calls[0].kwargs);
-  const batch = await readBatch(given, config, target);
+  const { batch, rollout } = await readSpread(given, config, target);
 
   const watch = new JobWatch(config, await readCredentials(given));
   const submission: Submission = {
     ...target,
     calls,
     batch,
+    rollout,
     graceSeconds: settings.timeout,
     queueSeconds: durationFlag('--queue-for', given.queue_for),
     subset: given.doc ? 1 : positive('--subset', given.subset),

@@ -94,6 +94,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     ...router.handlers,
     ...relayHandlers(master),
     'job.cancel': ({ jid }) => jobs.killHere(jid),
+    'job.steer': ({ jid, action }) => jobs.steerHere(jid, action),
     'job.abandonTarget': ({ jid, id, detail }) => jobs.abandonTargetHere(jid, id, detail),
   }));
 
@@ -159,6 +160,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     events,
     roster,
     links,
+    presence,
     approval,
     specs,
     driven,
@@ -253,7 +255,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     peerHandlers: (id) => peerRequests(id, { config, records, roster, history, jobClient, runs, log }),
   });
   const adminHandlers = (connection: AdminConnection): Handlers<AdminApi> => ({
-    ...jobHandlers(connection, { roster, specs, jobs, activeRuns, history, watchers, log }),
+    ...jobHandlers(connection, { records, roster, specs, jobs, activeRuns, history, watchers, log }),
     ...runHandlers(connection, { roster, specs, runs, log }),
     ...eventHandlers(connection, { events, roster, specs, log }),
     ...keyHandlers({ records, events, roster, approval, sessions, log }),

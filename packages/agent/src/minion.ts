@@ -52,6 +52,8 @@ export interface AutomationAccess {
 export interface JobAccess {
   upstream: Upstream;
   automation: AutomationAccess;
+  /** Who asked for the job. */
+  user?: string;
 }
 
 interface Needs {
@@ -125,7 +127,7 @@ export class Minion extends EventEmitter<{ pillar: [CompiledPillar] }> {
   /** The services of one job, and the call that ends them. */
   serve(
     job: JobScope,
-    { upstream, automation }: JobAccess,
+    { upstream, automation, user }: JobAccess,
     { onRefreshed, pid, ...control }: JobControl,
   ): { agent: Agent; finish(): Promise<void> } {
     const ended = new AbortController();
@@ -137,6 +139,7 @@ export class Minion extends EventEmitter<{ pillar: [CompiledPillar] }> {
     };
     const agent: Agent = {
       ...control,
+      ...(user !== undefined && { jobUser: async () => user }),
       automation: (request) => automation.ask(request),
       askDevice: this.#deviceFor(job, upstream),
       refreshPillar: () => refresh({ grains: false, pillar: true }),

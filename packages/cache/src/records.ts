@@ -116,6 +116,53 @@ export interface Batch {
   maxFailures?: number | undefined;
 }
 
+/** The waves, checks and hooks of a job. */
+export interface RolloutSpec {
+  /** The number of minions in each. */
+  waves: number[];
+  soakSeconds?: number | undefined;
+  pause?: boolean | undefined;
+  check?: { call: Call; retries: number; intervalSeconds: number } | undefined;
+  drain?: Call | undefined;
+  restore?: Call | undefined;
+  undo?: boolean | undefined;
+  reboots?: boolean | undefined;
+  rebootSeconds?: number | undefined;
+}
+
+/** Where a job with a RolloutSpec stands as a whole. */
+export interface RolloutState {
+  stage: 'running' | 'soaking' | 'undoing' | 'ended';
+  /** From 1. */
+  wave: number;
+  waves: number;
+  paused: boolean;
+  /** By the store's clock. */
+  soakUntil?: Time | undefined;
+  /** Why no further minion gets the job. */
+  halted?: string | undefined;
+  /** An operator ended it, so it does not undo itself. */
+  aborted?: boolean | undefined;
+  failures: { id: string; why: string }[];
+  undone: string[];
+}
+
+/** A minion whose turn in a rollout has come. */
+export interface RolloutTarget {
+  wave: number;
+  /** Names the run of its daemon that the job is to reboot. */
+  daemonRun?: string | undefined;
+  /** Since when its reboot has been waited for, by the store's clock. */
+  awaitedSince?: Time | undefined;
+  drained?: boolean | undefined;
+  /** Set once it has had the job. `nothing` is a state run that stopped before its first state. */
+  ran?: 'job' | 'nothing' | undefined;
+  outcome?: 'healthy' | 'failed' | 'spared' | undefined;
+  failure?: string | undefined;
+  /** False if that was tried, and failed. */
+  undone?: boolean | undefined;
+}
+
 /** What a history listing shows. It holds no secret. */
 export interface JobSummary {
   at: Time;
@@ -135,6 +182,7 @@ export interface JobSpec {
   /** By the store's clock. */
   holdUntil?: Time | undefined;
   batch?: Batch | undefined;
+  rollout?: RolloutSpec | undefined;
   follow?: boolean | undefined;
   /** Nobody would ask for it again, so the next master sends it if this one stops before it has. */
   resend?: boolean | undefined;
@@ -155,6 +203,9 @@ export interface OpenJob {
   owner: string;
   /** An operator has killed it. */
   cancelled?: boolean | undefined;
+  /** These two are for a plain batch. Other rollouts have a RolloutState. */
+  paused?: boolean | undefined;
+  aborted?: boolean | undefined;
 }
 
 export interface PendingEvent {
@@ -197,6 +248,10 @@ export class Records {
   readonly resultStatuses: Table<ResultStatus>;
   readonly results: Table<Uint8Array>;
   readonly openJobs: Table<OpenJob>;
+  readonly rollouts: Table<RolloutState>;
+  /** While a rollout is open: its minions, and by `jid/id/step` the jid of each hook and check that it has started. */
+  readonly rolloutTargets: Table<RolloutTarget>;
+  readonly rolloutSteps: Table<string>;
   /** The runners that masters are running. `id` is the master's `id` option. */
   readonly openRuns: Table<OpenJob & { id: string; user: string }>;
   /** What must happen once among all the masters, with what became of it. These expire. */
@@ -237,6 +292,9 @@ export class Records {
     this.resultStatuses = new Table(store, 'outcomes');
     this.results = new Table(store, 'results', sealer);
     this.openJobs = new Table(store, 'open-jobs');
+    this.rollouts = new Table(store, 'rollouts', sealer);
+    this.rolloutTargets = new Table(store, 'rollout-targets', sealer);
+    this.rolloutSteps = new Table(store, 'rollout-steps', sealer);
     this.openRuns = new Table(store, 'open-runs');
     this.claims = new Table(store, 'claims', sealer);
     this.closedJobs = new Table(store, 'closed-jobs');

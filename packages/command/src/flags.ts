@@ -39,7 +39,7 @@ export interface Command<F extends Flags> {
 }
 
 const spellings = ({ names }: Flag): string[] => names.split(' ').filter((word) => word.startsWith('-'));
-const takesValue = ({ names }: Flag): boolean => / [^-]\S*$/.test(names);
+export const takesValue = ({ names }: Flag): boolean => / [^-]\S*$/.test(names);
 
 function help({ name, usage, flags }: Command<Flags>): string {
   const rows = Object.values(flags).flatMap(({ names, doc, refused }) => {

@@ -4,6 +4,6 @@ export { durationFlag, Finished, type Given, numberFlag, readCommandLine, UsageE
 export { complain, runCommand } from './main.ts';
 export { OUTPUT_FLAGS, outputOverrides, Printer } from './printer.ts';
 export { RETURN_FLAGS, readReturning } from './returning.ts';
-export { ROLLOUT_FLAGS, readRollout } from './rollout.ts';
+export { isSet, ROLLOUT_FLAGS, readRollout, readRolloutFields } from './rollout.ts';
 export { COMPOUND_FLAG, readTarget, TARGET_FLAGS, type TargetChoice } from './target-flags.ts';
 export { becomeUser } from './user.ts';

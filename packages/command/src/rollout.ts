@@ -1,8 +1,8 @@
 import type { RolloutOptions, Submission } from '@brine/protocol/admin';
 import { splitWords } from '@brine/sdk/words';
-import { messageOf } from '@brine/value';
+import { type Dict, messageOf, str } from '@brine/value';
 import { readCalls } from './calls.ts';
-import { durationFlag, type Given, numberFlag, UsageError } from './flags.ts';
+import { durationFlag, type Given, numberFlag, takesValue, UsageError } from './flags.ts';
 
 const CHECK_RETRIES = 5;
 const CHECK_INTERVAL_SECONDS = 5;
@@ -99,4 +99,24 @@ export function readRollout(
     maxFailures: given.failhard || settings.failhard ? 1 : readCount('--max-failures', given.max_failures, 1),
   };
   return { batch, rollout };
+}
+
+/** Whether a field of a request is true. A form has only text. */
+export const isSet = (fields: Dict, name: string): boolean => /^(true|yes|on|1)$/i.test(str(fields.get(name) ?? null));
+
+/** The same from a request's fields, which are named as the flags are in a Saltfile. */
+export function readRolloutFields(fields: Dict, usualBatch?: string): Pick<Submission, 'batch' | 'rollout'> {
+  const given = Object.entries(ROLLOUT_FLAGS).flatMap(([name, flag]) => {
+    const value = fields.get(name) ?? '';
+    if (!takesValue(flag)) return [[name, isSet(fields, name)]];
+    const isNone = value === '' || (name === 'batch' && !usualBatch && !value);
+    return isNone ? [] : [[name, name === 'waves' ? [value].flat().map(str).join(',') : str(value)]];
+  });
+  try {
+    const batch = fields.get('waves') ? undefined : usualBatch;
+    return readRollout({ batch, ...Object.fromEntries(given) }, { settings: { failhard: false } });
+  } catch (error) {
+    if (!(error instanceof UsageError)) throw error;
+    throw new UsageError(error.message.replace(/--([a-z-]+)/g, (_, name: string) => `'${name.replaceAll('-', '_')}'`));
+  }
 }

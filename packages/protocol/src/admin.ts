@@ -1,12 +1,12 @@
 import { join } from 'node:path';
 import * as v from 'valibot';
 import { bytes, call, count, jid, mapping, method, type Params, returning, shortText, value } from './api.ts';
-import { rolloutFields } from './rollout.ts';
+import { rolloutFields, rolloutReport, steering } from './rollout.ts';
 
 export { dispatcher, type Handlers, type Params, Remote, type Result } from './api.ts';
 export { connectLocally, LocalSocketError, listenLocally, peerOverStream } from './local.ts';
 export { type Credentials, type LoginApi, type LoginSession, loginApi, loginSocketPath } from './login.ts';
-export { type RolloutOptions, stepCalls, undoCall } from './rollout.ts';
+export { type RolloutOptions, type RolloutReport, type Steering, stepCalls, undoCall } from './rollout.ts';
 
 const target = { target: value, targetType: v.string(), delimiter: v.optional(v.string()) };
 const seconds = v.pipe(v.number(), v.finite(), v.minValue(0));
@@ -54,6 +54,9 @@ export const adminApi = {
   'job.watch': method({ jid }, v.object({ targets: v.array(v.string()) })),
   'job.read': method({ jid, id: v.string(), index: count }, bytes),
   'job.kill': method({ jid }, v.object({ cancelled: count, killed: count })),
+  'job.steer': method({ jid, action: steering }),
+  /** Null for a job without waves, checks, hooks or reboots. */
+  'job.rollout': method({ jid }, v.nullable(rolloutReport)),
   'runner.run': method(
     { call },
     v.object({

@@ -1,5 +1,6 @@
 import * as v from 'valibot';
 import { bytes, count, jid, mapping, method } from './api.ts';
+import { steering } from './rollout.ts';
 
 /** One connection of one minion. A request about a connection that has ended reaches no later one. */
 const connection = { id: v.string(), link: v.string() };
@@ -13,6 +14,7 @@ export const clusterApi = {
   'link.answers': method(connection, v.boolean()),
   /** To the master that drives the job, or runs the runner. */
   'job.cancel': method({ jid }, v.object({ cancelled: count, killed: count })),
+  'job.steer': method({ jid, action: steering }, v.boolean()),
   /** To the master that drives the job, from one that had no room for the target's result. */
   'job.abandonTarget': method({ jid, id: v.string(), detail: v.string() }),
   /** All the events, and the progress of all the jobs, that the sender wants to be told of. */

@@ -28,6 +28,21 @@ export const rolloutFields = {
   rollout: v.optional(rollout),
 };
 
+export const steering = v.picklist(['pause', 'resume', 'abort']);
+
+/** Where a rollout with waves, checks, hooks or reboots stands. */
+export const rolloutReport = v.object({
+  stage: v.picklist(['running', 'soaking', 'undoing', 'ended']),
+  wave: count,
+  waves: count,
+  paused: v.boolean(),
+  halted: v.optional(v.string()),
+  failures: v.array(v.object({ id: v.string(), why: v.string() })),
+  undone: v.array(v.string()),
+});
+
+export type Steering = v.InferOutput<typeof steering>;
+export type RolloutReport = v.InferOutput<typeof rolloutReport>;
 export type RolloutOptions = v.InferOutput<typeof rollout>;
 type Call = v.InferOutput<typeof call>;
 
@@ -38,7 +53,7 @@ export const undoCall = (jid: string): Call => ({
 });
 
 /** What a rollout may run on its targets beside the job. The user must be allowed each. */
-export function stepCalls({ check, drain, restore, undo }: RolloutOptions = {}): Call[] {
+export function stepCalls({ check, drain, restore, undo }: Omit<RolloutOptions, 'waves'> = {}): Call[] {
   return [drain, check?.call, restore, undo ? undoCall('0'.repeat(20)) : undefined].filter(
     (step) => step !== undefined,
   );

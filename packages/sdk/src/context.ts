@@ -47,6 +47,8 @@ export interface Agent {
   refreshPillar(): Promise<void>;
   /** Collects the grains again, tells the master, and refreshes the pillar unless told not to. */
   refreshGrains(refreshPillar?: boolean): Promise<Dict>;
+  /** Who asked for the job. Only a daemon has it. */
+  jobUser?: (() => Promise<string>) | undefined;
   /** Every job but the one that asks. */
   runningJobs(): Promise<RunningJob[]>;
   /** False if no such job is running. */

@@ -16,6 +16,7 @@ const LISTED = [
   'editsGrains',
   'changesPackages',
   'controlsDaemon',
+  'reboots',
 ] as const satisfies (keyof Traits)[];
 
 /** What is known of a function without loading it. */

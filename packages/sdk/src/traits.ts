@@ -26,6 +26,8 @@ export interface Traits {
   returnsOutput?: boolean;
   /** A daemon that is told to stop waits for it, as for a state run. */
   changesPackages?: boolean;
+  /** It restarts the machine, so in a batch a minion keeps its place until it is back. */
+  reboots?: boolean;
   /** It acts on the daemon itself, so it runs there under `sudo_user` too, and is let in when the daemon is full. */
   controlsDaemon?: boolean;
 }

@@ -3,11 +3,14 @@ import {
   commitInParts,
   type DeliveryStatus,
   type JobSpec,
+  type OpenJob,
   type Records,
   type ResultStatus,
+  type TargetStatus,
   type Write,
 } from '@brine/cache';
-import { ClosedError, describeFault, isRefusal, type Logger } from '@brine/runtime';
+import type { Steering } from '@brine/protocol/admin';
+import { ClosedError, describeFault, isRefusal, type Logger, Refusal } from '@brine/runtime';
 import { traitsOf } from '@brine/sdk';
 import { messageOf } from '@brine/value';
 import { pack } from '@brine/value/codec';
@@ -17,6 +20,7 @@ import type { GrainApproval } from '../fleet/grain-approval.ts';
 import type { MinionLinks } from '../fleet/links.ts';
 import { type History, isResultStatus, type JobState, targetKey, toReport } from './history.ts';
 import { Rollout } from './rollout.ts';
+import { RolloutSupervisor, type SupervisorParts } from './rollout-supervisor.ts';
 import type { Job } from './specs.ts';
 import type { JobWatchers } from './watchers.ts';
 
@@ -26,6 +30,10 @@ const runningDelayMs = (targets: number): number => 200 + targets / 2;
 /** A job whose turn came after its time in the queue is late only if the store then took longer than this. */
 const COMMIT_MS = 1000;
 
+const ABORTED = 'The rollout was aborted. The job did not run here.';
+
+const hasEnded = ({ state }: TargetStatus): boolean => !['queued', 'delivered', 'running'].includes(state);
+
 export interface DriverParts {
   records: Records;
   links: Pick<MinionLinks, 'isOnline' | 'lastSeen' | 'settled' | 'deliver' | 'taken' | 'kill'>;
@@ -34,6 +42,7 @@ export interface DriverParts {
   watchers: Pick<JobWatchers, 'post'>;
   approval: Pick<GrainApproval, 'noteJob'>;
   log: Logger;
+  supervision: SupervisorParts;
   /** The minion would not take the job. That is its result. */
   onRefused(jid: string, id: string, reason: string): Promise<void>;
   /** The line of jobs that may be held for this minion has changed. */
@@ -50,6 +59,9 @@ export class JobDriver {
   readonly job: Job;
   readonly #fence: Condition;
   readonly #parts: DriverParts;
+  readonly #supervisor: RolloutSupervisor | undefined;
+  /** The job stays open while its last minions are checked and restored. */
+  #isSupervised: boolean;
   #unwritten = new Map<string, DeliveryStatus>();
   /** Recorded as delivered, and when, but not yet handed to a link. The minion cannot be asked about these. */
   readonly #unsent = new Map<string, number>();
@@ -76,6 +88,7 @@ export class JobDriver {
         // A delivery that is replaced before it is written never goes out.
         if (this.#unwritten.get(id)?.state === 'delivered') this.#unsent.delete(id);
         this.#unwritten.set(id, status);
+        if (hasEnded(status)) this.#supervisor?.noteEnd(id, status);
         if (status.state === 'delivered') this.#unsent.set(id, parts.clock.now());
         else if (status.state !== 'running') this.#moved(id);
         this.#writeSoon(status.state === 'running' ? runningDelayMs(spec.targets.length) : 0);
@@ -85,6 +98,16 @@ export class JobDriver {
         this.#writeSoon(0);
       },
     });
+    const driver = {
+      jid,
+      job: this.job,
+      fence,
+      rollout: this.rollout,
+      commit: (writes: Write[]) => this.#commit(writes),
+    };
+    this.#supervisor = spec.rollout && new RolloutSupervisor(driver, spec.rollout, parts.supervision);
+    this.#isSupervised = this.#supervisor !== undefined;
+    for (const [id, status] of targets) if (hasEnded(status)) this.#supervisor?.noteEnd(id, status);
   }
 
   /** Starts a new job. `create` stores the spec, into which the first decisions are folded to save a write each. */
@@ -105,6 +128,7 @@ export class JobDriver {
     );
     for (const [id, status] of first) if (status.state === 'delivered') void this.#send(id, status);
     void this.#write();
+    void this.#supervise();
   }
 
   /** Carries on with a job whose master is gone. */
@@ -122,6 +146,22 @@ export class JobDriver {
       else this.rollout.wentOffline(id);
     }
     this.rollout.start();
+    void this.#supervise();
+  }
+
+  /** Pauses, resumes or aborts the rollout. Gives what the next master must find in the job's record. */
+  async steer(action: Steering): Promise<Partial<OpenJob>> {
+    if (!this.job.spec.batch) throw new Refusal('bad-request', `Job ${this.jid} went to all its targets at once`);
+    if (this.#supervisor) return this.#supervisor.steer(action).then(() => ({}));
+    const steered = action === 'abort' ? { aborted: true } : { paused: action === 'pause' };
+    this.follow(steered);
+    return steered;
+  }
+
+  /** Does as an operator has told a plain batch. */
+  follow({ paused = false, aborted }: Partial<OpenJob>): void {
+    if (aborted) this.rollout.halt(ABORTED);
+    else this.rollout.setPaused(paused);
   }
 
   /** Asks a minion that has come back whether the job reached it. */
@@ -146,6 +186,7 @@ export class JobDriver {
     this.#cancelled = true;
     const unsent = [...this.#unsent.keys()].filter((id) => this.rollout.sent(id));
     const spared = this.rollout.halt('The job was cancelled. It did not run here.');
+    this.#supervisor?.kill();
     for (const id of unsent) this.rollout.notTaken(id);
     return spared + unsent.length;
   }
@@ -154,6 +195,7 @@ export class JobDriver {
     if (!this.rollout.sent(id)) return;
     this.#unwritten.delete(id);
     if (resultStatus.state === 'returned') this.#resultBytes += resultStatus.size;
+    this.#supervisor?.noteEnd(id, resultStatus);
     this.rollout.reported(id, resultStatus);
     this.#moved(id);
   }
@@ -161,7 +203,14 @@ export class JobDriver {
   /** This master has no more to do with the job. */
   abandon(): void {
     this.rollout.abandon();
+    this.#supervisor?.abandon();
     this.#parts.onEnded(this);
+  }
+
+  async #supervise(): Promise<void> {
+    if (!this.#supervisor || !(await this.#supervisor.run())) return;
+    this.#isSupervised = false;
+    this.#writeSoon(0);
   }
 
   #moved(id: string): void {
@@ -251,7 +300,7 @@ export class JobDriver {
       watchers.post(jid, reports);
       for (const [id, status] of statuses) if (status.state === 'delivered') void this.#send(id, status);
     }
-    if (!this.#closing) {
+    if (!this.#closing || this.#isSupervised) {
       this.#writing = false;
       return;
     }

@@ -135,7 +135,13 @@ export class History {
       if (watchers.isWatchedAnywhere(jid)) continue;
       if (excess) log.warning(`${excess}, so the oldest jobs are deleted early`);
       const perTarget = [deliveryStatuses, resultStatuses, results].map((table) => table.deletePrefix(`${jid}/`));
-      await store.commit([closedJobs.delete(row.key), jobs.delete(jid), specs.delete(jid), ...perTarget]);
+      await store.commit([
+        closedJobs.delete(row.key),
+        jobs.delete(jid),
+        specs.delete(jid),
+        records.rollouts.delete(jid),
+        ...perTarget,
+      ]);
       this.#parts.specs.forget(jid);
       this.#bytes -= row.value;
     }

@@ -1,6 +1,7 @@
 import { randomInt } from 'node:crypto';
-import type { Batch, Condition, DeliveryStatus, JobSpec, JobSummary, OpenJob, Records } from '@brine/cache';
-import type { Submission } from '@brine/protocol/admin';
+import type { Condition, DeliveryStatus, JobSpec, JobSummary, OpenJob, Records } from '@brine/cache';
+import { isSaltKey } from '@brine/crypto';
+import type { Steering, Submission } from '@brine/protocol/admin';
 import { ClosedError, isRefusal, type Logger, nextJid, pause, Refusal } from '@brine/runtime';
 import { maskCall, saltForm } from '@brine/sdk';
 import type { SameCommit } from '../cluster/claims.ts';
@@ -11,6 +12,7 @@ import { retryStore } from '../cluster/retry.ts';
 import type { ClusterRpc } from '../cluster/rpc.ts';
 import type { GrainApproval } from '../fleet/grain-approval.ts';
 import type { MinionLinks } from '../fleet/links.ts';
+import type { Presence } from '../fleet/presence.ts';
 import type { Roster } from '../fleet/roster.ts';
 import type { ActiveRuns } from './active-runs.ts';
 import { ResultAudit } from './audit.ts';
@@ -18,6 +20,7 @@ import type { DrivenJobs } from './driven.ts';
 import { type DriverParts, JobDriver } from './driver.ts';
 import { HeldJobs, openJids } from './held.ts';
 import type { History } from './history.ts';
+import { spreadOf } from './rollout-options.ts';
 import type { Job, JobSpecs } from './specs.ts';
 import type { JobWatchers } from './watchers.ts';
 
@@ -42,12 +45,13 @@ interface JobsParts {
   events: Pick<EventBus, 'fire'>;
   roster: Pick<Roster, 'get' | 'secretsOf' | 'traitsOn'>;
   links: MinionLinks;
+  presence: Pick<Presence, 'whereIs'>;
   approval: Pick<GrainApproval, 'noteJob'>;
   specs: Pick<JobSpecs, 'find' | 'stillStored'>;
   driven: DrivenJobs;
   activeRuns: Pick<ActiveRuns, 'kill'>;
   history: Pick<History, 'read' | 'statuses' | 'chunk' | 'closeJob'>;
-  watchers: Pick<JobWatchers, 'post' | 'watch'>;
+  watchers: Pick<JobWatchers, 'post' | 'watch' | 'progress'>;
   log: Logger;
   onRefused: DriverParts['onRefused'];
 }
@@ -57,12 +61,6 @@ function pickAtRandom(ids: readonly string[], count: number): string[] {
   const picked = new Set<string | undefined>();
   while (picked.size < count && pool.length > 0) picked.add(pool.splice(randomInt(pool.length), 1)[0]);
   return ids.filter((id) => picked.has(id));
-}
-
-function batchOf({ batch }: Submission, targets: number): Batch | undefined {
-  if (!batch) return undefined;
-  const { size, percent, waitSeconds, maxFailures } = batch;
-  return { size: Math.max(1, Math.floor(percent ? (size * targets) / 100 : size)), waitSeconds, maxFailures };
 }
 
 /** Starts jobs, takes them over and kills them. Each gets a JobDriver. */
@@ -76,6 +74,13 @@ export class Jobs {
     const audit = new ResultAudit({ ...parts, submit: (...job) => this.submit(...job) });
     this.#driverParts = {
       ...parts,
+      supervision: {
+        ...parts,
+        isStock: (id) => isSaltKey(parts.roster.get(id)?.key),
+        instanceOf: (id) => parts.presence.whereIs(id)?.instance,
+        submit: (...job) => this.submit(...job),
+        kill: (jid) => this.kill(jid),
+      },
       onMoved: (id) => held.advance(id),
       onConfirmed: (jid, id) => audit.add(jid, id),
       onEnded: (driver) => parts.driven.remove(driver),
@@ -94,7 +99,7 @@ export class Jobs {
   }
 
   /** Drives a job whose master is gone, or, given a reason, only brings it to an end. */
-  async adopt(jid: string, { cancelled }: OpenJob, fence: Condition, haltBecause?: string): Promise<void> {
+  async adopt(jid: string, open: OpenJob, fence: Condition, haltBecause?: string): Promise<void> {
     const { history, records, roster } = this.#parts;
     const state = await history.read(jid);
     // A key may have been deleted while nobody drove the job, and the next machine with that id must not get it.
@@ -104,7 +109,8 @@ export class Jobs {
     }
     const driver = new JobDriver(jid, state, fence, this.#driverParts);
     for (const id of revoked) driver.rollout.keyDeleted(id);
-    if (cancelled) driver.cancel();
+    driver.follow(open);
+    if (open.cancelled) driver.cancel();
     else if (haltBecause && !state.spec.resend) driver.rollout.halt(haltBecause);
     this.#parts.driven.add(driver);
     void driver.resume();
@@ -147,7 +153,7 @@ export class Jobs {
       returning: submission.returning,
       targets: targets.map((id): [string, DeliveryStatus] => [id, { state: 'queued' }]),
       holdUntil: queueSeconds ? Math.round(clock.now() + queueSeconds * 1000) : undefined,
-      batch: batchOf(submission, targets.length),
+      ...spreadOf(submission, targets.length),
       resend: sameCommit && true,
     };
     const jid = await this.#begin({ summary, spec }, onJid, sameCommit);
@@ -175,9 +181,26 @@ export class Jobs {
     const driver = this.#driverOf(jid);
     const cancelled = driver.cancel();
     // Not waited for: a job can be killed while the store is down.
-    void retryStore(log, "A job's cancellation is", () => this.#recordCancelled(jid));
+    void retryStore(log, "A job's cancellation is", () => this.#amend(jid, { cancelled: true }));
     const kills = await Promise.allSettled(driver.rollout.sentTo().map((id) => links.kill(id, jid)));
     return { cancelled, killed: kills.filter(({ status }) => status === 'fulfilled').length };
+  }
+
+  /** Pauses, resumes or aborts a rollout, whichever master drives it. */
+  async steer(jid: string, action: Steering): Promise<void> {
+    const isOpen = await this.#atOwner(
+      jid,
+      () => this.steerHere(jid, action),
+      (owner) => owner.ask('job.steer', { jid, action }),
+    );
+    if (isOpen) return;
+    await this.#parts.history.read(jid);
+    throw new Refusal('ended', `Job ${jid} has ended`);
+  }
+
+  async steerHere(jid: string, action: Steering): Promise<boolean> {
+    await this.#amend(jid, await this.#driverOf(jid).steer(action));
+    return true;
   }
 
   /** Has whichever master drives the job stop waiting for a target. A result that still comes is stored. */
@@ -252,10 +275,10 @@ export class Jobs {
   }
 
   /** For the master that drives the job next. */
-  async #recordCancelled(jid: string): Promise<void> {
+  async #amend(jid: string, changes: Partial<OpenJob>): Promise<void> {
     const { openJobs, store } = this.#parts.records;
-    for (let row = await openJobs.row(jid); row && !row.value.cancelled; row = await openJobs.row(jid)) {
-      await store.commit([openJobs.put(jid, { ...row.value, cancelled: true })], [openJobs.unchanged(jid, row)]);
+    for (let row = await openJobs.row(jid); row; row = await openJobs.row(jid)) {
+      if (await store.commit([openJobs.put(jid, { ...row.value, ...changes })], [openJobs.unchanged(jid, row)])) return;
     }
   }
 

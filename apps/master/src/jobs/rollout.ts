@@ -1,4 +1,4 @@
-import type { DeliveryStatus, JobSpec, ResultStatus, TargetStatus } from '@brine/cache';
+import type { Batch, DeliveryStatus, JobSpec, ResultStatus, TargetStatus } from '@brine/cache';
 import type { StoreClock } from '../cluster/clock.ts';
 import type { MinionLinks } from '../fleet/links.ts';
 import { isResultStatus } from './history.ts';
@@ -32,6 +32,10 @@ const later = (ms: number, action: () => void): NodeJS.Timeout =>
 export class Rollout {
   readonly spec: JobSpec;
   readonly #effects: RolloutEffects;
+  /** None where a supervisor decides when each target gets the job. */
+  readonly #batch: Batch | undefined;
+  /** Not started, and not yet let go by the supervisor. */
+  readonly #unadmitted = new Set<string>();
   /** Not started, and next in line. */
   readonly #waiting = new Set<string>();
   /** Not started, and offline or waiting for the jobs that were held before this one. */
@@ -50,16 +54,19 @@ export class Rollout {
   #halted: string | undefined;
   #expiry: NodeJS.Timeout | undefined;
   #running = false;
+  #paused = false;
   #abandoned = false;
 
   constructor(spec: JobSpec, targets: Iterable<[string, TargetStatus]>, effects: RolloutEffects) {
     this.spec = spec;
     this.#effects = effects;
+    this.#batch = spec.rollout ? undefined : spec.batch;
+    const next = spec.rollout ? this.#unadmitted : this.#waiting;
     for (const [id, status] of targets) {
       if (isResultStatus(status)) {
         if (hasFailed(status)) this.#failed.add(id);
       } else if (status.state === 'queued') {
-        const line = status.heldUntil ? this.#held : this.#waiting;
+        const line = status.heldUntil ? this.#held : next;
         line.add(id);
       } else if (status.state === 'delivered' || status.state === 'running') this.#active.set(id, { status });
       else if (status.inDoubt) this.#doubt(id, status);
@@ -83,6 +90,29 @@ export class Rollout {
     for (const { timer } of [...this.#active.values(), ...this.#doubtful.values()]) clearTimeout(timer);
   }
 
+  get awaitingAdmission(): ReadonlySet<string> {
+    return this.#unadmitted;
+  }
+
+  admit(id: string): void {
+    if (!this.#unadmitted.delete(id)) return;
+    this.#waiting.add(id);
+    this.#advance();
+  }
+
+  /** A target that has not been admitted never will be. */
+  spare(id: string, status: DeliveryStatus): void {
+    if (!this.#unadmitted.delete(id)) return;
+    this.#effects.record(id, status);
+    this.#advance();
+  }
+
+  /** While it is paused, no further target starts. */
+  setPaused(paused: boolean): void {
+    this.#paused = paused;
+    this.#advance();
+  }
+
   /** The targets that the job was sent to, and that have not reported. */
   sentTo(): string[] {
     return [...this.#active.keys(), ...this.#doubtful.keys()];
@@ -101,7 +131,7 @@ export class Rollout {
   }
 
   concerns(id: string): boolean {
-    return this.#waiting.has(id) || this.#held.has(id) || this.sent(id) !== undefined;
+    return this.#unadmitted.has(id) || this.#waiting.has(id) || this.#held.has(id) || this.sent(id) !== undefined;
   }
 
   /** The minion has the job in its spool. */
@@ -140,7 +170,7 @@ export class Rollout {
     if (!this.#remove(id)) return;
     if (hasFailed(resultStatus)) this.#failed.add(id);
     else this.#failed.delete(id);
-    const waitSeconds = this.spec.batch?.waitSeconds ?? 0;
+    const waitSeconds = this.#batch?.waitSeconds ?? 0;
     if (wasActive && waitSeconds > 0) {
       this.#resting++;
       later(waitSeconds * 1000, () => {
@@ -200,32 +230,36 @@ export class Rollout {
   keyDeleted(id: string): void {
     const detail = "The minion's key was deleted";
     if (this.#remove(id)) this.#effects.record(id, { state: 'lost', detail });
-    else if (this.#waiting.delete(id) || this.#held.delete(id)) this.#effects.record(id, { state: 'expired', detail });
+    else if (this.concerns(id)) this.#expire([id], detail);
     this.#advance();
   }
 
   /** Starts no further target, and gives the number that this spares. */
   halt(reason: string): number {
     this.#halted = reason;
-    const spared = this.#waiting.size + this.#held.size;
+    const spared = this.#unstarted;
     this.#advance();
     return spared;
   }
 
+  get #unstarted(): number {
+    return this.#unadmitted.size + this.#waiting.size + this.#held.size;
+  }
+
   #advance(): void {
     if (!this.#running) return;
-    const { size = Number.POSITIVE_INFINITY, maxFailures } = this.spec.batch ?? {};
+    const { size = Number.POSITIVE_INFINITY, maxFailures } = this.#batch ?? {};
     if (maxFailures && this.#failed.size >= maxFailures) {
       this.#halted ??= `The rollout was halted after ${this.#failed.size} failed. The job did not run here.`;
     }
-    if (this.#halted) this.#expire([...this.#waiting, ...this.#held], this.#halted);
+    if (this.#halted) this.#expire([...this.#unadmitted, ...this.#waiting, ...this.#held], this.#halted);
     for (const id of this.#waiting) {
-      if (this.#active.size + this.#resting >= size) break;
+      if (this.#paused || this.#active.size + this.#resting >= size) break;
       this.#waiting.delete(id);
       this.#effects.record(id, this.#begin(id));
     }
     if (this.#held.size > 0) this.#watchExpiry();
-    if (this.#waiting.size + this.#held.size + this.#active.size + this.#doubtful.size > 0) return;
+    if (this.#unstarted + this.#active.size + this.#doubtful.size > 0) return;
     this.abandon();
     this.#effects.close();
   }
@@ -277,6 +311,7 @@ export class Rollout {
 
   #expire(ids: string[], detail: string): void {
     for (const id of ids) {
+      this.#unadmitted.delete(id);
       this.#waiting.delete(id);
       this.#held.delete(id);
       this.#effects.record(id, { state: 'expired', detail });

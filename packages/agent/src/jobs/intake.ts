@@ -148,13 +148,17 @@ export class JobIntake {
     const journal = journals.of(job ?? order);
     const hasReturners = Boolean(order.returning?.names.length);
     const afterwards = new Map<string, string[]>();
-    const result = await runner.run(order, access, {
-      journal,
-      streams: streams && !hasReturners,
-      afterJob: async (argv) => {
-        afterwards.set(argv.join('\0'), argv);
+    const result = await runner.run(
+      order,
+      { ...access, user: order.user },
+      {
+        journal,
+        streams: streams && !hasReturners,
+        afterJob: async (argv) => {
+          afterwards.set(argv.join('\0'), argv);
+        },
       },
-    });
+    );
     const finish = async (): Promise<void> => {
       const send = job ? await this.#spool(job, result, journal) : journal.remove;
       if (afterwards.size > 0) await this.#restart(order.jid, afterwards.values());

@@ -6,6 +6,7 @@ import { isAtRest, type JobWatch, type TargetUpdate } from '../master/job-watch.
 import type { Printer } from '../printer.ts';
 import { explain, saltsWords } from './absence.ts';
 import { FollowedOutput } from './followed-output.ts';
+import { describeRollout } from './rollout-report.ts';
 import { StatusLines } from './status-lines.ts';
 
 const EXIT_INTERRUPTED = 130;
@@ -13,7 +14,9 @@ const EXIT_INTERRUPTED = 130;
 const MAX_EXIT_CODE = 255;
 const RULE = '-------------------------------------------';
 
-export interface ShownJob extends Pick<JobWatch, 'jid' | 'targets' | 'onProgress' | 'news'> {
+export interface ShownJob
+  extends Pick<JobWatch, 'jid' | 'targets' | 'onProgress' | 'news'>,
+    Partial<Pick<JobWatch, 'rollout' | 'onRollout'>> {
   /** For a job that ends with the command: stops it, so that what it has done can still be shown. */
   interrupt?(): void;
 }
@@ -60,6 +63,12 @@ export async function showJob(watch: ShownJob, printer: Printer, options: ShowOp
     if (lines.length === 0) return;
     status?.wipe();
     complain(lines.join('\n'));
+  };
+  let told = new Set<string>();
+  watch.onRollout = (rollout) => {
+    const lines = describeRollout(watch.jid, rollout);
+    aside(lines.filter((line) => !told.has(line)));
+    told = new Set(lines);
   };
   watch.onProgress = ({ id, step, output }) => {
     if (step) status?.step(id, step);
@@ -112,7 +121,12 @@ export async function showJob(watch: ShownJob, printer: Printer, options: ShowOp
   }
 
   const reports = [...final.values()].sort((a, b) => compareText(a.id, b.id));
-  const failed = reports.some(({ state, retcode }) => state !== 'returned' || retcode !== 0);
+  const { rollout } = watch;
+  // A rollout judges the minions that had the job by itself, as a reboot may cut the job off and still succeed.
+  const failed = rollout
+    ? rollout.failures.length > 0 ||
+      reports.some(({ state, inDoubt }) => state === 'expired' || (state === 'offline' && !inDoubt))
+    : reports.some(({ state, retcode }) => state !== 'returned' || retcode !== 0);
   if (options.docs) {
     const docs = new Dict([...held.values()].flatMap((value) => (isDict(value) ? [...value] : [])));
     await printer.printDocs(new Dict([...docs].sort(([a], [b]) => compareText(str(a), str(b)))));
@@ -129,7 +143,7 @@ export async function showJob(watch: ShownJob, printer: Printer, options: ShowOp
   else if (options.summary) process.stderr.write(summarise(reports, options.verbose));
   if (failed) complain('ERROR: Minions returned with non-zero exit code');
   // As in Salt, a batch exits with its highest return code.
-  return (options.batch ? reports : []).reduce(
+  return (options.batch && failed ? reports : []).reduce(
     (code, { retcode }) => Math.max(code, Math.min(retcode ?? 0, MAX_EXIT_CODE)),
     Number(failed),
   );

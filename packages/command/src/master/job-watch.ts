@@ -5,11 +5,12 @@ import type {
   Handlers,
   Params,
   Result,
+  RolloutReport,
   StatusReport,
   Submission,
   WatcherApi,
 } from '@brine/protocol/admin';
-import { Backoff, ClosedError } from '@brine/runtime';
+import { Backoff, ClosedError, isRefusal, within } from '@brine/runtime';
 import type { Value } from '@brine/value';
 import { complain } from '../main.ts';
 import { connectToMaster, type MasterClient, tryMaster } from './client.ts';
@@ -17,6 +18,7 @@ import { decodeResult, fetchResult } from './results.ts';
 import { SilentMasterError } from './silence.ts';
 
 const MASTER_RETURN_MS = 60_000;
+const ROLLOUT_POLL_MS = 250;
 
 export type Progress = Params<WatcherApi, 'job.progress'>;
 
@@ -35,6 +37,9 @@ export class JobWatch {
   jid = '';
   targets: readonly string[] = [];
   onProgress: (progress: Progress) => void = () => {};
+  /** Where the job's rollout last stood, if it has waves, checks, hooks or reboots. */
+  rollout: RolloutReport | null = null;
+  onRollout: (rollout: RolloutReport) => void = () => {};
 
   readonly #config: MasterConfig;
   readonly #credentials: Credentials | undefined;
@@ -45,6 +50,8 @@ export class JobWatch {
   #client: MasterClient | undefined;
   #linkIsUp = false;
   #closed = false;
+  /** When to ask next how the rollout stands, by the monotonic clock. Never, once there is nothing to ask. */
+  #pollAt: number | undefined;
   #silence: SilentMasterError | undefined;
 
   constructor(config: MasterConfig, credentials?: Credentials) {
@@ -69,6 +76,7 @@ export class JobWatch {
     });
     this.jid = job.jid;
     this.targets = job.targets;
+    if (submission.batch || submission.rollout) this.#pollAt = 0;
     return job;
   }
 
@@ -76,6 +84,7 @@ export class JobWatch {
     const { master } = this.#adopt(await connectToMaster(this.#config, this.#handlers(), this.#credentials));
     this.jid = jid;
     this.targets = (await master.ask('job.watch', { jid })).targets;
+    this.#pollAt = 0;
   }
 
   /** Gives what has changed, a batch at a time. */
@@ -95,16 +104,33 @@ export class JobWatch {
   }
 
   async *#follow(): AsyncGenerator<TargetUpdate[]> {
-    while (!this.#closed && this.#atRest.size < this.targets.length) {
+    while (!this.#closed && (this.#atRest.size < this.targets.length || this.#pollAt !== undefined)) {
       if (this.#inbox.length > 0) {
         yield* this.#readInbox();
       } else if (this.#linkIsUp) {
-        await new Promise<void>((resolve) => {
+        const woken = new Promise<void>((resolve) => {
           this.#wake = resolve;
         });
+        if (this.#pollAt === undefined) await woken;
+        else if (this.#pollAt > performance.now()) await within(this.#pollAt - performance.now(), woken);
+        else await this.#pollRollout();
       } else if (this.#silence) throw this.#silence;
       else await this.#reconnect();
     }
+  }
+
+  /** A minion's result is not the end of its turn, and only the store knows when the last check has passed. */
+  async #pollRollout(): Promise<void> {
+    this.#pollAt = performance.now() + ROLLOUT_POLL_MS;
+    try {
+      this.rollout = (await this.#client?.master.ask('job.rollout', { jid: this.jid })) ?? null;
+    } catch (error) {
+      // A store that is out is waited for, as the rollout waits for it too.
+      if (!isRefusal(error, 'unknown-job') && !isRefusal(error, 'denied')) return;
+      this.rollout = null;
+    }
+    if (!this.rollout || this.rollout.stage === 'ended') this.#pollAt = undefined;
+    if (this.rollout) this.onRollout(this.rollout);
   }
 
   async *#readInbox(): AsyncGenerator<TargetUpdate[]> {

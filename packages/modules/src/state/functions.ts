@@ -1,6 +1,7 @@
 import { defineFunction, type ExecutionFunction, type ExecutionModule, param, traitsOf, withTraits } from '@brine/sdk';
 import { disabledStates } from '@brine/state';
 import { applyFunctions } from './apply.ts';
+import { lockFunctions } from './locks.ts';
 import { planFunctions } from './plan.ts';
 import { showFunctions } from './show.ts';
 import { undo } from './undo.ts';
@@ -27,6 +28,7 @@ export const stateFunctions: ExecutionModule = {
   functions: {
     ...withTraits({ compilesStates: true }, { ...applyFunctions, ...planFunctions, ...showFunctions }),
     undo,
+    ...lockFunctions,
     running: defineFunction({
       doc: 'A sentence for each other job that is running a `state` function.',
       params: { concurrent: param.flag('Report none.').default(false) },

@@ -6,6 +6,7 @@ import { syncForRun } from '../saltutil/sync.ts';
 import { takeRecording } from '../shared/commands/output.ts';
 import { withUndo } from '../undo/recording.ts';
 import { waitsForLock } from './lock-request.ts';
+import { refuseIfLocked } from './locks.ts';
 import type { RunArgs } from './params.ts';
 import { gateOf } from './pauses.ts';
 import { recorderFor } from './recorder.ts';
@@ -81,6 +82,9 @@ export async function inSession(
       return {
         context,
         async run(tree, onlyId) {
+          stage = 'lock';
+          if (!truthy(opts.get('test') ?? null) && !args.mock) await refuseIfLocked(context);
+          stage = 'work';
           const graph = await compile(context, tree);
           const { results, succeeded } = await withUndo(context, args.revert_in, () =>
             runGraph(context, graph, {

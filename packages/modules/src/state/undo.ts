@@ -1,5 +1,6 @@
 import { defineFunction, param } from '@brine/sdk';
 import { waitsForLock } from './lock-request.ts';
+import { refuseIfLocked } from './locks.ts';
 import { queue, test } from './params.ts';
 import { RETCODE } from './session.ts';
 
@@ -17,6 +18,8 @@ export const undo = defineFunction({
     await context.agent.lockStateRun(waitsForLock(args, context.opts));
     const { undoRun } = await import('../undo/undo.ts');
     const options = { test: args.test ?? context.options.test, forceFirewall: args.force_firewall };
+    // A run that has cut the minion off is reverted whatever else holds.
+    if (!options.test && (await context.agent.jobUser?.()) !== 'revert_in') await refuseIfLocked(context);
     const { results, succeeded } = await undoRun(context, args.jid, options);
     context.job.retcode = succeeded ? 0 : RETCODE.stateFailed;
     return results;

@@ -38,6 +38,7 @@ export const systemFunctions: ExecutionModule = {
     ...clockFunctions,
     reboot: defineFunction({
       doc: 'Restarts the machine.',
+      reboots: true,
       params: { at_time },
       run: (args, context) => run(context, 'shutdown', '-r', args.at_time),
     }),

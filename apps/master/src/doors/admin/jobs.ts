@@ -1,19 +1,22 @@
-import type { StatusReport } from '@brine/protocol/admin';
+import type { Records } from '@brine/cache';
+import { type StatusReport, stepCalls } from '@brine/protocol/admin';
 import { type Logger, Refusal } from '@brine/runtime';
 import type { Roster } from '../../fleet/roster.ts';
 import type { ActiveRuns } from '../../jobs/active-runs.ts';
 import { type History, targetKey, toReport } from '../../jobs/history.ts';
 import type { Jobs } from '../../jobs/jobs.ts';
-import type { JobSpecs } from '../../jobs/specs.ts';
+import { firstState } from '../../jobs/rollout-options.ts';
+import { type JobSpecs, noSuchJob } from '../../jobs/specs.ts';
 import type { JobWatchers } from '../../jobs/watchers.ts';
 import { checkJob, describePrincipal, isRestricted } from '../auth/permissions.ts';
 import type { AdminConnection, HandlersFor } from './connection.ts';
 import { jobFilter } from './visibility.ts';
 
 interface JobHandlerParts {
+  records: Pick<Records, 'rollouts'>;
   roster: Pick<Roster, 'resolve'>;
   specs: Pick<JobSpecs, 'find'>;
-  jobs: Pick<Jobs, 'submit' | 'kill'>;
+  jobs: Pick<Jobs, 'submit' | 'kill' | 'steer'>;
   activeRuns: Pick<ActiveRuns, 'kill'>;
   history: Pick<History, 'read' | 'chunk'>;
   watchers: Pick<JobWatchers, 'watch'>;
@@ -43,7 +46,7 @@ export function jobHandlers(
       // They name files, servers and templates, and so would reach past any rule.
       if (restricted && (submission.returning?.kwargs?.size || submission.returning?.extra))
         throw new Refusal('denied', "Only the master's own user may override a returner's options");
-      checkJob(principal, submission.calls, matched, roster);
+      checkJob(principal, [...submission.calls, ...stepCalls(submission.rollout)], matched, roster);
       if (matched.length === 0)
         throw new Refusal('no-match', 'No minions matched the target. No command was sent, no jid was assigned.');
       const user = submission.sudoUser && !restricted ? `sudo_${submission.sudoUser}` : principal.name;
@@ -72,6 +75,21 @@ export function jobHandlers(
     async 'job.read'({ jid, id, index }) {
       if (!granted.has(targetKey(jid, id))) await checkOwner(jid);
       return history.chunk(jid, id, index);
+    },
+
+    async 'job.steer'({ jid, action }) {
+      await checkOwner(jid);
+      await jobs.steer(jid, action);
+      log.info(`${describePrincipal(principal)} told the rollout of job ${jid} to ${action}`);
+    },
+
+    async 'job.rollout'({ jid }) {
+      await checkOwner(jid);
+      const state = await parts.records.rollouts.get(jid);
+      if (state) return state;
+      const job = await parts.specs.find(jid);
+      if (!job) throw noSuchJob(jid);
+      return job.spec.rollout ? firstState(job.spec.rollout) : null;
     },
 
     async 'job.kill'({ jid }) {

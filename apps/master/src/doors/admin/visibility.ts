@@ -1,3 +1,4 @@
+import { stepCalls } from '@brine/protocol/admin';
 import type { Logger } from '@brine/runtime';
 import { Dict, LruCache, messageOf } from '@brine/value';
 import type { EventListener } from '../../cluster/events.ts';
@@ -40,7 +41,7 @@ export function jobFilter(
     const [, kind, fun] = /^(runner|wheel)\.(.+\..+)$/.exec(job.spec.calls[0]?.fun ?? '') ?? [];
     // A rule for minions' functions, such as `.*`, says nothing about a run of the master's.
     if (fun) return job.summary.user === name && mayCall(principal, kind as MasterClientKind, fun);
-    return acl.firstDenied(job.spec.calls, [...job.targets.keys()]) === undefined;
+    return acl.firstDenied([...job.spec.calls, ...stepCalls(job.spec.rollout)], [...job.targets.keys()]) === undefined;
   };
 }
 

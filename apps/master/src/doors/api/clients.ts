@@ -1,3 +1,4 @@
+import { isSet } from '@brine/command';
 import { askRunner, isAtRest, JobWatch } from '@brine/command/master';
 import type { Credentials } from '@brine/protocol/admin';
 import { isRefusal, Refusal } from '@brine/runtime';
@@ -5,7 +6,7 @@ import { Dict, dict, str, type Value } from '@brine/value';
 import type { Token } from './access.ts';
 import type { Api } from './api.ts';
 import { badRequest, type Exchange } from './http.ts';
-import { isSet, masterCall, submissionOf } from './lowstate.ts';
+import { masterCall, submissionOf } from './lowstate.ts';
 
 /** Gives the items that one chunk adds to the answer's list. */
 type Client = (chunk: Dict, token: Token, c: Exchange, api: Api) => Promise<Value[]>;
@@ -27,7 +28,9 @@ const local: Client = async (chunk, token, c, { config }) => {
         results.set(id, inFull ? dict({ ret: value, retcode, jid, out: outputter }) : value);
       }
     }
-    return client === 'local_batch' ? Array.from(results, (entry) => new Dict([entry])) : [results];
+    const items = client === 'local_batch' ? Array.from(results, (entry) => new Dict([entry])) : [results];
+    // A result does not say whether its minion was healthy afterwards.
+    return submission.rollout && watch.rollout ? [...items, dict({ jid, rollout: watch.rollout })] : items;
   } catch (error) {
     if (isRefusal(error, 'no-match')) return client === 'local_batch' ? [] : [new Dict()];
     throw error;

@@ -4,6 +4,7 @@ import { credentialsIn, tokenOf } from './access.ts';
 import type { Api } from './api.ts';
 import { CLIENTS, runChunk } from './clients.ts';
 import { type App, answer, type Exchange, readChunks } from './http.ts';
+import { routeRollouts } from './rollouts.ts';
 
 async function tarOf(files: Record<string, string>): Promise<Uint8Array<ArrayBuffer>> {
   const { Header } = await import('tar/header');
@@ -62,6 +63,7 @@ export function routeCommands(app: App, api: Api): void {
   });
   if (!api.config.settings.api.enable_sessions) return;
 
+  routeRollouts(app, api);
   app.get('/minions/:mid?', async (c) =>
     answer(c, { return: [await runOne(c, { client: 'local', tgt: c.req.param('mid') ?? '*', fun: 'grains.items' })] }),
   );

@@ -1,4 +1,5 @@
 import type { Call } from '@brine/cache';
+import { readRolloutFields, UsageError } from '@brine/command';
 import type { Submission } from '@brine/protocol/admin';
 import { Dict, isDict, str, type Value } from '@brine/value';
 import { parseArguments } from '@brine/value/arguments';
@@ -42,12 +43,12 @@ function numberIn(value: Value | undefined, name: string): number | undefined {
   throw badRequest(`'${name}' must be a number from 0 up`);
 }
 
-function batchOf(chunk: Dict): Submission['batch'] {
-  const text = str(chunk.get('batch') ?? DEFAULT_BATCH);
-  const size = numberIn(text.replace(/%$/, ''), 'batch');
-  if (!size) throw badRequest("'batch' must be above 0");
-  const waitSeconds = numberIn(chunk.get('batch_wait'), 'batch_wait') ?? 0;
-  return { size, percent: text.endsWith('%'), waitSeconds, maxFailures: isSet(chunk, 'failhard') ? 1 : undefined };
+function rolloutOf(chunk: Dict, usualBatch: string | undefined): Pick<Submission, 'batch' | 'rollout'> {
+  try {
+    return readRolloutFields(chunk, usualBatch);
+  } catch (error) {
+    throw error instanceof UsageError ? badRequest(error.message) : error;
+  }
 }
 
 function returningOf(chunk: Dict): Submission['returning'] {
@@ -57,9 +58,6 @@ function returningOf(chunk: Dict): Submission['returning'] {
   if (!isDict(kwargs)) throw badRequest("'ret_kwargs' must be a mapping");
   return { names, config: str(chunk.get('ret_config') ?? '') || undefined, kwargs };
 }
-
-/** A form has only text. */
-export const isSet = (chunk: Dict, name: string): boolean => /^(true|yes|on|1)$/i.test(str(chunk.get(name) ?? null));
 
 export function submissionOf(chunk: Dict, client: string, usualTimeout: number): Submission {
   const target = chunk.get('tgt') ?? null;
@@ -78,7 +76,7 @@ export function submissionOf(chunk: Dict, client: string, usualTimeout: number):
     calls: [first, ...others],
     graceSeconds: numberIn(chunk.get('timeout'), 'timeout') ?? usualTimeout,
     // A client that asks for a batch never means all at once.
-    batch: client === 'local_batch' || chunk.get('batch') ? batchOf(chunk) : undefined,
+    ...rolloutOf(chunk, client === 'local_batch' ? DEFAULT_BATCH : undefined),
     subset: client === 'local_subset' ? Math.ceil(numberIn(chunk.get('subset'), 'subset') || 3) : undefined,
     returning: returningOf(chunk),
     watch: client !== 'local_async',

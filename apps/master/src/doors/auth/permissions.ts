@@ -124,7 +124,17 @@ export function checkOnMaster(principal: Principal, kind: MasterClientKind, call
 }
 
 /** The requests whose handlers apply the rules. Any other is for the master's own user. */
-const FOR_DELEGATES = ['job.submit', 'job.watch', 'job.read', 'job.kill', 'runner.run', 'runner.start', 'wheel.run'];
+const FOR_DELEGATES = [
+  'job.submit',
+  'job.watch',
+  'job.read',
+  'job.kill',
+  'job.steer',
+  'job.rollout',
+  'runner.run',
+  'runner.start',
+  'wheel.run',
+];
 const FOR_LOGINS = [...FOR_DELEGATES, 'events.watch', 'events.hook'];
 
 export function checkRequest(principal: Principal, method: string): void {

@@ -1,0 +1,117 @@
+import type { Call, Condition, Records } from '@brine/cache';
+import type { Submission } from '@brine/protocol/admin';
+import type { Logger } from '@brine/runtime';
+import type { MinionAnswer } from '@brine/sdk';
+import { Dict, isDict, messageOf, repr } from '@brine/value';
+import type { SameCommit } from '../cluster/claims.ts';
+import { retryStore } from '../cluster/retry.ts';
+import type { MinionLinks } from '../fleet/links.ts';
+import { awaitJob, ResultReader } from './gather.ts';
+import { type History, targetKey } from './history.ts';
+import type { Job } from './specs.ts';
+import type { JobWatchers } from './watchers.ts';
+
+/** The answer changes when a stock minion's daemon or its machine restarts. */
+const WHICH_RUN: Call[] = [
+  { fun: 'grains.item', args: ['pid'], kwargs: new Dict() },
+  { fun: 'file.read', args: ['/proc/sys/kernel/random/boot_id'], kwargs: new Dict() },
+];
+
+export interface StepParts {
+  records: Records;
+  links: Pick<MinionLinks, 'whoIsUp'>;
+  history: Pick<History, 'read' | 'chunk'>;
+  watchers: Pick<JobWatchers, 'watch'>;
+  log: Logger;
+  isStock(id: string): boolean;
+  /** Names the run of the daemon that is connected as this minion. */
+  instanceOf(id: string): string | undefined;
+  submit(
+    submission: Submission,
+    matched: string[],
+    user: string,
+    onJid?: (jid: string) => undefined,
+    sameCommit?: SameCommit,
+  ): Promise<{ jid: string }>;
+  kill(jid: string): Promise<unknown>;
+}
+
+/** Many functions say that they failed only in what they return, as `service.status` and `http.query` do. */
+const hasPassed = ({ state, retcode, value }: MinionAnswer): boolean =>
+  state === 'returned' && retcode === 0 && value !== false && !(isDict(value) && value.get('error'));
+
+/** Runs a rollout's hooks and checks. Each is a job of its own, in the name of the user who asked for the rollout. */
+export class RolloutSteps {
+  readonly #jid: string;
+  readonly #job: Job;
+  readonly #fence: Condition;
+  readonly #parts: StepParts;
+  readonly #signal: AbortSignal;
+  readonly #running = new Set<string>();
+
+  /** Once `signal` aborts, no step is started or waited for. */
+  constructor(jid: string, job: Job, fence: Condition, parts: StepParts, signal: AbortSignal) {
+    this.#jid = jid;
+    this.#job = job;
+    this.#fence = fence;
+    this.#parts = parts;
+    this.#signal = signal;
+  }
+
+  /**
+   * Gives why the step failed, if it did. A step of one name runs once on a minion: the master that takes the rollout
+   * over finds its job, and reads the result of that.
+   */
+  async run(id: string, name: string, call: Call): Promise<string | undefined> {
+    this.#signal.throwIfAborted();
+    const jid = await retryStore(this.#parts.log, 'A rollout is', () => this.#start(id, name, call));
+    const answer = await this.#answer(jid);
+    if (answer && hasPassed(answer)) return undefined;
+    // The result may hold secrets, and those who may see it can look it up.
+    return `${call.fun} ${answer?.state === 'returned' ? 'failed' : 'got no answer'} in job ${jid}`;
+  }
+
+  /** Names the present run of the minion's daemon, if it is up. */
+  async daemonRun(id: string): Promise<string | undefined> {
+    const { isStock, instanceOf, links, submit, log } = this.#parts;
+    if (!isStock(id)) return instanceOf(id);
+    if ((await links.whoIsUp([id])).length === 0) return undefined;
+    const { jid } = await retryStore(log, 'A rollout is', () =>
+      submit(this.#jobFor(id, WHICH_RUN), [id], 'salt-master'),
+    );
+    const answer = await this.#answer(jid);
+    return answer?.state === 'returned' ? repr(answer.value) : undefined;
+  }
+
+  killRunning(): void {
+    const { kill, log } = this.#parts;
+    for (const jid of this.#running) kill(jid).catch((error) => log.error(`Job ${jid} goes on: ${messageOf(error)}`));
+  }
+
+  async #start(id: string, name: string, call: Call): Promise<string> {
+    const { rolloutSteps } = this.#parts.records;
+    const key = `${targetKey(this.#jid, id)}/${name}`;
+    const known = await rolloutSteps.get(key);
+    if (known) return known;
+    this.#signal.throwIfAborted();
+    const sameCommit: SameCommit = { writes: [], conditions: [rolloutSteps.unchanged(key), this.#fence] };
+    const onJid = (jid: string): undefined => {
+      sameCommit.writes = [rolloutSteps.put(key, jid)];
+    };
+    return (await this.#parts.submit(this.#jobFor(id, [call]), [id], this.#job.summary.user, onJid, sameCommit)).jid;
+  }
+
+  #jobFor(id: string, calls: Call[]): Submission {
+    return { target: [id], targetType: 'list', calls, graceSeconds: this.#job.spec.graceSeconds, watch: false };
+  }
+
+  async #answer(jid: string): Promise<MinionAnswer | undefined> {
+    const { history, log } = this.#parts;
+    this.#running.add(jid);
+    return retryStore(log, 'A rollout is', async () => {
+      const reports = await awaitJob(jid, this.#parts, this.#signal);
+      this.#signal.throwIfAborted();
+      return (await new ResultReader(history).answers(jid, reports))[0];
+    }).finally(() => this.#running.delete(jid));
+  }
+}
