@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import {
   COMMON_FLAGS,
+  COMPOUND_FLAG,
   complain,
   configRequest,
   durationFlag,
@@ -11,17 +12,18 @@ import {
   ROLLOUT_FLAGS,
   readCommandLine,
   readRollout,
+  readTarget,
+  TARGET_FLAGS,
   UsageError,
 } from '@brine/command';
+import { showJob } from '@brine/command/jobs';
 import { askRunner, connectToMaster, JobWatch } from '@brine/command/master';
 import { loadMasterConfig, type MasterConfig } from '@brine/config';
 import { formatOutput, terminalSafe } from '@brine/output';
 import type { Credentials } from '@brine/protocol/admin';
 import { Dict, dict, isDict, type PlainRecord, str, type Value } from '@brine/value';
 import { EAUTH_FLAGS, readCredentials } from '../eauth.ts';
-import { showJob } from '../jobs/show.ts';
 import { confirm } from '../keys/confirm.ts';
-import { COMPOUND_FLAG, readTarget, TARGET_FLAGS } from '../target-flags.ts';
 
 const SHARED_FLAGS = {
   ...EAUTH_FLAGS,
