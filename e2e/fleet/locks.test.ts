@@ -9,6 +9,7 @@ test('a lock keeps every kind of state run off a minion, says whose it is, and e
   const as = (user) => ['-a', 'file', '--username', user, '--password', credentialsOf(user).password];
   const told = /locked by ann since \S+, until \S+Z: a=b: disk swap/;
   const lock = (...words) => fleet.run('brine', 'lock', ...words, '--reason', 'a=b: disk swap');
+  const listed = async () => JSON.parse((await fleet.run('brine', 'locks', '--out=json')).stdout);
 
   expect((await lock('web1', ...as('bob'))).stderr).toContain('does not let bob run state.lock');
   await fleet.minions.web2.kill();
@@ -19,7 +20,7 @@ test('a lock keeps every kind of state run off a minion, says whose it is, and e
     stderr: expect.stringContaining('web2: offline'),
   });
   fleet.startMinion('web2');
-  await expect.poll(async () => Object.keys(await fleet.json('brine', 'locks'))).toEqual(['web1', 'web2']);
+  await expect.poll(async () => Object.keys(await listed())).toEqual(['web1', 'web2']);
 
   const tries = [
     fleet.run('salt', 'web1', 'state.apply', 'mark', 'concurrent=True'),
@@ -42,5 +43,5 @@ test('a lock keeps every kind of state run off a minion, says whose it is, and e
   expect(await fleet.run('salt', 'web2', 'state.apply', 'mark')).toMatchObject({ code: 0 });
   expect(await lock('web1', '--for', '1s', '--force')).toMatchObject({ code: 0 });
   await expect.poll(() => fleet.read('out/web1')).toContain('ran');
-  expect(await fleet.json('brine', 'locks')).toEqual({});
+  expect(await listed()).toEqual({});
 });

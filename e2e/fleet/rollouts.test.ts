@@ -11,7 +11,7 @@ const noting = (fleet, word) => `echo ${word} $MINION >> ${fleet.path('out/log')
 const hook = (line) => `cmd.run '${line}'`;
 const logOf = (fleet) => fleet.read('out/log')?.trim().split('\n') ?? [];
 const turnsOf = (ids, ...words) => ids.flatMap((id) => words.map((word) => `${word} ${id}`));
-const status = (fleet, jid) => fleet.json('brine', 'job', 'status', jid);
+const status = async (fleet, jid) => JSON.parse((await fleet.run('brine', 'job', 'status', jid, '--out=json')).stdout);
 
 /** Minions whose `shutdown` only leaves a note. The test then stops and starts their daemons. */
 async function rebootable(ids) {
