@@ -6,14 +6,24 @@ import { deviceRows } from './devices.ts';
 import { note } from './measure.ts';
 import { recoveryRows } from './recovery.ts';
 import { bigTreeRows, fleetRows, manyJobsRows, type Row } from './scale.ts';
+import { sshRows } from './ssh.ts';
 import { runWorkloads, WORKLOADS } from './workloads.ts';
 
-const COUNTS = { minions: '20', runs: '7', size: '10000', files: '50000', jobs: '100000', devices: '500' };
+const COUNTS = {
+  minions: '20',
+  runs: '7',
+  size: '10000',
+  files: '50000',
+  jobs: '100000',
+  devices: '500',
+  hosts: '100',
+};
 const SCALE: Record<string, () => Promise<Row[]>> = {
   fleet: () => fleetRows(count('size'), count('runs')),
   'big-tree': () => bigTreeRows(count('files'), count('runs')),
   recovery: () => recoveryRows(count('runs')),
   devices: () => deviceRows(count('devices')),
+  ssh: () => sshRows(count('runs'), count('hosts'), flags.peer && resolve(process.env.INIT_CWD ?? '.', flags.peer)),
   'many-jobs': () => manyJobsRows(count('jobs')),
 };
 const NAMES = [...WORKLOADS.map(({ name }) => name), ...Object.keys(SCALE)];

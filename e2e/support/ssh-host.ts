@@ -83,3 +83,13 @@ export class SshHost {
     return { host: '127.0.0.1', port: this.port, ...keys };
   }
 }
+
+/** Lets the root of a sandbox with a private network log in to itself, at 127.0.0.1. */
+export async function startSshdInside(box: Sandbox): Promise<void> {
+  await box.sh(`rm -rf /root/.ssh /root/.bashrc; mkdir -p /run/sshd /root/.ssh; chmod 700 /root; usermod -p '*' root; cd /root/.ssh
+    for key in id_ed25519 host; do ssh-keygen -q -t ed25519 -N '' -f $key; done
+    cp id_ed25519.pub authorized_keys; echo "127.0.0.1 $(cat host.pub)" >known_hosts
+    echo 'KexAlgorithms curve25519-sha256' >config`);
+  const options = '-o ListenAddress=127.0.0.1 -o PidFile=/run/test_sshd.pid';
+  await box.start(`/usr/sbin/sshd -D -e -f /dev/null -h /root/.ssh/host ${options}`, 'test -s /run/test_sshd.pid');
+}

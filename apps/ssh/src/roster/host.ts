@@ -66,7 +66,7 @@ class Keys {
 
   mapping(key: string): Dict {
     const value = this.#values.get(key) ?? new Dict();
-    return isDict(value) ? deepCopy(value) : this.#reject(key, 'a mapping');
+    return isDict(value) ? value : this.#reject(key, 'a mapping');
   }
 
   #reject(key: string, expects: string): never {
@@ -79,9 +79,13 @@ function minionConfig(id: string, keys: Keys, { opts, settings }: MasterConfig):
     log_level: settings.log_level,
     mine_functions: deepCopy(opts.get('mine_functions') ?? new Dict()),
   });
-  mergeInto(config, deepCopy(settings.ssh_minion_opts));
-  mergeInto(config, keys.mapping('minion_opts'));
-  mergeInto(config, dict({ grains: keys.mapping('grains'), mine_functions: keys.mapping('mine_functions') }));
+  const own = ['grains', 'mine_functions'].map((key): [string, Dict] => [key, keys.mapping(key)]);
+  for (const layer of [
+    settings.ssh_minion_opts,
+    keys.mapping('minion_opts'),
+    new Dict(own.filter(([, { size }]) => size > 0)),
+  ])
+    mergeInto(config, deepCopy(layer));
   return config.set('id', id).set('file_client', 'remote');
 }
 
