@@ -72,7 +72,9 @@ export const functions = createRegistry<ExecutionFunction>({
   test: async () => (await import('./test/functions.ts')).testFunctions,
   timezone: async () => (await import('./timezone/functions.ts')).timezoneFunctions,
   user: async () => (await import('./user/functions.ts')).userFunctions,
+  vault: async () => (await import('./vault/functions.ts')).vaultFunctions,
   virtualenv: async () => (await import('./virtualenv/functions.ts')).virtualenvFunctions,
+  x509: async () => (await import('./x509/functions.ts')).x509Functions,
 });
 
 export const states = createRegistry<StateFunction>({
@@ -129,7 +131,9 @@ export const states = createRegistry<StateFunction>({
   test: async () => (await import('./test/states.ts')).testStates,
   timezone: async () => (await import('./timezone/states.ts')).timezoneStates,
   user: async () => (await import('./user/states.ts')).userStates,
+  vault: async () => (await import('./vault/states.ts')).vaultStates,
   virtualenv: async () => (await import('./virtualenv/states.ts')).virtualenvStates,
+  x509: async () => (await import('./x509/states.ts')).x509States,
 });
 
 export const catalog: Catalog = {

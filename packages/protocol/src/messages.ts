@@ -190,6 +190,7 @@ export const masterApi = {
     { ...mineTarget, nonce, call, seconds: v.pipe(v.number(), v.minValue(0)) },
     v.object({ value }),
   ),
+  'vault.issue': method({ parameters: mapping }, mapping),
   'peer.runner': method({ nonce, call }, v.object({ value })),
 };
 

@@ -1,8 +1,9 @@
+import { readFile } from 'node:fs/promises';
 import type { ClientRequest, IncomingMessage } from 'node:http';
 import type { RequestOptions } from 'node:https';
 import { urlToHttpOptions } from 'node:url';
 import { messageOf } from '@brine/value';
-import { errorCode } from './fs.ts';
+import { errorCode, unlessMissing } from './fs.ts';
 
 interface Server {
   protocol: 'http:' | 'https:';
@@ -30,6 +31,19 @@ export const noAnswerIn = (ms: number): Error => new Error(`no answer in ${ms / 
 /** Loads Node's module on first use, since TLS takes milliseconds. */
 export const httpModule = (secure: boolean): typeof import('node:http') | typeof import('node:https') =>
   secure ? process.getBuiltinModule('node:https') : process.getBuiltinModule('node:http');
+
+/** Node has its own list of authorities, which lacks those that an operator has added to the machine. */
+const SYSTEM_BUNDLES = [
+  '/etc/ssl/certs/ca-certificates.crt',
+  '/etc/pki/tls/certs/ca-bundle.crt',
+  '/etc/ssl/ca-bundle.pem',
+];
+
+export async function systemAuthorities(): Promise<Buffer | undefined> {
+  let bundle: Buffer | undefined;
+  for (const path of SYSTEM_BUNDLES) bundle ??= await unlessMissing(readFile(path));
+  return bundle;
+}
 
 /** Gives a test of whether the request still waits for its connection. */
 function limitConnecting(

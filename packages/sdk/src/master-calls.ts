@@ -40,6 +40,8 @@ export interface MasterCalls {
   'mine.change'(change: MineChange): true;
   /** By minion: a mapping with the result under `ret`, or why there is none. A `nonce` runs once, however often it is sent. */
   'peer.publish'(request: MineTarget & { nonce: string; call: FunctionCall; seconds: number }): { value: Value };
+  /** A configuration with which this minion can log in to Vault. `parameters` is its `issue_params`. */
+  'vault.issue'(request: { parameters: Dict }): Dict;
   'peer.runner'(request: { nonce: string; call: FunctionCall }): { value: Value };
 }
 

@@ -172,6 +172,7 @@ export class JobRunner {
           return agent.lockStateRun(queue || held === true);
         },
         afterJob: job.afterJob,
+        jobUser: async () => job.order.user,
       },
       files,
       reportProgress: agent.reportProgress,

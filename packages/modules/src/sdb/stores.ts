@@ -8,7 +8,7 @@ import { attempt } from '../shared/fs/errors.ts';
 interface Driver {
   /** None for a missing key. */
   get(context: Context, key: string, profile: Dict): Promise<Value>;
-  set?(context: Context, key: string, value: Value): Promise<Value>;
+  set?(context: Context, key: string, value: Value, profile: Dict): Promise<Value>;
   /** Whether there was such a key. */
   delete?(context: Context, key: string): Promise<boolean>;
 }
@@ -45,7 +45,12 @@ const yaml: Driver = {
   },
 };
 
-const DRIVERS = new Map(Object.entries({ env, yaml }));
+const vault: Driver = {
+  get: async (context, key) => (await import('../vault/sdb.ts')).getFromVault(context, key),
+  set: async (...given) => (await import('../vault/sdb.ts')).setInVault(...given),
+};
+
+const DRIVERS = new Map(Object.entries({ env, vault, yaml }));
 
 async function libraryDriver(context: Context, name: string, profile: Dict): Promise<Driver> {
   const module = await context.extensions.library('sdb', name, context);
@@ -91,7 +96,7 @@ export async function sdbEntry(context: Context, address: string): Promise<SdbEn
       context.secrets.add(value);
       return value;
     },
-    set: (value) => (driver.set ?? readOnly)(context, key, value),
+    set: (value) => (driver.set ?? readOnly)(context, key, value, profile),
     delete: () => (driver.delete ?? readOnly)(context, key),
   };
 }

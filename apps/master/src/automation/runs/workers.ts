@@ -53,7 +53,9 @@ export class MasterWorkers {
     const grains = await this.#grains;
     const id = str(config.opts.get('id') ?? null);
     const ended = new AbortController();
-    const askMaster = (name: keyof MasterCalls, query: MineQuery): Promise<Dict> => {
+    const askMaster = (name: keyof MasterCalls, query: MineQuery): Promise<Dict | null> => {
+      // The master uses its own credentials.
+      if (name === 'vault.issue') return Promise.resolve(null);
       if (name === 'mine.get') return mine.get(query, 'operator');
       throw new Refusal('denied', 'This function acts on a minion, and cannot be called on the master');
     };

@@ -1,5 +1,6 @@
 import { availableParallelism } from 'node:os';
 import type { MasterConfig } from '@brine/config';
+import { optionsOf } from '@brine/config/view';
 import { openPillarRoots, type PillarTask, renderPillarIn } from '@brine/execution/tasks/pillar';
 import { extensionStamps } from '@brine/extensions';
 import type { GitPillar } from '@brine/files/git';
@@ -7,11 +8,12 @@ import { revisionOf } from '@brine/protocol';
 import { describeFault, type LogSink, Refusal, SecretNames } from '@brine/runtime';
 import { WorkerPool } from '@brine/runtime/workers';
 import type { AskMaster, CompiledPillar, MasterCalls, MineQuery, OnMaster, PillarRequest } from '@brine/sdk';
-import { asTransmitted, type Dict } from '@brine/value';
+import { asTransmitted, Dict } from '@brine/value';
 import type { GrainApproval } from '../../fleet/grain-approval.ts';
 import type { Mine } from '../mine/mine.ts';
 import { PillarCache } from './cache.ts';
 import { PillarGuard } from './guard.ts';
+import type { VaultCredentials } from './vault.ts';
 
 /** Renders that wait for a runner, which may itself want a pillar. */
 const MAX_WAITING_RENDERS = 16;
@@ -23,7 +25,8 @@ export interface PillarSource {
   commits: [mirror: string, commit: string][] | undefined;
 }
 
-type Request = PillarRequest & { source?: PillarSource | undefined };
+/** `forPolicies` is the pillar that Vault's policies are filled in from. It lacks the external pillar `vault`. */
+type Request = PillarRequest & { source?: PillarSource | undefined; forPolicies?: boolean };
 
 interface PillarParts {
   config: MasterConfig;
@@ -46,6 +49,10 @@ export class PillarService {
   readonly #sink: LogSink;
   readonly #pool: WorkerPool<PillarTask, CompiledPillar>;
   readonly #cache: PillarCache;
+  /** Other renders wait for these, so they have workers of their own. */
+  readonly #policyPool: WorkerPool<PillarTask, CompiledPillar>;
+  readonly #approval: GrainApproval;
+  #vault: Promise<VaultCredentials> | undefined;
   #renders = 0;
 
   constructor({ config, git, approval, mine, actionsFor, sink, workerEntry }: PillarParts) {
@@ -56,12 +63,24 @@ export class PillarService {
     this.#actionsFor = actionsFor;
     this.#sink = sink;
     this.#cache = new PillarCache(openPillarRoots([...config.settings.pillar_roots]));
-    this.#pool = new WorkerPool({
+    const workers = {
       entry: workerEntry,
       size: Math.max(2, availableParallelism()),
       spare: MAX_WAITING_RENDERS,
-      onFault: (error) => sink('error', describeFault(error)),
-    });
+      onFault: (error: unknown) => sink('error', describeFault(error)),
+    };
+    this.#pool = new WorkerPool(workers);
+    this.#policyPool = new WorkerPool(workers);
+    this.#approval = approval;
+  }
+
+  vault(): Promise<VaultCredentials> {
+    const render = async (id: string, grains: Dict): Promise<Dict> =>
+      (await this.render(id, grains, { forPolicies: true })).data;
+    this.#vault ??= import('./vault.ts').then(
+      ({ VaultCredentials }) => new VaultCredentials(this.#config.opts, this.#approval, render),
+    );
+    return this.#vault;
   }
 
   /** For a minion, whose grains are a claim: they must not get it secrets that its approved grains do not. */
@@ -70,7 +89,12 @@ export class PillarService {
   }
 
   /** For the operator, who may see any pillar. */
-  async render(id: string, grains: Dict, { source, ...request }: Request, sink = this.#sink): Promise<CompiledPillar> {
+  async render(
+    id: string,
+    grains: Dict,
+    { source, forPolicies, ...request }: Request,
+    sink = this.#sink,
+  ): Promise<CompiledPillar> {
     const { opts, settings } = this.#config;
     const git = await (source?.commits
       ? this.#git?.replacing(source.environment, source.commits)
@@ -84,6 +108,7 @@ export class PillarService {
       request.pillarenv,
       request.override,
       request.external,
+      forPolicies,
       git?.revision,
       extensionStamps(opts),
     ]);
@@ -99,7 +124,12 @@ export class PillarService {
       git,
       request,
     };
-    const askMaster = (name: keyof MasterCalls, query: MineQuery): Promise<Dict> => {
+    if (forPolicies) task.opts.set('exclude_ext_pillar', [...optionsOf(opts).exclude_ext_pillar, 'vault']);
+    const pool = forPolicies ? this.#policyPool : this.#pool;
+    const askMaster = async (name: keyof MasterCalls, query: MineQuery): Promise<Dict> => {
+      if (name === 'vault.issue') {
+        return (await this.vault()).issue({ id, grains, by: forPolicies ? 'policies' : 'pillar' }, new Dict());
+      }
       if (name === 'mine.get') return this.#mine.get(query, { id, grains });
       throw new Refusal(
         'denied',
@@ -108,8 +138,8 @@ export class PillarService {
     };
     const ended = new AbortController();
     const act = this.#actionsFor(id, ended.signal);
-    const onMaster: OnMaster = (name, params) => this.#pool.waitFor(act(name, params));
-    const rendering = renderPillarIn(this.#pool, task, sink, askMaster as AskMaster, onMaster);
+    const onMaster: OnMaster = (name, params) => pool.waitFor(act(name, params));
+    const rendering = renderPillarIn(pool, task, sink, askMaster as AskMaster, onMaster);
     const { data, secrets, commits, readings } = await rendering.finally(() => ended.abort());
     const pillar = { data: asTransmitted(data), secrets, commits };
     if (readings && !source) this.#cache.set(key, { pillar, readings });

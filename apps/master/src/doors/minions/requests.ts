@@ -18,7 +18,7 @@ const EXT_NODES_AT_ONCE = 16;
 interface RequestParts {
   settings: Pick<MasterSettings, 'master_tops'>;
   roster: Pick<Roster, 'setGrains' | 'setPillar' | 'setManifest'>;
-  pillar: Pick<PillarService, 'compile'>;
+  pillar: Pick<PillarService, 'compile' | 'vault'>;
   mine: Pick<Mine, 'get' | 'change'>;
   returns: Pick<Returns, 'announce' | 'chunk' | 'finish' | 'lost' | 'progress'>;
   log: Logger;
@@ -84,6 +84,8 @@ export function minionRequests(parts: RequestParts): ServeMinion {
           return askExtNodes(settings.master_tops, id, (message) => log.error(message));
         }),
       'functions.declare': ({ manifest }) => roster.setManifest(id, ofOwnModules(manifest)),
+      'vault.issue': async ({ parameters }) =>
+        (await pillar.vault()).issue({ id, grains: requester.grains, by: 'minion' }, parameters),
       'mine.get': (query) => mine.get(query, requester),
       'mine.change': (change) => mine.change(id, change),
       'event.fire': (event) => fireEvent(id, event),

@@ -1,4 +1,5 @@
 import type { RequestOptions } from 'node:https';
+import { systemAuthorities } from '@brine/runtime/http';
 import { type Context, ExecutionError } from '@brine/sdk';
 import { str, truthy, type Value } from '@brine/value';
 import { readBytes } from '../fs/text.ts';
@@ -14,13 +15,6 @@ export interface Tls {
 
 type Route = Omit<RequestOptions, 'headers'> & { headers?: Record<string, string> };
 
-/** Node has its own list of authorities, which lacks those that an operator has added to the machine. */
-const SYSTEM_BUNDLES = [
-  '/etc/ssl/certs/ca-certificates.crt',
-  '/etc/pki/tls/certs/ca-bundle.crt',
-  '/etc/ssl/ca-bundle.pem',
-];
-
 /** Generated files switch an option off with '', 0 or False. */
 const textOf = (value: Value | undefined): string | undefined => (truthy(value) ? str(value ?? null) : undefined);
 
@@ -32,9 +26,7 @@ async function readPem(path: string | undefined): Promise<Buffer | undefined> {
 
 /** `bundle`, else the option `ca_bundle`, else the machine's. */
 export async function trustedAuthorities(context: Context, bundle: string | undefined): Promise<Buffer | undefined> {
-  let ca = await readPem(bundle ?? textOf(context.options.ca_bundle));
-  for (const path of SYSTEM_BUNDLES) ca ??= await readBytes(path);
-  return ca;
+  return (await readPem(bundle ?? textOf(context.options.ca_bundle))) ?? systemAuthorities();
 }
 
 async function tlsOptions(context: Context, tls: Tls): Promise<Route> {

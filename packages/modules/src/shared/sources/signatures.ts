@@ -29,7 +29,7 @@ export const signatureParams = {
 export type Signing = Args<typeof signatureParams>;
 
 /** From the status lines of GnuPG's doc/DETAILS. An expired or revoked key gives VALIDSIG too, but no GOODSIG. */
-function signersIn(status: string): string[] {
+export function signersIn(status: string): string[] {
   if (/^\[GNUPG:\] (BADSIG|ERROR) /m.test(status)) return [];
   return status
     .split(/^\[GNUPG:\] NEWSIG.*$/m)

@@ -13,6 +13,7 @@ const SOURCES = new Map<string, { load(): Promise<ExternalSource>; harmless?: bo
   ['cmd_yaml', { load: async () => (await import('./command.ts')).cmdYaml }],
   ['file_tree', { load: async () => (await import('./file-tree.ts')).fileTree, harmless: true }],
   ['stack', { load: async () => (await import('./stack.ts')).stack, harmless: true }],
+  ['vault', { load: async () => (await import('./vault.ts')).vault }],
 ]);
 
 function named(name: string, cause: unknown): unknown {
