@@ -98,4 +98,19 @@ describeInSandbox('mysql', { programs: ['mariadb', 'mariadbd', 'mariadb-install-
     });
     expect(await box.call('mysql.db_tables', 'shop')).toEqual(['items']);
   });
+
+  it('runs SQL once, and stores the result in a file or a grain', async () => {
+    await client('CREATE DATABASE notes');
+    await box.write('/srv/salt/notes.sql', "CREATE TABLE notes (text text);\n-- The first.\nINSERT INTO notes VALUES ('a;b');\n");
+    const once = { name: 'sql', database: 'notes', overwrite: false };
+    await box.converge(
+      sls(
+        ['mysql_query.run_file', { ...once, query_file: 'salt://notes.sql', output: 'grain', grain: 'loaded', key: 'notes' }],
+        ['mysql_query.run', { ...once, query: 'SELECT * FROM notes', output: '/opt/notes' }],
+      ),
+      { probe: 'mariadb -e "SHOW TABLES" notes' },
+    );
+    expect(await box.read('/opt/notes')).toBe('text:a;b\n');
+    expect(await box.call('grains.get', 'loaded:notes:rows affected')).toBe(1);
+  });
 });

@@ -1,3 +1,4 @@
+import { buildRpm } from '../support/packages.ts';
 import { beforeAll, expect, it } from 'vitest';
 import { describeInSandbox, type Sandbox, type States } from '../support/sandbox.ts';
 
@@ -7,15 +8,11 @@ const LONG_NAME = 'tea-with-a-name-so-long-that-dnf-puts-its-version-on-the-next
 const ADVISORY = `<updates><update type="security" status="stable"><id>TEA-1</id><title>Tea</title><pkglist><collection>
 <package name="tea" epoch="0" version="1.5" release="1" arch="noarch"/></collection></pkglist></update></updates>`;
 
+const GROUPS = `<comps><group><id>china</id><name>Fine China</name><packagelist><packagereq type="mandatory">cup</packagereq>
+<packagereq type="mandatory">not-built</packagereq><packagereq type="default">saucer</packagereq></packagelist></group></comps>`;
+
 function managesPackages(box: Sandbox, dnf: 'dnf' | 'dnf5'): void {
   const changesOf = async (states: States) => (await box.converge(states)).applied[0]?.changes;
-
-  async function buildRpm(folder: string, name: string, version: string, more = ''): Promise<void> {
-    const header = `Name: ${name}\nVersion: ${version}\nRelease: 1\nSummary: ${name}\nLicense: MIT\nBuildArch: noarch\n${more}`;
-    const body = `%description\n${name}\n%install\nmkdir -p %{buildroot}/opt\ntouch %{buildroot}/opt/${name}\n%files\n/opt/${name}\n`;
-    await box.write('/run/package.spec', `${header}\n${body}`);
-    await box.sh(`rpmbuild -bb --quiet --define '_rpmdir ${folder}' /run/package.spec`);
-  }
 
   beforeAll(async () => {
     await box.sh(
@@ -23,12 +20,15 @@ function managesPackages(box: Sandbox, dnf: 'dnf' | 'dnf5'): void {
     );
     await box.write('/etc/dnf/dnf.conf', '[main]\n');
     await box.write('/etc/salt/grains', 'os: Rocky\nos_family: RedHat\n');
-    for (const version of ['1.0', '1.5', '2.0']) await buildRpm('/srv/shop', 'tea', version);
-    await buildRpm('/srv/shop', 'teapot', '3.0', 'Epoch: 1\nProvides: tea-vessel');
-    await buildRpm('/srv/shop', LONG_NAME, '1');
-    await buildRpm('/srv/salt', 'tea-bag', '1');
+    for (const version of ['1.0', '1.5', '2.0']) await buildRpm(box, '/srv/shop', 'tea', version);
+    await buildRpm(box, '/srv/shop', 'teapot', '3.0', 'Epoch: 1\nProvides: tea-vessel');
+    await buildRpm(box, '/srv/shop', LONG_NAME, '1');
+    await buildRpm(box, '/srv/salt', 'tea-bag', '1');
+    await buildRpm(box, '/srv/shop', 'cup', '1');
+    await buildRpm(box, '/srv/shop', 'saucer', '1');
+    await box.write('/run/comps.xml', GROUPS);
     await box.write('/run/updateinfo.xml', ADVISORY);
-    await box.sh('createrepo_c --quiet /srv/shop; modifyrepo_c /run/updateinfo.xml /srv/shop/repodata; rpm --initdb');
+    await box.sh('createrepo_c --quiet -g /run/comps.xml /srv/shop; modifyrepo_c /run/updateinfo.xml /srv/shop/repodata; rpm --initdb');
   });
 
   it('writes a repository, and installs from it in the same run', async () => {
@@ -46,6 +46,13 @@ tea:
 `);
     expect(await box.read(REPO_FILE)).toBe('[shop]\nbaseurl=file:///srv/shop\ngpgcheck=0\nname=The shop\nenabled=1\n');
     expect(await box.sh('rpm -q tea')).toBe('tea-1.0-1.noarch');
+  });
+
+  it("installs a group's packages, as far as they are on offer", async () => {
+    const group = { name: 'Fine China', skip: ['saucer'] };
+    expect(await changesOf(['pkg.group_installed', group])).toEqual({ cup: { old: '', new: '1-1' } });
+    expect(await box.call('pkg.group_diff', 'china')).toMatchObject({ default: { 'not installed': ['saucer'] } });
+    await box.sh('rpm -e cup');
   });
 
   it('answers questions', async () => {

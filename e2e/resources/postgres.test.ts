@@ -120,4 +120,21 @@ describeInSandbox('postgres', { programs: ['psql', 'pg_createcluster'] }, (box) 
     );
     expect(await psql("SELECT rolpassword IS NULL FROM pg_authid WHERE rolname = 'plain'")).toBe('t');
   });
+
+  it('creates, alters and removes a tablespace and a cluster', async () => {
+    const version = await box.sh('install -do postgres /srv/cold; ls /usr/lib/postgresql | tail -1');
+    const space = { name: "co'ld", directory: '/srv/cold/' };
+    const cluster = { name: 'second', version };
+    await box.converge(
+      sls(
+        ['postgres_tablespace.present', { ...space, options: { seq_page_cost: 1.5 } }],
+        ['postgres_cluster.present', { ...cluster, port: 5544, data_checksums: true }],
+      ),
+    );
+    const [altered] = await box.apply(['postgres_tablespace.present', { ...space, options: { seq_page_cost: 1 } }]);
+    expect(altered?.changes).toEqual({ "co'ld": { options: { seq_page_cost: 1 } } });
+    expect(await box.sh('pg_lsclusters')).toMatch(/second +5544/);
+    const gone = await box.apply(sls(['postgres_tablespace.absent', { name: space.name }], ['postgres_cluster.absent', cluster]));
+    expect(gone.map(({ changes }) => changes)).toEqual([{ "co'ld": 'Absent' }, { second: 'Absent' }]);
+  });
 });

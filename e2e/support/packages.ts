@@ -78,3 +78,10 @@ export async function watchProgram(box: Sandbox, program: string): Promise<() =>
   await box.write(`/usr/local/sbin/${program}`, `#!/bin/sh\necho "$*" | head -1 >>${log}\nexec ${real} "$@"\n`, '755');
   return async () => (await box.sh(`touch ${log}; cat ${log}; rm ${log}`)).match(/.+/g) ?? [];
 }
+
+export async function buildRpm(box: Sandbox, folder: string, name: string, version: string, more = ''): Promise<void> {
+  const header = `Name: ${name}\nVersion: ${version}\nRelease: 1\nSummary: ${name}\nLicense: MIT\nBuildArch: noarch\n${more}`;
+  const body = `%description\n${name}\n%install\nmkdir -p %{buildroot}/opt\ntouch %{buildroot}/opt/${name}\n%files\n/opt/${name}\n`;
+  await box.write('/run/package.spec', `${header}\n${body}`);
+  await box.sh(`rpmbuild -bb --quiet --define '_rpmdir ${folder}' /run/package.spec`);
+}

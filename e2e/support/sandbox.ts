@@ -39,7 +39,7 @@ export interface Needs {
   /** Names on the PATH, or full paths. */
   programs?: string[];
   /** A system that `.ci/roots` builds: Debian 13 with apt 3, Debian's unstable with dnf 5, or Debian 13 with servers. */
-  system?: 'trixie' | 'sid' | 'services';
+  system?: 'trixie' | 'sid' | 'services' | 'packagers';
 }
 
 export interface SandboxOptions extends Pick<Needs, 'system'> {

@@ -17,6 +17,8 @@ export interface PillarRequest {
   override?: Dict | undefined;
   /** A further entry of `ext_pillar`, for `pillar.ext`. */
   external?: Dict | undefined;
+  /** In place of the pillar, give the SLS names that its top files assign, by environment. */
+  onlyTop?: boolean | undefined;
 }
 
 export interface CompiledPillar {

@@ -1,3 +1,6 @@
+import { pauseFunctions } from './pauses.ts';
+import { requestFunctions } from './requests.ts';
+import { orchestrate } from './orchestrate.ts';
 import { defineFunction, type ExecutionFunction, type ExecutionModule, param, traitsOf, withTraits } from '@brine/sdk';
 import { disabledStates } from '@brine/state';
 import { applyFunctions } from './apply.ts';
@@ -29,6 +32,9 @@ export const stateFunctions: ExecutionModule = {
     ...withTraits({ compilesStates: true }, { ...applyFunctions, ...planFunctions, ...showFunctions }),
     undo,
     ...lockFunctions,
+    ...pauseFunctions,
+    ...requestFunctions,
+    orchestrate,
     running: defineFunction({
       doc: 'A sentence for each other job that is running a `state` function.',
       params: { concurrent: param.flag('Report none.').default(false) },
