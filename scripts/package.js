@@ -20,7 +20,7 @@ const REPOSITORY = fileURLToPath(new URL('..', import.meta.url));
 const PACKAGING = join(REPOSITORY, 'packaging');
 const { version, description, bin } = JSON.parse(readFileSync(join(REPOSITORY, 'package.json'), 'utf8'));
 /** Those whose commands, units or Python the package replaces or would be shadowed by. */
-const SALT_PACKAGES = 'salt-common, salt-master, salt-minion, salt-api, salt-proxy, salt-syndic';
+const SALT_PACKAGES = 'salt-common, salt-master, salt-minion, salt-api, salt-proxy, salt-ssh, salt-syndic';
 
 const run = (program, args, cwd) =>
   execFileSync(program, args, { cwd, encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'] }).trim();
@@ -129,7 +129,7 @@ function buildDeb(scratch, program, output) {
     'Installed-Size': Number.parseInt(run('du', ['-sk', root]), 10),
     // Node and the native addons are known to run with this machine's C library, and no older.
     Depends: `libc6 (>= ${process.report.getReport().header.glibcVersionRuntime}), libgcc-s1, libstdc++6, init-system-helpers`,
-    Recommends: 'ca-certificates, python3',
+    Recommends: 'ca-certificates, openssh-client, python3',
     Conflicts: SALT_PACKAGES,
     Replaces: SALT_PACKAGES,
     Description: `${description}\n The master, the minion and their commands, with their own Node.`,
