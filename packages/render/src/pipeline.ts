@@ -186,9 +186,11 @@ function libraryRenderer(name: string): Renderer {
   };
 }
 
+const noteLibraryRenderer: typeof noteReach = (context, name, path) => noteReach(context, `the renderer ${name}`, path);
+
 async function rendererNamed(context: Context, name: string, path: string): Promise<Renderer> {
   if (!RENDERERS.has(name) && !context.options.salt_python) return noRenderer(context, name, path);
-  const renderer = RENDERERS.get(name) ?? { render: libraryRenderer(name), note: noteReach };
+  const renderer = RENDERERS.get(name) ?? { render: libraryRenderer(name), note: noteLibraryRenderer };
   const allowed = namesIn(context.options.renderer_whitelist);
   if ((allowed.length > 0 && !allowed.includes(name)) || namesIn(context.options.renderer_blacklist).includes(name)) {
     throw new RenderError(`${path}: renderer_whitelist or renderer_blacklist forbids the renderer '${name}'`);

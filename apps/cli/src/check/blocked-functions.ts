@@ -6,6 +6,7 @@ import { decodeSource } from '@brine/render';
 import type { Context, ExecutionFunction, Module, Registry, StateFunction } from '@brine/sdk';
 import { param } from '@brine/sdk';
 import { BrineError } from '@brine/value';
+import type { LibraryNames } from './salt-library.ts';
 
 /** Errors reach a check as text, so this phrase is how it tells what it held back from what is wrong. */
 export const HELD_BACK = 'was not run by the check';
@@ -13,6 +14,7 @@ export const HELD_BACK = 'was not run by the check';
 const BECAUSE = {
   acts: 'it could act, or depends on the machine. --execute runs it here',
   own: "it is the tree's own code. --execute runs it here",
+  library: "it is from Salt's library. --execute runs it here",
   master: 'it asks the master',
   fetches: 'it fetches from a repository. --execute does that',
 };
@@ -26,6 +28,7 @@ export function holdBack(what: string, reason: keyof typeof BECAUSE): never {
 
 export function screenOutside(what: string, path: string | undefined): void {
   if (what === 'py') holdBack(`${path}: The Python of this file`, 'own');
+  if (what.startsWith('the renderer ')) holdBack(`${path}: ${what}`, 'library');
   holdBack(what, 'acts');
 }
 
@@ -69,40 +72,46 @@ function offeredBy(text: string, builtIn: object): string[] {
 function registryOver<Member>(
   builtIn: Registry<Member>,
   own: Map<string, string>,
-  adapt: { builtIn(name: string, member: Member): Member; own(name: string): Member },
+  library: Map<string, string[]>,
+  adapt: { builtIn(name: string, member: Member): Member; own(name: string): Member; library(name: string): Member },
 ): Registry<Member> {
   async function load(module: string): Promise<Module<Member>> {
     const usual = (await builtIn.module(module))?.functions ?? {};
     const members = [
+      ...(library.get(module) ?? []).map((name) => [name, adapt.library(`${module}.${name}`)]),
       ...Object.entries(usual).map(([name, member]) => [name, adapt.builtIn(`${module}.${name}`, member)]),
       ...offeredBy(own.get(module) ?? '', usual).map((name) => [name, adapt.own(`${module}.${name}`)]),
     ];
     return { doc: '', functions: Object.fromEntries(members) };
   }
-  const names = [...builtIn.moduleNames(), ...own.keys()];
+  const names = [...builtIn.moduleNames(), ...own.keys(), ...library.keys()];
   return createRegistry(Object.fromEntries(names.map((name) => [name, () => load(name)])));
 }
 
 /** Stands for a state of the tree's own, whose arguments only its code knows. */
 export const OWN_STATE: StateFunction = { doc: '', params: {}, plan: () => holdBack('A state', 'own') };
+export const LIBRARY_STATE: StateFunction = { doc: '', params: {}, plan: () => holdBack('A state', 'library') };
 
 /** The real declarations, with all that could act held back unless `execute` is set. */
 export async function checkRegistries(
   files: FileSource,
   execute: boolean,
+  library: LibraryNames,
 ): Promise<Pick<Context, 'functions' | 'states'>> {
   // Code that is run speaks for itself.
   const ownIn = async (folder: string): Promise<Map<string, string>> =>
     execute ? new Map() : ownModules(files, folder);
   const params = { args: param.rest(''), kwargs: param.keywords('') };
   return {
-    functions: registryOver(functions, await ownIn('_modules'), {
+    functions: registryOver(functions, await ownIn('_modules'), library.modules, {
       builtIn: (name, definition) => (execute ? definition : unlessHarmful(name, definition)),
       own: (name) => ({ doc: '', params, run: () => holdBack(name, 'own') }),
+      library: (name) => ({ doc: '', params, run: () => holdBack(name, 'library') }),
     }),
-    states: registryOver(states, await ownIn('_states'), {
+    states: registryOver(states, await ownIn('_states'), library.states, {
       builtIn: (_, state) => state,
       own: () => OWN_STATE,
+      library: () => LIBRARY_STATE,
     }),
   };
 }

@@ -21,6 +21,7 @@ import { checkRegistries, ownModules } from './blocked-functions.ts';
 import type { Fetched } from './fetched.ts';
 import { type Findings, partMessage } from './findings.ts';
 import { knownMinions, type Minions, minionsIn, readMapping } from './minions.ts';
+import { libraryNames, NO_LIBRARY } from './salt-library.ts';
 
 export const SITE_FLAGS = {
   pillar_root: { names: '--pillar-root DIR', doc: 'The pillar tree, in the place of pillar_roots.' },
@@ -107,6 +108,9 @@ export async function openSite(given: Given<typeof SITE_FLAGS>, paths: string[],
   const execute = given.execute === true;
   const fetched = execute ? await (await import('./fetched.ts')).fetchAll(settings, outsideLinks) : undefined;
   const files = fetched?.files ?? openFileRoots(settings, outsideLinks);
+  // A master's is not sent to its minions, but it is all that a check on the master can know of theirs.
+  const salt_python = settings.salt_python ?? here.settings.salt_python;
+  const library = salt_python && !execute ? await libraryNames(salt_python, findings) : NO_LIBRARY;
   const ownCode = dict({ extension_modules: fetched?.folder });
   const hasOwnGrains = (await ownModules(files, '_grains')).size > 0;
 
@@ -145,8 +149,13 @@ export async function openSite(given: Given<typeof SITE_FLAGS>, paths: string[],
     files,
     pillarFiles: openPillarRoots([...settings.pillar_roots]),
     pillarOpts: new Dict([...opts, ...ownCode]),
-    stateOpts: new Dict([...plain.opts, ...(standsAlone ? [] : optionsForMinions(master)), ...ownCode]),
-    registries: await checkRegistries(files, execute),
+    stateOpts: new Dict([
+      ...plain.opts,
+      ...(standsAlone ? [] : optionsForMinions(master)),
+      ...ownCode,
+      ...dict({ salt_python }),
+    ]),
+    registries: await checkRegistries(files, execute, library),
     execute,
     fetched,
     isBareTree,

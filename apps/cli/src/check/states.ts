@@ -4,7 +4,7 @@ import { renderTemplate } from '@brine/render';
 import type { Context, StateFunction } from '@brine/sdk';
 import { type Chunk, inspectArguments } from '@brine/state';
 import { BrineError, isDict, str, truthy, type Value } from '@brine/value';
-import { heldBack, OWN_STATE } from './blocked-functions.ts';
+import { heldBack, LIBRARY_STATE, OWN_STATE } from './blocked-functions.ts';
 import type { Severity } from './findings.ts';
 import type { OfflineRender } from './offline-render.ts';
 
@@ -73,6 +73,7 @@ export class StateCheck {
     if (missing) return this.#report('error', `The state ${missing}`);
     const state = await states.resolve(name, this.#context);
     if (state === OWN_STATE) return this.#report('unchecked', heldBack(name, 'own'));
+    if (state === LIBRARY_STATE) return this.#report('unchecked', heldBack(name, 'library'));
     for (const warning of warnings) await this.#report('warning', warning, 'name');
     const { problems, args } = inspectArguments(this.#chunk, state);
     const renders = rendersSource(state);
