@@ -74,6 +74,20 @@ const COMMANDS = new Map<string, { doc: string; run(words: string[]): Promise<nu
     },
   ],
   [
+    'undo',
+    {
+      doc: 'Put back what a state run changed.',
+      run: async (words) => (await import('./brine/undo.ts')).undo(words),
+    },
+  ],
+  [
+    'history',
+    {
+      doc: 'Find who ran what, or who changed a file, when, and from which revision.',
+      run: async (words) => (await import('./brine/history.ts')).history(words),
+    },
+  ],
+  [
     'join',
     {
       doc: "Point this minion at a master, with the line from 'salt-key --invite'.",

@@ -14,6 +14,7 @@ import { cacheRunners } from './automation/runners/cache.ts';
 import { syncRunners } from './automation/runners/custom.ts';
 import { driftRunners } from './automation/runners/drift.ts';
 import { fileserverRunners } from './automation/runners/fileserver.ts';
+import { historyRunners } from './automation/runners/history.ts';
 import { inspectionRunners } from './automation/runners/inspect.ts';
 import { jobRunners } from './automation/runners/jobs.ts';
 import { manageRunners } from './automation/runners/manage.ts';
@@ -149,7 +150,16 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
 
   // Jobs
   const watchers = new JobWatchers();
-  const history = new History({ settings, records, membership, clock, specs, watchers, log });
+  const history = new History({
+    settings,
+    records,
+    membership,
+    clock,
+    specs,
+    watchers,
+    log,
+    indexSomeJobs: async (from) => (await import('./jobs/index/indexer.ts')).indexSomeJobs(records, from),
+  });
   const activeRuns = new ActiveRuns();
   const runHistory = new RunHistory({ config, records, membership, history, watchers, log });
   const jobs: Jobs = new Jobs({
@@ -199,6 +209,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
   const builtInRunners = {
     ...orchestrationRunners({ config, events, jobClient, workers, log }),
     ...jobRunners({ records, roster, history }),
+    ...historyRunners({ records, roster, history }),
     ...manageRunners({ records, roster, links, sessions }),
     ...inspectionRunners({ config, roster, pillar }),
     ...fileserverRunners({ sources }),

@@ -92,6 +92,10 @@ export interface AppliedRevision {
   /** In place of `files`, the id of a revision that the master which stored the result did not have. */
   unknown?: string | undefined;
   pillar?: string[] | undefined;
+  /** A digest of the files that it read, where they came from `file_roots` alone. */
+  roots?: string | undefined;
+  /** The id of the plan whose files it read. */
+  plan?: string | undefined;
 }
 
 /** What the minion reported. It outranks the target's DeliveryStatus, so the two can be written in any order. */
@@ -109,6 +113,13 @@ export type ResultStatus =
 
 /** Where a job stands for one target. */
 export type TargetStatus = DeliveryStatus | ResultStatus;
+
+export interface LastHighstate {
+  jid: string;
+  status: ResultStatus;
+  /** Of its states. Missing if it gave none, as when it did not compile. */
+  counts?: { failed: number; pending: number; changed: number } | undefined;
+}
 
 export interface Batch {
   size: number;
@@ -258,6 +269,14 @@ export class Records {
   readonly claims: Table<{ jid?: string; failure?: string }>;
   /** By `time/jid`, so that the job that ended longest ago comes first. Holds the bytes that the job takes. */
   readonly closedJobs: Table<number>;
+  /** Where a row of `closedJobs` goes once the job is in `postings`, with the digests that it is filed under. */
+  readonly indexedJobs: Table<{ bytes: number; digests: string[] }>;
+  /** By `digest/jid`, with the jid's digits turned round. Holds the targets that have the term, unless all do. */
+  readonly postings: Table<string[]>;
+  /** The key of those digests. */
+  readonly indexSecret: Table<Uint8Array>;
+  /** By minion. */
+  readonly highstates: Table<LastHighstate>;
   /** The events that a reactor has yet to finish with, and by `event/reaction` what it has begun for them. */
   readonly pendingEvents: Table<PendingEvent>;
   readonly reactions: Table<true>;
@@ -298,6 +317,10 @@ export class Records {
     this.openRuns = new Table(store, 'open-runs');
     this.claims = new Table(store, 'claims', sealer);
     this.closedJobs = new Table(store, 'closed-jobs');
+    this.indexedJobs = new Table(store, 'indexed-jobs-1');
+    this.postings = new Table(store, 'postings-1', sealer);
+    this.indexSecret = new Table(store, 'index-secret-1', sealer);
+    this.highstates = new Table(store, 'highstates-1');
     this.pendingEvents = new Table(store, 'pending-events', sealer);
     this.reactions = new Table(store, 'reactions');
     this.changePlans = new Table(store, 'change-plans', sealer);
@@ -319,9 +342,16 @@ export class Records {
 
   /** The writes that remove what is known about a minion, apart from its key and its jobs. */
   forgetMinion(id: string): Write[] {
-    return [this.presence, this.grains, this.approvedGrains, this.withheld, this.manifests, this.pillar, this.mine].map(
-      (table) => table.delete(id),
-    );
+    return [
+      this.presence,
+      this.grains,
+      this.approvedGrains,
+      this.withheld,
+      this.manifests,
+      this.pillar,
+      this.mine,
+      this.highstates,
+    ].map((table) => table.delete(id));
   }
 }
 

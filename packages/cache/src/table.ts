@@ -42,8 +42,8 @@ export class Table<T> {
   }
 
   /** In the order of their keys, read a page at a time. */
-  async *rows(prefix = ''): AsyncGenerator<Row<T>> {
-    for (let after: string | undefined; ; ) {
+  async *rows(prefix = '', behind?: string): AsyncGenerator<Row<T>> {
+    for (let after = behind; ; ) {
       const page = await this.#store.list(this.name, { prefix, after, limit: PAGE_ROWS });
       for (const entry of page) {
         const row = await this.#decode(entry);

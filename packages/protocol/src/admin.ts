@@ -88,6 +88,20 @@ export const adminApi = {
   /** Answers if the store does. */
   'master.ping': method({}),
   'master.counts': method({}, v.object({ keys: v.record(v.string(), count), online: count, openJobs: count })),
+  /** A page of each minion's last highstate, in the order of their ids. An empty one is the last. */
+  'master.highstates': method(
+    { after: v.optional(v.string()) },
+    v.array(
+      v.object({
+        id: v.string(),
+        at: v.number(),
+        succeeded: v.boolean(),
+        failed: count,
+        pending: count,
+        changed: count,
+      }),
+    ),
+  ),
   'events.watch': method({ pattern: v.string() }),
 };
 

@@ -1,4 +1,4 @@
-import type { Records, ResultStatus, TargetStatus, Write } from '@brine/cache';
+import { commitInParts, type Records, type ResultStatus, type TargetStatus, type Write } from '@brine/cache';
 import type { MasterSettings } from '@brine/config';
 import type { StatusReport } from '@brine/protocol/admin';
 import { type Logger, Refusal } from '@brine/runtime';
@@ -6,10 +6,12 @@ import { messageOf } from '@brine/value';
 import { unpack } from '@brine/value/codec';
 import type { StoreClock } from '../cluster/clock.ts';
 import type { Membership } from '../cluster/membership.ts';
+import { removePostings } from './index/postings.ts';
 import type { Job, JobSpecs } from './specs.ts';
 import type { JobWatchers } from './watchers.ts';
 
 const PRUNE_EVERY_MS = 60_000;
+const INDEX_EVERY_MS = 5000;
 /** What a target's own records take, beside its result. */
 const TARGET_BYTES = 300;
 
@@ -31,6 +33,8 @@ interface HistoryParts {
   membership: Pick<Membership, 'leads'>;
   clock: Pick<StoreClock, 'now'>;
   watchers: Pick<JobWatchers, 'isWatched' | 'isWatchedAnywhere' | 'note'>;
+  /** Gives the bytes that it has added, or `undefined` if it can do nothing now. */
+  indexSomeJobs(history: History): Promise<number | undefined>;
   settings: MasterSettings;
   log: Logger;
 }
@@ -43,6 +47,10 @@ export interface JobState extends Job {
 export class History {
   readonly #parts: HistoryParts;
   #bytes = 0;
+  #isRecountDue = false;
+  #isAgeDue = true;
+  /** The last failure, which is logged once. */
+  #trouble: string | undefined;
   #pruning: Promise<void> | undefined;
 
   constructor(parts: HistoryParts) {
@@ -54,7 +62,11 @@ export class History {
     this.#pruneSoon({ recount: true });
     const everyMs = Math.min(PRUNE_EVERY_MS, settings.keep_jobs_seconds * 1000 || PRUNE_EVERY_MS);
     // Other masters add to a shared store unseen.
-    setInterval(() => this.#pruneSoon({ recount: records.store.shared }), everyMs).unref();
+    setInterval(() => {
+      this.#isAgeDue = true;
+      this.#pruneSoon({ recount: records.store.shared });
+    }, everyMs).unref();
+    setInterval(() => this.#pruneSoon({ recount: false }), INDEX_EVERY_MS).unref();
   }
 
   /** Each target of a job with where it stands. */
@@ -108,42 +120,71 @@ export class History {
     return records.store.isRunningOut?.() ? "The store's disk is full and half of its reserve is spent" : undefined;
   }
 
+  /** Pruning and indexing take turns, so that no job is indexed as it is deleted. */
   #pruneSoon({ recount }: { recount: boolean }): void {
-    if (!this.#parts.membership.leads) return;
-    this.#pruning ??= this.#prune(recount)
-      .catch((error) => this.#parts.log.error(`The job history could not be pruned: ${messageOf(error)}`))
+    const { membership, log } = this.#parts;
+    this.#isRecountDue ||= recount;
+    if (!membership.leads) return;
+    this.#pruning ??= this.#pruneAndIndex()
+      .catch((error) => {
+        if (messageOf(error) !== this.#trouble)
+          log.error(`The job history could not be pruned or indexed: ${messageOf(error)}`);
+        this.#trouble = messageOf(error);
+      })
       .finally(() => {
         this.#pruning = undefined;
       });
   }
 
-  async #prune(recount: boolean): Promise<void> {
-    const { records, settings, watchers, clock, log } = this.#parts;
-    const { closedJobs, jobs, specs, deliveryStatuses, resultStatuses, results, store } = records;
-    const { keep_jobs_seconds } = settings;
-    if (recount) {
-      let counted = 0;
-      for await (const { value } of closedJobs.rows()) counted += value;
-      this.#bytes = counted;
+  async #pruneAndIndex(): Promise<void> {
+    const { records, membership } = this.#parts;
+    while (membership.leads) {
+      await this.#prune();
+      const isWaiting = (await records.store.list(records.closedJobs.name, { limit: 1 })).length > 0;
+      const added = isWaiting ? await this.#parts.indexSomeJobs(this) : undefined;
+      this.#trouble = undefined;
+      if (added === undefined) return;
+      this.#bytes += added;
     }
+  }
+
+  /** The oldest first, as jobs are indexed in that order. */
+  async *#closedJobs(): AsyncGenerator<{ key: string; bytes: number; digests: string[]; removal: Write }> {
+    const { indexedJobs, closedJobs } = this.#parts.records;
+    for await (const { key, value } of indexedJobs.rows()) yield { key, ...value, removal: indexedJobs.delete(key) };
+    for await (const { key, value } of closedJobs.rows()) {
+      yield { key, bytes: value, digests: [], removal: closedJobs.delete(key) };
+    }
+  }
+
+  async #prune(): Promise<void> {
+    const { records, settings, watchers, clock, log } = this.#parts;
+    const { jobs, specs, deliveryStatuses, resultStatuses, results, store } = records;
+    const { keep_jobs_seconds } = settings;
+    if (this.#isRecountDue) {
+      let counted = 0;
+      for await (const { bytes } of this.#closedJobs()) counted += bytes;
+      this.#bytes = counted;
+      this.#isRecountDue = false;
+    }
+    if (!this.#isAgeDue && !this.#excess()) return;
+    this.#isAgeDue = false;
     const oldest = keep_jobs_seconds > 0 ? clock.now() - keep_jobs_seconds * 1000 : 0;
-    for await (const row of closedJobs.rows()) {
-      const [time, jid = ''] = row.key.split('/');
+    for await (const { key, bytes, digests, removal } of this.#closedJobs()) {
+      const [time, jid = ''] = key.split('/');
       const tooOld = Number(time) < oldest;
       const excess = tooOld ? undefined : this.#excess();
       if (!tooOld && !excess) return;
       if (watchers.isWatchedAnywhere(jid)) continue;
       if (excess) log.warning(`${excess}, so the oldest jobs are deleted early`);
       const perTarget = [deliveryStatuses, resultStatuses, results].map((table) => table.deletePrefix(`${jid}/`));
-      await store.commit([
-        closedJobs.delete(row.key),
-        jobs.delete(jid),
-        specs.delete(jid),
-        records.rollouts.delete(jid),
-        ...perTarget,
+      // The job's row goes last, so that a prune that is cut off leaves no entry behind.
+      await Promise.all([
+        commitInParts(store, removePostings(records, jid, digests)),
+        store.commit([removal, jobs.delete(jid), specs.delete(jid), records.rollouts.delete(jid), ...perTarget]),
       ]);
       this.#parts.specs.forget(jid);
-      this.#bytes -= row.value;
+      this.#bytes -= bytes;
     }
   }
 }

@@ -1,23 +1,27 @@
-import type { Call, Records, ResultStatus, TargetStatus } from '@brine/cache';
-import { Refusal, within } from '@brine/runtime';
-import { dict, type PlainRecord, str } from '@brine/value';
-import { CodecError } from '@brine/value/codec';
+import type { Call, LastHighstate, Records, TargetStatus } from '@brine/cache';
+import { Refusal, Secrets, Slots, within } from '@brine/runtime';
+import { Dict, dict, type PlainRecord } from '@brine/value';
+import { CodecError, unpackValue } from '@brine/value/codec';
 import type { Sources } from '../../content/sources.ts';
 import type { Roster } from '../../fleet/roster.ts';
 import { ResultReader } from '../../jobs/gather.ts';
 import type { History } from '../../jobs/history.ts';
+import { openStatesKey } from '../../jobs/index/highstates.ts';
+import { unindexedJobs } from '../../jobs/index/indexer.ts';
+import { jobsWith } from '../../jobs/index/search.ts';
+import { HIGHSTATE, isHighstate, MAX_RESULT_BYTES, type Returned } from '../../jobs/index/terms.ts';
 import type { JobClient } from '../runs/job-client.ts';
 import type { Limits, Run } from '../runs/origin.ts';
 import { Tally } from './tally.ts';
 
-const MAX_RESULT_BYTES = 64 * 2 ** 20;
-/** Any other argument makes a run something else than the minion's whole highstate. */
-const NEUTRAL_ARGUMENTS = ['test', 'queue', 'concurrent', 'terse', 'state_events', 'failhard'];
+/** How many records are asked of the store at once. */
+const READS_AT_ONCE = 64;
 
-type Returned = Extract<ResultStatus, { state: 'returned' }>;
+/** `counts` is there if the index has the result. */
+type Finding = Omit<LastHighstate, 'status'> & { status: TargetStatus };
 
 /** For each minion, the job to judge it by. */
-type Evidence = Map<string, { jid: string; status: TargetStatus }>;
+type Evidence = Map<string, Finding>;
 
 export interface DriftParts {
   records: Records;
@@ -40,25 +44,40 @@ export interface DriftRequest {
   maxAgeSeconds: number | undefined;
 }
 
-function isHighstate([call, ...others]: readonly Call[]): boolean {
-  if (!call || others.length > 0 || !/^state\.(apply|highstate|test)$/.test(call.fun)) return false;
-  const isNeutral = [...call.kwargs.keys()].every((name) => NEUTRAL_ARGUMENTS.includes(str(name)));
-  return isNeutral && call.args.length <= (call.fun === 'state.highstate' ? 2 : 0);
-}
-
 async function latestHighstates(ids: readonly string[], { records, history, limits }: DriftContext): Promise<Evidence> {
-  const jids: string[] = [];
-  for await (const { key, value } of records.jobs.rows()) if (isHighstate(value.calls)) jids.push(key);
   const evidence: Evidence = new Map();
   const wanted = new Set(ids);
-  for (const jid of jids.reverse()) {
-    if (wanted.size === 0) break;
-    if (!(await limits.seesJob(jid))) continue;
+  /** The minions whose last highstate the user may not see. */
+  const hidden = new Set<string>();
+  async function consider(jid: string): Promise<void> {
+    if (!isHighstate((await records.jobs.get(jid))?.calls ?? []) || !(await limits.seesJob(jid))) return;
     for (const [id, status] of await history.statuses(jid)) {
       // A run that was lost may have changed things since the one before it.
-      if ((status.state === 'returned' || status.state === 'lost') && wanted.delete(id))
-        evidence.set(id, { jid, status });
+      if (!wanted.has(id) || (status.state !== 'returned' && status.state !== 'lost')) continue;
+      if ((evidence.get(id)?.jid ?? '') <= jid) evidence.set(id, { jid, status });
     }
+  }
+
+  const unindexed = await unindexedJobs(records);
+  const byJob = new Map<string, [string, LastHighstate][]>();
+  for await (const { key, value } of records.highstates.rows()) {
+    if (wanted.has(key) && !byJob.get(value.jid)?.push([key, value])) byJob.set(value.jid, [[key, value]]);
+  }
+  const slots = new Slots(READS_AT_ONCE);
+  async function take(jid: string, minions: [string, LastHighstate][]): Promise<void> {
+    if (!(await records.jobs.get(jid))) return;
+    const isSeen = await limits.seesJob(jid);
+    for (const [id, last] of minions) {
+      if (isSeen) evidence.set(id, last);
+      else hidden.add(id);
+    }
+  }
+  await Promise.all(Array.from(byJob, ([jid, minions]) => slots.use(() => take(jid, minions))));
+  for (const jid of unindexed) await consider(jid);
+  for await (const jid of hidden.size > 0 ? jobsWith(records, HIGHSTATE) : []) {
+    await consider(jid);
+    for (const id of hidden) if ((evidence.get(id)?.jid ?? '') >= jid) hidden.delete(id);
+    if (hidden.size === 0) break;
   }
   return evidence;
 }
@@ -100,22 +119,22 @@ async function outdated(
 
 async function judge(
   id: string,
-  jid: string,
+  { jid, counts }: Finding,
   resultStatus: Returned,
   tally: Tally,
   context: DriftContext,
 ): Promise<void> {
-  const { history, roster } = context;
+  const { history, records, roster } = context;
+  if (counts && counts.failed + counts.pending === 0) return tally.add(id, new Dict(), resultStatus, new Secrets());
   if (resultStatus.size > MAX_RESULT_BYTES)
     return tally.unchecked(id, `Its result is over ${MAX_RESULT_BYTES / 2 ** 20} MiB.`);
   const secrets = roster.secretsOf([id], await history.secrets(jid, id));
   try {
-    tally.add(
-      id,
-      await new ResultReader(history).read({ jid, id, chunks: resultStatus.chunks }),
-      resultStatus,
-      secrets,
-    );
+    const open = counts && (await records.results.get(openStatesKey(jid, id)));
+    const result = open
+      ? unpackValue(open)
+      : await new ResultReader(history).read({ jid, id, chunks: resultStatus.chunks });
+    tally.add(id, result, resultStatus, secrets);
   } catch (error) {
     if (!(error instanceof CodecError || error instanceof Refusal)) throw error;
     tally.unchecked(id, `Its result cannot be read. ${error.message}`);
@@ -142,7 +161,7 @@ export async function reportDrift(
     else {
       const reason = await outdated(found.status, request, context);
       if (reason) tally.unchecked(id, reason);
-      else await judge(id, found.jid, found.status, tally, context);
+      else await judge(id, found, found.status, tally, context);
     }
   }
   return { report: { jid, ...tally.report() }, retcode: tally.retcode };

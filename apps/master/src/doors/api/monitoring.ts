@@ -38,6 +38,26 @@ async function masterMetrics(api: Api): Promise<Registry> {
   gauge('brine_jobs_open', 'Jobs that are running, queued or waiting for a minion.').set(counts.openJobs);
   const keys = gauge('brine_keys', "Minions' keys.", ['state']);
   for (const [state, count] of Object.entries(counts.keys)) keys.set({ state }, count);
+
+  const ofMinion = (name: string, help: string): Gauge => gauge(`brine_minion_highstate_${name}`, help, ['minion']);
+  const times = ofMinion('timestamp_seconds', 'When its last highstate, real or dry, was reported.');
+  const successes = ofMinion('success', 'Whether that ran, and no state failed.');
+  const failures = ofMinion('failed_states', 'The states that failed in it.');
+  const drift = ofMinion('drifted_states', 'The states that it would have changed, if it was a dry run.');
+  const changes = ofMinion('changed_states', 'The states that it changed.');
+  await askMaster(api, async ({ master }) => {
+    let page = await master.ask('master.highstates', {});
+    for (; page.length > 0; page = await master.ask('master.highstates', { after: page.at(-1)?.id })) {
+      for (const { id: minion, at, succeeded, failed, pending, changed } of page) {
+        times.set({ minion }, at / 1000);
+        successes.set({ minion }, Number(succeeded));
+        failures.set({ minion }, failed);
+        drift.set({ minion }, pending);
+        changes.set({ minion }, changed);
+      }
+    }
+    return true;
+  });
   return registry;
 }
 

@@ -1,0 +1,112 @@
+import type { JobSummary, Records, TargetStatus } from '@brine/cache';
+import { compareText } from '@brine/value';
+import { targetKey } from '../history.ts';
+import { type JobReader, unindexedJobs } from './indexer.ts';
+import { allOf, anyOf, type Cursor, jidBefore, listOf, Postings } from './postings.ts';
+import { type Action, actionsIn, EVERY, jobTerms, plainPath, readResult, runsStates, term, WIDE } from './terms.ts';
+
+/** No jid is later. */
+const LAST_JID = '99999999999999999998';
+
+export interface Query {
+  minion?: string | undefined;
+  user?: string | undefined;
+  function?: string | undefined;
+  state?: string | undefined;
+  path?: string | undefined;
+  /** When the job was asked for, in milliseconds since 1970. */
+  since?: number | undefined;
+  until?: number | undefined;
+}
+
+export interface Match {
+  jid: string;
+  id: string;
+  summary: JobSummary;
+  status: TargetStatus;
+  /** Those that the query's state and path select. */
+  actions: Action[];
+}
+
+const jidAt = (time: number, micro: string): string => new Date(time).toISOString().replace(/\D/g, '') + micro;
+
+async function* jidsOf(cursor: Cursor, from = LAST_JID): AsyncGenerator<string> {
+  let count = 0;
+  for (let jid = await cursor.seek(from); jid !== undefined; jid = await cursor.seek(jidBefore(jid))) {
+    yield jid;
+    if (++count % 200 === 0) await new Promise(setImmediate);
+  }
+}
+
+/** The jobs that may have this term, the latest first. */
+export async function* jobsWith(records: Records, wanted: string): AsyncGenerator<string> {
+  const unindexed = listOf(await unindexedJobs(records));
+  yield* jidsOf(anyOf([unindexed, (await Postings.open(records)).cursor(wanted)]));
+}
+
+async function targetsOf(
+  records: Records,
+  history: JobReader,
+  jid: string,
+  ids: string[] | undefined,
+): Promise<Map<string, TargetStatus>> {
+  const found = new Map<string, TargetStatus>();
+  const [only] = ids ?? [];
+  const reported = ids?.length === 1 && only && (await records.resultStatuses.get(targetKey(jid, only)));
+  if (reported) return found.set(only, reported);
+  const [spec, statuses] = await Promise.all([
+    records.specs.get(jid),
+    ids?.length === 1 ? undefined : history.statuses(jid),
+  ]);
+  const wanted = ids && new Set(ids);
+  for (const [id, status] of [...(spec?.targets ?? []), ...(statuses ?? [])])
+    if (wanted?.has(id) ?? true) found.set(id, status);
+  if (!statuses && only && found.has(only)) {
+    const later = await records.deliveryStatuses.get(targetKey(jid, only));
+    if (later) found.set(only, later);
+  }
+  return found;
+}
+
+/** Each result that fits, the latest job first. */
+export async function* search(
+  { records, history }: { records: Records; history: JobReader },
+  query: Query,
+  seesJob: (jid: string) => Promise<boolean>,
+): AsyncGenerator<Match> {
+  const { minion, user, state, path, since = 0, until } = query;
+  const given = (kind: Parameters<typeof term>[0], value: string | undefined): string[] =>
+    value === undefined ? [] : [term(kind, value)];
+  const ofJob = [...given('user', user), ...given('function', query.function)];
+  const ofResult = [...given('state', state), ...given('path', path && plainPath(path))];
+
+  const unindexed = await unindexedJobs(records);
+  const postings = await Postings.open(records);
+  const cursors = [...ofResult, ...ofJob].map((wanted) => postings.cursor(wanted));
+  if (minion !== undefined) cursors.push(anyOf([postings.cursor(term('minion', minion)), postings.cursor(WIDE)]));
+  const indexed = cursors.length > 0 ? allOf(cursors) : postings.cursor(EVERY);
+
+  const oldest = jidAt(since, '000');
+  const latest = until === undefined ? undefined : jidAt(until, '999');
+  for await (const jid of jidsOf(anyOf([listOf(unindexed), indexed]), latest)) {
+    if (jid < oldest) return;
+    let ids = minion === undefined ? undefined : [minion];
+    for (const wanted of unindexed.has(jid) ? [] : ofResult) {
+      const having = new Set(await postings.targetsWith(wanted, jid));
+      ids = (ids ?? [...having]).filter((id) => having.has(id));
+    }
+    const summary = ids?.length === 0 ? undefined : await records.jobs.get(jid);
+    if (!summary || (ofResult.length > 0 && !runsStates(summary.calls))) continue;
+    const terms = jobTerms(summary, new Map());
+    if (!ofJob.every((wanted) => terms.includes(wanted))) continue;
+    const targets = await targetsOf(records, history, jid, ids);
+    if (targets.size === 0 || !(await seesJob(jid))) continue;
+    for (const [id, status] of [...targets].sort(([a], [b]) => compareText(a, b))) {
+      const isRead = ofResult.length > 0 && status.state === 'returned';
+      const all = isRead ? actionsIn(summary.calls, await readResult(history, jid, id, status)) : [];
+      const actions = all.filter((action) => ofResult.every((wanted) => action.terms.includes(wanted)));
+      if (ofResult.length === 0 || actions.length > 0) yield { jid, id, summary, status, actions };
+      if (isRead) await new Promise(setImmediate);
+    }
+  }
+}
