@@ -95,6 +95,13 @@ const COMMANDS = new Map<string, { doc: string; run(words: string[]): Promise<nu
     },
   ],
   [
+    'enrol',
+    {
+      doc: "Make minions of the roster's hosts, over SSH.",
+      run: async (words) => (await import('./brine/enrol.ts')).enrol(words),
+    },
+  ],
+  [
     'backup',
     {
       doc: "Write this master's keys and store to a file, while it runs or not.",
