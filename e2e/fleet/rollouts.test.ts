@@ -116,6 +116,33 @@ test('a check is tried again, one that keeps failing halts the rollout, and an o
   }
 });
 
+test('a rollout that fails its check is undone, the latest wave first, and reaches no further minion', async () => {
+  const files = Object.fromEntries(WEB.map((id) => [`out/${id}.conf`, 'old']));
+  files['states/app.sls'] = '@ROOT@/out/{{ grains.id }}.conf: {file.managed: [contents: new]}';
+  const fleet = await Fleet.start({ minions: WEB, files });
+  const conf = fleet.path('out/$MINION.conf');
+  const rollOut = (check, ...flags) =>
+    fleet.run(
+      ...['salt', '--waves', '1,1', '--undo', '--check', hook(check), '--check-retries', '0', ...flags],
+      ...['--drain', hook(noting(fleet, 'drain')), '--restore', hook(noting(fleet, `restore $(cat ${conf})`))],
+      ...['web*', 'state.apply', 'app'],
+    );
+  const { code, stderr } = await rollOut(`test $MINION != web2 || grep old ${conf}`);
+  expect([code, stderr]).toEqual([1, expect.stringContaining('Undone on: web1, web2')]);
+  expect(logOf(fleet)).toEqual([
+    ...turnsOf(['web1'], 'drain', 'restore new'),
+    ...turnsOf(['web2', 'web1'], 'drain', 'restore old'),
+  ]);
+
+  // This canary falls ill only once it is in service.
+  rmSync(fleet.path('out/log'));
+  const soaked = await rollOut(`grep old ${conf} || ! grep restore ${fleet.path('out/log')}`, '--soak', '1s');
+  expect(soaked.stderr).toContain('web1: After the soak: The health check did not pass');
+  expect(logOf(fleet)).toEqual(turnsOf(['web1'], 'drain', 'restore new', 'drain', 'restore old'));
+  expect(WEB.map((id) => fleet.read(`out/${id}.conf`))).toEqual(['old', 'old', 'old']);
+  expect((await fleet.run('salt', '--undo', '*', 'test.ping')).stderr).toContain('Only a state run can be undone');
+});
+
 test('a plain batch stays paused through a restart of the master, and can be resumed and aborted', async () => {
   const fleet = await Fleet.start({ minions: WEB });
   const line = `if test $MINION = web1; then ${fleet.gate('first')}; else ${fleet.gate('second')}; fi`;
