@@ -140,6 +140,13 @@ test('a rollout that fails its check is undone, the latest wave first, and reach
   expect(soaked.stderr).toContain('web1: After the soak: The health check did not pass');
   expect(logOf(fleet)).toEqual(turnsOf(['web1'], 'drain', 'restore new', 'drain', 'restore old'));
   expect(WEB.map((id) => fleet.read(`out/${id}.conf`))).toEqual(['old', 'old', 'old']);
+
+  // A run that is refused has nothing to undo, and its minion goes back into service.
+  rmSync(fleet.path('out/log'));
+  await fleet.run('brine', 'lock', 'web1', '--reason', 'busy');
+  const refused = await rollOut('true');
+  expect([refused.code, refused.stderr]).toEqual([1, expect.not.stringMatching(/undo/i)]);
+  expect(logOf(fleet)).toEqual(turnsOf(['web1'], 'drain', 'restore old'));
   expect((await fleet.run('salt', '--undo', '*', 'test.ping')).stderr).toContain('Only a state run can be undone');
 });
 

@@ -166,8 +166,8 @@ export interface RolloutTarget {
   /** Since when its reboot has been waited for, by the store's clock. */
   awaitedSince?: Time | undefined;
   drained?: boolean | undefined;
-  /** Set once it has had the job. `nothing` is a state run that stopped before its first state. */
-  ran?: 'job' | 'nothing' | undefined;
+  /** Set once it has had the job. `nothing` is a state run that, by its undo, stopped before its first state. */
+  ran?: 'succeeded' | 'failed' | 'nothing' | undefined;
   outcome?: 'healthy' | 'failed' | 'spared' | undefined;
   failure?: string | undefined;
   /** False if that was tried, and failed. */

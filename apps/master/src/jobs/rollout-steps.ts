@@ -37,7 +37,7 @@ export interface StepParts {
 }
 
 /** Many functions say that they failed only in what they return, as `service.status` and `http.query` do. */
-const hasPassed = ({ state, retcode, value }: MinionAnswer): boolean =>
+export const hasPassed = ({ state, retcode, value }: MinionAnswer): boolean =>
   state === 'returned' && retcode === 0 && value !== false && !(isDict(value) && value.get('error'));
 
 /** Runs a rollout's hooks and checks. Each is a job of its own, in the name of the user who asked for the rollout. */
@@ -62,11 +62,11 @@ export class RolloutSteps {
    * Gives why the step failed, if it did. A step of one name runs once on a minion: the master that takes the rollout
    * over finds its job, and reads the result of that.
    */
-  async run(id: string, name: string, call: Call): Promise<string | undefined> {
+  async run(id: string, name: string, call: Call, passes = hasPassed): Promise<string | undefined> {
     this.#signal.throwIfAborted();
     const jid = await retryStore(this.#parts.log, 'A rollout is', () => this.#start(id, name, call));
     const answer = await this.#answer(jid);
-    if (answer && hasPassed(answer)) return undefined;
+    if (answer && passes(answer)) return undefined;
     // The result may hold secrets, and those who may see it can look it up.
     return `${call.fun} ${answer?.state === 'returned' ? 'failed' : 'got no answer'} in job ${jid}`;
   }

@@ -306,7 +306,9 @@ export class RolloutSupervisor {
         this.#state.failures = members.flatMap(({ id, record: { failure, drained } }) =>
           failure ? [{ id, why: drained ? `${failure} It has not been restored.` : failure }] : [],
         );
-        this.#state.undone = members.filter(({ record }) => record.undone && record.ran === 'job').map(({ id }) => id);
+        this.#state.undone = members
+          .filter(({ record }) => record.undone && record.ran !== 'nothing')
+          .map(({ id }) => id);
       }
       return this.#commit([this.#parts.records.rollouts.put(this.#driver.jid, this.#state)]);
     });

@@ -1,15 +1,14 @@
 import type { Call, RolloutSpec, RolloutTarget, TargetStatus } from '@brine/cache';
 import { undoCall } from '@brine/protocol/admin';
 import { pause } from '@brine/runtime';
-import { messageOf } from '@brine/value';
-import type { RolloutSteps } from './rollout-steps.ts';
+import type { MinionAnswer } from '@brine/sdk';
+import { messageOf, str } from '@brine/value';
+import { hasPassed, type RolloutSteps } from './rollout-steps.ts';
 
 const REBOOT_SECONDS = 900;
 const LOOK_MS = 250;
 /** A stock minion has to be sent a job to find out. */
 const ASK_MS = 2000;
-/** Those of a state run that stopped before its first state: refused, or not rendered. */
-const NOTHING_RAN = [1, 5];
 
 /** What the work on one minion needs of its rollout. */
 export interface TargetHost {
@@ -86,7 +85,7 @@ export class RolloutMember {
     if (status.state === 'expired') return this.#restore('restore');
     if (status.state === 'offline' && !status.inDoubt) return 'It went offline before the job was sent.';
     const retcode = status.state === 'returned' ? status.retcode : undefined;
-    this.record.ran = NOTHING_RAN.includes(retcode ?? 0) ? 'nothing' : 'job';
+    this.record.ran = retcode === 0 ? 'succeeded' : 'failed';
     const failed = retcode ? `The job failed with return code ${retcode}.` : undefined;
     if (options.reboots) {
       const away = await this.#awaitReboot(failed !== undefined);
@@ -96,12 +95,18 @@ export class RolloutMember {
   }
 
   async #undo(): Promise<string | undefined> {
+    const { record } = this;
     const { jid, isStock } = this.#host;
-    const isChanged = this.record.ran === 'job';
-    if (isChanged && isStock(this.id)) return 'A stock Salt minion cannot undo a state run.';
+    if (isStock(this.id)) return 'A stock Salt minion cannot undo a state run.';
+    // Only the minion knows whether a run that failed came as far as its first state.
+    const isBack = (answer: MinionAnswer): boolean => {
+      if (record.ran === 'failed' && answer.retcode === 1 && str(answer.value).includes('has no record of job'))
+        record.ran = 'nothing';
+      return record.ran === 'nothing' || hasPassed(answer);
+    };
     return (
-      (this.record.drained ? undefined : await this.#drain('drain for undo', false)) ??
-      (isChanged ? await this.#step('undo', undoCall(jid), 'Its changes were not all put back') : undefined) ??
+      (record.drained ? undefined : await this.#drain('drain for undo', false)) ??
+      (await this.#step('undo', undoCall(jid), 'Its changes were not all put back', isBack)) ??
       (await this.#check('check after undo')) ??
       this.#restore('restore after undo')
     );
@@ -152,9 +157,9 @@ export class RolloutMember {
     return failure;
   }
 
-  async #step(name: string, call: Call, failed: string): Promise<string | undefined> {
+  async #step(name: string, call: Call, failed: string, passes = hasPassed): Promise<string | undefined> {
     this.#host.show(this.id, name);
-    const why = await this.#host.steps.run(this.id, name, call);
+    const why = await this.#host.steps.run(this.id, name, call, passes);
     return why && `${failed}: ${why}.`;
   }
 
