@@ -1,0 +1,260 @@
+import { readFileSync, rmSync, symlinkSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { ApiFleet, credentialsOf } from '../support/api.ts';
+import { Fleet } from '../support/fleet.ts';
+import { commit } from '../support/git.ts';
+import { twoMasters } from '../support/masters.ts';
+import { describeNeeding } from '../support/sandbox.ts';
+
+const TOP = "base: {'*': [site]}";
+const managed = (id: string, source: string) =>
+  `${id}:\n  file.managed:\n    - name: @ROOT@/out/{{ grains.id }}.${id}\n    - source: salt://${source}\n    - template: jinja\n`;
+const as = (name: string) => ['--eauth=file', `--username=${name}`, `--password=${credentialsOf(name).password}`];
+
+async function brine(fleet: Fleet, ...args: string[]) {
+  const { code, stdout, stderr } = await fleet.run('brine', ...args, '--out=json');
+  expect(stdout, stderr).not.toBe('');
+  return { code, ...JSON.parse(stdout) };
+}
+
+async function refusal(fleet: Fleet, ...args: string[]) {
+  const { code, stderr } = await fleet.run('brine', ...args);
+  expect(code, stderr).toBe(1);
+  return stderr;
+}
+
+test('a plan is applied once, as it was made, and a minion edited after it is left alone', async () => {
+  const ids = ['web1', 'web2', 'web3', 'web4'];
+  const script = (word: string) => `#!/bin/sh\n${'# padding\n'.repeat(60_000)}echo ${word} > @ROOT@/out/$MINION.ran\n`;
+  const fleet = await Fleet.start({
+    minions: ids,
+    files: {
+      'states/top.sls': TOP,
+      // A dry run does not read the script.
+      'states/site.sls': `${managed('conf', 'conf.j2')}reload:\n  cmd.script: [source: 'salt://reload', onchanges: [conf]]`,
+      'states/conf.j2': 'workers {{ pillar.workers }}\npassword = {{ pillar.db_password }}\n',
+      'states/reload': script('planned'),
+      'pillar/top.sls': TOP,
+      'pillar/site.sls': 'workers: 8\ndb_password: kq7Vx2mPz9Lw',
+      ...Object.fromEntries(ids.map((id) => [`out/${id}.conf`, 'workers 2\npassword = Zr4Tn8bYc3Hd\n'])),
+    },
+  });
+  await fleet.minions.web4.kill();
+  await fleet.waitForUp(ids.slice(0, 3));
+
+  const plan = await brine(fleet, 'plan', 'web*');
+  expect(plan).toMatchObject({
+    code: 1,
+    status: 'ready',
+    summary: { changing: 3, unplanned: 1 },
+    unplanned: [{ minions: ['web4'], reason: expect.stringContaining('Not connected') }],
+  });
+  expect(plan.changes.at(0)).toMatchObject({ state: 'cmd.script reload', minions: ids.slice(0, 3) });
+  expect(plan.changes.at(0).unpredictable).toContain('cannot be predicted');
+  const shown = (await fleet.run('salt-run', 'plan.show', plan.id)).stdout;
+  expect(shown).toContain('    -workers 2\n');
+  expect(shown).not.toMatch(/kq7Vx2mPz9Lw|Zr4Tn8bYc3Hd/);
+  expect((await fleet.run('salt-run', 'plan.show', plan.id, '--out=markdown')).stdout).toContain('```diff\n@@ ');
+  expect(fleet.read('out/web1.conf')).toContain('workers 2');
+
+  const direct = await fleet.salt('web1', 'state.apply_plan', plan.id);
+  expect(direct.web1).toContain("A plan is applied with 'brine apply'");
+  const declined = fleet.spawn(['sh', '-c', `echo n | brine apply ${plan.id}`]);
+  expect(await declined.done).toMatchObject({ code: 1, stdout: expect.stringContaining('Proceed?') });
+
+  // The edit of web3 is to a line that its diff masks.
+  fleet.write({
+    'states/conf.j2': 'edited',
+    'states/reload': script('edited'),
+    'pillar/site.sls': 'workers: 99\ndb_password: other',
+    'out/web2.conf': 'workers 3\npassword = Zr4Tn8bYc3Hd\n',
+    'out/web3.conf': 'workers 2\npassword = Jm5Qs1vWe6Uf\n',
+  });
+  await fleet.master.kill('SIGTERM');
+  const stored = readFileSync(fleet.path('master/var/lib/salt/master/store.sqlite'), 'latin1');
+  expect(stored).toContain(plan.id);
+  expect(stored).not.toMatch(/kq7Vx2mPz9Lw|# padding/);
+  await fleet.startMaster();
+  await fleet.waitForUp(ids.slice(0, 3));
+
+  const applied = await brine(fleet, 'apply', plan.id, '--yes');
+  expect(applied).toMatchObject({ code: 1, jid: expect.stringMatching(/^\d{20}$/) });
+  expect(applied.retcodes).toEqual({ web1: 0, web2: 2, web3: 2 });
+  expect(fleet.read('out/web1.conf')).toBe('workers 8\npassword = kq7Vx2mPz9Lw\n');
+  expect(ids.map((id) => fleet.read(`out/${id}.ran`))).toEqual(['planned\n', undefined, undefined, undefined]);
+  expect(fleet.read('out/web2.conf')).toContain('workers 3');
+  expect(fleet.read('out/web3.conf')).toContain('workers 2');
+  expect(Object.values(applied.return.web2)[0].comment).toMatch(/Planned:.*-workers 2.*Now:.*-workers 3/s);
+  expect(Object.values(applied.return.web3)[0].comment).toContain('The file has been edited since');
+  expect(await refusal(fleet, 'apply', plan.id, '--yes')).toContain('A plan is used once');
+});
+
+test('a folder is planned apart from drift, and leaves the minion its live pillar and extensions', async () => {
+  const extension = 'def word():\n    return "new"\n';
+  const fleet = await Fleet.start({
+    minions: ['web1'],
+    master: { plan_max_bytes: 10_000 },
+    files: {
+      'states/top.sls': TOP,
+      'states/site.sls': ['conf', 'motd', 'mixed', 'old'].map((id) => managed(id, id)).join(''),
+      'next/top.sls': TOP,
+      'next/site.sls': ['conf', 'motd', 'mixed'].map((id) => managed(id, id)).join(''),
+      'next/_modules/extra.py': extension,
+      'next/large.sls': "'@ROOT@/out/large': {file.managed: [source: 'salt://large']}",
+      'next/large': 'a'.repeat(20_000),
+      'next/linked.sls': "'@ROOT@/out/linked': {file.managed: [source: 'salt://outside/master']}",
+      ...{ 'states/conf': '{{ pillar.tier }}\n', 'states/motd': 'hi\n', 'states/mixed': 'a\n', 'states/old': 'x\n' },
+      ...{ 'next/conf': '{{ pillar.tier }}\n', 'next/motd': 'hi\n', 'next/mixed': 'b\n' },
+      ...{ 'pillar/top.sls': TOP, 'pillar/site.sls': 'tier: live' },
+      ...{ 'next-pillar/top.sls': TOP, 'next-pillar/site.sls': 'tier: next' },
+      'out/web1.conf': 'live\n',
+      'out/web1.mixed': 'c\n',
+    },
+  });
+  symlinkSync(fleet.path('etc'), fleet.path('next/outside'));
+  const plan = await brine(fleet, 'plan', '*', '--file-root', 'next', '--pillar-root', 'next-pillar');
+  expect(plan.code).toBe(2);
+  expect(plan.changes.map(({ state, cause }) => [state, cause])).toEqual([
+    ['file.managed conf', 'change'],
+    ['file.managed mixed', 'both'],
+    ['file.managed motd', 'drift'],
+  ]);
+  expect(plan.dropped).toMatchObject([{ state: 'file.managed old' }]);
+  expect(await fleet.salt('-I', 'tier:live', 'pillar.get', 'tier')).toEqual({ web1: 'live' });
+  expect((await fleet.salt('web1', 'extra.word')).web1).toContain('is not available');
+
+  const linked = await brine(fleet, 'plan', '*', 'linked', '--file-root', 'next');
+  expect(linked).toMatchObject({ code: 1, failures: [{ comment: expect.stringContaining('leads out of') }] });
+  const large = () => brine(fleet, 'plan', '*', 'large', '--file-root', 'next');
+  const outdated = await large();
+  fleet.write({ 'next/large': 'b'.repeat(20_000) });
+  const failed = await brine(fleet, 'apply', outdated.id, '--yes');
+  expect(JSON.stringify(failed.return)).toContain('has changed since the plan');
+  expect(fleet.read('out/large')).toBeUndefined();
+  expect((await brine(fleet, 'apply', (await large()).id, '--yes')).code).toBe(0);
+  expect(await large()).toMatchObject({ code: 0, status: 'empty', unchanged: ['web1'] });
+
+  for (const folder of ['next', 'next-pillar']) rmSync(fleet.path(folder), { recursive: true });
+  expect((await brine(fleet, 'apply', plan.id, '--yes')).code).toBe(0);
+  expect(['conf', 'mixed', 'old'].map((id) => fleet.read(`out/web1.${id}`))).toEqual(['next\n', 'b\n', undefined]);
+  expect(await refusal(fleet, 'plan', '*', '--file-root', 'next')).toContain('There is no folder');
+  expect(await refusal(fleet, 'plan', '*', '--ref', 'next')).toContain('has no gitfs remote');
+});
+
+test('plans follow the rules for minions, over the REST API too, and expire', async () => {
+  const states = ['state.plan', 'state.apply_plan'];
+  const api = await ApiFleet.start({
+    minions: ['web1'],
+    users: { ada: states, grace: ['.*'], pinger: ['test.ping'] },
+    master: { plan_file_roots: ['@ROOT@/ci'] },
+    files: { 'states/site.sls': managed('conf', 'conf'), 'states/conf': 'a', 'ci/pr/site.sls': 'a: test.nop' },
+  });
+  const { fleet } = api;
+  symlinkSync(fleet.path('etc'), fleet.path('ci/link'));
+  const tokens = { ada: await api.login('ada'), grace: await api.login('grace'), pinger: await api.login('pinger') };
+  const ask = (user: string, fun: string, kwarg: object) =>
+    api.request('/', { token: tokens[user], body: { client: 'runner', fun, kwarg } });
+  const answer = async (user: string, fun: string, kwarg: object) => {
+    const { json, text, status } = await ask(user, fun, kwarg);
+    expect(status, text).toBe(200);
+    return json.return[0];
+  };
+  const denial = async (user: string, fun: string, kwarg: object) => (await ask(user, fun, kwarg)).text;
+  const site = { tgt: '*', mods: 'site' };
+  const file_root = fleet.path('ci/pr');
+
+  expect(await denial('pinger', 'plan.create', site)).toContain('does not let pinger run state.plan');
+  expect(await denial('ada', 'plan.create', { ...site, file_root })).toContain('permission to run anything');
+  expect(await denial('grace', 'plan.create', { ...site, file_root: fleet.path('ci/link') })).toContain('plan_file_roots');
+  expect(await denial('grace', 'plan.create', { ...site, pillar_root: file_root })).toContain('every runner');
+  expect((await answer('grace', 'plan.create', { ...site, file_root })).status).toBe('empty');
+
+  const { id } = await answer('ada', 'plan.create', site);
+  expect(await denial('pinger', 'plan.show', { id })).toContain('may not see');
+  expect(await answer('pinger', 'plan.list', {})).toEqual([]);
+  expect(await denial('pinger', 'plan.apply', { id })).toContain('does not let pinger run state.apply_plan');
+  expect(await denial('grace', 'plan.approve', { id })).toContain('runner function plan.approve');
+  expect(await denial('grace', 'plan.discard', { id })).toContain("not one of grace's");
+  expect(await denial('ada', 'plan.apply', { id, check: 'cmd.run id' })).toContain('does not let ada run cmd.run');
+  expect(await denial('ada', 'plan.apply', { id, wave: '1' })).toContain("Did you mean 'waves'");
+  const racing = await Promise.all([1, 2, 3].map(() => denial('ada', 'plan.apply', { id })));
+  expect(racing.filter((text) => text.includes('A plan is used once'))).toHaveLength(2);
+  await expect.poll(() => fleet.read('out/web1.conf')).toBe('a');
+
+  await fleet.master.kill('SIGTERM');
+  fleet.configureMaster({ plan_expiry: 1 });
+  fleet.write({ 'states/conf': 'b' });
+  await fleet.startMaster();
+  await fleet.waitForUp(['web1']);
+  const brief = await brine(fleet, 'plan', '*', 'site');
+  await expect.poll(async () => (await fleet.runner('plan.show', brief.id)).status).toBe('expired');
+  expect(await refusal(fleet, 'apply', brief.id, '--yes')).toContain('has expired');
+  await brine(fleet, 'plan', '*', 'site');
+  expect(await refusal(fleet, 'apply', brief.id, '--yes')).toContain('There is no plan');
+});
+
+describeNeeding('plans of git', { programs: ['git'] }, () => {
+  test("a branch is planned, approved and rolled out, and a bad one is undone on the canary alone", async () => {
+    const ids = ['web1', 'web2', 'web3'];
+    const { fleet } = await ApiFleet.create({
+      users: { ada: ['.*', '@runner'], grace: ['.*', { '@plan': ['approve'] }] },
+      master: {
+        plan_approval: true,
+        fileserver_backend: ['git'],
+        gitfs_remotes: ['file://@ROOT@/repository'],
+        ext_pillar: [{ git: ['master @ROOT@/secrets'] }],
+      },
+    });
+    const [repository, secrets] = [fleet.path('repository'), fleet.path('secrets')];
+    const site = managed('conf', 'conf').replace('@ROOT@', fleet.root);
+    const tree = (conf: string) => ({ 'top.sls': TOP, 'site.sls': site, conf });
+    commit(repository, tree('listen {{ pillar.port }}\n'));
+    commit(secrets, { 'top.sls': TOP, 'site.sls': 'port: 80' });
+    await fleet.startMaster();
+    for (const id of ids) fleet.startMinion(id);
+    await fleet.waitForUp(ids);
+    await fleet.salt('*', 'state.apply');
+    const confs = () => ids.map((id) => fleet.read(`out/${id}.conf`));
+    const check = `cmd.run 'tee -a ${fleet.root}/out/$MINION.checked < ${fleet.root}/out/$MINION.conf | grep ^listen'`;
+    const careful = ['--yes', '--waves', '1,50%', '--check', check, '--check-retries', '0', '--undo', ...as('ada')];
+
+    const pushed = commit(repository, tree('lisen {{ pillar.port }}\n'), 'typo');
+    const bad = await brine(fleet, 'plan', 'web*', '--ref', 'typo', ...as('ada'));
+    expect(bad).toMatchObject({ code: 2, status: 'unapproved', files: { ref: 'typo', commits: [pushed] } });
+    expect(bad.changes.map(({ cause }) => cause)).toEqual(['change', 'change', 'change']);
+    expect(await refusal(fleet, 'apply', bad.id, ...careful)).toContain('needs the approval of another user');
+    expect(await refusal(fleet, 'approve', bad.id, '--yes', ...as('ada'))).toContain('another user must approve');
+    expect((await brine(fleet, 'approve', bad.id, '--yes', ...as('grace'))).approved.user).toBe('grace');
+    const halted = await fleet.run('brine', 'apply', bad.id, ...careful);
+    expect(halted.code, halted.stdout + halted.stderr).toBe(1);
+    expect(ids.map((id) => fleet.read(`out/${id}.checked`))).toEqual(['lisen 80\n', undefined, undefined]);
+    expect(confs()).toEqual(ids.map(() => 'listen 80\n'));
+    const { applied } = await fleet.runner('plan.show', bad.id);
+    expect(Object.values(await fleet.states(applied.jid)).filter((state) => state === 'returned')).toHaveLength(1);
+
+    commit(repository, tree('listen {{ pillar.port }} ssl\n'), 'tls');
+    commit(secrets, { 'site.sls': 'port: 443' }, 'tls');
+    const good = await brine(fleet, 'plan', 'web*', '--ref', 'tls', '--pillar-ref', 'tls', ...as('ada'));
+    commit(repository, tree('pushed later\n'), 'tls');
+    await fleet.runner('fileserver.update');
+    await brine(fleet, 'approve', good.id, '--yes', ...as('grace'));
+    expect((await brine(fleet, 'apply', good.id, ...careful)).code).toBe(0);
+    expect(confs()).toEqual(ids.map(() => 'listen 443 ssl\n'));
+    expect(await refusal(fleet, 'plan', '*', '--ref', 'nowhere')).toContain("has a branch, tag or commit 'nowhere'");
+  });
+});
+
+describeNeeding('plans with several masters', { programs: ['redis-server'] }, () => {
+  test("one master's plan is served to a minion of the other, which applies it when the first is gone", async () => {
+    const { a, b } = await twoMasters('redis');
+    a.write({ 'next/site.sls': managed('conf', 'conf'), 'next/conf': 'planned' });
+    b.startMinion('web1');
+    await a.waitForUp(['web1']);
+    const plan = await brine(a, 'plan', '*', 'site', '--file-root', 'next');
+    expect(plan.code).toBe(2);
+    await a.master.kill('SIGTERM');
+    rmSync(a.path('next'), { recursive: true });
+    expect((await brine(b, 'apply', plan.id, '--yes')).code).toBe(0);
+    expect(a.read('out/web1.conf')).toBe('planned');
+  });
+});
