@@ -119,6 +119,7 @@ test('a folder is planned apart from drift, and leaves the minion its live pilla
     ['file.managed mixed', 'both'],
     ['file.managed motd', 'drift'],
   ]);
+  expect(plan.changes.at(-1).changes).toEqual({ newfile: fleet.path('out/web1.motd'), diff: expect.stringContaining('+hi') });
   expect(plan.dropped).toMatchObject([{ state: 'file.managed old' }]);
   expect(await fleet.salt('-I', 'tier:live', 'pillar.get', 'tier')).toEqual({ web1: 'live' });
   expect((await fleet.salt('web1', 'extra.word')).web1).toContain('is not available');

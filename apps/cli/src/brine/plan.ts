@@ -50,6 +50,7 @@ const APPROVE_FLAGS = { yes: { names: '-y --yes', doc: 'Do not ask first.' }, ..
 
 const APPLY_FLAGS = {
   async: { names: '--async', doc: 'Print the jid, and leave the job running.' },
+  revert_in: { names: '--revert-in TIME', doc: 'Each minion undoes the run unless it can reach a master within this time.' },
   ...ROLLOUT_FLAGS,
   ...APPROVE_FLAGS,
 } as const;
@@ -126,15 +127,16 @@ export async function approve(words: string[]): Promise<number> {
 async function printResults(watch: JobWatch, head: Dict, printer: Printer): Promise<number> {
   const results = new Dict();
   const retcodes = new Dict();
-  complain(`Job ${watch.jid}`);
   for await (const batch of watch.news()) {
     for (const { report, value } of batch) {
       results.set(report.id, value ?? `Minion did not return. [${report.detail ?? report.state}]`);
       retcodes.set(report.id, report.state === 'returned' ? (report.retcode ?? 0) : 1);
     }
   }
-  await printer.print(head.set('return', results).set('retcodes', retcodes));
-  return Number([...retcodes.values()].some((retcode) => retcode !== 0));
+  const { rollout } = watch;
+  await printer.print(new Dict([...head, ...dict({ return: results, retcodes, rollout: rollout ?? undefined })]));
+  // A result does not say whether its minion was healthy afterwards.
+  return Number(Boolean(rollout?.failures.length) || [...retcodes.values()].some((retcode) => retcode !== 0));
 }
 
 export async function apply(words: string[]): Promise<number> {
@@ -144,7 +146,8 @@ export async function apply(words: string[]): Promise<number> {
   const session = await openSession(given);
   const { config, credentials, printer, run } = session;
   // A mistake in the flags is told before the question.
-  readRollout(given, config);
+  const { batch } = readRollout(given, config);
+  durationFlag('--revert-in', given.revert_in);
   const { value: saved } = await run('plan.show', { id });
   if (
     saved.get('status') === 'empty' &&
@@ -157,7 +160,7 @@ export async function apply(words: string[]): Promise<number> {
   if (saved.get('status') === 'ready' && !given.yes && !(await showAndAsk(saved, session))) return 1;
 
   const rollout = Object.keys(ROLLOUT_FLAGS).map((name) => [name, given[name as keyof typeof ROLLOUT_FLAGS]]);
-  const { value: started } = await run('plan.apply', { id, ...Object.fromEntries(rollout) });
+  const { value: started } = await run('plan.apply', { id, ...Object.fromEntries(rollout), revert_in: given.revert_in, failhard: given.failhard || (batch && config.settings.failhard) });
   const jid = str(started.get('jid') ?? '');
   const unknown: Value[] = [started.get('unknown') ?? []].flat();
   for (const minion of unknown) complain(`${terminalSafe(str(minion))}: there is no accepted key with this id`);
@@ -167,7 +170,7 @@ export async function apply(words: string[]): Promise<number> {
   }
   const watch = new JobWatch(config, credentials);
   await watch.attach(jid);
-  if (printer.isProse) printer.say(`Applying ${id} as job ${jid}\n`);
+  printer.say(`Applying ${id} as job ${jid}\n`);
   const code = await (printer.isProse ? showJob(watch, printer, {}) : printResults(watch, dict({ id, jid }), printer));
   return Number(code !== 0 || unknown.length > 0);
 }

@@ -19,6 +19,7 @@ import {
   setPermissions,
 } from '../shared/fs/permissions.ts';
 import { type Content, linkDestination, replaceFile } from '../shared/fs/write.ts';
+import { isPlanning } from '../shared/planning.ts';
 import { diffTo, holds, type Wanted } from '../shared/sources/content.ts';
 import { type Cosmetics, isCosmetic } from './cosmetic.ts';
 import { flagOperations, readFlags, setFlags } from './flags.ts';
@@ -83,8 +84,10 @@ const willChange = (path: string): string => `The file ${path} is set to be chan
 
 async function planCreation(context: Context, spec: FileSpec): Promise<Plan> {
   const { path, content, permissions } = spec;
-  const diff = spec.diffNewFile && content ? await diffFor(context, spec, undefined, content) : undefined;
-  return pending(willChange(path), diff === undefined ? { newfile: path } : { diff }, async () => {
+  const showsContent = spec.diffNewFile || isPlanning(context);
+  const diff = showsContent && content ? await diffFor(context, spec, undefined, content) : undefined;
+  const predicted = diff === undefined || !spec.diffNewFile ? { newfile: path, diff } : { diff };
+  return pending(willChange(path), predicted, async () => {
     requireAccounts(permissions);
     await write(context, spec);
     if (spec.flags) await setFlags(context, linkDestination(path), spec.flags);

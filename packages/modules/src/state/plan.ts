@@ -4,8 +4,8 @@ import { hashBytes, hashFile } from '@brine/runtime';
 import { type Args, type Context, defineFunction, ExecutionError, type ExecutionFunction, param } from '@brine/sdk';
 import { Dict, dict, equals, isDict, repr, str, type Value } from '@brine/value';
 import { syncForRun, topEnvironments } from '../saltutil/sync.ts';
-import { mods, queue, sourceParams } from './params.ts';
-import { unrecorded } from './recorder.ts';
+import { mods, queue, runParams, sourceParams } from './params.ts';
+import { whilePlanning } from '../shared/planning.ts';
 import { RETCODE } from './session.ts';
 
 const selection = { mods: mods.optional(), saltenv: sourceParams.saltenv, pillarenv: sourceParams.pillarenv };
@@ -30,7 +30,7 @@ async function digestOfFile(step: Dict): Promise<string | undefined> {
 async function dryRun(context: Context, { mods, saltenv, pillarenv }: Selection, queue: boolean): Promise<Value> {
   const own = context.derive({ job: { jid: context.job.jid, retcode: 0 } });
   const keywords = { mods, saltenv, pillarenv, queue, test: true, terse: true, state_events: false };
-  const steps = await unrecorded(context, () => own.call('state.apply', [], keywords));
+  const steps = await whilePlanning(context, () => own.call('state.apply', [], keywords));
   context.job.retcode = own.job.retcode;
   for (const step of isDict(steps) ? [...steps.values()].filter(isDict) : []) {
     const digest = await digestOfFile(step);
@@ -96,15 +96,15 @@ export const planFunctions: Record<string, ExecutionFunction> = {
     ...traits,
     doc: "The run of `brine apply`: applies a plan's files and pillar, if a dry run still finds what was planned.",
     returnsOutput: true,
-    params: { plan: planId, ...selection, queue: queue.default(true) },
-    async run({ plan, queue = true, ...chosen }, context) {
+    params: { plan: planId, ...selection, queue: queue.default(true), revert_in: runParams.revert_in },
+    async run({ plan, queue = true, revert_in, ...chosen }, context) {
       const planned = await openPlan(context, plan);
       if (!planned) throw new ExecutionError(`${plan} has nothing for this minion to apply`);
       // The state lock is held to the end of the job, so no other run comes between the two.
       const now = await dryRun(context, chosen, queue);
       if (!isDict(now)) return now;
       const found = differences(planned, now);
-      if (found.size === 0) return context.call('state.apply', [], { ...chosen, queue });
+      if (found.size === 0) return context.call('state.apply', [], { ...chosen, queue, revert_in });
       context.job.retcode = RETCODE.stateFailed;
       return found;
     },

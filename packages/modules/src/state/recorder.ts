@@ -2,20 +2,9 @@ import { type Context, defineMemo, type LongText } from '@brine/sdk';
 import { type RunObserver, runningState, type StateIdentity } from '@brine/state';
 import { str, truthy } from '@brine/value';
 import type { Recording } from '../shared/commands/output.ts';
+import { isPlanning } from '../shared/planning.ts';
 
 const runs = defineMemo((): { count: number; longTexts?: LongText[] | undefined } => ({ count: 0 }));
-
-const muted = defineMemo(() => ({ isOn: false }));
-
-/** For a dry run within a job, which would else pass for what the job did if that is cut off. */
-export async function unrecorded<T>(context: Context, work: () => Promise<T>): Promise<T> {
-  muted.get(context).isOn = true;
-  try {
-    return await work();
-  } finally {
-    muted.get(context).isOn = false;
-  }
-}
 
 /** For the command of the running state. Long output stays in the records if only the job's result is to show it. */
 export function recordingOfState(context: Context): Recording | undefined {
@@ -32,7 +21,8 @@ export function recordingOfState(context: Context): Recording | undefined {
 export function recorderFor(context: Context, recording: Recording | undefined): RunObserver | undefined {
   const { signal } = context;
   const { record } = context.agent;
-  if (!record || muted.get(context).isOn) return undefined;
+  // The check of a plan would pass for what the job did, if that is cut off.
+  if (!record || isPlanning(context)) return undefined;
   const run = runs.get(context).count++;
   // A run within a run has none, as the state that started it may read its result.
   runs.get(context).longTexts = recording?.longTexts;

@@ -14,7 +14,7 @@ import type { Limits, Run } from '../runs/origin.ts';
 export interface PlanParts {
   settings: Pick<
     MasterSettings,
-    'timeout' | 'failhard' | 'plan_expiry' | 'plan_approval' | 'plan_max_bytes' | 'plan_file_roots'
+    'timeout' | 'plan_expiry' | 'plan_approval' | 'plan_max_bytes' | 'plan_file_roots'
   >;
   records: Records;
   clock: Pick<StoreClock, 'now' | 'wallLead'>;

@@ -1,5 +1,5 @@
 import type { Candidate, ChangePlan } from '@brine/cache';
-import { ROLLOUT_FLAGS, readRollout } from '@brine/command';
+import { ROLLOUT_FLAGS, readRolloutFields } from '@brine/command';
 import { type Submission, stepCalls } from '@brine/protocol/admin';
 import { Refusal } from '@brine/runtime';
 import { ArgumentError } from '@brine/sdk';
@@ -93,31 +93,27 @@ export async function discardPlan(id: string, { plans, limits, run }: PlanContex
 }
 
 /** A misspelt option must not turn a careful rollout into one that reaches all minions at once. */
-export function readSpread(
-  options: Dict,
-  config: Pick<PlanContext, 'settings'>,
-): Pick<Submission, 'batch' | 'rollout'> {
+function readSpread(options: Dict): Pick<Submission, 'batch' | 'rollout'> {
   const known = Object.keys(ROLLOUT_FLAGS);
   const unknown = Array.from(options.keys(), str).find((name) => !known.includes(name));
   if (unknown !== undefined)
     throw new ArgumentError(`A rollout has no option '${unknown}'.${didYouMean(unknown, known)}`);
-  const given = Array.from(options, ([name, value]) => [
-    name,
-    typeof value === 'boolean' ? value : [value].flat().map(str).join(','),
-  ]);
-  return readRollout(Object.fromEntries(given), config);
+  return readRolloutFields(options);
 }
 
 /** Starts the job, on the minions that have something to change. */
 export async function applyPlan(
   id: string,
-  spread: Pick<Submission, 'batch' | 'rollout'>,
+  { rollout, revertIn }: { rollout: Dict; revertIn: string | undefined },
   context: PlanContext,
 ): Promise<{ jid: string; minions: string[]; unknown: string[] }> {
   const { plans, roster, limits, run } = context;
   const row = await plans.row(id);
   const plan = row.value;
-  const calls = [applyCall(id, plan)];
+  const spread = readSpread(rollout);
+  const call = applyCall(id, plan);
+  if (revertIn !== undefined) call.kwargs.set('revert_in', revertIn);
+  const calls = [call];
   const { changing = [] } = plan;
   checkPlanJob(limits, plan, [...calls, ...stepCalls(spread.rollout)], changing);
   checkStatus(id, plan, [], context);

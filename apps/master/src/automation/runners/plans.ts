@@ -61,11 +61,9 @@ export function planRunners(parts: PlanParts): Runners {
     }),
     'plan.apply': defineActingRunner({
       doc: 'Starts the job that applies a plan, and gives its jid. This is `brine apply`.',
-      params: { id, rollout: param.keywords('The options of a rollout, such as `waves`, `check` and `undo`.') },
-      async run({ id, rollout }, context) {
-        const { applyPlan, readSpread } = await saved();
-        return applyPlan(id, readSpread(rollout, parts), contextOf(context));
-      },
+      params: { id, revert_in: param.text('As for `state.apply`.').optional(), rollout: param.keywords('The options of a rollout, such as `waves`, `check` and `undo`.') },
+      run: async ({ id, revert_in, rollout }, context) =>
+        (await saved()).applyPlan(id, { rollout, revertIn: revert_in }, contextOf(context)),
     }),
     'plan.discard': defineActingRunner({
       doc: 'Deletes a plan.',

@@ -113,8 +113,10 @@ interface Environment {
 
 function unfold({ listing, files, faults }: FrozenEnvironment): Environment {
   const entries: Environment['entries'] = new Map();
+  // A name that a folder lacks is taken for missing, and its fault would never be told.
+  const paths = { files: listing.files, folders: [...listing.folders, ...faults.map(([path]) => path)] };
   for (const kind of ['files', 'folders'] as const) {
-    for (const path of listing[kind]) {
+    for (const path of paths[kind]) {
       const folder = insidePath(posix.dirname(path)) ?? '';
       const names = entries.get(folder) ?? { files: new Set(), folders: new Set() };
       names[kind].add(posix.basename(path));

@@ -1,3 +1,4 @@
+import type { ChangePlan } from '@brine/cache';
 import { FileSourceError } from '@brine/files';
 import { fileServer } from '@brine/files/server';
 import { CHUNK_BYTES, type Handlers, type MasterApi, type Params, planOfRevision, revisionOf } from '@brine/protocol';
@@ -25,10 +26,21 @@ interface OpenTree {
   files: FileHandlers;
 }
 
+/** Keeps what `read` gives for a while, and a failure not at all. */
+function briefly<T>(cache: LruCache<string, Promise<T>>, key: string, read: () => Promise<T>): Promise<T> {
+  return cache.remember(key, () => {
+    const reading = read();
+    const forget = (): void => cache.delete(key);
+    reading.then(() => setTimeout(forget, CACHED_MS).unref(), forget);
+    return reading;
+  });
+}
+
 /** Gives minions the files, the pillar and the steps of the plans that they are part of. */
 export class PlanServer {
   readonly #parts: PlanServerParts;
   readonly #trees = new LruCache<string, Promise<OpenTree>>(CACHED_PLANS);
+  readonly #jobs = new LruCache<string, Promise<{ plan: ChangePlan; targets: Set<string> }>>(CACHED_PLANS);
 
   constructor(parts: PlanServerParts) {
     this.#parts = parts;
@@ -44,38 +56,32 @@ export class PlanServer {
   async pillar(id: string, grains: Dict, asked: Params<MasterApi, 'plan.pillar'>): Promise<CompiledPillar> {
     const { plans, pillar } = this.#parts;
     const { plan, jid, ...request } = asked;
-    const { isApplying, source } = await this.#admit(id, plan, jid);
+    const { isApplying, plan: stored } = await this.#admit(id, plan, jid);
     const key = revisionOf([request.saltenv, request.pillarenv, request.override, request.external]);
     const saved = await plans.part<CompiledPillar>(plan, `pillar/${id}/${key}`);
     if (saved) return saved;
     if (isApplying) throw new Refusal('not-planned', `The run asks for a pillar that ${plan} did not read`);
-    const compiled = await pillar.compile(id, grains, { ...request, source: source() });
+    const compiled = await pillar.compile(id, grains, { ...request, source: candidatePillar(stored) });
     return plans.putOnce(plan, `pillar/${id}/${key}`, compiled);
   }
 
   async files(id: string, revision: string): Promise<FileHandlers> {
     const plan = planOfRevision(revision) ?? '';
-    const { targets, files } = await this.#trees.remember(plan, () => {
-      const opening = this.#openTree(plan);
-      const forget = (): void => void this.#trees.delete(plan);
-      opening.then(() => setTimeout(forget, CACHED_MS).unref(), forget);
-      return opening;
-    });
+    const { targets, files } = await briefly(this.#trees, plan, () => this.#openTree(plan));
     if (!targets.has(id)) throw noSuchPlan(plan);
     return files;
   }
 
-  async #admit(
-    id: string,
-    planId: string,
-    jid: string,
-  ): Promise<{ isApplying: boolean; source(): ReturnType<typeof candidatePillar> }> {
-    const plan = await this.#parts.plans.get(planId);
-    if (!plan.targets.includes(id)) throw noSuchPlan(planId);
-    const isApplying = plan.applied?.jid === jid;
-    if (!isApplying && (plan.jid !== jid || plan.changing))
-      throw new Refusal('denied', `Job ${jid} may not use ${planId}. A plan is applied with 'brine apply'.`);
-    return { isApplying, source: () => candidatePillar(plan) };
+  async #admit(id: string, planId: string, jid: string): Promise<{ plan: ChangePlan; isApplying: boolean }> {
+    // A plan names all of its minions, so it is read once for each of its jobs, and not once for each minion.
+    const { plan, targets } = await briefly(this.#jobs, `${planId} ${jid}`, async () => {
+      const plan = await this.#parts.plans.get(planId);
+      if (plan.applied?.jid !== jid && (plan.jid !== jid || plan.changing))
+        throw new Refusal('denied', `Job ${jid} may not use ${planId}. A plan is applied with 'brine apply'.`);
+      return { plan, targets: new Set(plan.targets) };
+    });
+    if (!targets.has(id)) throw noSuchPlan(planId);
+    return { plan, isApplying: plan.applied?.jid === jid };
   }
 
   async #openTree(id: string): Promise<OpenTree> {
