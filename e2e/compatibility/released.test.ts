@@ -60,6 +60,9 @@ test("the minion of 0.1.0 works with today's master", async ({ skip }) => {
 
   const applied = await fleet.run('salt', '--batch', '1', '*', 'state.apply');
   expect([applied.code, fleet.read('out/web2')], applied.stdout).toEqual([0, 'back on 0.1.0']);
+  expect((await fleet.runner('plan.create', '*')).unplanned).toEqual([
+    { reason: expect.stringContaining('Unsupported'), minions: ['web1', 'web2'] },
+  ]);
   await fleet.salt('web1', 'mine.send', 'test.ping');
   const called = await released('salt-call', 'web2', '--out=json', 'mine.get', 'web1', 'test.ping').done;
   expect(JSON.parse(called.stdout)).toEqual({ local: { web1: true } });

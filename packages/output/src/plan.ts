@@ -148,20 +148,20 @@ function inlineCode(text: string): string {
   return fence.length > 1 ? `${fence} ${line} ${fence}` : fence + line + fence;
 }
 
-function codeBlock(lines: string[], language: string): string {
+function codeBlock(lines: string[]): string {
   const text = terminalSafe(lines.join('\n'));
   const fence = fenceFor(text, 3);
-  return `${fence}${language}\n${text}\n${fence}`;
+  return `${fence}diff\n${text}\n${fence}`;
 }
 
-/** A plan, for a pull request. Any other data is shown as a block of code. */
+/** A plan, for a pull request. Any other data is indented, which makes it a block of code. */
 export function markdown(data: Value, options: OutputOptions): Pieces {
-  if (!isPlan(data)) return [codeBlock(linesOf([...nested(data, { ...options, color: false })].join('')), '')];
+  if (!isPlan(data)) return nested(data, { ...options, color: false, nestedIndent: 4 });
   const blocks = sectionsOf(data).flatMap(({ title = 'Changes', entries }) => [
     `### ${title}`,
     ...entries.flatMap(({ title, minions, lines, note }) => [
       `**${inlineCode(title)}** on ${inlineCode(minions)}`,
-      codeBlock(lines, 'diff'),
+      codeBlock(lines),
       ...(note ? [`> ${note}`] : []),
     ]),
   ]);
