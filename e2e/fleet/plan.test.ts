@@ -119,7 +119,10 @@ test('a folder is planned apart from drift, and leaves the minion its live pilla
     ['file.managed mixed', 'both'],
     ['file.managed motd', 'drift'],
   ]);
-  expect(plan.changes.at(-1).changes).toEqual({ newfile: fleet.path('out/web1.motd'), diff: expect.stringContaining('+hi') });
+  expect(plan.changes.at(-1).changes).toEqual({
+    newfile: fleet.path('out/web1.motd'),
+    diff: expect.stringContaining('+hi'),
+  });
   expect(plan.dropped).toMatchObject([{ state: 'file.managed old' }]);
   expect(await fleet.salt('-I', 'tier:live', 'pillar.get', 'tier')).toEqual({ web1: 'live' });
   expect((await fleet.salt('web1', 'extra.word')).web1).toContain('is not available');
@@ -166,7 +169,9 @@ test('plans follow the rules for minions, over the REST API too, and expire', as
 
   expect(await denial('pinger', 'plan.create', site)).toContain('does not let pinger run state.plan');
   expect(await denial('ada', 'plan.create', { ...site, file_root })).toContain('permission to run anything');
-  expect(await denial('grace', 'plan.create', { ...site, file_root: fleet.path('ci/link') })).toContain('plan_file_roots');
+  expect(await denial('grace', 'plan.create', { ...site, file_root: fleet.path('ci/link') })).toContain(
+    'plan_file_roots',
+  );
   expect(await denial('grace', 'plan.create', { ...site, pillar_root: file_root })).toContain('every runner');
   expect((await answer('grace', 'plan.create', { ...site, file_root })).status).toBe('empty');
 
@@ -195,7 +200,7 @@ test('plans follow the rules for minions, over the REST API too, and expire', as
 });
 
 describeNeeding('plans of git', { programs: ['git'] }, () => {
-  test("a branch is planned, approved and rolled out, and a bad one is undone on the canary alone", async () => {
+  test('a branch is planned, approved and rolled out, and a bad one is undone on the canary alone', async () => {
     const ids = ['web1', 'web2', 'web3'];
     const { fleet } = await ApiFleet.create({
       users: { ada: ['.*', '@runner'], grace: ['.*', { '@plan': ['approve'] }] },
@@ -228,7 +233,8 @@ describeNeeding('plans of git', { programs: ['git'] }, () => {
     expect((await brine(fleet, 'approve', bad.id, '--yes', ...as('grace'))).approved.user).toBe('grace');
     const halted = await fleet.run('brine', 'apply', bad.id, ...careful);
     expect(halted.code, halted.stdout + halted.stderr).toBe(1);
-    expect(ids.map((id) => fleet.read(`out/${id}.checked`))).toEqual(['lisen 80\n', undefined, undefined]);
+    // The canary is checked again once it is undone.
+    expect(ids.map((id) => fleet.read(`out/${id}.checked`))).toEqual(['lisen 80\nlisten 80\n', undefined, undefined]);
     expect(confs()).toEqual(ids.map(() => 'listen 80\n'));
     const { applied } = await fleet.runner('plan.show', bad.id);
     expect(Object.values(await fleet.states(applied.jid)).filter((state) => state === 'returned')).toHaveLength(1);

@@ -50,7 +50,10 @@ const APPROVE_FLAGS = { yes: { names: '-y --yes', doc: 'Do not ask first.' }, ..
 
 const APPLY_FLAGS = {
   async: { names: '--async', doc: 'Print the jid, and leave the job running.' },
-  revert_in: { names: '--revert-in TIME', doc: 'Each minion undoes the run unless it can reach a master within this time.' },
+  revert_in: {
+    names: '--revert-in TIME',
+    doc: 'Each minion undoes the run unless it can reach a master within this time.',
+  },
   ...ROLLOUT_FLAGS,
   ...APPROVE_FLAGS,
 } as const;
@@ -160,7 +163,12 @@ export async function apply(words: string[]): Promise<number> {
   if (saved.get('status') === 'ready' && !given.yes && !(await showAndAsk(saved, session))) return 1;
 
   const rollout = Object.keys(ROLLOUT_FLAGS).map((name) => [name, given[name as keyof typeof ROLLOUT_FLAGS]]);
-  const { value: started } = await run('plan.apply', { id, ...Object.fromEntries(rollout), revert_in: given.revert_in, failhard: given.failhard || (batch && config.settings.failhard) });
+  const { value: started } = await run('plan.apply', {
+    id,
+    ...Object.fromEntries(rollout),
+    revert_in: given.revert_in,
+    failhard: given.failhard || (batch && config.settings.failhard),
+  });
   const jid = str(started.get('jid') ?? '');
   const unknown: Value[] = [started.get('unknown') ?? []].flat();
   for (const minion of unknown) complain(`${terminalSafe(str(minion))}: there is no accepted key with this id`);

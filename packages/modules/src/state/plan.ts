@@ -4,8 +4,8 @@ import { hashBytes, hashFile } from '@brine/runtime';
 import { type Args, type Context, defineFunction, ExecutionError, type ExecutionFunction, param } from '@brine/sdk';
 import { Dict, dict, equals, isDict, repr, str, type Value } from '@brine/value';
 import { syncForRun, topEnvironments } from '../saltutil/sync.ts';
-import { mods, queue, runParams, sourceParams } from './params.ts';
 import { whilePlanning } from '../shared/planning.ts';
+import { mods, queue, runParams, sourceParams } from './params.ts';
 import { RETCODE } from './session.ts';
 
 const selection = { mods: mods.optional(), saltenv: sourceParams.saltenv, pillarenv: sourceParams.pillarenv };

@@ -12,10 +12,7 @@ import type { JobClient } from '../runs/job-client.ts';
 import type { Limits, Run } from '../runs/origin.ts';
 
 export interface PlanParts {
-  settings: Pick<
-    MasterSettings,
-    'timeout' | 'plan_expiry' | 'plan_approval' | 'plan_max_bytes' | 'plan_file_roots'
-  >;
+  settings: Pick<MasterSettings, 'timeout' | 'plan_expiry' | 'plan_approval' | 'plan_max_bytes' | 'plan_file_roots'>;
   records: Records;
   clock: Pick<StoreClock, 'now' | 'wallLead'>;
   plans: PlanStore;

@@ -61,7 +61,11 @@ export function planRunners(parts: PlanParts): Runners {
     }),
     'plan.apply': defineActingRunner({
       doc: 'Starts the job that applies a plan, and gives its jid. This is `brine apply`.',
-      params: { id, revert_in: param.text('As for `state.apply`.').optional(), rollout: param.keywords('The options of a rollout, such as `waves`, `check` and `undo`.') },
+      params: {
+        id,
+        revert_in: param.text('As for `state.apply`.').optional(),
+        rollout: param.keywords('The options of a rollout, such as `waves`, `check` and `undo`.'),
+      },
       run: async ({ id, revert_in, rollout }, context) =>
         (await saved()).applyPlan(id, { rollout, revertIn: revert_in }, contextOf(context)),
     }),
