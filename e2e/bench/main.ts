@@ -3,6 +3,7 @@ import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { BIN } from '../support/commands.ts';
 import { deviceRows } from './devices.ts';
+import { historyRows } from './history.ts';
 import { note } from './measure.ts';
 import { recoveryRows } from './recovery.ts';
 import { bigTreeRows, fleetRows, manyJobsRows, type Row } from './scale.ts';
@@ -16,6 +17,7 @@ const COUNTS = {
   files: '50000',
   jobs: '100000',
   devices: '500',
+  results: '1000000',
   hosts: '100',
 };
 const SCALE: Record<string, () => Promise<Row[]>> = {
@@ -24,6 +26,7 @@ const SCALE: Record<string, () => Promise<Row[]>> = {
   recovery: () => recoveryRows(count('runs')),
   devices: () => deviceRows(count('devices')),
   ssh: () => sshRows(count('runs'), count('hosts'), flags.peer && resolve(process.env.INIT_CWD ?? '.', flags.peer)),
+  history: () => historyRows(count('results'), count('runs')),
   'many-jobs': () => manyJobsRows(count('jobs')),
 };
 const NAMES = [...WORKLOADS.map(({ name }) => name), ...Object.keys(SCALE)];
