@@ -38,10 +38,18 @@ describeInSandbox('gpg', { programs: ['gpg', 'dirmngr'] }, (box) => {
     const locked = 'use_passphrase=True';
     const { fingerprint } = await box.call<{ fingerprint: string }>('gpg.create_key', 'key_length=2048', locked);
     await box.call('gpg.sign', 'text=hello', 'output=/run/signed', locked);
-    expect(await box.call('gpg.verify', 'filename=/run/signed', `signed_by_all=${fingerprint}`)).toMatchObject({ res: true, trust_level: 'Ultimate' });
-    expect(await box.saltCall('gpg.verify', 'filename=/run/signed', `signed_by_any=${first}`)).toMatchObject({ code: 1, result: { res: false } });
+    expect(await box.call('gpg.verify', 'filename=/run/signed', `signed_by_all=${fingerprint}`)).toMatchObject({
+      res: true,
+      trust_level: 'Ultimate',
+    });
+    expect(await box.saltCall('gpg.verify', 'filename=/run/signed', `signed_by_any=${first}`)).toMatchObject({
+      code: 1,
+      result: { res: false },
+    });
     await box.call('gpg.encrypt', `recipients=${fingerprint}`, 'text=hello', 'output=/run/sealed');
     expect(await box.call('gpg.decrypt', 'filename=/run/sealed', 'bare=True', locked)).toBe('hello');
-    expect(await box.call('gpg.delete_key', `fingerprint=${fingerprint}`, 'delete_secret=True')).toMatchObject({ res: true });
+    expect(await box.call('gpg.delete_key', `fingerprint=${fingerprint}`, 'delete_secret=True')).toMatchObject({
+      res: true,
+    });
   });
 });

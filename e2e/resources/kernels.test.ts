@@ -6,7 +6,11 @@ describeInSandbox('kernels and outdated services', { programs: APT_PROGRAMS, sys
   it('installs the newest kernel of the flavour, and cleans up all but that and the running one', async () => {
     const image = (abi: number) => `linux-image-6.1.0-${abi}-tea-amd64`;
     for (const abi of [8, 9, 10]) await buildDeb(box, { name: image(abi), version: '1' }, `/srv/debs/${abi}.deb`);
-    await buildDeb(box, { name: 'linux-image-tea-amd64', version: '1', control: { Depends: image(10) } }, '/srv/debs/meta.deb');
+    await buildDeb(
+      box,
+      { name: 'linux-image-tea-amd64', version: '1', control: { Depends: image(10) } },
+      '/srv/debs/meta.deb',
+    );
     await box.sh(`cd /srv/debs; apt-ftparchive packages . >Packages; dpkg -i 8.deb 9.deb; rm -rf /etc/apt/sources.list.d/*
       echo 'deb [trusted=yes] file:/srv/debs ./' >/etc/apt/sources.list`);
     await box.write('/etc/salt/minion.d/kernel.conf', 'grains: {kernelrelease: 6.1.0-9-tea-amd64}');
@@ -31,7 +35,10 @@ describeInSandbox('kernels and outdated services', { programs: APT_PROGRAMS, sys
     await box.write('/run/fleet/minion', JSON.stringify({ id: 'm', master: '127.0.0.1', beacons }));
     await box.start('salt-master -c /run/fleet', 'salt-run -c /run/fleet manage.up');
     await box.start("salt-run -c /run/fleet state.event 'salt/beacon/*' count=1 >/run/event");
-    await box.start('salt-minion -c /run/fleet', 'logger -p err -t kettle boiled; logger -t kettle warm; grep -q boiled /run/event');
+    await box.start(
+      'salt-minion -c /run/fleet',
+      'logger -p err -t kettle boiled; logger -t kettle warm; grep -q boiled /run/event',
+    );
     expect(await box.read('/run/event')).toMatch(/^salt\/beacon\/m\/journald\/tea.*"PRIORITY": 3/);
   });
 });

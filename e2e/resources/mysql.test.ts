@@ -101,11 +101,17 @@ describeInSandbox('mysql', { programs: ['mariadb', 'mariadbd', 'mariadb-install-
 
   it('runs SQL once, and stores the result in a file or a grain', async () => {
     await client('CREATE DATABASE notes');
-    await box.write('/srv/salt/notes.sql', "CREATE TABLE notes (text text);\n-- The first.\nINSERT INTO notes VALUES ('a;b');\n");
+    await box.write(
+      '/srv/salt/notes.sql',
+      "CREATE TABLE notes (text text);\n-- The first.\nINSERT INTO notes VALUES ('a;b');\n",
+    );
     const once = { name: 'sql', database: 'notes', overwrite: false };
     await box.converge(
       sls(
-        ['mysql_query.run_file', { ...once, query_file: 'salt://notes.sql', output: 'grain', grain: 'loaded', key: 'notes' }],
+        [
+          'mysql_query.run_file',
+          { ...once, query_file: 'salt://notes.sql', output: 'grain', grain: 'loaded', key: 'notes' },
+        ],
         ['mysql_query.run', { ...once, query: 'SELECT * FROM notes', output: '/opt/notes' }],
       ),
       { probe: 'mariadb -e "SHOW TABLES" notes' },

@@ -1,5 +1,5 @@
-import { buildRpm } from '../support/packages.ts';
 import { beforeAll, expect, it } from 'vitest';
+import { buildRpm } from '../support/packages.ts';
 import { describeInSandbox, type Sandbox, type States } from '../support/sandbox.ts';
 
 const REPO_FILE = '/etc/yum.repos.d/shop.repo';
@@ -28,7 +28,9 @@ function managesPackages(box: Sandbox, dnf: 'dnf' | 'dnf5'): void {
     await buildRpm(box, '/srv/shop', 'saucer', '1');
     await box.write('/run/comps.xml', GROUPS);
     await box.write('/run/updateinfo.xml', ADVISORY);
-    await box.sh('createrepo_c --quiet -g /run/comps.xml /srv/shop; modifyrepo_c /run/updateinfo.xml /srv/shop/repodata; rpm --initdb');
+    await box.sh(
+      'createrepo_c --quiet -g /run/comps.xml /srv/shop; modifyrepo_c /run/updateinfo.xml /srv/shop/repodata; rpm --initdb',
+    );
   });
 
   it('writes a repository, and installs from it in the same run', async () => {

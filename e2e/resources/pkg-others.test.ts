@@ -12,7 +12,9 @@ describeInSandbox('pkg and pkgrepo with zypper', { system: 'packagers' }, (box) 
     await box.write('/etc/salt/grains', 'os: SUSE\nos_family: Suse\n');
     for (const version of ['1.0', '2.0']) await buildRpm(box, '/srv/shop', 'tea', version);
     await buildRpm(box, '/srv/salt', 'tea-bag', '1');
-    await box.sh(`createrepo_c --quiet /srv/shop; mkdir -p /etc/rpm; echo '%_dbpath /var/lib/rpm' >/etc/rpm/macros; rpm --initdb`);
+    await box.sh(
+      `createrepo_c --quiet /srv/shop; mkdir -p /etc/rpm; echo '%_dbpath /var/lib/rpm' >/etc/rpm/macros; rpm --initdb`,
+    );
   });
 
   it('writes a repository, and installs and holds a version from it', async () => {
@@ -32,8 +34,14 @@ describeInSandbox('pkg and pkgrepo with zypper', { system: 'packagers' }, (box) 
     expect(await changesOf(['pkg.latest', { name: 'tea' }])).toEqual({ tea: { old: '1.0-1', new: '2.0-1' } });
     const sources = [{ 'tea-bag': 'salt://noarch/tea-bag-1-1.noarch.rpm' }];
     await box.apply(['pkg.installed', { name: 'file', sources, skip_verify: true }]);
-    expect(await box.call('pkg.remove', 'tea*')).toEqual({ tea: { old: '2.0-1', new: '' }, 'tea-bag': { old: '1-1', new: '' } });
-    expect(await box.saltCall('pkg.install', 'coffee')).toMatchObject({ code: 1, result: expect.stringContaining('coffee') });
+    expect(await box.call('pkg.remove', 'tea*')).toEqual({
+      tea: { old: '2.0-1', new: '' },
+      'tea-bag': { old: '1-1', new: '' },
+    });
+    expect(await box.saltCall('pkg.install', 'coffee')).toMatchObject({
+      code: 1,
+      result: expect.stringContaining('coffee'),
+    });
   });
 });
 
@@ -50,7 +58,10 @@ describeInSandbox('pkg with pacman', { system: 'packagers' }, (box) => {
 
   beforeAll(async () => {
     await box.write('/etc/salt/grains', 'os: Arch\nos_family: Arch\n');
-    await box.write('/etc/pacman.conf', '[options]\nSigLevel = Never\nDisableSandbox\n[shop]\nServer = file:///srv/shop\n');
+    await box.write(
+      '/etc/pacman.conf',
+      '[options]\nSigLevel = Never\nDisableSandbox\n[shop]\nServer = file:///srv/shop\n',
+    );
     await box.sh('mkdir -p /var/lib/pacman /var/cache/pacman/pkg');
     await publish('tea', '1.0rc1-1');
     await publish('cocoa', '1-1');
@@ -62,19 +73,24 @@ describeInSandbox('pkg with pacman', { system: 'packagers' }, (box) => {
     expect(await box.call('pkg.list_upgrades')).toEqual({ tea: '1.0-1' });
     expect(await changesOf(['pkg.latest', { name: 'tea' }])).toEqual({ tea: { old: '1.0rc1-1', new: '1.0-1' } });
     expect(await box.call('pkg.owner', '/opt/tea')).toBe('tea');
-    expect(await box.call('pkg.info_installed', 'tea')).toMatchObject({ tea: { version: '1.0-1', build_date_time_t: 86400 } });
+    expect(await box.call('pkg.info_installed', 'tea')).toMatchObject({
+      tea: { version: '1.0-1', build_date_time_t: 86400 },
+    });
   });
 
   it('installs a group and a file, and removes them', async () => {
     expect(await changesOf(['pkg.group_installed', { name: 'drinks' }])).toEqual({ cocoa: { old: '', new: '1-1' } });
     await box.call('pkg.remove', 'tea,cocoa');
     const sources = [{ tea: '/srv/shop/tea-1.0rc1-1-any.pkg.tar.gz' }];
-    expect(await changesOf(['pkg.installed', { name: 'file', sources }])).toEqual({ tea: { old: '', new: '1.0rc1-1' } });
+    expect(await changesOf(['pkg.installed', { name: 'file', sources }])).toEqual({
+      tea: { old: '', new: '1.0rc1-1' },
+    });
   });
 });
 
 describeInSandbox('pkg with a stand-in for apk', {}, (box) => {
-  const POLICY = 'tea policy:\n  1.0-r0:\n    lib/apk/db/installed\n  1.0_p1-r0:\n    http://main\n  2.0-r0:\n    @edge http://edge\n';
+  const POLICY =
+    'tea policy:\n  1.0-r0:\n    lib/apk/db/installed\n  1.0_p1-r0:\n    http://main\n  2.0-r0:\n    @edge http://edge\n';
 
   it('upgrades without pinning, and holds by pinning', async () => {
     await box.write('/etc/salt/grains', 'os: Alpine\nos_family: Alpine\n');

@@ -134,7 +134,9 @@ describeInSandbox('postgres', { programs: ['psql', 'pg_createcluster'] }, (box) 
     const [altered] = await box.apply(['postgres_tablespace.present', { ...space, options: { seq_page_cost: 1 } }]);
     expect(altered?.changes).toEqual({ "co'ld": { options: { seq_page_cost: 1 } } });
     expect(await box.sh('pg_lsclusters')).toMatch(/second +5544/);
-    const gone = await box.apply(sls(['postgres_tablespace.absent', { name: space.name }], ['postgres_cluster.absent', cluster]));
+    const gone = await box.apply(
+      sls(['postgres_tablespace.absent', { name: space.name }], ['postgres_cluster.absent', cluster]),
+    );
     expect(gone.map(({ changes }) => changes)).toEqual([{ "co'ld": 'Absent' }, { second: 'Absent' }]);
   });
 });

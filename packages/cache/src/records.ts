@@ -21,7 +21,7 @@ export interface KeyRecord {
 
 export interface Presence {
   /** Where the minion is connected, if it is: the master, the connection, and the run of its daemon. */
-  at?: { master: string; link: string; instance: string } | undefined;
+  at?: { master: string; link: string; instance: string; address?: string | undefined } | undefined;
   since: Time;
 }
 

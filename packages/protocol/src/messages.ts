@@ -168,6 +168,10 @@ export const masterApi = {
   /** SLS names by environment. Asked only of a master whose options say that it has `master_tops`. */
   'tops.get': method({}, mapping),
   'mine.get': method({ ...mineTarget, names: v.pipe(v.array(shortText), v.maxLength(1000)) }, mapping),
+  'file.push': method(
+    { path: shortText, size: count, offset: count, data: chunk, sha256: v.optional(shortText) },
+    v.literal(true),
+  ),
   'mine.change': method(
     {
       put: v.array(v.object({ name: shortText, value, allow: v.optional(v.object(mineTarget)) })),

@@ -135,12 +135,32 @@ function runPython(context: Context, template: PythonTemplate): Promise<Value> {
 
 const yaml = parser('YAML', parseYamlCached);
 
+/** As `parser`, for a format whose reader is loaded on first use. */
+function lazyParser(format: string, load: () => Promise<(text: string) => Value>): Renderer {
+  return async (context, input, request) => parser(format, await load())(context, input, request);
+}
+
+const stateconf: Renderer = async (context, input, request) => {
+  const { renderStateconf } = await import('./stateconf.ts');
+  const words = /(?:^|\|)\s*stateconf([^|]*)/.exec(pipelineOf(context, request).pipeline)?.[1]?.trim() ?? '';
+  const render = async (text: string, pipeline: string, own: Dict): Promise<Value> => {
+    const variables = new Dict([...(request.variables ?? []), ...own]);
+    return (await renderData(context, { ...request, text, pipeline, variables })).data;
+  };
+  const data = await renderStateconf({ path: request.path, sls: request.sls ?? '', words, input: input.data, render });
+  if (input.secret) context.secrets.add(data);
+  return { data, locate: nowhere };
+};
+
 /** `note` is for one that depends on more than its input. */
 const RENDERERS = new Map<string, { render: Renderer; note?: typeof noteReach }>([
   ['jinja', { render: jinja }],
   ['py', { render: py, note: noteReach }],
   ['yaml', { render: yaml }],
   ['json', { render: parser('JSON', parseJsonFile) }],
+  ['toml', { render: lazyParser('TOML', async () => (await import('@brine/value/toml')).parseToml) }],
+  ['yamlex', { render: lazyParser('YAMLEX', async () => (await import('@brine/value/yaml/extended')).parseYamlex) }],
+  ['stateconf', { render: stateconf }],
   ['gpg', { render: decrypter('gpg'), note: noteOutside }],
   ['nacl', { render: decrypter('nacl'), note: noteOutside }],
 ]);
@@ -205,14 +225,14 @@ function rendererNames(pipeline: string): string[] {
   return parts.map((part) => part.trim().split(/\s/, 1)[0] ?? '');
 }
 
-function pipelineOf(context: Context, request: DataRequest): { text: string; names: string[] } {
+function pipelineOf(context: Context, request: DataRequest): { text: string; pipeline: string; names: string[] } {
   const text = request.text.replace(/^\uFEFF/, '').replaceAll('\r\n', '\n');
   const pipeline =
     request.pipeline ??
     /^#!(?!\/)(.*)/.exec(text)?.[1] ??
     request.defaultPipeline ??
     (context.options.renderer || 'jinja|yaml');
-  return { text, names: rendererNames(pipeline) };
+  return { text, pipeline, names: rendererNames(pipeline) };
 }
 
 /** Throws for what is wrong with a file whatever minion it is rendered for. It runs no template. */

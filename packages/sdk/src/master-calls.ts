@@ -38,6 +38,14 @@ export interface MasterCalls {
   /** For the job that applies a saved plan, what this minion's dry run found. */
   'plan.open'(job: { plan: string; jid: string }): { steps?: Dict | undefined };
   'mine.change'(change: MineChange): true;
+  /** A piece of a file of `size` bytes. The last one has the digest of the whole. */
+  'file.push'(piece: {
+    path: string;
+    size: number;
+    offset: number;
+    data: Uint8Array;
+    sha256?: string | undefined;
+  }): true;
   /** By minion: a mapping with the result under `ret`, or why there is none. A `nonce` runs once, however often it is sent. */
   'peer.publish'(request: MineTarget & { nonce: string; call: FunctionCall; seconds: number }): { value: Value };
   /** A configuration with which this minion can log in to Vault. `parameters` is its `issue_params`. */

@@ -5,6 +5,8 @@ export type DeliveryOptions = Pick<JobOrder, 'held' | 'resumed'>;
 
 /** One minion's connection to this master. */
 export interface MinionLink {
+  /** Where the connection comes from. */
+  address?: string | undefined;
   deliver(order: JobOrder): Promise<void>;
   taken(jids: string[]): Promise<string[]>;
   kill(jid: string): Promise<void>;

@@ -67,7 +67,7 @@ export class Presence extends EventEmitter<Events> implements Follower {
   /** `closed` resolves, with when the minion was last heard, once the link has ended. */
   arrive(id: string, instance: string, link: MinionLink, closed: Promise<number>): Promise<void> {
     const { presence, store } = this.#records;
-    const at = { master: this.#membership.id, link: randomUUID(), instance };
+    const at = { master: this.#membership.id, link: randomUUID(), instance, address: link.address };
     const location = { at, since: Date.now() };
     const fence = this.#membership.fence();
     this.#links.set(at.link, link);

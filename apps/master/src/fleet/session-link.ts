@@ -10,6 +10,7 @@ export type Deliver = (minion: Remote<MinionApi>, order: JobOrder) => Promise<vo
 /** The link to a Brine daemon. */
 export function sessionLink(session: Session, minion: Remote<MinionApi>, deliver: Deliver): MinionLink {
   return {
+    address: session.remoteAddress.replace(/^::ffff:(?=.*\.)/, ''),
     deliver: (order) => deliver(minion, order),
     taken: async (jids) => (await minion.ask('job.status', { jids })).taken,
     kill: (jid) => minion.ask('job.kill', { jid }),

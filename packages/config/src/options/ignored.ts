@@ -19,7 +19,6 @@ export const IGNORED_OPTIONS: Record<string, string[]> = {
     drop_messages_signature_fail encryption_algorithm keysize master_pubkey_signature master_sign_key_name
     master_sign_pubkey master_use_pubkey_signature minion_sign_messages
     require_minion_sign_messages sign_pub_messages signing_algorithm signing_key_pass`),
-  'minions cannot send files to the master, so cp.push will not work': ['file_recv*'],
   'only salt-key, an invitation, auto_accept and autosign_file accept a key': words(`
     autosign_grains autosign_grains_dir autosign_timeout open_mode`),
   'logins go through pam or file, and get their rules from external_auth': words(`

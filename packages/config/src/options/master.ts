@@ -46,6 +46,8 @@ export const LISTENER_OPTIONS = {
 };
 
 export const ACCESS_OPTIONS = {
+  file_recv: option(flag, false, 'Whether minions may send files with `cp.push`.'),
+  file_recv_max_size: option(integer(0), 100, 'The megabytes that such a file may have.'),
   auto_accept: option(flag, false, 'Whether every new key is accepted.'),
   autosign_file: optional(path, 'A file of ids, globs or regular expressions whose keys are accepted.'),
   autoreject_file: optional(

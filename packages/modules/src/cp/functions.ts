@@ -12,6 +12,7 @@ import { examineSource, modeOfSource } from '../shared/sources/content.ts';
 import { saltenvParam } from '../shared/sources/params.ts';
 import { locate } from '../shared/sources/sources.ts';
 import { fetchingFunctions, optionsFor, orIfMissing, urlParam } from './fetching.ts';
+import { pushingFunctions } from './push.ts';
 import { receivingFunctions } from './receive.ts';
 
 const urlParams = { path: urlParam, saltenv: saltenvParam };
@@ -62,6 +63,7 @@ export const cpFunctions: ExecutionModule = {
   functions: explained('cp', {
     ...fetchingFunctions,
     ...receivingFunctions,
+    ...pushingFunctions,
     envs: defineFunction({
       doc: 'Lists the environments of the file server.',
       harmless: true,

@@ -12,6 +12,7 @@ import {
 import type { Plain } from '@brine/value';
 import { longOptions } from '../shared/commands/tool.ts';
 import { optionalText } from '../shared/optional.ts';
+import { signersIn } from '../shared/sources/signatures.ts';
 import { findKey, type Key, Keyring, keyserver, type Place, placeParams, readKeyName, trustLevel } from './keyring.ts';
 
 const { user, gnupghome, keyring } = placeParams;
@@ -106,6 +107,38 @@ const create_key = onKeyring(
     const { status } = await ring.run(['--generate-key'], { stdin: `${lines.join('\n')}\n` });
     const fingerprint = /KEY_CREATED \w (\w+)/.exec(status)?.[1] ?? '';
     return { res: true, fingerprint, message: 'GPG key pair successfully generated.' };
+  },
+  'message',
+);
+
+const verify = onKeyring(
+  'Checks a signature.',
+  {
+    text: data.text,
+    user,
+    filename: data.filename,
+    gnupghome,
+    signature: optionalText('A file with the detached signature.'),
+    trustmodel: param
+      .choice(['pgp', 'classic', 'tofu', 'tofu+pgp', 'direct', 'always', 'auto'], "GnuPG's trust model.")
+      .optional(),
+    signed_by_any: param.texts('Fingerprints, of which one must have signed.').default([]),
+    signed_by_all: param.texts('Fingerprints that must all have signed.').default([]),
+  },
+  async (ring, args) => {
+    const options = longOptions({ 'no-auto-key-retrieve': true, 'trust-model': args.trustmodel, verify: true });
+    const files = operandOf(args).toSpliced(1, 0, ...(args.signature ? [args.signature] : []));
+    const { status } = await ring.attempt([...options, ...files], { stdin: args.text });
+    const signers = signersIn(status);
+    const signed = (fingerprint: string): boolean => signers.includes(readKeyName(fingerprint));
+    const { signed_by_any: any, signed_by_all: all } = args;
+    if (signers.length === 0 || !all.every(signed) || (any.length > 0 && !any.some(signed))) {
+      throw new ExecutionError('The signature could not be verified.');
+    }
+    const [, key_id, username] = /^\[GNUPG:\] GOODSIG (\w+) (.*)/m.exec(status) ?? [];
+    const level = /^\[GNUPG:\] TRUST_(\w)(\w+)/m.exec(status);
+    const trust_level = level ? `${level[1]}${level[2]?.toLowerCase()}` : 'Undefined';
+    return { res: true, username, key_id, trust_level, message: 'The signature is verified.' };
   },
   'message',
 );
@@ -210,6 +243,7 @@ export const gpgFunctions: ExecutionModule = {
         return transform(ring, words, { ...args, bare: true }, 'Signed');
       },
     ),
+    verify,
     encrypt: onKeyring(
       'Encrypts data.',
       {

@@ -1,11 +1,11 @@
-import { pauseFunctions } from './pauses.ts';
-import { requestFunctions } from './requests.ts';
-import { orchestrate } from './orchestrate.ts';
 import { defineFunction, type ExecutionFunction, type ExecutionModule, param, traitsOf, withTraits } from '@brine/sdk';
 import { disabledStates } from '@brine/state';
 import { applyFunctions } from './apply.ts';
 import { lockFunctions } from './locks.ts';
+import { orchestrate } from './orchestrate.ts';
+import { pauseFunctions } from './pauses.ts';
 import { planFunctions } from './plan.ts';
+import { requestFunctions } from './requests.ts';
 import { showFunctions } from './show.ts';
 import { undo } from './undo.ts';
 

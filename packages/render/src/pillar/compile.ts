@@ -68,6 +68,11 @@ async function renderGit(context: Context, trees: ReturnType<GitTrees>): Promise
   return pillar;
 }
 
+async function assignedNames(context: Context): Promise<Dict> {
+  const assignments = await assignPillar(context.derive({ pillar: new Dict() }));
+  return new Dict(assignments.map(({ saltenv, names }) => [saltenv, names]));
+}
+
 async function gather(context: Context, override: Dict, git: GitTrees): Promise<Dict> {
   const asked = { saltenv: context.options.saltenv || undefined, pillarenv: context.options.pillarenv || undefined };
   const fromGit = (nth: number): Promise<Dict> => renderGit(context, git(nth, asked));
@@ -98,7 +103,8 @@ export async function compilePillar(outer: Context, request: PillarRequest, git 
     pillar: new Dict(),
   });
   try {
-    return { data: await gather(context, override, git), secrets: context.secrets.list() };
+    const data = await (request.onlyTop ? assignedNames(context) : gather(context, override, git));
+    return { data, secrets: context.secrets.list() };
   } catch (cause) {
     if (!(cause instanceof BrineError)) throw cause;
     const lead = `The pillar of '${context.id}' failed to render: `;

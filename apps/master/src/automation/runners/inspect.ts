@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { MasterConfig } from '@brine/config';
 import { param } from '@brine/sdk';
 import { Dict, deepCopy, dict, traverse } from '@brine/value';
@@ -40,6 +41,26 @@ export function inspectionRunners({ config, roster, pillar }: InspectionParts): 
         const known = roster.get(minion)?.grains ?? dict({ id: minion });
         return (await pillar.render(minion, new Dict([...known, ...grains]), request)).data;
       },
+    }),
+    'pillar.show_top': defineRunner({
+      doc: 'The SLS files that the pillar top file gives a minion, by environment.',
+      params: { minion: param.text('Its id.').default('*'), saltenv: param.text('The state environment.').optional() },
+      async run({ minion, saltenv }) {
+        const grains = roster.get(minion)?.grains ?? dict({ id: minion });
+        return (await pillar.render(minion, grains, { saltenv, onlyTop: true })).data;
+      },
+    }),
+    'match.compound_matches': defineRunner({
+      doc: "Under `res`, a minion's id if it matches a compound target by what the master knows of it, and else False.",
+      params: { expr: param.text('The target.'), minion_id: param.text('The minion.') },
+      run: ({ expr, minion_id }, context) => ({
+        res: resolve({ tgt: expr, tgt_type: 'compound' }, context).includes(minion_id) && minion_id,
+      }),
+    }),
+    'test.sleep': defineRunner({
+      doc: 'Waits.',
+      params: { s_time: param.number('The seconds.').default(10) },
+      run: ({ s_time }, { run }) => sleep(1000 * s_time, true, { signal: run.signal }),
     }),
     'config.get': defineRunner({
       doc: "An option of the master's.",

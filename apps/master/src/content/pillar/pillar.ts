@@ -108,6 +108,7 @@ export class PillarService {
       request.pillarenv,
       request.override,
       request.external,
+      request.onlyTop,
       forPolicies,
       git?.revision,
       extensionStamps(opts),

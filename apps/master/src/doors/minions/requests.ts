@@ -16,7 +16,7 @@ import { Uploads } from './uploads.ts';
 const EXT_NODES_AT_ONCE = 16;
 
 interface RequestParts {
-  settings: Pick<MasterSettings, 'master_tops'>;
+  settings: Pick<MasterSettings, 'master_tops' | 'cachedir' | 'file_recv' | 'file_recv_max_size'>;
   roster: Pick<Roster, 'setGrains' | 'setPillar' | 'setManifest'>;
   pillar: Pick<PillarService, 'compile' | 'vault'>;
   mine: Pick<Mine, 'get' | 'change'>;
@@ -86,6 +86,7 @@ export function minionRequests(parts: RequestParts): ServeMinion {
       'functions.declare': ({ manifest }) => roster.setManifest(id, ofOwnModules(manifest)),
       'vault.issue': async ({ parameters }) =>
         (await pillar.vault()).issue({ id, grains: requester.grains, by: 'minion' }, parameters),
+      'file.push': async (piece) => (await import('./pushed-files.ts')).receivePiece(settings, id, piece),
       'mine.get': (query) => mine.get(query, requester),
       'mine.change': (change) => mine.change(id, change),
       'event.fire': (event) => fireEvent(id, event),

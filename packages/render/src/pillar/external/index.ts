@@ -12,6 +12,7 @@ const SOURCES = new Map<string, { load(): Promise<ExternalSource>; harmless?: bo
   ['cmd_json', { load: async () => (await import('./command.ts')).cmdJson }],
   ['cmd_yaml', { load: async () => (await import('./command.ts')).cmdYaml }],
   ['file_tree', { load: async () => (await import('./file-tree.ts')).fileTree, harmless: true }],
+  ['nodegroups', { load: async () => (await import('./nodegroups.ts')).nodegroups, harmless: true }],
   ['stack', { load: async () => (await import('./stack.ts')).stack, harmless: true }],
   ['vault', { load: async () => (await import('./vault.ts')).vault }],
 ]);
