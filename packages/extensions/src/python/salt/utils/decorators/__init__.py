@@ -22,3 +22,9 @@ def depends(*needs: str | bool, fallback_function: object = None) -> Callable[[o
     """Takes the function away unless each need is true, or names a module that can be imported."""
     is_met = all(importlib.util.find_spec(need) if isinstance(need, str) else need for need in needs)
     return lambda function: function if is_met else fallback_function
+
+
+def __getattr__(name: str) -> object:
+    if name != "path":
+        raise AttributeError(f"Brine has no {__name__}.{name}")
+    return importlib.import_module(f"{__name__}.path")
