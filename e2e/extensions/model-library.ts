@@ -48,7 +48,12 @@ def __virtual__():
 def stocked(name):
     if __salt__["shelf.holds"](name):
         return {"name": name, "result": True, "changes": {}, "comment": "It is stocked"}
-    return __states__["file.managed"](name, contents="stock")`,
+    return _stock(name)
+def _stock(name):
+    return {**__states__["file.managed"](name, contents="stock"), "comment": f"Dry: {__opts__['test']}"}
+def careless(name):
+    open(name, "w").close()
+    return {"name": name, "result": True, "changes": {"new": name}, "comment": ""}`,
   'pillar/ledger.py': `__opts__ = {"ledger.page": 7}
 def ext_pillar(minion_id, pillar, word):
     return {"ledger": [minion_id, word, __opts__["ledger.page"], __opts__["usual"]]}`,

@@ -61,7 +61,9 @@ test("a daemon runs what it lacks from Salt's library, and starts no Python unti
     "salt/modules/caller.py: it needs Salt's own engine or transport (salt.channel.client.ReqChannel.factory)",
   );
 
-  expect(await apply('stock', 'test=True')).toMatchObject([{ result: null }]);
+  const careless = await run('state.single', 'shelf.careless', fleet.path('out/stock'), 'test=True');
+  expect(Object.values(careless)).toMatchObject([{ result: null, comment: expect.stringContaining('was not called') }]);
+  expect(await apply('stock', 'test=True')).toMatchObject([{ result: null, comment: 'Dry: True' }]);
   expect(fleet.read('out/stock')).toBeUndefined();
   expect(await apply('stock')).toMatchObject([{ result: true }]);
   expect(fleet.read('out/stock')).toBe('stock\n');
@@ -90,6 +92,33 @@ test("a master takes an external pillar from Salt's library", async () => {
   fleet.startMinion('web');
   await fleet.waitForUp(['web']);
   expect(await fleet.salt('web', 'pillar.items')).toEqual({ web: { ledger: ['web', 'paid', 7, 'by default'] } });
+});
+
+test('brine check knows the names in salt_python, and runs none of its modules', async () => {
+  const { fleet, salt_python } = await withLibrary({
+    'states/top.sls': "base: {'*': [a, b, c]}",
+    'states/a.sls':
+      'one: shelf.stocked\ntwo: shelf.stokced\nthree: {file.managed: [source: salt://a.sls, template: mako, name: /t]}',
+    'states/b.sls': '{{ salt.hammer.hit() }}: test.nop',
+    'states/c.sls': '#!mako|yaml\nWORD: test.nop',
+    'states/d.sls': '#!mako|yaml\nWORD: test.nop',
+    'minions.json': '{"web": {"os": "Debian"}}',
+  });
+  async function check(python: string, ...flags: string[]) {
+    fleet.configureMaster({ salt_python: python });
+    const { stdout } = await fleet.run('brine', 'check', 'etc', '--minions', 'minions.json', '--out=json', ...flags);
+    return JSON.parse(stdout)
+      .findings.map(({ severity, message }) => `${severity} ${message}`)
+      .sort();
+  }
+  const like = (...patterns: RegExp[]) => patterns.map((pattern) => expect.stringMatching(pattern));
+  const typo = /^error .*Did you mean 'shelf.stocked'/;
+  const held = (await check(salt_python)).filter((line) => !/^unchecked .*from Salt's library/.test(line));
+  expect(held).toEqual(like(typo));
+  expect(await check(salt_python, '--execute')).toEqual(like(typo));
+  expect(await check(fleet.path('nowhere'))).toContainEqual(
+    expect.stringMatching(/^warning .*against Salt's releases/),
+  );
 });
 
 test('what is missing is told from a typo, and a salt_python that does not work is named', async () => {

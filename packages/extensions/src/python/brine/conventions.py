@@ -5,8 +5,9 @@ from __future__ import annotations
 import copy
 import functools
 import importlib
+import inspect
 import io
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 from brine import dunders, library
@@ -66,6 +67,34 @@ def set_up(features: dict[str, object]) -> None:
     )
     dunders.adapters["config.option"] = dunders.adapters["config.get"] = with_defaults
     optional("salt.features", "setup_features", lambda _: None)({"features": features})
+
+
+def heeds_dry_run(function: Any) -> bool:
+    """Whether a state, or a function that it names, mentions `test`. Some of Salt's do not, and act in a dry run."""
+    seen: set[CodeType] = set()
+
+    def mentions(code: CodeType, names: dict[str, Any]) -> bool:
+        if code in seen:
+            return False
+        seen.add(code)
+        nested = [(constant, names) for constant in code.co_consts if isinstance(constant, CodeType)]
+        named = [inspect.unwrap(names[name]) for name in code.co_names if inspect.isfunction(names.get(name))]
+        called = [(one.__code__, one.__globals__) for one in named if inspect.isfunction(one)]
+        return "test" in code.co_consts or any(mentions(*below) for below in nested + called)
+
+    body = inspect.unwrap(function)
+    return mentions(body.__code__, body.__globals__)
+
+
+def safe_in_dry_run(state: Function, label: str) -> Function:
+    @functools.wraps(state)
+    def guarded(*args: object, **keywords: object) -> object:
+        if not dunders.calls[-1].data("opts").get("test"):
+            return state(*args, **keywords)
+        comment = f"It was not called, since {label} does not look at test=True. A real run may change something."
+        return {"name": args[0] if args else keywords.get("name"), "result": None, "changes": {}, "comment": comment}
+
+    return state if heeds_dry_run(state) else guarded
 
 
 def state_functions() -> dict[str, list[str]]:

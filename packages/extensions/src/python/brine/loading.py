@@ -203,6 +203,8 @@ def load(label: str, kind: str, path: str, stem: str, file: str, wanted: str | N
     if wanted in own.get("__virtual_aliases__", ()):
         name = wanted
     found = {"render": conventions.renderer(module)} if kind == "renderers" else public_functions(module)
+    if wanted and kind == "states":
+        found = {member: conventions.safe_in_dry_run(function, label) for member, function in found.items()}
     dunders.members[file] = found
     signatures = [
         [
