@@ -2,12 +2,14 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { IGNORED_OPTIONS, MASTER_OPTIONS, MINION_OPTIONS, type Option, REFUSED_OPTIONS } from '@brine/config';
+import { SALT_NAMES } from '@brine/extensions/salt-names';
 import { repr } from '@brine/value';
 import { expect, test } from 'vitest';
 import { functions, states } from '../packages/modules/src/catalog.ts';
 import { functionDoc, stateDoc } from '../packages/modules/src/sys/docs.ts';
 import { REPOSITORY } from './support/commands.ts';
 import { Fleet } from './support/fleet.ts';
+import { TRIED } from './support/salt-pythons.ts';
 
 const FOLDER = join(REPOSITORY, 'docs/reference');
 const NOTE = '<!-- Generated from the declarations by `npm run docs`. -->';
@@ -88,14 +90,47 @@ function optionsPage(): string {
   );
 }
 
+const ABSENT = { engine: "Absent: a part of Salt's engine", system: 'Absent: not for Linux' };
+
+async function saltModulesTable(kind: 'modules' | 'states', registry): Promise<string> {
+  const rows = [];
+  for (const [name, { functions = '', absent }] of Object.entries(SALT_NAMES[kind])) {
+    const native = await registry.module(name);
+    if (native) {
+      const lacking = functions.split(' ').filter((member) => member && !Object.hasOwn(native.functions, member));
+      rows.push([`[${name}](${kind}/${name}.md)`, 'Native', lacking.map(code).join(', ')]);
+    } else {
+      const library = `Through Salt's library, ${TRIED[kind].includes(name) ? 'tried' : 'not tried'}`;
+      rows.push([code(name), absent ? ABSENT[absent] : library, '']);
+    }
+  }
+  return table(['Module', 'In Brine', "Salt's functions that are not native"], rows);
+}
+
+const saltModulesPage = async () =>
+  page(
+    "Salt's modules",
+    "Each module of Salt 3006 and 3007. What is not native needs [`salt_python`](../salt-library.md). The last column counts the functions of all of Salt's providers, for any system.",
+    '## State modules',
+    await saltModulesTable('states', states),
+    '## Execution modules',
+    await saltModulesTable('modules', functions),
+  );
+
 test('the reference pages say what the declarations say', async () => {
   const kinds: [folder: string, title: string, lookUp: string, subjects: Subject[]][] = [
     ['modules', 'Execution modules', 'salt-call sys.doc NAME', await subjectsOf(functions, functionDoc)],
     ['states', 'State modules', 'salt-call sys.state_doc NAME', await subjectsOf(states, stateDoc)],
     ['runners', 'Runners', 'salt-run -d NAME', await runnerSubjects()],
   ];
-  const pages = new Map([['options.md', optionsPage()]]);
-  const index = ['[Options](options.md) lists the configuration options.'];
+  const pages = new Map([
+    ['options.md', optionsPage()],
+    ['salt-modules.md', await saltModulesPage()],
+  ]);
+  const index = [
+    '[Options](options.md) lists the configuration options.',
+    "[Salt's modules](salt-modules.md) says which are native.",
+  ];
   for (const [folder, title, lookUp, subjects] of kinds) {
     const rows = subjects.map(({ name, doc, members }) => {
       const sections = members.sort(byName).map(([member, text]) => `## ${member}\n\n${escaped(text)}`);
