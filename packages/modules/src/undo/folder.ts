@@ -1,10 +1,12 @@
 // The records of a minion's runs, as files. The daemon uses this too, so it loads nothing that reads or applies one.
-import { closeSync, existsSync, lstatSync, openSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
+import { closeSync, existsSync, lstatSync, openSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { errorCode, makePrivateFolder, unlessMissingSync } from '@brine/runtime';
 import { ArgumentError, type Context, optionsOf } from '@brine/sdk';
 import { messageOf } from '@brine/value';
 import { dataFolder } from '../shared/os/data-folder.ts';
+
+const DAY_MS = 86_400_000;
 
 export type Configured = Pick<Context, 'opts'>;
 
@@ -27,6 +29,11 @@ export function noteRun(context: Configured, jid: string): void {
   makePrivateFolder(undoFolder(context));
   makePrivateFolder(join(undoFolder(context), 'runs'));
   closeSync(openSync(runPath(context, jid), 'a', 0o600));
+  // Where only `salt-call` runs, no daemon prunes.
+  const stamp = join(undoFolder(context), 'pruned');
+  if (Math.abs(Date.now() - (lstatSync(stamp, { throwIfNoEntry: false })?.mtimeMs ?? 0)) < DAY_MS) return;
+  writeFileSync(stamp, '\n');
+  pruneRuns(context);
 }
 
 /** A run that began on the minion has another jid in the master's history. */
