@@ -144,7 +144,7 @@ test('a rollout that fails its check is undone, the latest wave first, and reach
   // A run that is refused has nothing to undo, and its minion goes back into service.
   rmSync(fleet.path('out/log'));
   await fleet.run('brine', 'lock', 'web1', '--reason', 'busy');
-  const refused = await rollOut('true');
+  const refused = await rollOut('exit 0');
   expect([refused.code, refused.stderr]).toEqual([1, expect.not.stringMatching(/undo/i)]);
   expect(logOf(fleet)).toEqual(turnsOf(['web1'], 'drain', 'restore old'));
   expect((await fleet.run('salt', '--undo', '*', 'test.ping')).stderr).toContain('Only a state run can be undone');
