@@ -1,6 +1,7 @@
-import type { JobOrder, MinionApi, Remote, Session } from '@brine/protocol';
+import { type JobOrder, type MinionApi, type Remote, type Session, UNDO } from '@brine/protocol';
 import { ClosedError, within } from '@brine/runtime';
 import type { MinionLink } from './links.ts';
+import { refuseUndo } from './undo-support.ts';
 
 const PROBE_MS = 2000;
 
@@ -11,7 +12,10 @@ export type Deliver = (minion: Remote<MinionApi>, order: JobOrder) => Promise<vo
 export function sessionLink(session: Session, minion: Remote<MinionApi>, deliver: Deliver): MinionLink {
   return {
     address: session.remoteAddress.replace(/^::ffff:(?=.*\.)/, ''),
-    deliver: (order) => deliver(minion, order),
+    async deliver(order) {
+      if (!session.terms.capabilities.has(UNDO)) refuseUndo(order.calls, 'this older minion');
+      await deliver(minion, order);
+    },
     taken: async (jids) => (await minion.ask('job.status', { jids })).taken,
     kill: (jid) => minion.ask('job.kill', { jid }),
     async answers() {

@@ -9,7 +9,7 @@ import {
   type Question,
 } from '@brine/files';
 import { type Applied, CHUNK_BYTES, MAX_APPLIED } from '@brine/protocol';
-import { Refusal } from '@brine/runtime';
+import { hashBytes, Refusal } from '@brine/runtime';
 import { type CacheUse, FileCache } from './file-cache.ts';
 import type { JobLink } from './job-link.ts';
 import type { Prefetched } from './prefetch.ts';
@@ -28,7 +28,7 @@ export interface JobFiles extends FileSource {
   newAnswers?(): Answer[];
   /** Ends the job, and its hold on cached files. Never rejects. `alsoUsed` has the keys of what a worker took from `newAnswers`. */
   finish?(alsoUsed: readonly string[]): Promise<void>;
-  /** What the job has read from git, if anything. */
+  /** The revision of the files that the job has read, if any. */
   applied?(): Applied | undefined;
 }
 
@@ -86,8 +86,11 @@ export class RemoteFiles {
         return cache.end();
       },
       applied() {
-        if (view.revision === undefined) return undefined;
         const found = [...view.answers].filter(([key, { info }]) => info && used.has(key));
+        if (view.revision === undefined) {
+          const read = found.map(([, { environment, path, info }]) => `${info?.hash} ${environment} ${path}`);
+          return read.length > 0 ? { environments: [], roots: hashBytes(read.sort().join('\0')) } : undefined;
+        }
         const environments = [...new Set(found.map(([, { environment }]) => environment))].slice(0, MAX_APPLIED);
         return { files: view.revision, environments };
       },
