@@ -22,6 +22,7 @@ import { mineRunners } from './automation/runners/mine.ts';
 import { orchestrationRunners } from './automation/runners/orchestration.ts';
 import { planRunners } from './automation/runners/plans.ts';
 import { runnerTable } from './automation/runners/run.ts';
+import { vaultRunners } from './automation/runners/vault.ts';
 import { MasterActions } from './automation/runs/actions.ts';
 import { JobClient } from './automation/runs/job-client.ts';
 import { Runs } from './automation/runs/runs.ts';
@@ -218,6 +219,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     ...mineRunners({ roster, mine, jobClient }),
     ...cacheRunners({ records, roster, mine }),
     ...bankRunners({ records, roster, mine }),
+    ...vaultRunners({ roster, pillar }),
     ...syncRunners({ config, files, pillar, log }),
   };
   const prepare = {
