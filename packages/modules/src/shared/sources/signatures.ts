@@ -1,6 +1,6 @@
 import { tmpdir } from 'node:os';
 import { type Args, ArgumentError, type Context, ExecutionError, param } from '@brine/sdk';
-import { str, truthy, type Value } from '@brine/value';
+import { isDict, str, truthy, type Value } from '@brine/value';
 import { withStagingFolder } from '../fs/staging.ts';
 import { readTextFile } from '../fs/text.ts';
 
@@ -24,7 +24,7 @@ export const signatureParams = {
   signed_by_all: param.texts('Fingerprints that must all have signed.').default([]),
   keyring: param.text('The keyring to verify with.').optional(),
   gnupghome: param.text("GnuPG's home folder.").optional(),
-  sig_backend: param.choice(['gpg'], 'What verifies signatures.').default('gpg'),
+  sig_backend: param.text('The module whose `verify` checks signatures, in place of GnuPG.').default('gpg'),
 };
 export type Signing = Args<typeof signatureParams>;
 
@@ -52,6 +52,25 @@ async function verify(context: Context, label: string, words: string[], signing:
   throw new ExecutionError(`The file's signature could not be verified: ${label}: ${reason}`);
 }
 
+async function verifyWithBackend(
+  context: Context,
+  label: string,
+  files: { signed: string; signature: string },
+  { sig_backend, keyring, gnupghome, signed_by_any: any, signed_by_all: all }: Signing,
+): Promise<void> {
+  const answer = await context.call(`${sig_backend}.verify`, [], {
+    filename: files.signed,
+    signature: files.signature,
+    keyring: keyring ?? null,
+    gnupghome: gnupghome ?? null,
+    signed_by_any: any.length > 0 ? any : null,
+    signed_by_all: all.length > 0 ? all : null,
+  });
+  if (isDict(answer) && answer.get('res') === true) return;
+  const reason = isDict(answer) ? (answer.get('message') ?? null) : answer;
+  throw new ExecutionError(`The file's signature could not be verified: ${label}: ${str(reason)}`);
+}
+
 /** `label` is what messages call the file. */
 export function verifyDetached(
   context: Context,
@@ -59,11 +78,20 @@ export function verifyDetached(
   files: { signed: string; signature: string },
   signing: Signing,
 ): Promise<void> {
+  if (signing.sig_backend !== 'gpg') return verifyWithBackend(context, label, files, signing);
   return verify(context, label, ['--verify', '--', files.signature, files.signed], signing);
 }
 
 /** The signed part of a clearsigned file. Anyone can add text around it. */
-export function readClearsigned(context: Context, label: string, path: string, signing: Signing): Promise<string> {
+export async function readClearsigned(
+  context: Context,
+  label: string,
+  path: string,
+  signing: Signing,
+): Promise<string> {
+  if (signing.sig_backend !== 'gpg') {
+    throw new ArgumentError('With a sig_backend, source_hash_sig must be the URL of a detached signature');
+  }
   return withStagingFolder(context, tmpdir(), async (folder) => {
     await verify(context, label, ['--output', `${folder}/signed`, '--verify', '--', path], signing);
     return (await readTextFile(`${folder}/signed`)).text;
