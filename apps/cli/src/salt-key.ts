@@ -24,7 +24,6 @@ import { matchesGlob } from '@brine/value/glob';
 import { confirm } from './keys/confirm.ts';
 import { keyAdmin } from './keys/key-admin.ts';
 
-const NO_PRESEEDING = 'use --invite to have a new minion accepted unattended';
 const FLAGS = {
   ...COMMON_FLAGS,
   log_level: { ...COMMON_FLAGS.log_level, names: '--log-level LEVEL' },
@@ -57,7 +56,12 @@ const FLAGS = {
   yes: { names: '-y --yes', doc: 'Do not ask.' },
   quiet: { names: '-q --quiet', doc: 'Print nothing.' },
   rotate_aes_key: { names: '--rotate-aes-key BOOL', doc: 'No effect: the key of stock Salt minions always changes.' },
-  gen_keys: { names: '--gen-keys NAME', doc: '', refused: NO_PRESEEDING },
+  gen_keys: {
+    names: '--gen-keys NAME',
+    doc: 'Write NAME.pem and NAME.pub for a new minion, and list its key as unaccepted.',
+  },
+  gen_keys_dir: { names: '--gen-keys-dir DIR', doc: 'Where to write them. Default: the current folder.' },
+  keysize: { names: '--keysize BITS', doc: 'No effect: keys have one size.' },
   gen_signature: { names: '--gen-signature', doc: '', refused: 'pin the master with master_finger' },
   ...OUTPUT_FLAGS,
 } as const;
@@ -163,6 +167,10 @@ void runCommand('salt-key', async () => {
   if (given.finger_all || given.finger) return showKeys(given.finger ?? '*', fingerprint, invocation);
   if (given.print_all || given.print)
     return showKeys(given.print ?? '*', (key) => formatPublicKey(key).trim(), invocation);
+  if (given.gen_keys) {
+    const { generateKeys } = await import('./keys/generate.ts');
+    return generateKeys(keyAdmin(config), given.gen_keys, given.gen_keys_dir ?? '.');
+  }
   if (given.invite) return invite(invocation);
   if (given.approve_grains) return approveGrains(given.approve_grains, invocation);
   const states = keyStatesNamed(given.list ?? 'all');

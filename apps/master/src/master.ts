@@ -14,6 +14,7 @@ import { cacheRunners } from './automation/runners/cache.ts';
 import { syncRunners } from './automation/runners/custom.ts';
 import { driftRunners } from './automation/runners/drift.ts';
 import { fileserverRunners } from './automation/runners/fileserver.ts';
+import { forwardedRunners } from './automation/runners/forwarded.ts';
 import { historyRunners } from './automation/runners/history.ts';
 import { inspectionRunners } from './automation/runners/inspect.ts';
 import { jobRunners } from './automation/runners/jobs.ts';
@@ -22,6 +23,7 @@ import { mineRunners } from './automation/runners/mine.ts';
 import { orchestrationRunners } from './automation/runners/orchestration.ts';
 import { planRunners } from './automation/runners/plans.ts';
 import { runnerTable } from './automation/runners/run.ts';
+import { surveyRunners } from './automation/runners/survey.ts';
 import { vaultRunners } from './automation/runners/vault.ts';
 import { MasterActions } from './automation/runs/actions.ts';
 import { JobClient } from './automation/runs/job-client.ts';
@@ -211,8 +213,10 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     ...orchestrationRunners({ config, events, jobClient, workers, log }),
     ...jobRunners({ records, roster, history }),
     ...historyRunners({ records, roster, history }),
-    ...manageRunners({ records, roster, links, sessions }),
+    ...manageRunners({ records, roster, links, sessions, presence }),
     ...inspectionRunners({ config, roster, pillar }),
+    ...surveyRunners({ jobClient }),
+    ...forwardedRunners({ workers }),
     ...fileserverRunners({ sources }),
     ...driftRunners({ records, roster, sources, history, jobClient }),
     ...planRunners({ settings, records, clock, plans, roster, sources, jobs, history, jobClient }),

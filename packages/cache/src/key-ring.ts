@@ -62,6 +62,12 @@ export class KeyRing {
     return token;
   }
 
+  /** Lists a key as unaccepted, as if its minion had called. False if the id has a key. */
+  offer(id: string, key: Uint8Array): Promise<boolean> {
+    const { keys, store } = this.#records;
+    return store.commit([keys.put(id, { key, state: 'pending' })], [keys.unchanged(id)]);
+  }
+
   #writes(action: KeyAction, { id, state, key }: ListedKey, record: KeyRecord): Write[] {
     const { keys } = this.#records;
     const forget = this.#records.forgetMinion(id);

@@ -74,6 +74,7 @@ export const adminApi = {
     { action: v.picklist(['accept', 'reject', 'delete']), keys: v.array(listedKey) },
     v.array(v.boolean()),
   ),
+  'keys.offer': method({ id: v.string(), key: bytes }, v.boolean()),
   'keys.invite': method({ seconds }, v.string()),
   /** Without `approve`, only reports the grains that differ from the approved ones. */
   'grains.review': method({ id: v.string(), approve: v.optional(mapping) }, mapping),

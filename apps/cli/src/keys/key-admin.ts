@@ -13,12 +13,15 @@ export interface KeyAdmin {
   /** For each key, whether it was still as listed. */
   change(action: KeyAction, keys: ListedKey[]): Promise<boolean[]>;
   invite(seconds: number): Promise<string>;
+  /** False if the id has a key. */
+  offer(id: string, key: Uint8Array): Promise<boolean>;
 }
 
 function through({ master }: MasterClient): KeyAdmin {
   return {
     list: () => master.ask('keys.list', {}),
     change: (action, keys) => master.ask('keys.change', { action, keys }),
+    offer: (id, key) => master.ask('keys.offer', { id, key }),
     invite: (seconds) => master.ask('keys.invite', { seconds }),
   };
 }
@@ -40,6 +43,7 @@ async function withAdmin<T>(config: MasterConfig, step: (admin: KeyAdmin) => Pro
       return await step({
         list: () => ring.list(),
         change: (action, keys) => Promise.all(keys.map((key) => ring.change(action, key))),
+        offer: (id, key) => ring.offer(id, key),
         invite: (seconds) => ring.invite(seconds),
       });
     } finally {
@@ -55,6 +59,7 @@ export function keyAdmin(config: MasterConfig): KeyAdmin {
   return {
     list: () => withAdmin(config, (admin) => admin.list()),
     change: (action, keys) => withAdmin(config, (admin) => admin.change(action, keys)),
+    offer: (id, key) => withAdmin(config, (admin) => admin.offer(id, key)),
     invite: (seconds) => withAdmin(config, (admin) => admin.invite(seconds)),
   };
 }

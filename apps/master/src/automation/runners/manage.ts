@@ -4,6 +4,7 @@ import { BRINE_VERSION } from '@brine/runtime';
 import { param } from '@brine/sdk';
 import { Dict, str, type Value } from '@brine/value';
 import type { MinionLinks } from '../../fleet/links.ts';
+import type { Presence } from '../../fleet/presence.ts';
 import type { AcceptedMinion, Roster } from '../../fleet/roster.ts';
 import type { Sessions } from '../../fleet/sessions.ts';
 import { defineRunner, type Runner, type Runners } from './define.ts';
@@ -29,9 +30,10 @@ interface ManageParts {
   roster: Pick<Roster, 'ids' | 'get' | 'resolve'>;
   links: Pick<MinionLinks, 'whoIsUp' | 'lastSeen'>;
   sessions: Pick<Sessions, 'keyChanged'>;
+  presence: Pick<Presence, 'whereIs'>;
 }
 
-export function manageRunners({ records, roster, links, sessions }: ManageParts): Runners {
+export function manageRunners({ records, roster, links, sessions, presence: locations }: ManageParts): Runners {
   const resolve = targetResolver(roster);
 
   async function status(ids: string[]): Promise<{ up: string[]; down: string[] }> {
@@ -44,11 +46,12 @@ export function manageRunners({ records, roster, links, sessions }: ManageParts)
       doc: `The minions that are ${side === 'up' ? '' : 'not '}connected.`,
       params: {
         subset: param.commaList('Only these ids.').optional(),
-        show_ip: param.unsupported("the master does not learn a connection's address"),
+        show_ip: param.flag('Give each that is connected as a pair of its id and its address.').default(false),
       },
-      async run({ subset }) {
+      async run({ subset, show_ip }) {
         const ids = roster.ids().filter((id) => !subset || subset.includes(id));
-        return (await status(ids))[side];
+        const found = (await status(ids))[side];
+        return show_ip && side === 'up' ? found.map((id) => [id, locations.whereIs(id)?.address ?? null]) : found;
       },
     });
   }

@@ -16,6 +16,7 @@ export function keyHandlers(parts: KeyHandlerParts): HandlersFor<'keys' | 'grain
   const ring = new KeyRing(records);
   return {
     'keys.list': () => ring.list(),
+    'keys.offer': ({ id, key }) => ring.offer(id, key),
     'keys.invite': ({ seconds }) => ring.invite(seconds),
     'keys.change': ({ action, keys }) => changeKeys(action, keys, parts),
     async 'grains.review'({ id, approve }) {
