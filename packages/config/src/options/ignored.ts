@@ -30,7 +30,7 @@ export const IGNORED_OPTIONS: Record<string, string[]> = {
     beacons_before_connect bootstrap_delay cache cache_jobs cluster_id cluster_key_pass cluster_mode cluster_peers
     cluster_pki_dir color_theme detect_remote_minions disable_returners discovery
     enable_lspci enable_ssh_minions enforce_mine_cache engines event_match_type
-    event_return* ext_job_cache features fibre_channel_grains
+    event_return* ext_job_cache fibre_channel_grains
     gpg_decrypt_must_succeed key_logfile
     grains_refresh_every grains_refresh_pre_exec hgfs_* http_connect_timeout http_max_body
     iscsi_grains job_cache job_cache_store_endtime log_datefmt* log_fmt_* log_granular_levels log_rotate_*

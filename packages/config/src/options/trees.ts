@@ -45,6 +45,7 @@ export const EXTENSION_OPTIONS = {
   extmod_whitelist: optional(mappingOf(names), 'By kind, the only modules that are synced.'),
   extmod_blacklist: optional(mappingOf(names), 'By kind, modules that are not synced.'),
   salt_python: optional(path, "A Python that can import Salt. What Brine and the tree lack runs from Salt's library."),
+  features: optional(mapping, "Salt's feature flags, for the modules that run from its library."),
   module_dirs: furtherFolders('execution modules'),
   states_dirs: furtherFolders('state modules'),
   grains_dirs: furtherFolders('grains'),
