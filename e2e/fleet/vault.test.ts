@@ -134,5 +134,10 @@ describe.skipIf(lacksVault)('Vault (needs .ci/vault)', () => {
     expect(await apply('test=True')).toEqual(['Policy would be created', 'Policy would be deleted']);
     expect(await apply()).toEqual(['Policy has been created', 'Policy has been deleted']);
     expect(await apply()).toEqual(['Policy exists, and has the correct content', 'Policy is already absent']);
+
+    await vault.api('POST', 'auth/token/revoke-self', {});
+    const revoked = await fleet.call('solo', 'vault.read_secret', 'secret/ready', 'default=none');
+    expect(revoked.stdout + revoked.stderr).toContain('Failed to read secret');
+    expect(revoked.code).not.toBe(0);
   });
 });

@@ -92,7 +92,9 @@ function resultOf({ status, body }: Answer, endpoint: string): Value {
   }
   if (status < 300) return data;
   const said = [fieldOf(data, 'errors') ?? []].flat().map((error) => str(error).replace(/\s+/g, ' ').trim());
-  throw new VaultError(`${KINDS[status] ?? 'VaultServerError'}: ${[endpoint, ...said].join(': ')}`, { status });
+  const message = `${KINDS[status] ?? 'VaultServerError'}: ${[endpoint, ...said].join(': ')}`;
+  // A token that has ended says nothing about the path, so it must not pass for a refusal of that.
+  throw new VaultError(message, said.some((one) => one.includes('invalid token')) ? {} : { status });
 }
 
 /** One request to the API. It gives True for an answer without content. */
@@ -150,7 +152,7 @@ export class VaultClient {
       return await send(config, method, endpoint, { ...request, token });
     } catch (error) {
       // The token may have been revoked.
-      if (hasStatus(error, 403)) this.forget();
+      if (!hasStatus(error, 404)) this.forget();
       throw error;
     }
   }

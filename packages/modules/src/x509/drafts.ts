@@ -1,5 +1,6 @@
 // Builds certificates, signing requests and revocation lists from Salt's arguments. A state compares a draft with its file.
 import { type KeyObject, randomBytes } from 'node:crypto';
+import type { Logger } from '@brine/runtime';
 import { ArgumentError, ExecutionError } from '@brine/sdk';
 import { Dict, isDict, str, truthy, type Value } from '@brine/value';
 import { Attributes, CertificationRequest, CertificationRequestInfo } from '@peculiar/asn1-csr';
@@ -144,7 +145,7 @@ function entrySettings(entry: Value): Dict {
   return entry.size === 1 && Array.isArray(only) ? merged(only) : entry;
 }
 
-async function revokedEntries(settings: CrlSettings, previous?: x509.TBSCertList): Promise<x509.RevokedCertificate[]> {
+async function revokedEntries(settings: CrlSettings, log: Logger, previous?: x509.TBSCertList): Promise<x509.RevokedCertificate[]> {
   const known = bySerial(previous);
   const entries: x509.RevokedCertificate[] = [];
   for (const entry of settings.revoked.map(entrySettings)) {
@@ -157,7 +158,7 @@ async function revokedEntries(settings: CrlSettings, previous?: x509.TBSCertList
     const notAfter = certificate?.validity.notAfter.getTime() ?? (end ? readTime(end) : undefined);
     if (notAfter && notAfter < new Date() && !settings.include_expired) continue;
     const listed = new Dict([['CRLReason', entry.get('reason') ?? null], ...merged(entry.get('extensions'))]);
-    const extensions = makeListedExtensions(listed, ENTRY_EXTENSIONS, {});
+    const extensions = makeListedExtensions(listed, ENTRY_EXTENSIONS, {}, log);
     const since = date ? readTime(date) : known.get(showSerial(userCertificate))?.revocationDate.getTime();
     entries.push(
       new x509.RevokedCertificate({
@@ -171,12 +172,12 @@ async function revokedEntries(settings: CrlSettings, previous?: x509.TBSCertList
 }
 
 /** An entry that `previous` has keeps its date of revocation. */
-export async function makeCrl(settings: CrlSettings, key: KeyObject, previous?: x509.TBSCertList): Promise<Buffer> {
+export async function makeCrl(settings: CrlSettings, key: KeyObject, log: Logger, previous?: x509.TBSCertList): Promise<Buffer> {
   const issuer = await issuerOf(settings.signing_cert, key);
   if (!issuer) throw new ArgumentError('A revocation list needs signing_cert, which names its issuer');
-  const revokedCertificates = await revokedEntries(settings, previous);
+  const revokedCertificates = await revokedEntries(settings, log, previous);
   const parties = { issuer, issuerKey: issuer.subjectPublicKeyInfo };
-  const crlExtensions = makeListedExtensions(settings.extensions ?? new Dict(), CRL_EXTENSIONS, parties);
+  const crlExtensions = makeListedExtensions(settings.extensions ?? new Dict(), CRL_EXTENSIONS, parties, log);
   const { algorithm, sign } = signerOf(key, settings.digest);
   const body = new x509.TBSCertList({
     version: x509.Version.v2,

@@ -1,3 +1,4 @@
+import type { Logger } from '@brine/runtime';
 import { ArgumentError } from '@brine/sdk';
 import { Dict, dict, didYouMean, str, truthy, type Value } from '@brine/value';
 import { OctetString } from '@peculiar/asn1-schema';
@@ -47,10 +48,11 @@ export function makeExtensions(settings: Dict, allowed: ExtensionName[], parties
 }
 
 /** As `makeExtensions`, for a mapping that holds nothing else. */
-export function makeListedExtensions(listed: Dict, allowed: ExtensionName[], parties: Parties): Extension[] {
-  const unknown = Array.from(listed.keys(), str).find((name) => !allowed.includes(name as ExtensionName));
-  if (unknown)
-    throw new ArgumentError(`The extension '${unknown}' cannot be used here.${didYouMean(unknown, allowed)}`);
+export function makeListedExtensions(listed: Dict, allowed: ExtensionName[], parties: Parties, log: Logger): Extension[] {
+  for (const name of Array.from(listed.keys(), str)) {
+    if (allowed.includes(name as ExtensionName)) continue;
+    log.warning(`The extension '${name}' does not belong here, and is left out.${didYouMean(name, allowed)}`);
+  }
   return makeExtensions(listed, allowed, parties);
 }
 

@@ -104,7 +104,8 @@ export const x509Functions: ExecutionModule = {
       doc: 'Makes a certificate revocation list.',
       params: { ...shared.revocationParams, ...shared.crlParams, path, raw, text: shared.oldText },
       async run(args, context) {
-        const der = await makeCrl(args, await loadKey(args.signing_private_key, args.signing_private_key_passphrase));
+        const key = await loadKey(args.signing_private_key, args.signing_private_key_passphrase);
+        const der = await makeCrl(args, key, context.log);
         return deliver(context, 'CRL', encodeSingle('X509 CRL', der, args.encoding), args);
       },
     }),

@@ -35,10 +35,10 @@ export const authorityParams = {
 };
 
 export const privateKeyParams = {
-  private_key: material('The private key').secret(),
+  private_key: material('The private key'),
   private_key_passphrase: passphraseOf('`private_key`'),
 };
-const signingKey = material("The issuer's private key").secret();
+const signingKey = material("The issuer's private key");
 const signingPassphrase = passphraseOf('`signing_private_key`');
 const signingCert = material("The issuer's certificate").optional();
 export const subject = param.value('The subject, as RFC 4514 text, a list of its parts or a mapping.').optional();

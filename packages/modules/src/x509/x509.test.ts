@@ -136,5 +136,9 @@ describe.skipIf(!process.env.CI && !(await which('openssl')))('x509, as openssl 
     await expect(call('create_certificate', { ...web, subjectAltName: 'web.example' })).rejects.toThrow('DNS:');
     const key = await call('create_private_key', { algo: 'ec', encoding: 'der' });
     expect(context.secrets.mask(key)).not.toContain(key);
+    const other = testContext().context;
+    await other.call('x509.create_csr', [], { private_key: key, private_key_passphrase: 'hunter2-x' });
+    await other.call('x509.create_csr', [], { private_key: web.private_key });
+    expect([key, 'hunter2-x', web.private_key].map((text) => other.secrets.mask(text) === text)).toEqual([false, false, true]);
   });
 });
