@@ -145,7 +145,11 @@ function entrySettings(entry: Value): Dict {
   return entry.size === 1 && Array.isArray(only) ? merged(only) : entry;
 }
 
-async function revokedEntries(settings: CrlSettings, log: Logger, previous?: x509.TBSCertList): Promise<x509.RevokedCertificate[]> {
+async function revokedEntries(
+  settings: CrlSettings,
+  log: Logger,
+  previous?: x509.TBSCertList,
+): Promise<x509.RevokedCertificate[]> {
   const known = bySerial(previous);
   const entries: x509.RevokedCertificate[] = [];
   for (const entry of settings.revoked.map(entrySettings)) {
@@ -172,7 +176,12 @@ async function revokedEntries(settings: CrlSettings, log: Logger, previous?: x50
 }
 
 /** An entry that `previous` has keeps its date of revocation. */
-export async function makeCrl(settings: CrlSettings, key: KeyObject, log: Logger, previous?: x509.TBSCertList): Promise<Buffer> {
+export async function makeCrl(
+  settings: CrlSettings,
+  key: KeyObject,
+  log: Logger,
+  previous?: x509.TBSCertList,
+): Promise<Buffer> {
   const issuer = await issuerOf(settings.signing_cert, key);
   if (!issuer) throw new ArgumentError('A revocation list needs signing_cert, which names its issuer');
   const revokedCertificates = await revokedEntries(settings, log, previous);

@@ -48,7 +48,12 @@ export function makeExtensions(settings: Dict, allowed: ExtensionName[], parties
 }
 
 /** As `makeExtensions`, for a mapping that holds nothing else. */
-export function makeListedExtensions(listed: Dict, allowed: ExtensionName[], parties: Parties, log: Logger): Extension[] {
+export function makeListedExtensions(
+  listed: Dict,
+  allowed: ExtensionName[],
+  parties: Parties,
+  log: Logger,
+): Extension[] {
   for (const name of Array.from(listed.keys(), str)) {
     if (allowed.includes(name as ExtensionName)) continue;
     log.warning(`The extension '${name}' does not belong here, and is left out.${didYouMean(name, allowed)}`);

@@ -147,7 +147,12 @@ const crlManaged = defineState({
     const signingKey = (): ReturnType<typeof loadKey> =>
       loadKey(args.signing_private_key, args.signing_private_key_passphrase);
     const sign = async (previous: TBSCertList | undefined, step: bigint): Promise<Buffer> =>
-      makeCrl({ ...args, extensions: numbered(args.extensions, previous, step) }, await signingKey(), context.log, previous);
+      makeCrl(
+        { ...args, extensions: numbered(args.extensions, previous, step) },
+        await signingKey(),
+        context.log,
+        previous,
+      );
     const encode = (der: Buffer): Buffer => encodeSingle('X509 CRL', der, args.encoding);
     const make = async (): Promise<Buffer> => encode(await sign(undefined, 1n));
     async function compare(bytes: Buffer): Promise<Comparison> {

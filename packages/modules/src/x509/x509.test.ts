@@ -139,6 +139,10 @@ describe.skipIf(!process.env.CI && !(await which('openssl')))('x509, as openssl 
     const other = testContext().context;
     await other.call('x509.create_csr', [], { private_key: key, private_key_passphrase: 'hunter2-x' });
     await other.call('x509.create_csr', [], { private_key: web.private_key });
-    expect([key, 'hunter2-x', web.private_key].map((text) => other.secrets.mask(text) === text)).toEqual([false, false, true]);
+    expect([key, 'hunter2-x', web.private_key].map((text) => other.secrets.mask(text) === text)).toEqual([
+      false,
+      false,
+      true,
+    ]);
   });
 });
