@@ -31,7 +31,7 @@ export async function compile(context: Context, tree: Tree, { rewrite = true } =
   if (rewrite) rewriteTree(tree, { disabled, log: context.log });
   const chunks = chunksOf(tree);
   const unreactive = await unreactiveModules(context, chunks);
-  const graph = buildGraph(chunks, { includes: tree.includes, disabled, unreactive });
+  const graph = buildGraph(chunks, { includes: tree.includes, mutual: tree.mutual, disabled, unreactive });
   return { ...graph, ordered: orderSteps(graph.steps) };
 }
 

@@ -36,14 +36,16 @@ class Targets {
   readonly #includes: Tree['includes'];
   readonly #throughIncludes = new Map<string, Group>();
 
-  constructor(steps: Step[], includes: Tree['includes']) {
+  constructor(steps: Step[], { includes, mutual }: GraphOptions) {
     this.#includes = includes;
     for (const step of steps) {
       const { module, id, name, sls, declaration } = step.chunk;
       for (const kind of [module, 'id']) for (const key of [id, name]) this.#lookup.add(kind, key, step);
       if (sls === undefined) continue;
       this.#byOwnSls.add('sls', sls, step);
-      for (const key of [sls, ...declaration.origin.includedFrom]) this.#lookup.add('sls', key, step);
+      // An SLS does not stand for one that includes it in turn, whose states would then wait for themselves.
+      const includers = declaration.origin.includedFrom.filter((includer) => !mutual.get(sls)?.has(includer));
+      for (const key of [sls, ...includers]) this.#lookup.add('sls', key, step);
     }
   }
 
@@ -79,6 +81,7 @@ export interface Graph {
 
 export interface GraphOptions {
   includes: Tree['includes'];
+  mutual: Tree['mutual'];
   /** Requisites that are to have no effect. */
   disabled: ReadonlySet<string>;
   /** The state modules that have no reaction to changes, to which `watch` is `require`. */
@@ -131,7 +134,7 @@ function describeLost(lost: Map<string, Reference[]>): string {
 /** Resolves every requisite but `listen`, which sets no order. `report` hears of those that match nothing. */
 export function buildGraph(chunks: Chunk[], options: GraphOptions, report?: (problems: string[]) => void): Graph {
   const steps = chunks.map((chunk): Step => ({ chunk, predicts: false, needs: [] }));
-  const targets = new Targets(steps, options.includes);
+  const targets = new Targets(steps, options);
   for (const step of steps) {
     const { chunk } = step;
     const lost = new Map<string, Reference[]>();

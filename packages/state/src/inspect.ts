@@ -18,7 +18,7 @@ export function inspectTree(context: Context, tree: Tree): { chunks: Chunk[]; pr
   try {
     rewriteTree(tree, { disabled, log: context.log }, report);
     chunks = chunksOf(tree, report);
-    orderSteps(buildGraph(chunks, { includes: tree.includes, disabled }, report).steps, report);
+    orderSteps(buildGraph(chunks, { includes: tree.includes, mutual: tree.mutual, disabled }, report).steps, report);
   } catch (error) {
     if (!(error instanceof CompileError)) throw error;
     report(error.problems);

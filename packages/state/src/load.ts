@@ -56,6 +56,9 @@ class Loader {
     for (const sls of await expandSls(files, saltenv, pattern)) {
       const [includer] = includedFrom;
       if (includer !== undefined && !includedFrom.includes(sls)) this.tree.includes.get(includer)?.push(sls);
+      for (const between of includedFrom.slice(0, Math.max(0, includedFrom.indexOf(sls)))) {
+        remembered(this.tree.mutual, between, () => new Set()).add(sls);
+      }
       if (this.#loaded.has(`${saltenv}:${sls}`)) continue;
       this.#loaded.add(`${saltenv}:${sls}`);
       const source = await findSls(files, saltenv, sls);

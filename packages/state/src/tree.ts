@@ -18,10 +18,12 @@ export interface Tree {
   excludes: Value[];
   /** Every SLS that was read, with or without states, and those that it includes. */
   includes: Map<string, string[]>;
+  /** For an SLS, those of its includers that it includes in turn, at any depth. `includes` leaves these out. */
+  mutual: Map<string, Set<string>>;
 }
 
 export function emptyTree(): Tree {
-  return { declarations: new Map(), extensions: [], excludes: [], includes: new Map() };
+  return { declarations: new Map(), extensions: [], excludes: [], includes: new Map(), mutual: new Map() };
 }
 
 function addExtensions(tree: Tree, key: Value, written: Value, origin: Origin, problems: string[]): void {
