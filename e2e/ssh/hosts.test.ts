@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
-import { afterAll, beforeAll, expect, it, vi } from 'vitest';
-import { freePort } from '../support/commands.ts';
+import { afterAll, beforeAll, expect, it, onTestFinished, vi } from 'vitest';
+import { freePort, run } from '../support/commands.ts';
 import { Relay } from '../support/relay.ts';
 import { describeNeeding } from '../support/sandbox.ts';
 import { Checkout, SSH_NEEDS, SshHost } from '../support/ssh-host.ts';
@@ -198,6 +198,29 @@ three: {cmd.run: [name: touch /srv/three]}`,
     expect(hosts).toEqual({ web: { db: 'data', web: 'front' } });
     roster({ db: host.entry({ port: await freePort() }), web: host.entry() });
     expect((await site.json('web', 'mine.get', 'db', 'role')).hosts.web).toMatch(/mine of db cannot be read.*refused/);
+  });
+
+  it('serves files and pillar from git', async () => {
+    site.write({ 'repo/top.sls': "base: {'*': [word]}", 'repo/word.sls': 'word: committed' });
+    const commit = 'git init -qb master; git add .; git -c user.name=a -c user.email=a@example.com commit -qm first';
+    await run(['sh', '-ec', commit], { cwd: `${site.root}/repo`, env: { HOME: site.root } });
+    roster({ web: host.entry() });
+    const remote = `file://${site.root}/repo`;
+    site.write({
+      'etc/master.d/git.conf': JSON.stringify({
+        fileserver_backend: ['gitfs'],
+        gitfs_remotes: [remote],
+        ext_pillar: [{ git: [`master ${remote}`] }],
+      }),
+    });
+    onTestFinished(() => site.write({ 'etc/master.d/git.conf': '' }));
+    const { hosts } = await site.json(
+      'web',
+      'cmd.run',
+      'echo {{ pillar.word }} {{ salt["cp.list_master"]() | length }}',
+      'template=jinja',
+    );
+    expect(hosts).toEqual({ web: 'committed 2' });
   });
 
   it("runs the tree's own modules, and takes hosts from ssh's configuration", async () => {

@@ -54,6 +54,15 @@ ping: {salt.function: [name: test.ping, tgt: '*', ssh: True, batch: 1]}`,
     expect(await post({ username: 'other' })).toContain('does not let other');
   });
 
+  it("follows the manual's page as a user who is not root", async () => {
+    const [setUp, commands] = readFileSync(join(REPOSITORY, 'docs/ssh.md'), 'utf8').match(/(?<=```sh\n)[^`]*/g);
+    await box.sh(`useradd -m -p '*' deploy; cp -r /root/.ssh ~deploy; chown -R deploy ~deploy/.ssh
+      echo 'deploy ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/deploy`);
+    await box.write('/srv/manual.sh', `cd; ${setUp.replace('192.0.2.10', '127.0.0.1')}${commands}`);
+    await box.sh('setpriv --reuid=deploy --regid=deploy --init-groups env HOME=/home/deploy bash -e /srv/manual.sh');
+    expect(await box.read('/etc/motd')).toBe('web1 belongs to the web team\n');
+  });
+
   it('enrols a host', async () => {
     // The real package takes too long to build. This one has its unit, and the commands of the checkout.
     await box.write(

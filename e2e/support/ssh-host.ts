@@ -1,11 +1,11 @@
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { BIN, freePort, type Ran, Running, run, scratchFolder, writeFiles } from './commands.ts';
-import { Sandbox, type SandboxOptions } from './sandbox.ts';
+import { Sandbox } from './sandbox.ts';
 
 export const SSH_NEEDS = {
   root: true,
-  programs: ['unshare', 'nsenter', 'setpriv', 'ip', 'ssh', 'sshd', 'ssh-keygen', 'sudo', 'useradd'],
+  programs: ['unshare', 'nsenter', 'setpriv', 'ip', 'ssh', 'sshd', 'ssh-keygen', 'sudo', 'useradd', 'git', 'pgrep'],
 };
 
 /** The controller's side: a checkout with a Saltfile, and a home with its own key and known hosts. */
@@ -50,15 +50,15 @@ export class Checkout {
   }
 }
 
-/** A throw-away root with a real sshd on loopback, and with neither Node nor Python unless `bare` is false. */
+/** A throw-away root with a real sshd on loopback, and with neither Node nor Python. */
 export class SshHost {
   readonly box = new Sandbox();
   port: number;
   hostKey: string;
 
-  async open(checkout: Checkout, { bare = true, ...options }: SandboxOptions & { bare?: boolean } = {}): Promise<void> {
+  async open(checkout: Checkout): Promise<void> {
     const { box } = this;
-    await box.open({ network: 'shared', ...options });
+    await box.open({ network: 'shared' });
     this.port = await freePort();
     await box.write('/root/.ssh/authorized_keys', readFileSync(`${checkout.key}.pub`), '600');
     await box.write(
@@ -68,7 +68,7 @@ export class SshHost {
     this.hostKey =
       await box.sh(`mkdir -p /run/sshd; chmod 700 /root /root/.ssh; rm -f /root/.bashrc; rm -rf /var/tmp/.brine*
       usermod -p '*' root
-      ${bare ? 'rm -f {/usr,/usr/local}/bin/{node,nodejs,python*}' : ''}
+      rm -f {/usr,/usr/local}/bin/{node,nodejs,python*}
       ssh-keygen -q -t ed25519 -N '' -f /etc/ssh/test_key; cat /etc/ssh/test_key.pub`);
     await box.start('/usr/sbin/sshd -D -e -f /etc/ssh/test_config', 'test -s /run/test_sshd.pid');
     this.trustAt(checkout, this.port);

@@ -11,7 +11,7 @@ import { type Call, revisionOf } from '@brine/protocol';
 import { createLogger, describeFault, type LogSink, makePrivateFolder } from '@brine/runtime';
 import { WorkerPool } from '@brine/runtime/workers';
 import type { AskMaster, CompiledPillar, PillarRequest } from '@brine/sdk';
-import { asTransmitted, type Dict, messageOf } from '@brine/value';
+import { type Dict, messageOf } from '@brine/value';
 
 /** Renders that wait for the mine, whose hosts want their own pillars. */
 const MAX_WAITING_RENDERS = 1000;
@@ -63,7 +63,8 @@ export class Content {
     };
     const ask = ((name, params) => this.#pool.waitFor(askMaster(name, params))) as AskMaster;
     const { data, secrets, commits } = await renderPillarIn(this.#pool, task, this.#sink, ask);
-    return { data: asTransmitted(data), secrets, commits };
+    // Its mappings keep their order, as without a master.
+    return { data, secrets, commits };
   }
 
   async hasOwnCode(): Promise<boolean> {

@@ -54,7 +54,7 @@ export class Controller {
 
   /** Ends every connection, and starts no other. */
   interrupt(): void {
-    this.#stop.abort();
+    this.#stop.abort(new HostError('Not started, as salt-ssh was interrupted'));
   }
 
   /** Never rejects: whatever goes wrong becomes the result. The first step is told when the host has its turn. */
@@ -63,7 +63,7 @@ export class Controller {
     const { signal } = this.#stop;
     return this.#slots.use(async () => {
       try {
-        if (signal.aborted) throw new HostError('Not started, as salt-ssh was interrupted');
+        signal.throwIfAborted();
         onStep('connecting');
         const deployedKey = deploysKey ? publicKeyOf(host.key) : undefined;
         if (typeof work === 'string')

@@ -36,10 +36,11 @@ export function startCommand(host: Host, marker: string, { build, wipe, pause }:
     '[ -d "$dir" ] || (umask 022; mkdir -p "$dir") || exit 1',
     'case $(ls -ld "$dir") in d????-??-*) [ -O "$dir" ];; *) false;; esac || ' +
       'fail "$dir must be a folder that belongs to the login user, and that no other can write. Remove it, or set thin_dir."',
+    wipe && `trap 'rm -rf "$dir"/agent-* "$dir"/node-*; rmdir "$dir" 2>/dev/null' EXIT`,
     `whole() { set -- "$agent"/*; [ $# = ${build.names} ]; }`,
     `${pause ? 'false' : 'whole && [ -x "$agent.node" ]'} || ` +
       '{ say missing; while read -r step || exit 1; [ -n "$step" ]; do eval "$step"; done; }',
-    wipe ? `${agent} wipe; rm -rf "$dir"/agent-* "$dir"/node-*; rmdir "$dir" 2>/dev/null` : `exec ${agent}`,
+    wipe ? `${agent} wipe` : `exec ${agent}`,
   ];
   return `/bin/sh -c ${quoteWord(lines.filter(Boolean).join('; '))}`;
 }

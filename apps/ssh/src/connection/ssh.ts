@@ -36,7 +36,7 @@ function argumentsFor(host: Host, settings: MasterSettings): string[] {
     settings.no_host_keys && 'UserKnownHostsFile=/dev/null',
     host.identitiesOnly && 'IdentitiesOnly=yes',
     host.password || host.passphrase ? 'NumberOfPasswordPrompts=1' : 'BatchMode=yes',
-    !host.password && 'PreferredAuthentications=gssapi-with-mic,hostbased,publickey',
+    host.passphrase && !host.password && 'PreferredAuthentications=gssapi-with-mic,hostbased,publickey',
     `ConnectTimeout=${host.timeoutSeconds}`,
     settings.ssh_keepalive && `ServerAliveInterval=${settings.ssh_keepalive_interval}`,
     settings.ssh_keepalive && `ServerAliveCountMax=${settings.ssh_keepalive_count_max}`,

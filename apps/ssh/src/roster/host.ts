@@ -74,11 +74,13 @@ class Keys {
   }
 }
 
-function minionConfig(id: string, keys: Keys, { opts, settings }: MasterConfig): Dict {
-  const config = dict({
-    log_level: settings.log_level,
-    mine_functions: deepCopy(opts.get('mine_functions') ?? new Dict()),
-  });
+/** The master's options that are also its hosts', where the operator has set them. */
+const INHERITED = ['log_level', 'mine_functions', 'saltenv', 'pillarenv', 'pillarenv_from_saltenv'];
+
+function minionConfig(id: string, keys: Keys, { opts, settings, explicit }: MasterConfig): Dict {
+  // Formulas tell salt-ssh by these two.
+  const config = dict({ __cli: 'salt-call', __master_opts__: { __cli: 'salt-ssh' } });
+  for (const name of INHERITED) if (explicit.has(name)) config.set(name, deepCopy(opts.get(name) ?? null));
   const own = ['grains', 'mine_functions'].map((key): [string, Dict] => [key, keys.mapping(key)]);
   for (const layer of [
     settings.ssh_minion_opts,
