@@ -20,6 +20,8 @@ salt-ssh ${ID} "$@" | sed -E '1,2s/^([{ ]*["'"'"']?)${ID}/\\1local/; s/^Summary 
 
 const isOnStates = ({ files, steps }: Case) =>
   !files.fleet &&
+  // A host has no tree on its own disk.
+  !Object.values(files).some((text) => text.includes('opts.file_roots')) &&
   steps.some(({ command }) => /salt-call.* state\./.test(command)) &&
   !steps.some(({ command }) => OWN_FLAGS.test(command));
 
@@ -41,8 +43,9 @@ describeInSandbox('the cases on states, through salt-ssh', SSH_NEEDS, (box) => {
       const root = `/tmp/case-${index}`;
       const all = {
         ...files,
+        'etc/minion.d/0.conf': 'enable_fqdns_grains: False',
         'etc/master': `root_dir: @ROOT@/run\nfile_roots: {base: ['@ROOT@/states']}\npillar_roots: {base: ['@ROOT@/pillar']}\ninclude: minion.d/*.conf\n`,
-        'etc/roster': `${ID}: {host: 127.0.0.1, thin_dir: @ROOT@/thin, minion_opts: {enable_fqdns_grains: False}}`,
+        'etc/roster': JSON.stringify({ [ID]: { host: '127.0.0.1', thin_dir: '@ROOT@/thin' } }),
       };
       const writes = Object.entries(all).map(([path, text]) => {
         const encoded = Buffer.from(text.replaceAll('@ROOT@', root)).toString('base64');
