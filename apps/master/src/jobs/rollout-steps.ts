@@ -1,4 +1,4 @@
-import type { Call, Condition, Records } from '@brine/cache';
+import type { Call, Condition, Records, TargetStatus } from '@brine/cache';
 import type { Submission } from '@brine/protocol/admin';
 import type { Logger } from '@brine/runtime';
 import type { MinionAnswer } from '@brine/sdk';
@@ -7,7 +7,7 @@ import type { SameCommit } from '../cluster/claims.ts';
 import { retryStore } from '../cluster/retry.ts';
 import type { MinionLinks } from '../fleet/links.ts';
 import { awaitJob, ResultReader } from './gather.ts';
-import { type History, targetKey } from './history.ts';
+import { type History, targetKey, toReport } from './history.ts';
 import type { Job } from './specs.ts';
 import type { JobWatchers } from './watchers.ts';
 
@@ -81,6 +81,15 @@ export class RolloutSteps {
     );
     const answer = await this.#answer(jid);
     return answer?.state === 'returned' ? repr(answer.value) : undefined;
+  }
+
+  /** Whether the rollout's own state run gave a list of messages, as one does that stops before its first state. */
+  async wasRefused(id: string, status: TargetStatus): Promise<boolean> {
+    const { history, log } = this.#parts;
+    if (status.state !== 'returned' || status.retcode === 0 || status.chunks > 1) return false;
+    const read = (): Promise<MinionAnswer[]> => new ResultReader(history).answers(this.#jid, [toReport(id, status)]);
+    const [answer] = await retryStore(log, 'A rollout is', read);
+    return Array.isArray(answer?.value);
   }
 
   killRunning(): void {

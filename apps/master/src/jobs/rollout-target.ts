@@ -17,7 +17,7 @@ export interface TargetHost {
   /** All that the job does is to reboot, so it may well be cut off. */
   onlyReboots: boolean;
   graceSeconds: number;
-  steps: Pick<RolloutSteps, 'run' | 'daemonRun'>;
+  steps: Pick<RolloutSteps, 'run' | 'daemonRun' | 'wasRefused'>;
   signal: AbortSignal;
   now(): number;
   isStock(id: string): boolean;
@@ -86,6 +86,7 @@ export class RolloutMember {
     if (status.state === 'offline' && !status.inDoubt) return 'It went offline before the job was sent.';
     const retcode = status.state === 'returned' ? status.retcode : undefined;
     this.record.ran = retcode === 0 ? 'succeeded' : 'failed';
+    if (options.undo && (await steps.wasRefused(id, status))) this.record.ran = 'nothing';
     const failed = retcode ? `The job failed with return code ${retcode}.` : undefined;
     if (options.reboots) {
       const away = await this.#awaitReboot(failed !== undefined);
@@ -97,8 +98,9 @@ export class RolloutMember {
   async #undo(): Promise<string | undefined> {
     const { record } = this;
     const { jid, isStock } = this.#host;
-    if (isStock(this.id)) return 'A stock Salt minion cannot undo a state run.';
-    // Only the minion knows whether a run that failed came as far as its first state.
+    const mayBeChanged = record.ran !== 'nothing';
+    if (mayBeChanged && isStock(this.id)) return 'A stock Salt minion cannot undo a state run.';
+    // A run may fail without applying anything, as when a plan no longer fits. Only the minion knows.
     const isBack = (answer: MinionAnswer): boolean => {
       if (record.ran === 'failed' && answer.retcode === 1 && str(answer.value).includes('has no record of job'))
         record.ran = 'nothing';
@@ -106,7 +108,9 @@ export class RolloutMember {
     };
     return (
       (record.drained ? undefined : await this.#drain('drain for undo', false)) ??
-      (await this.#step('undo', undoCall(jid), 'Its changes were not all put back', isBack)) ??
+      (mayBeChanged
+        ? await this.#step('undo', undoCall(jid), 'Its changes were not all put back', isBack)
+        : undefined) ??
       (await this.#check('check after undo')) ??
       this.#restore('restore after undo')
     );
