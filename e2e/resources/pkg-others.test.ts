@@ -13,7 +13,7 @@ describeInSandbox('pkg and pkgrepo with zypper', { system: 'packagers' }, (box) 
     for (const version of ['1.0', '2.0']) await buildRpm(box, '/srv/shop', 'tea', version);
     await buildRpm(box, '/srv/salt', 'tea-bag', '1');
     await box.sh(
-      `createrepo_c --quiet /srv/shop; mkdir -p /etc/rpm; echo '%_dbpath /var/lib/rpm' >/etc/rpm/macros; rpm --initdb`,
+      `createrepo_c --quiet /srv/shop; mkdir -p /etc/rpm; echo '%_dbpath /var/lib/rpm' >/etc/rpm/macros; rm -rf /etc/zypp/systemCheck*; rpm --initdb`,
     );
   });
 
@@ -53,7 +53,7 @@ describeInSandbox('pkg with pacman', { system: 'packagers' }, (box) => {
     box.sh(`mkdir -p /srv/shop /run/db; cd "$(mktemp -d)"; mkdir opt; touch opt/${name}; file=${name}-${version}-any.pkg.tar.gz
       printf 'pkgname = ${name}\\npkgver = ${version}\\narch = any\\nbuilddate = 86400\\n' >.PKGINFO; tar czf /srv/shop/$file .PKGINFO opt
       cd /run/db; rm -rf ${name}-[0-9]*; mkdir ${name}-${version}
-      printf '%%%s%%\\n%s\\n\\n' FILENAME $file NAME ${name} VERSION ${version} ARCH any GROUPS drinks CSIZE $(stat -c %s /srv/shop/$file) >${name}-${version}/desc
+      printf '%%%s%%\\n%s\\n\\n' FILENAME $file NAME ${name} VERSION ${version} ARCH any GROUPS drinks SHA256SUM $(sha256sum </srv/shop/$file | cut -c-64) CSIZE $(stat -c %s /srv/shop/$file) >${name}-${version}/desc
       tar czf /srv/shop/shop.db *; rm -f /var/lib/pacman/sync/*`);
 
   beforeAll(async () => {

@@ -125,6 +125,8 @@ export const dnsutilFunctions: ExecutionModule = {
   functions: {
     A: addressLookup(4, 'system'),
     AAAA: addressLookup(6, 'system'),
+    MX,
+    NS,
     serial: defineFunction({
       doc: 'A serial number of the form YYYYMMDDnn, kept in a grain.',
       params: {

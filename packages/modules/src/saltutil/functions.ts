@@ -48,6 +48,18 @@ function allStopper(signal: number, name: string): ExecutionFunction {
   });
 }
 
+const refreshPillar = defineFunction({
+  doc: 'Renders the pillar anew. If that fails, so does the call, and the last good pillar stays.',
+  controlsDaemon: true,
+  params: {
+    wait: param.ignored('It always waits.'),
+    timeout: param.ignored('Rendering has its own limit.'),
+    clean_cache: syncParams.clean_pillar_cache,
+  },
+  inline: true,
+  run: (_, { agent }) => agent.refreshPillar().then(() => true),
+});
+
 export const saltutilFunctions: ExecutionModule = {
   doc: "The minion's jobs, and its view of its grains and pillar.",
   onDevice: true,
@@ -88,17 +100,8 @@ export const saltutilFunctions: ExecutionModule = {
     term_all_jobs: allStopper(SIGTERM, 'TERM'),
     kill_all_jobs: allStopper(SIGKILL, 'KILL'),
 
-    refresh_pillar: defineFunction({
-      doc: 'Renders the pillar anew. If that fails, so does the call, and the last good pillar stays.',
-      controlsDaemon: true,
-      params: {
-        wait: param.ignored('It always waits.'),
-        timeout: param.ignored('Rendering has its own limit.'),
-        clean_cache: syncParams.clean_pillar_cache,
-      },
-      inline: true,
-      run: (_, { agent }) => agent.refreshPillar().then(() => true),
-    }),
+    refresh_pillar: refreshPillar,
+    pillar_refresh: refreshPillar,
     refresh_grains: defineFunction({
       doc: 'Collects the grains anew.',
       controlsDaemon: true,

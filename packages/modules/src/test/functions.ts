@@ -72,6 +72,13 @@ const randomHash = harmless(
 
 const echoArguments = harmless('Give back the arguments and keywords.', anything, (given) => given);
 
+const versionsReport = quick('The versions of Brine, Node and the system, as text.', {}, (_, context) =>
+  Object.entries(versions(context))
+    .map(([title, rows]) => [`${title}:`, ...Object.entries(rows).map(([n, v]) => `${n.padStart(14)}: ${v}`)])
+    .map((lines) => lines.join('\n'))
+    .join('\n\n'),
+);
+
 export const testFunctions: ExecutionModule = {
   doc: 'Check that a minion answers, and see how arguments and results travel.',
   onDevice: true,
@@ -114,12 +121,8 @@ export const testFunctions: ExecutionModule = {
     ),
     version: harmless('The Salt release whose behaviour this minion follows.', {}, () => SALT_VERSION),
     versions_information: quick('The versions of Brine, Node and the system.', {}, (_, context) => versions(context)),
-    versions_report: quick('The versions of Brine, Node and the system, as text.', {}, (_, context) =>
-      Object.entries(versions(context))
-        .map(([title, rows]) => [`${title}:`, ...Object.entries(rows).map(([n, v]) => `${n.padStart(14)}: ${v}`)])
-        .map((lines) => lines.join('\n'))
-        .join('\n\n'),
-    ),
+    versions_report: versionsReport,
+    versions: versionsReport,
     get_opts: quick('The configuration.', {}, (_, { opts }) => opts),
     opts_pkg: quick('The configuration, with the grains.', {}, (_, { opts, grains }) =>
       opts.copy().set('grains', grains),
