@@ -32,6 +32,9 @@ test.each(['its folder', 'a backup of format 1'])('what 0.1.0 stored opens whole
   expect((await fleet.run('salt-run', '--out=raw', 'cache.fetch', 'bank', 'key')).stdout).toBe("{'ratio': 1.0}\n");
   expect(await fleet.runner('jobs.lookup_jid', JIDS.returned)).toEqual({ web1: seq(50000) });
   expect(await fleet.states(JIDS.queued)).toEqual({ web2: 'queued' });
+  expect(await fleet.runner('history.search', 'minion=web1')).toContainEqual(
+    expect.objectContaining({ jid: JIDS.returned, outcome: 'ok' }),
+  );
 
   const daemons = [fleet.master, fleet.startMinion('web1'), fleet.startMinion('web2')];
   await expectDelivered(fleet);
@@ -63,6 +66,7 @@ test("the minion of 0.1.0 works with today's master", async ({ skip }) => {
   expect((await fleet.runner('plan.create', '*')).unplanned).toEqual([
     { reason: expect.stringContaining('Unsupported'), minions: ['web1', 'web2'] },
   ]);
+  expect((await fleet.salt('web1', 'state.apply', 'revert_in=1m')).web1).toContain('revert_in is not supported');
   await fleet.salt('web1', 'mine.send', 'test.ping');
   const called = await released('salt-call', 'web2', '--out=json', 'mine.get', 'web1', 'test.ping').done;
   expect(JSON.parse(called.stdout)).toEqual({ local: { web1: true } });
