@@ -97,7 +97,8 @@ async function saltModulesTable(kind: 'modules' | 'states', registry): Promise<s
   for (const [name, { functions = '', absent }] of Object.entries(SALT_NAMES[kind])) {
     const native = await registry.module(name);
     if (native) {
-      const lacking = functions.split(' ').filter((member) => member && !Object.hasOwn(native.functions, member));
+      const called = functions.split(' ').filter((member) => !/^(mod_(aggregate|beacon|init|watch))?$/.test(member));
+      const lacking = called.filter((member) => !Object.hasOwn(native.functions, member));
       rows.push([`[${name}](${kind}/${name}.md)`, 'Native', lacking.map(code).join(', ')]);
     } else {
       const library = `Through Salt's library, ${TRIED[kind].includes(name) ? 'tried' : 'not tried'}`;

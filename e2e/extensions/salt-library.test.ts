@@ -51,6 +51,7 @@ test("a daemon runs what it lacks from Salt's library, and starts no Python unti
   expect(await run('shelf.list')).toEqual(['A', 'ours', 3, 'red']);
   expect(await run('shelf.settings')).toEqual(['by default', 'web', 'web', { novel: true }, 180, true]);
   expect(await run('test.further')).toBe('only theirs');
+  expect(await run('zfs.exists')).toBe(true);
   expect(await run('moved.home')).toBe('saltext');
   expect(await run('sys.list_functions', 'hammer')).toEqual(['hammer.hit']);
   expect(await run('sdb.get', 'sdb://desk/left')).toBe('top-left');

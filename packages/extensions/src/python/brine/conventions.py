@@ -13,7 +13,15 @@ from typing import Any
 from brine import dunders, library
 from brine.dunders import Function
 
-FETCHED = ("grains", "pillar")
+# What Salt has among its options and its grains, and Brine does not.
+LATE_OPTIONS: dict[str, Function] = {
+    "grains": lambda: dunders.calls[-1].data("grains"),
+    "pillar": lambda: dunders.calls[-1].data("pillar"),
+}
+LATE_GRAINS: dict[str, Function] = {
+    "zfs_support": lambda: importlib.import_module("salt.utils.zfs").is_supported(),
+    "zfs_feature_flags": lambda: importlib.import_module("salt.utils.zfs").has_feature_flags(),
+}
 
 
 def optional(module: str, name: str, fallback: Any) -> Any:
@@ -33,13 +41,15 @@ def default_settings() -> dict[str, object]:
     return {**copy.deepcopy(default_options()), **optional("salt.modules.config", "DEFAULTS", {})}
 
 
-class Options(dict):  # type: ignore[type-arg]
-    """Salt keeps the grains and the pillar among its options. Here they are fetched on first use."""
+class Completed(dict):  # type: ignore[type-arg]
+    """A mapping with further keys, whose values are worked out when they are asked for."""
 
-    def __missing__(self, key: object) -> Any:
-        if key not in FETCHED:
-            raise KeyError(key)
-        return dunders.calls[-1].data(str(key))
+    def __init__(self, known: Any = (), late: dict[str, Function] | None = None) -> None:
+        super().__init__(known)
+        self._late = late or {}
+
+    def __missing__(self, key: Any) -> Any:
+        return self._late[key]()
 
     def get(self, key: object, default: object = None) -> Any:
         try:
@@ -62,9 +72,12 @@ def with_defaults(lookup: Function) -> Function:
 
 def set_up(features: dict[str, object]) -> None:
     defaults = copy.deepcopy(default_options())
-    dunders.adapters["opts"] = lambda opts: Options(
-        pair for pair in {**defaults, **opts}.items() if pair[0] not in FETCHED
-    )
+
+    def options(opts: dict[str, object]) -> Completed:
+        return Completed((pair for pair in {**defaults, **opts}.items() if pair[0] not in LATE_OPTIONS), LATE_OPTIONS)
+
+    dunders.adapters["opts"] = options
+    dunders.adapters["grains"] = lambda grains: Completed(grains, LATE_GRAINS)
     dunders.adapters["config.option"] = dunders.adapters["config.get"] = with_defaults
     optional("salt.features", "setup_features", lambda _: None)({"features": features})
 
