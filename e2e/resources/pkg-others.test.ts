@@ -10,17 +10,20 @@ describeInSandbox('pkg and pkgrepo with zypper', { system: 'packagers' }, (box) 
 
   beforeAll(async () => {
     await box.write('/etc/salt/grains', 'os: SUSE\nos_family: Suse\n');
-    for (const version of ['1.0', '2.0']) await buildRpm(box, '/srv/shop', 'tea', version);
+    for (const version of ['1.0', '2.0']) await buildRpm(box, '/var/shop', 'tea', version);
     await buildRpm(box, '/srv/salt', 'tea-bag', '1');
     await box.sh(
-      `createrepo_c --quiet /srv/shop; mkdir -p /etc/rpm; echo '%_dbpath /var/lib/rpm' >/etc/rpm/macros; rm -rf /etc/zypp/systemCheck*; rpm --initdb`,
+      `createrepo_c --quiet /var/shop; mkdir -p /etc/rpm; echo '%_dbpath /var/lib/rpm' >/etc/rpm/macros; rm -rf /etc/zypp/systemCheck*; rpm --initdb`,
     );
+    // zypper cannot read a database that has become empty.
+    await buildRpm(box, '/var/base', 'base', '1');
+    await box.sh('rpm -i /var/base/noarch/*');
   });
 
   it('writes a repository, and installs and holds a version from it', async () => {
     const { applied } = await box.converge(
       sls(
-        ['pkgrepo.managed', { name: 'shop', url: 'file:///srv/shop', gpgcheck: false, gpgautoimport: true }],
+        ['pkgrepo.managed', { name: 'shop', url: 'file:///var/shop', gpgcheck: false, gpgautoimport: true }],
         ['pkg.installed', { name: 'tea', version: '1.0', hold: true }],
       ),
     );
@@ -50,17 +53,17 @@ describeInSandbox('pkg with pacman', { system: 'packagers' }, (box) => {
 
   /** Puts a package in the repository, as makepkg and repo-add would. */
   const publish = (name: string, version: string) =>
-    box.sh(`mkdir -p /srv/shop /run/db; cd "$(mktemp -d)"; mkdir opt; touch opt/${name}; file=${name}-${version}-any.pkg.tar.gz
-      printf 'pkgname = ${name}\\npkgver = ${version}\\narch = any\\nbuilddate = 86400\\n' >.PKGINFO; tar czf /srv/shop/$file .PKGINFO opt
+    box.sh(`mkdir -p /var/shop /run/db; cd "$(mktemp -d)"; mkdir opt; touch opt/${name}; file=${name}-${version}-any.pkg.tar.gz
+      printf 'pkgname = ${name}\\npkgver = ${version}\\narch = any\\ngroup = drinks\\nbuilddate = 86400\\n' >.PKGINFO; tar czf /var/shop/$file .PKGINFO opt
       cd /run/db; rm -rf ${name}-[0-9]*; mkdir ${name}-${version}
-      printf '%%%s%%\\n%s\\n\\n' FILENAME $file NAME ${name} VERSION ${version} ARCH any GROUPS drinks SHA256SUM $(sha256sum </srv/shop/$file | cut -c-64) CSIZE $(stat -c %s /srv/shop/$file) >${name}-${version}/desc
-      tar czf /srv/shop/shop.db *; rm -f /var/lib/pacman/sync/*`);
+      printf '%%%s%%\\n%s\\n\\n' FILENAME $file NAME ${name} VERSION ${version} ARCH any GROUPS drinks SHA256SUM $(sha256sum </var/shop/$file | cut -c-64) CSIZE $(stat -c %s /var/shop/$file) >${name}-${version}/desc
+      tar czf /var/shop/shop.db *; rm -f /var/lib/pacman/sync/*`);
 
   beforeAll(async () => {
     await box.write('/etc/salt/grains', 'os: Arch\nos_family: Arch\n');
     await box.write(
       '/etc/pacman.conf',
-      '[options]\nSigLevel = Never\nDisableSandbox\n[shop]\nServer = file:///srv/shop\n',
+      '[options]\nSigLevel = Never\nDisableSandbox\n[shop]\nServer = file:///var/shop\n',
     );
     await box.sh('mkdir -p /var/lib/pacman /var/cache/pacman/pkg');
     await publish('tea', '1.0rc1-1');
@@ -81,7 +84,7 @@ describeInSandbox('pkg with pacman', { system: 'packagers' }, (box) => {
   it('installs a group and a file, and removes them', async () => {
     expect(await changesOf(['pkg.group_installed', { name: 'drinks' }])).toEqual({ cocoa: { old: '', new: '1-1' } });
     await box.call('pkg.remove', 'tea,cocoa');
-    const sources = [{ tea: '/srv/shop/tea-1.0rc1-1-any.pkg.tar.gz' }];
+    const sources = [{ tea: '/var/shop/tea-1.0rc1-1-any.pkg.tar.gz' }];
     expect(await changesOf(['pkg.installed', { name: 'file', sources }])).toEqual({
       tea: { old: '', new: '1.0rc1-1' },
     });

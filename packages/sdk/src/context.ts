@@ -17,7 +17,7 @@ export interface PillarRequest {
   override?: Dict | undefined;
   /** A further entry of `ext_pillar`, for `pillar.ext`. */
   external?: Dict | undefined;
-  /** In place of the pillar, give the SLS names that its top files assign, by environment. */
+  /** In place of the pillar, give its top files, merged. */
   onlyTop?: boolean | undefined;
 }
 

@@ -19,7 +19,7 @@ const OPERATORS = new Map<string, (found: Value, expected: Value) => boolean>([
   ['is_not', (found, expected) => found !== expected],
   ['contains', contains],
 ]);
-const EVALUATE = "def run():\n    return {'met': bool(eval(context['condition'], {**globals(), **context}))}\n";
+const EVALUATE = "def run():\n    return {'met': bool(eval(condition))}\n";
 
 const name = param.text('The execution function to call.');
 const period = param.number('The seconds between two calls.').default(1);

@@ -83,7 +83,7 @@ export class Psql {
   }
 
   async rows<T extends Row = Row>(query: string): Promise<T[]> {
-    return JSON.parse(await this.run(`SELECT coalesce(pg_catalog.json_agg(found), '[]') FROM (${query}) found`));
+    return JSON.parse((await this.run(`SELECT pg_catalog.json_agg(found) FROM (${query}) found`)) || '[]');
   }
 
   /** The rows of a query that has a `name` column, by that name and without it. */

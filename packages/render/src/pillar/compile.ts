@@ -7,7 +7,7 @@ import { decryptConfiguredPaths } from './decrypt.ts';
 import { mergeExternal } from './external/index.ts';
 import { PillarFiles } from './files.ts';
 import { mergePillar } from './merger.ts';
-import { assignPillar } from './top.ts';
+import { assignPillar, readPillarTop } from './top.ts';
 
 /** The trees of the nth `git` entry of `ext_pillar`. */
 export type GitTrees = (
@@ -68,11 +68,6 @@ async function renderGit(context: Context, trees: ReturnType<GitTrees>): Promise
   return pillar;
 }
 
-async function assignedNames(context: Context): Promise<Dict> {
-  const assignments = await assignPillar(context.derive({ pillar: new Dict() }));
-  return new Dict(assignments.map(({ saltenv, names }) => [saltenv, names]));
-}
-
 async function gather(context: Context, override: Dict, git: GitTrees): Promise<Dict> {
   const asked = { saltenv: context.options.saltenv || undefined, pillarenv: context.options.pillarenv || undefined };
   const fromGit = (nth: number): Promise<Dict> => renderGit(context, git(nth, asked));
@@ -103,7 +98,9 @@ export async function compilePillar(outer: Context, request: PillarRequest, git 
     pillar: new Dict(),
   });
   try {
-    const data = await (request.onlyTop ? assignedNames(context) : gather(context, override, git));
+    const data = await (request.onlyTop
+      ? readPillarTop(context.derive({ pillar: new Dict() }))
+      : gather(context, override, git));
     return { data, secrets: context.secrets.list() };
   } catch (cause) {
     if (!(cause instanceof BrineError)) throw cause;

@@ -22,7 +22,7 @@ const entriesOf = (value: Value): Value[] => (Array.isArray(value) ? value : [])
 const orderOf = (entries: Value): number => Number(str(topSetting(entriesOf(entries), 'order') ?? 0)) || 0;
 
 /** Reads every top file. Of two that name the same target in the same environment, the later one counts. */
-export async function assignPillar(context: Context): Promise<Assignment[]> {
+export async function readPillarTop(context: Context): Promise<Dict> {
   const sections = new Map<string, Dict>();
   const environments = await environmentsToRead(context);
   let found = false;
@@ -38,12 +38,17 @@ export async function assignPillar(context: Context): Promise<Assignment[]> {
   for (const [name, targets] of sections) {
     top.set(name, new Dict([...targets].sort(([, a], [, b]) => orderOf(a) - orderOf(b))));
   }
-  const matches = await matchTop(context, top, { only: context.options.pillarenv || undefined });
   if (!found) context.log.debug(`There is no pillar top file in ${environments.join(', ')}`);
-  else if (matches.size === 0) context.log.debug(`No target of the pillar top file matches '${context.id}'`);
+  return top;
+}
+
+export async function assignPillar(context: Context): Promise<Assignment[]> {
+  const top = await readPillarTop(context);
+  const matches = await matchTop(context, top, { only: context.options.pillarenv || undefined });
+  if (top.size > 0 && matches.size === 0) context.log.debug(`No target of the pillar top file matches '${context.id}'`);
 
   return Array.from(matches, ([saltenv, names]) => {
-    const lists = Array.from(sections.get(saltenv)?.values() ?? [], entriesOf);
+    const lists = Array.from((top.get(saltenv) as Dict | undefined)?.values() ?? [], entriesOf);
     const optional = lists.filter((entries) => truthy(topSetting(entries, 'ignore_missing'))).flat();
     return { saltenv, names: [...new Set(names)], optional: new Set(optional.map(str)) };
   });

@@ -43,7 +43,7 @@ export function inspectionRunners({ config, roster, pillar }: InspectionParts): 
       },
     }),
     'pillar.show_top': defineRunner({
-      doc: 'The SLS files that the pillar top file gives a minion, by environment.',
+      doc: 'The pillar top files, merged, as they render for a minion.',
       params: { minion: param.text('Its id.').default('*'), saltenv: param.text('The state environment.').optional() },
       async run({ minion, saltenv }) {
         const grains = roster.get(minion)?.grains ?? dict({ id: minion });
