@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { Fleet } from '../support/fleet.ts';
 
-const VAULT = `
+const LOCKER = `
 import builtins, os
 import salt.loader
 
@@ -34,7 +34,7 @@ test("a master runs the tree's pillars and runners, and no render sees another's
     files: {
       'pillar/top.sls': "base: {'*': [made]}",
       'pillar/made.sls': '#!py\ndef run():\n    return {"made": [__grains__["id"], 1.0]}\n',
-      'states/_pillar/vault.py': VAULT,
+      'states/_pillar/locker.py': LOCKER,
       'states/_runners/ops.py': OPS,
       'states/_runners/manage.ts': `import { defineFunction } from 'brine';
 export const count = defineFunction({
@@ -44,13 +44,13 @@ export const count = defineFunction({
       word: 'one',
     },
   });
-  fleet.configureMaster({ ext_pillar: [{ vault: { prefix: 'key' } }] });
+  fleet.configureMaster({ ext_pillar: [{ locker: { prefix: 'key' } }] });
   await fleet.startMaster();
   for (const id of ['db', 'web']) fleet.startMinion(id);
   await fleet.waitForUp(['db', 'web']);
   expect(JSON.stringify(await fleet.salt('web', 'pillar.items'))).toContain('saltutil.sync_pillar');
   expect(await fleet.runner('saltutil.sync_all')).toMatchObject({
-    pillar: ['pillar.vault'],
+    pillar: ['pillar.locker'],
     runners: ['runners.manage', 'runners.ops'],
     grains: [],
   });

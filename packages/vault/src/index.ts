@@ -1,5 +1,5 @@
 export { hasStatus, type Login, pathOf, send, VaultClient } from './client.ts';
-export { fieldOf, readConfig, textOf, type VaultConfig } from './config.ts';
+export { fieldOf, readConfig, textOf } from './config.ts';
 export { CredentialIssuer, type Subject } from './issuer.ts';
 export { KeyValueStore } from './kv.ts';
 export { localLogin, logIn, withOwnSettings } from './login.ts';

@@ -1,12 +1,12 @@
 import { expect, test } from 'vitest';
 import { testContext } from '../testing/context.ts';
 
-const opts = { lost: { driver: 'yaml', files: ['/no/such/file'] }, far: { driver: 'vault' } };
+const opts = { lost: { driver: 'yaml', files: ['/no/such/file'] }, far: { driver: 'nowhere' } };
 
 test.each([
   ['sdb.get', ['sdb://unknown/key'], "no sdb profile 'unknown'"],
   ['sdb.get', ['sdb://lost/key'], 'Cannot read the sdb file'],
-  ['sdb.get', ['sdb://far/key'], "no sdb driver 'vault'"],
+  ['sdb.get', ['sdb://far/key'], "no sdb driver 'nowhere'"],
   ['sdb.get', ['plain', true], 'does not have the form'],
   ['sdb.set', ['sdb://lost/key', 1], 'can only read'],
   ['sdb.delete', ['sdb://lost/key'], 'can only read'],

@@ -6,7 +6,7 @@ import { isSdbAddress, resolveSdb, sdbEntry } from './stores.ts';
 const uri = param.text('An address of the form `sdb://PROFILE/KEY`.');
 
 export const sdbFunctions: ExecutionModule = {
-  doc: 'Reads values by `sdb://` address, from the environment (driver `env`) or from YAML files (driver `yaml`).',
+  doc: 'Reads values by `sdb://` address, with the driver `env`, `yaml` or `vault`.',
   onDevice: true,
   functions: {
     get: defineFunction({

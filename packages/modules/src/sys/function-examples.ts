@@ -128,4 +128,6 @@ export const FUNCTION_EXAMPLES: Record<string, string> = {
   'test.version': '',
   'user.info': 'www-data',
   'user.list_users': '',
+  'vault.read_secret': 'secret/app password',
+  'x509.read_certificate': '/etc/pki/www.crt',
 };

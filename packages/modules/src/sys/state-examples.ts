@@ -94,4 +94,6 @@ export const STATE_EXAMPLES: Record<string, [id: string, ...args: string[]]> = {
   'user.absent': ['bob', 'purge: True'],
   'user.present': ['ann', 'fullname: Ann Example', 'shell: /bin/bash', 'groups: [adm, sudo]'],
   'virtualenv.managed': ['/srv/app/env', 'requirements: salt://app/requirements.txt'],
+  'x509.certificate_managed': ['/etc/pki/www.crt', 'signing_private_key: /etc/pki/www.key', 'CN: www.example.com'],
+  'x509.private_key_managed': ['/etc/pki/www.key', 'algo: ec'],
 };

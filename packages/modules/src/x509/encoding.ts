@@ -11,7 +11,7 @@ export class FormatError extends ExecutionError {}
 
 export class PassphraseError extends ExecutionError {}
 
-export const DAY_MS = 86_400_000;
+const DAY_MS = 86_400_000;
 /** Enough for a revocation list of 100,000 entries. */
 export const PARSE_LIMITS = { maxNodes: 1_000_000, parseEmbedded: false };
 

@@ -38,7 +38,7 @@ export interface ExtensionKind {
   show(der: ArrayBuffer): PlainRecord;
 }
 
-export function itemOf(value: Value): Item {
+function itemOf(value: Value): Item {
   const [key = '', ...rest] = str(value).split(':');
   return [key.trim(), rest.length > 0 ? rest.join(':').trim() : null];
 }
