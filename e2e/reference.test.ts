@@ -2,9 +2,9 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { IGNORED_OPTIONS, MASTER_OPTIONS, MINION_OPTIONS, type Option, REFUSED_OPTIONS } from '@brine/config';
-import { SALT_NAMES } from '@brine/extensions/salt-names';
 import { repr } from '@brine/value';
 import { expect, test } from 'vitest';
+import { SALT_NAMES } from '../packages/extensions/src/salt-names.ts';
 import { functions, states } from '../packages/modules/src/catalog.ts';
 import { functionDoc, stateDoc } from '../packages/modules/src/sys/docs.ts';
 import { REPOSITORY } from './support/commands.ts';

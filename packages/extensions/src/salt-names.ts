@@ -12,7 +12,7 @@ export interface SaltModule {
 export const SALT_NAMES = recorded as Record<LibraryKind, Record<string, SaltModule>>;
 
 /** `name` is that of a module, or of one of its functions. */
-export function saltModule(kind: LibraryKind, name: string): SaltModule | undefined {
+function saltModule(kind: LibraryKind, name: string): SaltModule | undefined {
   const [module = '', member] = name.split('.');
   const found = Object.hasOwn(SALT_NAMES[kind], module) ? SALT_NAMES[kind][module] : undefined;
   return member === undefined || found?.functions?.split(' ').includes(member) ? found : undefined;
