@@ -6,7 +6,7 @@ import { messageOf } from '@brine/value';
 import { unpack } from '@brine/value/codec';
 import type { StoreClock } from '../cluster/clock.ts';
 import type { Membership } from '../cluster/membership.ts';
-import { removePostings } from './index/postings.ts';
+import { removePostings } from './postings.ts';
 import type { Job, JobSpecs } from './specs.ts';
 import type { JobWatchers } from './watchers.ts';
 

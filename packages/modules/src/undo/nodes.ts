@@ -7,7 +7,7 @@ import { decodeText } from '../shared/fs/text.ts';
 import type { Node } from './record.ts';
 
 /** The content of a larger file is not kept, and it is told from another by its size and time. */
-export const MAX_FILE_BYTES = 16 * 2 ** 20;
+const MAX_FILE_BYTES = 16 * 2 ** 20;
 
 /** The path with no link above its last part, or `undefined` if its folder is missing. */
 export function realPlace(path: string): string | undefined {

@@ -1,8 +1,8 @@
 import { commitInParts, type LastHighstate, type Records, type Row, type Write } from '@brine/cache';
 import { pack } from '@brine/value/codec';
 import type { History } from '../history.ts';
+import { Postings } from '../postings.ts';
 import { openStatesKey, summarise } from './highstates.ts';
-import { Postings } from './postings.ts';
 import { actionsIn, isHighstate, jobTerms, readResult, runsStates } from './terms.ts';
 
 const JOBS_AT_ONCE = 200;

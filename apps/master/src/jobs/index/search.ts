@@ -1,8 +1,8 @@
 import type { JobSummary, Records, TargetStatus } from '@brine/cache';
 import { compareText } from '@brine/value';
 import { targetKey } from '../history.ts';
+import { allOf, anyOf, type Cursor, jidBefore, listOf, Postings } from '../postings.ts';
 import { type JobReader, unindexedJobs } from './indexer.ts';
-import { allOf, anyOf, type Cursor, jidBefore, listOf, Postings } from './postings.ts';
 import { type Action, actionsIn, EVERY, jobTerms, plainPath, readResult, runsStates, term, WIDE } from './terms.ts';
 
 /** No jid is later. */
