@@ -63,6 +63,16 @@ ping: {salt.function: [name: test.ping, tgt: '*', ssh: True, batch: 1]}`,
     expect(await box.read('/etc/motd')).toBe('web1 belongs to the web team\n');
   });
 
+  it('completes flags, and says what a command line lacks', async () => {
+    expect(await box.sh('brine completion -- brine enrol --pac; brine completion -- salt-ssh --wi')).toBe(
+      '--package\n--wipe',
+    );
+    expect(await box.run('brine enrol')).toMatchObject({
+      code: 64,
+      stderr: expect.stringContaining('Name one target'),
+    });
+  });
+
   it('enrols a host', async () => {
     // The real package takes too long to build. This one has its unit, and the commands of the checkout.
     await box.write(

@@ -103,7 +103,7 @@ async function enrolHosts(target: string | undefined, given: Given<typeof FLAGS>
   return showHosts(matched, source, printer, { static: given.static });
 }
 
-void runCommand('brine enrol', () => {
+void runCommand('brine enrol', async () => {
   const { given, positionals } = readFlags({ name: 'brine enrol', usage: "[options] '<target>'", flags: FLAGS });
   if (positionals.length !== 1) throw new UsageError('Name one target');
   if (given.package && !(given.package.endsWith('.deb') && existsSync(given.package)))

@@ -2,6 +2,7 @@
 // backslash or exclamation mark.
 import { quoteWord } from '@brine/runtime';
 import type { Host } from '../roster/host.ts';
+import type { Payload } from '../runtime/agent-archive.ts';
 
 export interface StartOptions {
   /** The agent's build, and the number of names in its folder. */
@@ -43,12 +44,6 @@ export function startCommand(host: Host, marker: string, { build, wipe, pause }:
     wipe ? `${agent} wipe` : `exec ${agent}`,
   ];
   return `/bin/sh -c ${quoteWord(lines.filter(Boolean).join('; '))}`;
-}
-
-export interface Payload {
-  path: string;
-  size: number;
-  hash: string;
 }
 
 /** Takes a file in as `$new/file`, in a folder that `then` may use. The step runs in a subshell, and ends all if it fails. */

@@ -3,10 +3,16 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { hashFile, makePrivateFolder, runProcess, writeWhole } from '@brine/runtime';
 import { BrineError } from '@brine/value';
-import type { Payload } from '../connection/script.ts';
 
 const BUNDLE = fileURLToPath(new URL('.', import.meta.url));
 const KEPT_MS = 30 * 24 * 3600_000;
+
+/** A file to send to a host. */
+export interface Payload {
+  path: string;
+  size: number;
+  hash: string;
+}
 
 export const payloadOf = async (path: string): Promise<Payload> => ({
   path,

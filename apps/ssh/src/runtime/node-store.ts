@@ -12,8 +12,7 @@ import {
   writeWhole,
 } from '@brine/runtime';
 import { BrineError } from '@brine/value';
-import type { Payload } from '../connection/script.ts';
-import { payloadOf } from './agent-archive.ts';
+import { type Payload, payloadOf } from './agent-archive.ts';
 
 export const MINIMUM_NODE = 'v20.19';
 
