@@ -3,7 +3,11 @@ import { toJs } from '@brine/value';
 import { describe, expect, it, vi } from 'vitest';
 import { runPlan } from './call.ts';
 
-const newContext = (signal = new AbortController().signal) => ({ signal, facts: new Map([[{}, 'read earlier']]) });
+const newContext = (signal = new AbortController().signal) => ({
+  signal,
+  memos: new Map(),
+  facts: new Map([[{}, 'read earlier']]),
+});
 const shown = ({ result, comment, changes }) => [result, comment, toJs(changes)];
 const change = (apply) => pending('would', { planned: 1 }, apply);
 
