@@ -132,7 +132,7 @@ edge:
     await box.sh('systemctl start rabbitmq-server');
     const states = `
 shop: rabbitmq_vhost.present
-ann: {rabbitmq_user.present: [{password: '-s3 "cret'}, {tags: [monitoring]}, {perms: [{shop: ['^a.*', '.*', '']}]}]}
+ann: {rabbitmq_user.present: [{password: '-s3 "$cret'}, {tags: [monitoring]}, {perms: [{shop: ['^a.*', '.*', '']}]}]}
 ttl: {rabbitmq_policy.present: [{vhost: shop}, {pattern: '.*'}, {definition: '{"message-ttl": 5}'}, {apply_to: queues}]}
 rabbitmq_shovel: rabbitmq_plugin.enabled
 guest: rabbitmq_user.absent`;
@@ -140,7 +140,9 @@ guest: rabbitmq_user.absent`;
     const results = await box.apply(states);
     expect(results.map(({ result, comment }) => result || comment)).toEqual([true, true, true, true, true]);
     expect(results[1].changes).toMatchObject({ user: { new: 'ann' }, tags: { new: ['monitoring'] } });
-    await box.sh(`rabbitmqctl authenticate_user -- ann '-s3 "cret'`);
+    await box.sh(
+      `cd / && runuser -u rabbitmq -- /usr/lib/rabbitmq/bin/rabbitmqctl authenticate_user -- ann '-s3 "$cret'`,
+    );
     expect(await box.call('rabbitmq.check_password', 'ann', 'wrong')).toBe(false);
   }, 300_000);
 });

@@ -120,7 +120,7 @@ export async function removeContainer(context: Context, container: Container, ho
 export type Output = { stdout: string; stderr: string; both: string };
 
 /** Without a terminal, each piece of output comes after eight bytes that give its stream and length. */
-export function splitOutput(data: Buffer, isTerminal: boolean): Output {
+function splitOutput(data: Buffer, isTerminal: boolean): Output {
   if (isTerminal) return { stdout: data.toString(), stderr: '', both: data.toString() };
   const pieces: { isError: boolean; bytes: Buffer }[] = [];
   for (let at = 0; at + 8 <= data.length; at += 8 + data.readUInt32BE(at + 4)) {

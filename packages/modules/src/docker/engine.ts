@@ -14,7 +14,7 @@ const API_MINOR = 44;
 
 export const clientTimeout = param.number('Seconds that Docker may stay silent.').default(60);
 
-export class NotFoundError extends ExecutionError {}
+class NotFoundError extends ExecutionError {}
 
 export interface Request {
   query?: Record<string, string | number | boolean | undefined>;

@@ -40,7 +40,7 @@ export const optionsParam = (doc: string): Param<Record<string, string> | undefi
 
 export const labelsParam = param.custom('mapping', 'Labels.', (value) => textMap(value, '')).optional();
 
-export function integer(value: Value | undefined): number {
+function integer(value: Value | undefined): number {
   return /^-?\d+$/.test(str(value ?? '')) ? Number(value) : refuse('made of whole numbers');
 }
 

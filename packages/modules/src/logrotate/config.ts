@@ -16,7 +16,7 @@ export const settingParams = {
 };
 
 /** True for a directive without a value, and false for one that is absent. */
-export type Setting = string | number | boolean;
+type Setting = string | number | boolean;
 type Directives = Map<string, { setting: Setting; line: number }>;
 
 export interface ConfigFile {

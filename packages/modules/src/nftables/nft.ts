@@ -37,8 +37,7 @@ export interface Place {
 }
 
 export const familyOf = (name: string): string => name.replace(/^ipv?4$/, 'ip').replace('ipv6', 'ip6');
-export const placeText = (place: Place): string =>
-  [familyOf(place.family), place.table, place.chain ?? []].flat().join(' ');
+const placeText = (place: Place): string => [familyOf(place.family), place.table, place.chain ?? []].flat().join(' ');
 export const describePlace = (place: Place): string =>
   `${place.chain ? `chain ${place.chain} in ` : ''}table ${place.table} in family ${place.family}`;
 const kindOf = (place: Place): string => (place.chain ? 'chain' : 'table');

@@ -4,6 +4,7 @@ import { dumpJson } from '@brine/value/json';
 import { requireProgram } from '../shared/commands/prerequisites.ts';
 import type { CommandResult } from '../shared/commands/run.ts';
 import { outputOf, runTool } from '../shared/commands/tool.ts';
+import { isFile } from '../shared/fs/paths.ts';
 import { optionalText } from '../shared/optional.ts';
 
 export const runas = optionalText("The account that runs RabbitMQ's commands.");
@@ -22,6 +23,8 @@ export const apply_to = optionalText('`queues`, `exchanges` or `all`.');
 export type Permissions = { configure: string; write: string; read: string };
 export type Policy = { pattern: string; definition: string; priority: number; 'apply-to': string };
 
+/** The packages' wrapper on the PATH runs this as `rabbitmq`, through a shell that expands `$` in passwords and patterns. */
+const PACKAGED_CTL = '/usr/lib/rabbitmq/bin/rabbitmqctl';
 const NODE_IS_DOWN = 69;
 /** The node is up, but the application is not. */
 const APP_IS_STOPPED = /requires the 'rabbit' app to be running/;
@@ -36,10 +39,19 @@ export class Broker {
     this.#user = args.runas;
   }
 
-  async #run(program: string, options: string[], values: string[], stdin?: string): Promise<CommandResult> {
+  async #run(program: string, options: string[], values: string[]): Promise<CommandResult> {
+    const isWrapped =
+      program === 'rabbitmqctl' &&
+      (this.#user ?? 'root') === 'root' &&
+      process.geteuid?.() === 0 &&
+      isFile(PACKAGED_CTL);
     // Erlang warns of any other locale.
-    const how = { user: this.#user, stdin, env: { LC_ALL: 'C.UTF-8' } };
-    const result = await runTool(this.#context, [requireProgram(program), ...options, '--', ...values], how);
+    const how = { user: isWrapped ? 'rabbitmq' : this.#user, env: { LC_ALL: 'C.UTF-8' } };
+    const result = await runTool(
+      this.#context,
+      [isWrapped ? PACKAGED_CTL : requireProgram(program), ...options, '--', ...values],
+      how,
+    );
     const isDown = result.retcode === NODE_IS_DOWN && /unable to perform an operation on node/.test(result.stderr);
     if (isDown || APP_IS_STOPPED.test(result.stderr))
       throw new PrerequisiteError(`RabbitMQ is not running: ${result.stderr.split('\n')[0]}`);
@@ -56,17 +68,6 @@ export class Broker {
     return JSON.parse((await this.ctl([...command, '--quiet', '--formatter=json'], ...values)) || '[]');
   }
 
-  /** A password goes through the input, where no list of processes shows it, unless RabbitMQ would trim it there. */
-  #withPassword(command: string, user: string, password: string): Promise<CommandResult> {
-    const fitsInput = /^\S(.*\S)?$/.test(password);
-    return this.#run(
-      'rabbitmqctl',
-      [command],
-      fitsInput ? [user] : [user, password],
-      fitsInput ? `${password}\n` : undefined,
-    );
-  }
-
   async users(): Promise<Map<string, string[]>> {
     const rows = await this.#rows<{ user: string; tags: string[] }>(['list_users']);
     return new Map(rows.map(({ user, tags }) => [user, tags]));
@@ -80,11 +81,12 @@ export class Broker {
     // A user cannot be added without a password, so it gets one that nobody knows, and then loses it.
     if (password === undefined && command === 'add_user') await this.setPassword(command, user, crypto.randomUUID());
     if (password === undefined) return this.ctl('clear_password', user);
-    return outputOf(this.#context, `rabbitmqctl ${command}`, await this.#withPassword(command, user, password));
+    // Debian's rabbitmqctl hangs if it is to read the password from its input.
+    return this.ctl(command, user, password);
   }
 
   async hasPassword(user: string, password: string): Promise<boolean> {
-    const result = await this.#withPassword('authenticate_user', user, password);
+    const result = await this.#run('rabbitmqctl', ['authenticate_user'], [user, password]);
     if (/failed to authenticate/.test(result.stderr)) return false;
     outputOf(this.#context, 'rabbitmqctl authenticate_user', result);
     return true;
