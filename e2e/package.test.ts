@@ -58,18 +58,10 @@ const OLD_MINION = {
   'old/lib/systemd/system/salt-minion.service': '',
 };
 
-const usesSharedLibraries = Object.entries(process.config.variables).some(
-  ([name, on]) => /^node_shared/.test(name) && on === true,
-);
-
 describeNeeding(
   'the packages',
-  { root: true, programs: ['mmdebstrap', 'dpkg-deb', 'unshare', 'ip', 'systemd-analyze'] },
+  { root: true, portableNode: true, programs: ['mmdebstrap', 'dpkg-deb', 'unshare', 'ip', 'systemd-analyze'] },
   () => {
-    if (usesSharedLibraries) {
-      test('are built', ({ skip }) => skip('they carry this Node, which is not self-contained'));
-      return;
-    }
     let root: string;
     let tarball: string;
     let deb: string;

@@ -38,6 +38,8 @@ export interface Needs {
   root?: boolean;
   /** Names on the PATH, or full paths. */
   programs?: string[];
+  /** The tests copy the running Node to a machine that has none. */
+  portableNode?: boolean;
   /** A system that `.ci/roots` builds: Debian 13 with apt 3, Debian's unstable with dnf 5, or Debian 13 with servers. */
   system?: 'trixie' | 'sid' | 'services' | 'packagers';
 }
@@ -65,8 +67,21 @@ function systemdPid(cgroup: string): number {
   return Number(pid);
 }
 
+const USES_SHARED_LIBRARIES = Object.entries(process.config.variables).some(
+  ([name, on]) => /^node_shared/.test(name) && on === true,
+);
+
 /** A `describe` whose tests are skipped, with the reason, on a machine that lacks something. Under CI they fail. */
-export function describeNeeding(title: string, { root, programs = [], system }: Needs, body: () => void): void {
+export function describeNeeding(
+  title: string,
+  { root, programs = [], system, portableNode }: Needs,
+  body: () => void,
+): void {
+  // Such a Node is no fault of the CI machine's, as a missing program would be.
+  if (portableNode && USES_SHARED_LIBRARIES) {
+    it(title, ({ skip }) => skip('needs a self-contained Node, as from nodejs.org'));
+    return;
+  }
   const missing = [...(root && process.geteuid?.() !== 0 ? ['root'] : []), ...programs.filter((name) => !which(name))];
   if (system && !existsSync(join(ROOTS, system))) missing.push(`Debian ${system}, which .ci/roots builds`);
   if (missing.length === 0) {
@@ -269,7 +284,7 @@ export class Sandbox {
 /** A `describe` whose tests share one throw-away root, in order. It needs root and `programs`. */
 export function describeInSandbox(
   title: string,
-  { programs = [], ...options }: SandboxOptions & Pick<Needs, 'programs'>,
+  { programs = [], ...options }: SandboxOptions & Pick<Needs, 'programs' | 'portableNode'>,
   body: (box: Sandbox) => void,
 ): void {
   const tools = ['unshare', 'nsenter', 'setpriv', 'ip'];
