@@ -43,6 +43,8 @@ export class Connection {
   #stdout = '';
   #failure: HostError | undefined;
   #sudoPassword: string | undefined;
+  /** From then on sudo asks nothing, and its prompt can only be a quotation, as from a list of processes. */
+  #agentRuns = false;
 
   constructor(host: Host, settings: MasterSettings, commandFor: (marker: string) => string) {
     this.#sudoPassword = host.sudo?.password;
@@ -63,6 +65,7 @@ export class Connection {
       const found = line.exec(this.#stdout);
       if (found) {
         this.#stdout = this.#stdout.slice(found.index + found[0].length);
+        if (found[1] === 'ready') this.#agentRuns = true;
         return (found[1] ?? '').split(' ');
       }
       if (hasEnded) throw await this.failure();
@@ -111,7 +114,8 @@ export class Connection {
 
   #readStderr(text: string): void {
     const prompt = `${this.marker}-sudo`;
-    const [before = '', ...after] = (this.#partLine + text).split(prompt);
+    const unread = this.#partLine + text;
+    const [before = '', ...after] = this.#agentRuns ? [unread] : unread.split(prompt);
     if (after.length > 0) this.#answerSudo();
     const lines = [before, ...after].join('').split('\n');
     this.#partLine = (lines.pop() ?? '').slice(-KEPT_CHARACTERS);
