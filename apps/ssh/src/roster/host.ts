@@ -99,6 +99,7 @@ export function readHost(id: string, entry: Value, config: MasterConfig): Host {
   const password = keys.text('passwd') ?? settings.ssh_passwd;
   const key = keys.text('priv') ?? settings.ssh_priv ?? [ownKey(config)].find(existsSync);
   const script = keys.text('ssh_pre_flight');
+  const thinDir = keys.text('thin_dir', 'a full path other than /', /^\/[^\0\n]+$/);
   const sudo = {
     user: keys.text('sudo_user') ?? settings.ssh_sudo_user,
     password: keys.text('sudo_password') ?? password,
@@ -118,7 +119,8 @@ export function readHost(id: string, entry: Value, config: MasterConfig): Host {
       (keys.text('remote_port_forwards') ?? str(config.opts.get('ssh_remote_port_forwards') ?? '')).match(/[^,]+/g) ??
       [],
     sudo: (keys.flag('sudo') ?? settings.ssh_sudo) ? sudo : undefined,
-    thinDir: keys.text('thin_dir', 'a full path other than /', /^\/[^\0\n]+$/),
+    // With a slash at its end, a link would pass the host's check as the folder that it leads to.
+    thinDir: thinDir && resolve(thinDir),
     path: keys.text('set_path'),
     preFlight: script ? { script: expandPath(script), args: keys.words('ssh_pre_flight_args') } : undefined,
     config: minionConfig(id, keys, config),
