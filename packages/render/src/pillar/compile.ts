@@ -41,7 +41,7 @@ function pillarOptions(context: Context, request: PillarRequest): Dict {
 
 /** These may hold the master's own credentials, with which a minion could read every pillar or accept keys. */
 const KEPT_FROM_MINIONS =
-  /^(gitfs_|git_pillar_|winrepo_|cache\.|etcd\.|nacl\.|(ext_pillar|master_tops|external_auth|schedule|vault)$)/;
+  /^(gitfs_|git_pillar_|winrepo_|cache\.|etcd\.|nacl\.|(ext_pillar|master_tops|external_auth|schedule|vault|roster_defaults|ssh_(priv_)?passwd)$)/;
 
 function sharedOptions(opts: Dict): Dict {
   const shared = new Dict([...opts].filter(([name]) => !KEPT_FROM_MINIONS.test(str(name))));
