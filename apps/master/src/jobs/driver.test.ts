@@ -36,6 +36,7 @@ async function drive(ids: string[], options = {}) {
   await pass();
   return {
     world,
+    parts,
     driver,
     returns: (id) => driver.reported(id, { state: 'returned', at: 0, retcode: 0, size: 1, chunks: 1 }),
     cut(id) {
@@ -94,3 +95,18 @@ test.each(['being written', 'waiting behind another write'])(
     expect(world.sent).toEqual(['a', 'b']);
   },
 );
+
+test.each([
+  ['closes', 'returned', 1],
+  ['stays open, as after a restore,', 'running', 0],
+])('a job %s when a shared store has its target as %s', async (_, state, commits) => {
+  const { parts, returns } = await drive(['a']);
+  const commit = vi.fn(async () => true);
+  const storeWentBack = vi.fn();
+  Object.assign(parts.records.store, { shared: true, commit });
+  Object.assign(parts.history, { statuses: async () => new Map([['a', { state }]]) });
+  Object.assign(parts, { membership: { storeWentBack } });
+  returns('a');
+  await pass();
+  expect([commit.mock.calls.length, storeWentBack.mock.calls.length]).toEqual([commits, 1 - commits]);
+});

@@ -15,6 +15,7 @@ import { traitsOf } from '@brine/sdk';
 import { messageOf } from '@brine/value';
 import { pack } from '@brine/value/codec';
 import type { StoreClock } from '../cluster/clock.ts';
+import type { Membership } from '../cluster/membership.ts';
 import { retryStore } from '../cluster/retry.ts';
 import type { GrainApproval } from '../fleet/grain-approval.ts';
 import type { MinionLinks } from '../fleet/links.ts';
@@ -38,6 +39,7 @@ export interface DriverParts {
   records: Records;
   links: Pick<MinionLinks, 'isOnline' | 'lastSeen' | 'settled' | 'deliver' | 'taken' | 'kill'>;
   clock: Pick<StoreClock, 'now' | 'wallLead'>;
+  membership: Pick<Membership, 'storeWentBack'>;
   history: Pick<History, 'statuses' | 'closeJob'>;
   watchers: Pick<JobWatchers, 'post'>;
   approval: Pick<GrainApproval, 'noteJob'>;
@@ -305,22 +307,36 @@ export class JobDriver {
       return;
     }
     const { calls, targets } = this.rollout.spec;
-    await this.#commit([
+    const writes = [
       records.openJobs.delete(jid),
       history.closeJob(jid, this.#resultBytes + 2 * pack(calls).length, targets.length),
-    ]);
+    ];
+    await this.#commit(writes, () => this.#hasEndedInStore());
     this.abandon();
   }
 
+  /**
+   * A server that was restored a moment ago still has this master's lease, but not the results that came since the
+   * backup. The job then stays open, to be taken up again under a new lease.
+   */
+  async #hasEndedInStore(): Promise<boolean> {
+    const { records, history, membership } = this.#parts;
+    if (!records.store.shared) return true;
+    const stored = await history.statuses(this.jid);
+    if (this.rollout.spec.targets.every(([id, first]) => hasEnded(stored.get(id) ?? first))) return true;
+    membership.storeWentBack();
+    return false;
+  }
+
   /** The job stands still for as long as the store cannot be written. False if it is this master's no longer. */
-  async #commit(writes: Write[]): Promise<boolean> {
+  async #commit(writes: Write[], isDue?: () => Promise<boolean>): Promise<boolean> {
     const { records, log } = this.#parts;
-    const held = await retryStore(log, 'Jobs are', () => commitInParts(records.store, writes, [this.#fence])).catch(
-      (error) => {
-        log.error(`Job ${this.jid} cannot be recorded, and is dropped: ${describeFault(error)}`);
-        return false;
-      },
-    );
+    const commit = async (): Promise<boolean> =>
+      (!isDue || (await isDue())) && commitInParts(records.store, writes, [this.#fence]);
+    const held = await retryStore(log, 'Jobs are', commit).catch((error) => {
+      log.error(`Job ${this.jid} cannot be recorded, and is dropped: ${describeFault(error)}`);
+      return false;
+    });
     if (!held) this.abandon();
     return held;
   }

@@ -39,7 +39,7 @@ type WatchJid = (jid: string) => (() => void) | undefined;
 
 interface JobsParts {
   records: Records;
-  membership: Pick<Membership, 'id' | 'fence' | 'on'>;
+  membership: Pick<Membership, 'id' | 'fence' | 'on' | 'storeWentBack'>;
   rpc: Pick<ClusterRpc, 'to'>;
   clock: Pick<StoreClock, 'now' | 'wallLead'>;
   events: Pick<EventBus, 'fire'>;
