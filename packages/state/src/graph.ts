@@ -34,18 +34,19 @@ class Targets {
   /** A glob goes by a state's own SLS, and not by those that include it. */
   readonly #byOwnSls = new Lookup<Step>();
   readonly #includes: Tree['includes'];
+  readonly #mutual: Tree['mutual'];
   readonly #throughIncludes = new Map<string, Group>();
+  readonly #withoutMutual = new Map<string, Group>();
 
   constructor(steps: Step[], { includes, mutual }: GraphOptions) {
     this.#includes = includes;
+    this.#mutual = mutual;
     for (const step of steps) {
       const { module, id, name, sls, declaration } = step.chunk;
       for (const kind of [module, 'id']) for (const key of [id, name]) this.#lookup.add(kind, key, step);
       if (sls === undefined) continue;
       this.#byOwnSls.add('sls', sls, step);
-      // An SLS does not stand for one that includes it in turn, whose states would then wait for themselves.
-      const includers = declaration.origin.includedFrom.filter((includer) => !mutual.get(sls)?.has(includer));
-      for (const key of [sls, ...includers]) this.#lookup.add('sls', key, step);
+      for (const key of [sls, ...declaration.origin.includedFrom]) this.#lookup.add('sls', key, step);
     }
   }
 
@@ -57,6 +58,13 @@ class Targets {
     if (group.length > 0) return group;
     if (kind !== 'sls' || !this.#includes.has(target)) return undefined;
     return remembered(this.#throughIncludes, target, () => this.#includedBy(target));
+  }
+
+  /** Without the states of files that the named SLS includes and is included by. */
+  withoutMutual({ kind, target }: Reference, group: Group): Group {
+    if (kind !== 'sls' || this.#mutual.size === 0) return group;
+    const isMutual = ({ sls }: Chunk): boolean => sls !== undefined && Boolean(this.#mutual.get(sls)?.has(target));
+    return remembered(this.#withoutMutual, target, () => group.filter((step) => !isMutual(step.chunk)));
   }
 
   /** An SLS without states stands for what it includes, even if another SLS included that first. */
@@ -117,6 +125,16 @@ function addPredictions({ steps, targets }: Graph): void {
   }
 }
 
+/** Whether `goal` is in the group, or is needed by it at any depth. */
+function leadsTo(start: Group, goal: Step): boolean {
+  const groups = new Set([start]);
+  for (const group of groups) {
+    if (group.includes(goal)) return true;
+    for (const { needs } of group) for (const need of needs) groups.add(need.group);
+  }
+  return false;
+}
+
 const AS_REQUIRE: Partial<Record<Requisite, Requisite>> = { watch: 'require', watch_any: 'require_any' };
 
 const byRequisite = (a: { requisite: Requisite }, b: { requisite: Requisite }): number =>
@@ -135,6 +153,7 @@ function describeLost(lost: Map<string, Reference[]>): string {
 export function buildGraph(chunks: Chunk[], options: GraphOptions, report?: (problems: string[]) => void): Graph {
   const steps = chunks.map((chunk): Step => ({ chunk, predicts: false, needs: [] }));
   const targets = new Targets(steps, options);
+  const narrowed: { step: Step; need: Need; whole: Group }[] = [];
   for (const step of steps) {
     const { chunk } = step;
     const lost = new Map<string, Reference[]>();
@@ -145,8 +164,13 @@ export function buildGraph(chunks: Chunk[], options: GraphOptions, report?: (pro
       if (options.disabled.has(requisite)) continue;
       for (const reference of referencesIn(chunk.low.get(written))) {
         const group = targets.find(reference);
-        if (group) needs.push({ requisite, group });
-        else addTo(lost, written, reference);
+        if (!group) {
+          addTo(lost, written, reference);
+          continue;
+        }
+        const need = { requisite, group: targets.withoutMutual(reference, group) };
+        needs.push(need);
+        if (need.group.length < group.length) narrowed.push({ step, need, whole: group });
       }
     }
     step.needs = needs.sort(byRequisite);
@@ -157,6 +181,8 @@ export function buildGraph(chunks: Chunk[], options: GraphOptions, report?: (pro
     report?.(problems);
     step.fault = [describeLost(lost), ...problems].join('\n');
   }
+  // Files that include each other are left out only where a state would otherwise wait for itself.
+  for (const { step, need, whole } of narrowed) if (!leadsTo(whole, step)) need.group = whole;
   const graph = { steps, targets };
   addPredictions(graph);
   // A state that cannot run pulls nothing forward. The targets of its `prereq` still wait for it, and fail with it.
