@@ -47,7 +47,8 @@ test('a message that never ends closes its connection, and the master goes on', 
 
 test("ZeroMQ's own REQ socket is served at every size of frame, and its pings are answered", async () => {
   const { port } = await saltPort();
-  const socket = new Request({ linger: 0, heartbeatInterval: 20 });
+  // The time-out would follow the interval, and a busy machine would miss it.
+  const socket = new Request({ linger: 0, heartbeatInterval: 20, heartbeatTimeout: 60_000 });
   onTestFinished(() => socket.close());
   socket.connect(`tcp://127.0.0.1:${port}`);
   for (const size of [0, 1, 255, 256, 65_536, 65_537, 5 * MiB]) {

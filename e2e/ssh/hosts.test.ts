@@ -10,7 +10,7 @@ const THIN = '/var/tmp/.brine-0';
 
 const byId = (states) => Object.fromEntries(Object.values(states).map((state) => [state.__id__, state]));
 
-describeNeeding('salt-ssh, on a host with neither Node nor Python', { ...SSH_NEEDS, portableNode: true }, () => {
+describeNeeding('salt-ssh, on a host with neither Node nor Python', SSH_NEEDS, () => {
   let site: Checkout;
   const host = new SshHost();
   const { box } = host;

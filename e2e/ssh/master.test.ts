@@ -13,7 +13,7 @@ external_auth: {file: {^filename: /srv/passwords, admin: ['@ssh'], other: ['.*']
 `;
 const programs = [...SSH_NEEDS.programs, 'dpkg-deb', 'apt-get', 'curl'];
 
-describeInSandbox('a master and the hosts of its roster', { programs, systemd: true }, (box) => {
+describeInSandbox('a master and the hosts of its roster', { ...SSH_NEEDS, programs, systemd: true }, (box) => {
   beforeAll(async () => {
     await startSshdInside(box);
     await box.write('/etc/salt/master', MASTER);

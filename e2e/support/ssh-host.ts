@@ -4,6 +4,7 @@ import { BIN, freePort, type Ran, Running, run, scratchFolder, writeFiles } from
 import { Sandbox } from './sandbox.ts';
 
 export const SSH_NEEDS = {
+  portableNode: true,
   root: true,
   programs: ['unshare', 'nsenter', 'setpriv', 'ip', 'ssh', 'sshd', 'ssh-keygen', 'sudo', 'useradd', 'git', 'pgrep'],
 };
