@@ -3,7 +3,8 @@ import { JobWatch } from './job-watch.ts';
 
 vi.mock('./client.ts', () => ({
   async connectToMaster(_, handlers) {
-    async function ask() {
+    async function ask(method) {
+      if (method === 'job.rollout') return null;
       handlers['job.reports']({ reports: ['lost', 'running'].map((state) => ({ id: 'web1', state })) });
       return { targets: ['web1'] };
     }
