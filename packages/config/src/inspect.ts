@@ -9,11 +9,15 @@ import { REFUSED_OPTIONS } from './options/refused.ts';
 import { screenOptions } from './unhonoured.ts';
 
 export interface ConfigReport {
-  /** Each stops the daemon from starting. Like a warning, it begins with its file and line. */
+  /** Each stops the daemon from starting, or is something that it cannot serve. Like a warning, it begins with its file and line. */
   errors: string[];
   warnings: string[];
   /** Overrides that unset the options at fault, so that the rest can be loaded. */
   without: Dict;
+  /** The options that are set, as they were written. */
+  values: Dict;
+  /** "FILE, line N" of one of them. */
+  placeOf(name: string): string;
 }
 
 /** Any other name is the operator's own, for `config.get`, so only one that is very near an option is pointed out. */
@@ -28,16 +32,28 @@ function slipFor(name: string, table: OptionTable): string | undefined {
 export function inspectConfig(role: 'master' | 'minion', configDir: string): ConfigReport {
   const table = role === 'master' ? MASTER_OPTIONS : MINION_OPTIONS;
   const options: OptionTable = table;
-  const report: ConfigReport = { errors: [], warnings: [], without: new Dict() };
-  const layers = readLayers(join(configDir, role), table.default_include.default, new Dict(), report.warnings);
+  const warnings: string[] = [];
+  const layers = readLayers(join(configDir, role), table.default_include.default, new Dict(), warnings);
+  const report: ConfigReport = {
+    errors: [],
+    warnings,
+    without: new Dict(),
+    values: layers.values,
+    placeOf: (name) => layers.placeOf(name),
+  };
   for (const [key, value] of layers.values) {
     const name = str(key);
     const placeOf = (): string => layers.placeOf(name);
     try {
-      const notices = screenOptions(new Layers({ values: new Dict([[key, value]]), placeOf }), table, role);
+      const { unserved, notices } = screenOptions(
+        new Layers({ values: new Dict([[key, value]]), placeOf }),
+        table,
+        role,
+      );
       const option = Object.hasOwn(options, name) ? options[name] : undefined;
       if (option) layers.read(name, option);
-      const meant = notices.length === 0 && slipFor(name, table);
+      report.errors.push(...unserved);
+      const meant = notices.length + unserved.length === 0 && slipFor(name, table);
       if (meant) notices.push(`There is no option '${name}'. Did you mean '${meant}'?`);
       report.warnings.push(...notices.map((notice) => `${placeOf()}: ${notice}`));
     } catch (error) {

@@ -122,7 +122,8 @@ export function draftConfig<Table extends SharedOptions & OptionTable>(
   const side = role === 'master' ? role : 'minion';
   const notices: string[] = [];
   const layers = readLayers(file, table.default_include.default, request.overrides ?? new Dict(), notices);
-  notices.push(...screenOptions(layers, table, side));
+  const screened = screenOptions(layers, table, side);
+  notices.push(...screened.unserved, ...screened.notices);
   const explicit = new Set(Array.from(layers.values).flatMap(([name, value]) => (value === null ? [] : str(name))));
 
   const checked: Record<string, Value | undefined> = {};

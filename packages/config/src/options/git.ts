@@ -1,5 +1,5 @@
-import { Dict, str } from '@brine/value';
-import { BadValue, ConfigError } from '../errors.ts';
+import { Dict, str, type Value } from '@brine/value';
+import { BadValue } from '../errors.ts';
 import {
   either,
   flag,
@@ -15,7 +15,7 @@ import {
 } from '../kinds.ts';
 
 const REFSPECS = ['+refs/heads/*:refs/remotes/origin/*', '+refs/tags/*:refs/tags/*'];
-const BACKENDS = ['roots', 'gitfs'];
+export const BACKENDS = ['roots', 'gitfs'];
 
 const word = (fallback: string, doc: string): Option<string> => unlisted(option(text, fallback, doc));
 const words = (fallback: string[], doc: string): Option<string[]> => unlisted(option(listOf(text), fallback, doc));
@@ -80,18 +80,15 @@ export const TOPS_OPTIONS = {
   master_tops_first: yesOrNo(false, "Whether the states from `master_tops` come before the top file's."),
 };
 
+export const backendsIn = (value: Value): string[] =>
+  [value].flat().map((name) => (name === 'git' ? 'gitfs' : str(name)));
+
 export function settleBackends(
   values: { fileserver_backend: string[]; gitfs_remotes: unknown[] },
   notices: string[],
 ): void {
-  const named = values.fileserver_backend.map((name) => (name === 'git' ? 'gitfs' : name));
-  const lacking = named.filter((name) => !BACKENDS.includes(name));
+  const named = backendsIn(values.fileserver_backend);
   values.fileserver_backend = [...new Set(named)].filter((name) => BACKENDS.includes(name));
-  if (lacking.length > 0) {
-    const message = `Brine does not have the fileserver_backend ${lacking.join(', ')}. It has roots and gitfs.`;
-    if (values.fileserver_backend.length === 0) throw new ConfigError(message);
-    notices.push(message);
-  }
   if (values.gitfs_remotes.length > 0 && !named.includes('gitfs'))
     notices.push('gitfs_remotes has no effect, as fileserver_backend does not name gitfs');
 }

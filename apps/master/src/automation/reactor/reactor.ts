@@ -1,5 +1,6 @@
 import type { Write } from '@brine/cache';
 import type { MasterConfig } from '@brine/config';
+import { type Rule, readReactorFiles, readRules } from '@brine/execution/reactor-rules';
 import type { FileSource } from '@brine/files';
 import { describeFault, hashBytes, nextJid, RateLimit, Secrets, Slots, Turns, within } from '@brine/runtime';
 import type { Reaction } from '@brine/sdk';
@@ -18,7 +19,6 @@ import { NO_LIMITS } from '../runs/origin.ts';
 import type { Runs } from '../runs/runs.ts';
 import type { MasterWorkers } from '../runs/workers.ts';
 import { type Pending, PendingEvents, type PendingParts } from './pending-events.ts';
-import { type Rule, readReactorFiles, readRules } from './rules.ts';
 
 const MAX_WAITING_BYTES = 256 * 2 ** 20;
 /** How many reactions may follow from one another before it counts as a loop. */

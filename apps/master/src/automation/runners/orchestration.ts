@@ -1,9 +1,9 @@
 import type { MasterConfig } from '@brine/config';
+import { readRules } from '@brine/execution/reactor-rules';
 import type { Logger } from '@brine/runtime';
 import { type FunctionCall, param } from '@brine/sdk';
 import { Dict, dict, type Plain, str, type Value } from '@brine/value';
 import type { EventBus } from '../../cluster/events.ts';
-import { readRules } from '../reactor/rules.ts';
 import type { JobClient } from '../runs/job-client.ts';
 import type { MasterWorkers } from '../runs/workers.ts';
 import { defineActingRunner, defineRunner, type RunnerContext, type Runners } from './define.ts';

@@ -1,10 +1,10 @@
 import type { Records } from '@brine/cache';
 import { ConfigError, type MasterConfig, optionsForMinions } from '@brine/config';
+import { stockMinionObstacles } from '@brine/config/obstacles';
 import { endorse, toSaltKey } from '@brine/crypto';
 import type { Backends } from '@brine/files';
 import type { SaltPort } from '@brine/protocol/listener';
 import type { Logger } from '@brine/runtime';
-import { truthy } from '@brine/value';
 import type { EventBus } from '../../cluster/events.ts';
 import type { KeyAcceptance } from '../../fleet/key-acceptance.ts';
 import type { MinionLinks } from '../../fleet/links.ts';
@@ -52,26 +52,12 @@ export interface SaltSide {
   serve(door: SaltDoorParts): SaltPort;
 }
 
-function checkOptions({ opts, settings }: MasterConfig): void {
-  if (truthy(opts.get('require_minion_sign_messages') ?? null) && settings.minimum_auth_version < 3) {
-    throw new ConfigError(
-      'Brine does not check the signatures that require_minion_sign_messages asks for. Set minimum_auth_version: 3, ' +
-        'under which every request proves its sender, or remove the option.',
-    );
-  }
-  if (truthy(opts.get('master_sign_pubkey') ?? null)) {
-    throw new ConfigError(
-      'Brine does not sign its key as master_sign_pubkey asks, so minions with verify_master_pubkey_sign would ' +
-        'refuse it. Remove both options, and pin the key with master_finger.',
-    );
-  }
-}
-
 /** Takes over what a Salt master left in `pki_dir`, and opens `publish_port`. Call it before the roster is loaded. */
 export async function openSaltSide(parts: SaltSideParts): Promise<SaltSide> {
   const { config, log, records, presence, host, identity } = parts;
   const { settings } = config;
-  checkOptions(config);
+  const [obstacle] = stockMinionObstacles(config);
+  if (obstacle) throw new ConfigError(obstacle.message);
   const masterKey = await masterKeyIn(settings.pki_dir);
   await importKeys(records, settings, log);
   const sharedKey = new SharedKey();
