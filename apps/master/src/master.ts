@@ -62,6 +62,7 @@ import { ActiveRuns } from './jobs/active-runs.ts';
 import { DrivenJobs } from './jobs/driven.ts';
 import { History } from './jobs/history.ts';
 import { Jobs } from './jobs/jobs.ts';
+import { Outbox } from './jobs/outbox.ts';
 import { reportsFromOthers } from './jobs/reports.ts';
 import { Returns } from './jobs/returns.ts';
 import { RunHistory } from './jobs/run-history.ts';
@@ -163,6 +164,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     log,
     indexSomeJobs: async (from) => (await import('./jobs/index/indexer.ts')).indexSomeJobs(records, from),
   });
+  const outbox = new Outbox({ config, records, events, log });
   const activeRuns = new ActiveRuns();
   const runHistory = new RunHistory({ config, records, membership, history, watchers, log });
   const jobs: Jobs = new Jobs({
@@ -180,6 +182,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     activeRuns,
     history,
     watchers,
+    outbox,
     log,
     // A minion's refusal is stored as its result, and a result can start a job.
     onRefused: (jid, id, reason) => returns.refused(jid, id, reason),
@@ -246,6 +249,12 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
   });
 
   // Doors, and the results that come in through them
+  // An event that tells of a commit is kept in that commit, for the reactor and for export.
+  const lasting: Pick<Reactor, 'wants' | 'fireOnceStored'> = {
+    wants: (tag) => reactor.wants(tag) || outbox.wantsEvent(tag),
+    fireOnceStored: (event, commit) =>
+      reactor.fireOnceStored(event, (writes) => commit([...writes, ...outbox.keepEvent(event)])),
+  };
   const returns = new Returns({
     records,
     events,
@@ -256,8 +265,9 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     jobs,
     history,
     watchers,
+    outbox,
     log,
-    fireOnceStored: (event, commit) => reactor.fireOnceStored(event, commit),
+    fireOnceStored: lasting.fireOnceStored,
   });
   const serveMinion = minionRequests({
     settings,
@@ -268,7 +278,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     returns,
     log,
     planHandlers: planRequests({ plans, sources, pillar }),
-    fireEvent: (id, event) => fireFromMinion(id, event, { records, events, roster, reactor }),
+    fireEvent: (id, event) => fireFromMinion(id, event, { records, events, roster, reactor: lasting }),
     peerHandlers: (id) => peerRequests(id, { config, records, roster, history, jobClient, runs, log }),
   });
   const adminHandlers = (connection: AdminConnection): Handlers<AdminApi> => ({
@@ -283,6 +293,9 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
   await membership.join();
   const reports = reportsFromOthers({ records, driven, watchers, history });
   await followStore(records, membership, [sessions, presence, reports, rpc], log);
+  const exporter = outbox.returners.length > 0 ? await import('./automation/export/exporter.ts') : undefined;
+  outbox.start();
+  const stopExports = exporter?.startExports({ config, records, membership, outbox, workers, log });
   await takeOverJobs({ records, membership, driven, jobs, specs, watchers, log });
   history.startPruning();
   plans.startSweeping(log);
@@ -305,7 +318,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
 
   return async () => {
     closeAdminSockets();
-    await reactor.stop();
+    await Promise.all([reactor.stop(), stopExports?.()]);
     sources.stop();
     await membership.leave().catch((error) => log.error(messageOf(error)));
     // The port closes with the process, so the minions stay recorded as connected and are waited for at the next start.

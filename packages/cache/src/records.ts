@@ -228,6 +228,19 @@ export interface PendingEvent {
   secrets: string[];
 }
 
+/** The masked view of a job, a result or an event, on its way to a returner. */
+export interface Exported {
+  kind: 'job' | 'result' | 'event';
+  /** The jid, or an event's tag. */
+  name: string;
+  data: Dict;
+  /** A job's targets. */
+  minions?: string[] | undefined;
+  at: Time;
+  /** The `id` option of the master that it came to. */
+  master: string;
+}
+
 /** Everything that a master keeps. Per-target keys are `jid/id`, and a result's are `jid/id/index`. */
 export class Records {
   readonly store: Store;
@@ -283,6 +296,9 @@ export class Records {
   /** What `brine plan` saves, by its id, and by `id/part` the files, pillars and steps that belong to it. */
   readonly changePlans: Table<ChangePlan>;
   readonly planParts: Table<unknown>;
+  /** By `returner/time`, and for each returner the last key that it may have been sent. */
+  readonly outbox: Table<Exported>;
+  readonly outboxMarks: Table<string>;
 
   readonly #sealer: Sealer;
   readonly #storeId: string;
@@ -325,6 +341,8 @@ export class Records {
     this.reactions = new Table(store, 'reactions');
     this.changePlans = new Table(store, 'change-plans', sealer);
     this.planParts = new Table(store, 'plan-parts', sealer);
+    this.outbox = new Table(store, 'outbox-1', sealer);
+    this.outboxMarks = new Table(store, 'outbox-marks-1');
   }
 
   /** `id` is for a store that is new. The id lasts through a restore and a move to another back end. */

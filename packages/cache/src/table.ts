@@ -12,6 +12,8 @@ export interface Row<T> {
   key: string;
   value: T;
   revision: number;
+  /** The bytes that it takes in the store. */
+  size: number;
 }
 
 export class UndecodableError extends StoreDamagedError {}
@@ -42,14 +44,14 @@ export class Table<T> {
   }
 
   /** In the order of their keys, read a page at a time. */
-  async *rows(prefix = '', behind?: string): AsyncGenerator<Row<T>> {
+  async *rows(prefix = '', behind?: string, pageRows = PAGE_ROWS): AsyncGenerator<Row<T>> {
     for (let after = behind; ; ) {
-      const page = await this.#store.list(this.name, { prefix, after, limit: PAGE_ROWS });
+      const page = await this.#store.list(this.name, { prefix, after, limit: pageRows });
       for (const entry of page) {
         const row = await this.#decode(entry);
         if (row) yield row;
       }
-      if (page.length < PAGE_ROWS) return;
+      if (page.length < pageRows) return;
       after = page.at(-1)?.key;
       // A store that answers at once would otherwise keep the thread for the whole table.
       await new Promise(setImmediate);
@@ -81,7 +83,12 @@ export class Table<T> {
 
   async #decode({ key, value, revision }: Entry): Promise<Row<T> | undefined> {
     try {
-      return { key, revision, value: unpack(this.#sealer?.open(this.#place(key), value) ?? value) as T };
+      return {
+        key,
+        revision,
+        size: value.length,
+        value: unpack(this.#sealer?.open(this.#place(key), value) ?? value) as T,
+      };
     } catch (cause) {
       if (!this.#store.discard) {
         throw new UndecodableError(

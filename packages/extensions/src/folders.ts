@@ -23,6 +23,7 @@ const FURTHER_FOLDERS: Record<string, string> = {
   states: 'states_dirs',
   grains: 'grains_dirs',
   runners: 'runner_dirs',
+  returners: 'returner_dirs',
   utils: 'utils_dirs',
 };
 

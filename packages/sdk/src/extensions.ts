@@ -10,14 +10,15 @@ export interface ExtensionMembers {
   runners: ExecutionFunction;
   pillar: ExecutionFunction;
   beacons: ExecutionFunction;
+  returners: ExecutionFunction;
 }
 
 export type ExtensionKind = keyof ExtensionMembers;
 
 /** The folders of Salt's library that Brine loads from. */
-export interface LibraryMembers extends Pick<ExtensionMembers, 'modules' | 'states' | 'pillar' | 'beacons'> {
+export interface LibraryMembers
+  extends Pick<ExtensionMembers, 'modules' | 'states' | 'pillar' | 'beacons' | 'returners'> {
   sdb: ExecutionFunction;
-  returners: ExecutionFunction;
   renderers: ExecutionFunction;
 }
 

@@ -20,6 +20,7 @@ import type { DrivenJobs } from './driven.ts';
 import { type DriverParts, JobDriver } from './driver.ts';
 import { HeldJobs, openJids } from './held.ts';
 import type { History } from './history.ts';
+import type { Outbox } from './outbox.ts';
 import { spreadOf } from './rollout-options.ts';
 import type { Job, JobSpecs } from './specs.ts';
 import type { JobWatchers } from './watchers.ts';
@@ -52,6 +53,7 @@ interface JobsParts {
   activeRuns: Pick<ActiveRuns, 'kill'>;
   history: Pick<History, 'read' | 'statuses' | 'chunk' | 'closeJob'>;
   watchers: Pick<JobWatchers, 'post' | 'watch' | 'progress'>;
+  outbox: Pick<Outbox, 'keepJob'>;
   log: Logger;
   onRefused: DriverParts['onRefused'];
 }
@@ -258,6 +260,11 @@ export class Jobs {
           records.jobs.put(jid, job.summary),
           records.specs.put(jid, first),
           records.openJobs.put(jid, { owner }),
+          ...this.#parts.outbox.keepJob(
+            jid,
+            job.summary,
+            job.spec.targets.map(([id]) => id),
+          ),
           ...(sameCommit?.writes ?? []),
         ];
         const conditions = [records.jobs.unchanged(jid), fence, ...(sameCommit?.conditions ?? [])];

@@ -9,12 +9,14 @@ import type { Sources } from '../content/sources.ts';
 import type { Roster } from '../fleet/roster.ts';
 import { ChunkWriter } from './chunk-writer.ts';
 import type { DrivenJobs } from './driven.ts';
-import { type History, secretsKey, targetKey, toReport } from './history.ts';
+import { chunkKey, type History, secretsKey, targetKey, toReport } from './history.ts';
 import type { Jobs } from './jobs.ts';
+import type { Outbox } from './outbox.ts';
 import type { JobSpecs } from './specs.ts';
 import type { JobWatchers, Progress } from './watchers.ts';
 
 const ANNOUNCEMENTS = { perSecond: 20, burst: 200 };
+const MAX_EXPORTED_BYTES = 16 * 2 ** 20;
 const NOT_ARRIVED: DeliveryStatus = {
   state: 'lost',
   detail: 'The job began on the minion, and its result has not arrived',
@@ -39,6 +41,7 @@ interface ReturnsParts {
   jobs: Pick<Jobs, 'abandonTarget'>;
   history: Pick<History, 'closeJob'>;
   watchers: Pick<JobWatchers, 'isWatchedAnywhere' | 'post' | 'progress'>;
+  outbox: Pick<Outbox, 'keepsJobs' | 'keepJob' | 'keepResult'>;
   log: Logger;
   /** Fires the event if `commit` gives true. The writes that `commit` is handed keep it for whatever reacts to it. */
   fireOnceStored(event: BusEvent, commit: (writes: Write[]) => Promise<boolean>): Promise<void>;
@@ -63,7 +66,7 @@ export class Returns {
 
   /** Reserves a jid for a job that began on the minion: a schedule's, or `salt-call`'s. */
   async announce(id: string, calls: Call[], user: string): Promise<string> {
-    const { records, history, roster } = this.#parts;
+    const { records, history, roster, outbox } = this.#parts;
     const rate = this.#rates.get(id) ?? new RateLimit(ANNOUNCEMENTS.perSecond, ANNOUNCEMENTS.burst);
     this.#rates.set(id, rate);
     if (!rate.allows())
@@ -72,9 +75,11 @@ export class Returns {
     const masked = calls.map((call) => maskCall(call, secrets, roster.traitsOn([id])));
     for (;;) {
       const jid = nextJid();
+      // The id in front keeps a minion from passing its job off as an operator's.
+      const summary = { at: Date.now(), user: `${id}:${user}`, calls: masked, target: id, targetType: 'glob' };
       const writes = [
-        // The id in front keeps a minion from passing its job off as an operator's.
-        records.jobs.put(jid, { at: Date.now(), user: `${id}:${user}`, calls: masked, target: id, targetType: 'glob' }),
+        records.jobs.put(jid, summary),
+        ...outbox.keepJob(jid, summary, [id]),
         records.specs.put(jid, { calls, targets: [[id, NOT_ARRIVED]], graceSeconds: 0 }),
         history.closeJob(jid, 2 * pack(calls).length, 1),
       ];
@@ -94,7 +99,7 @@ export class Returns {
     id: string,
     { index, data, retcode, outputter, applied, secrets: reported = [] }: LastChunk,
   ): Promise<void> {
-    const { events, records, roster, fireOnceStored } = this.#parts;
+    const { events, records, roster, outbox, fireOnceStored } = this.#parts;
     const spec = await this.#expects(jid, id);
     if (!spec) return;
     const resultStatus: ResultStatus = {
@@ -113,31 +118,30 @@ export class Returns {
         this.#settle(jid, id, resultStatus, [chunk, ...kept, ...writes], whole),
       );
     const tag = `salt/job/${jid}/ret/${id}`;
-    if (!events.isHeard(tag)) {
+    if (!events.isHeard(tag) && !outbox.keepsJobs) {
       await settle([]);
       return;
     }
     const { calls } = spec;
     const { fun, arg } = saltForm(calls);
-    const value = forEvent(whole);
-    const fields = (secrets: Secrets): PlainRecord => {
-      const declared = roster.traitsOn([id]);
-      const masked = calls.map((call) => maskCall(call, secrets, declared));
-      if (calls.some((call) => declared(call.fun).returnsSecret)) secrets.add(value);
-      return { fun_args: saltForm(masked).arg, return: maskResult(calls, value, secrets, declared) };
+    const eventOf = (value: Value): BusEvent => {
+      const fields = (secrets: Secrets): PlainRecord => {
+        const declared = roster.traitsOn([id]);
+        const masked = calls.map((call) => maskCall(call, secrets, declared));
+        if (calls.some((call) => declared(call.fun).returnsSecret)) secrets.add(value);
+        return { fun_args: saltForm(masked).arg, return: maskResult(calls, value, secrets, declared) };
+      };
+      const success = retcode === 0;
+      const load = { cmd: '_return', id, jid, fun, fun_args: arg, retcode, success, out: outputter, return: value };
+      return busEvent(tag, load, { secrets: () => roster.secretsOf([id], reported), fields });
     };
-    const event = {
-      cmd: '_return',
-      id,
-      jid,
-      fun,
-      fun_args: arg,
-      retcode,
-      success: retcode === 0,
-      out: outputter,
-      return: value,
-    };
-    await fireOnceStored(busEvent(tag, event, { secrets: () => roster.secretsOf([id], reported), fields }), settle);
+    const event = eventOf(forEvent(whole));
+    const exported: Write[] = [];
+    if (outbox.keepsJobs) {
+      const inFull = whole ? event : eventOf(forEvent(await this.#forExport(jid, id, index, data)));
+      exported.push(...outbox.keepResult(jid, inFull.masked().data));
+    }
+    await fireOnceStored(event, (writes) => settle([...writes, ...exported]));
   }
 
   async lost(jid: string, id: string, detail: string): Promise<void> {
@@ -155,6 +159,19 @@ export class Returns {
 
   refused(jid: string, id: string, reason: string): Promise<void> {
     return this.finish(jid, id, { index: 0, data: pack(`ERROR: The job did not run. ${reason}`), retcode: 1 });
+  }
+
+  /** A result of several chunks, put together. `undefined` if it is too large for that. */
+  async #forExport(jid: string, id: string, index: number, last: Uint8Array): Promise<Uint8Array | undefined> {
+    const { records, log } = this.#parts;
+    if (index * CHUNK_BYTES + last.length > MAX_EXPORTED_BYTES) {
+      log.warning(`The result of job ${jid} on ${id} is over 16 MiB, and is exported as VALUE_TRIMMED`);
+      return undefined;
+    }
+    const chunks = await Promise.all(
+      Array.from({ length: index }, (_, at) => records.results.get(chunkKey(jid, id, at))),
+    );
+    return chunks.every((chunk) => chunk !== undefined) ? Buffer.concat([...chunks, last]) : undefined;
   }
 
   /** The job's spec, or `undefined` if the minion's result status is stored already. Refuses a job that was not sent to it. */
@@ -203,7 +220,7 @@ export class Returns {
   }
 }
 
-/** A result of several chunks is never put together in the master. */
+/** A result of several chunks is not put together for listeners. */
 function forEvent(whole: Uint8Array | undefined): Value {
   try {
     return whole ? unpackValue(whole) : 'VALUE_TRIMMED';

@@ -24,13 +24,13 @@ export const IGNORED_OPTIONS: Record<string, string[]> = {
   'logins go through pam or file, and get their rules from external_auth': words(`
     django_auth_* eauth_* keep_acl_in_token`),
   'keys and sockets stay private, and other users need publisher_acl': words('client_acl_verify permissive_pki_access'),
-  'Brine does not load that kind of extension': words('outputter_dirs queue_dirs render_dirs returner_dirs'),
+  'Brine does not load that kind of extension': words('outputter_dirs queue_dirs render_dirs'),
   'Brine does not have that feature': words(`
     add_proxymodule_to_opts append_minionid_config_dirs archive_jobs
     beacons_before_connect bootstrap_delay cache cache_jobs cluster_id cluster_key_pass cluster_mode cluster_peers
     cluster_pki_dir color_theme detect_remote_minions disable_returners discovery
     enable_lspci enable_ssh_minions enforce_mine_cache engines event_match_type
-    event_return* ext_job_cache fibre_channel_grains
+    event_return_queue* ext_job_cache fibre_channel_grains
     gpg_decrypt_must_succeed key_logfile
     grains_refresh_every grains_refresh_pre_exec hgfs_* http_connect_timeout http_max_body
     iscsi_grains job_cache job_cache_store_endtime log_datefmt* log_fmt_* log_granular_levels log_rotate_*

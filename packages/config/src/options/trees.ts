@@ -50,6 +50,7 @@ export const EXTENSION_OPTIONS = {
   states_dirs: furtherFolders('state modules'),
   grains_dirs: furtherFolders('grains'),
   runner_dirs: furtherFolders('runners'),
+  returner_dirs: furtherFolders('returners'),
   utils_dirs: furtherFolders('Python files for extensions to import'),
 };
 

@@ -5,6 +5,7 @@ import { BrineError, type Dict, type Value } from '@brine/value';
 import type { Catalog } from '../catalog.ts';
 import { createContext } from '../context.ts';
 import { detachedAgent } from '../detached-agent.ts';
+import type { ExportEntry } from './export.ts';
 import { type OfferedToTasks, withServices } from './run.ts';
 
 export type MasterWork =
@@ -12,7 +13,9 @@ export type MasterWork =
   | { kind: 'call'; call: FunctionCall; fenced: boolean }
   | { kind: 'react'; file: ReactionFile }
   | { kind: 'own-runner'; call: FunctionCall }
-  | { kind: 'describe-own-runners' };
+  | { kind: 'describe-own-runners' }
+  | { kind: 'export'; returner: string; entries: ExportEntry[] }
+  | { kind: 'prune-export'; returner: string };
 
 type RenderReactions = (context: Context, file: ReactionFile) => Promise<Reaction[]>;
 
@@ -39,12 +42,20 @@ export interface MasterTaskServices {
 
 export type MasterTaskMain = MainThread<MasterTaskServices & OfferedToTasks>;
 
-async function perform(context: Context, work: Exclude<MasterWork, { kind: 'react' }>): Promise<Value> {
+async function perform(
+  catalog: Catalog,
+  context: Context,
+  work: Exclude<MasterWork, { kind: 'react' }>,
+): Promise<Value> {
   switch (work.kind) {
     case 'own-runner':
       return (await import('./own-runners.ts')).runOwnRunner(context, work.call);
     case 'describe-own-runners':
       return (await import('./own-runners.ts')).describeOwnRunners(context);
+    case 'export':
+      return (await import('./export.ts')).exportEntries(catalog, context, work.returner, work.entries);
+    case 'prune-export':
+      return (await import('./export.ts')).pruneExport(context, work.returner);
     case 'call': {
       const { fun, args, kwargs } = work.call;
       if (work.fenced) (await import('@brine/render')).raiseFence(context, [args, kwargs]);
@@ -83,7 +94,7 @@ export function runMasterTask(
     try {
       if (work.kind === 'react')
         return { value: null, retcode: 0, reactions: await renderReactions(context, work.file) };
-      const value = await perform(context, work);
+      const value = await perform(catalog, context, work);
       return { value, retcode: context.job.retcode, reactions: [] };
     } catch (error) {
       if (error instanceof BrineError) error.message = context.secrets.mask(error.message);

@@ -19,9 +19,11 @@ async function configured(context: Context, prefix: string, options: Params): Pr
   return [...found, ...own].filter(([, value]) => value !== '' && value !== null);
 }
 
-/** Salt's returners read their own options, and find the job's choice of them in the result. */
-async function deliverThroughLibrary(context: Context, { name, config, kwargs, result }: Delivery): Promise<void> {
-  const module = await context.extensions.library('returners', name, context);
+/** The tree's returners, and Salt's, read their own options, and find the job's choice of them in the result. */
+async function deliverToExtension(context: Context, { name, config, kwargs, result }: Delivery): Promise<void> {
+  const module =
+    (await context.extensions.module('returners', name, context)) ??
+    (await context.extensions.library('returners', name, context));
   if (!module) {
     const advice = (await context.extensions.advice('returners', name)) || didYouMean(name, Object.keys(RETURNERS));
     throw new ArgumentError(`There is no such returner.${advice}`);
@@ -37,7 +39,7 @@ async function deliverThroughLibrary(context: Context, { name, config, kwargs, r
 export async function deliver(context: Context, delivery: Delivery): Promise<void> {
   const { name, config, kwargs, result } = delivery;
   const returner = Object.hasOwn(RETURNERS, name) ? await RETURNERS[name]?.() : undefined;
-  if (!returner) return deliverThroughLibrary(context, delivery);
+  if (!returner || context.extensions.names('returners').includes(name)) return deliverToExtension(context, delivery);
   await context.pillar();
   const usual = await configured(context, name, returner.options);
   const alternative = config ? await configured(context, `${config}.${name}`, returner.options) : [];

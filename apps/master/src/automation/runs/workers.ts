@@ -32,7 +32,7 @@ interface WorkerParts {
 /** What the work brings along from its caller. */
 function carried(work: MasterWork): Value {
   if (work.kind === 'react') return [work.file.tag, work.file.data];
-  return work.kind === 'describe-own-runners' ? null : [work.call.args, work.call.kwargs];
+  return 'call' in work ? [work.call.args, work.call.kwargs] : null;
 }
 
 /** The workers in which the master runs functions, states and reactor files as a minion would. */
