@@ -41,7 +41,7 @@ void runCommand('salt-run', async () => {
   );
   const [call] = readCalls(given.doc ? ['doc.runner', ...positionals] : positionals, given);
   const printer = new Printer(given, config, call.kwargs);
-  const credentials = await readCredentials(given);
+  const credentials = await readCredentials(given, config);
   if (call.fun === 'state.event') return (await import('./watch-events.ts')).watchEvents(config, call, credentials);
   if (call.fun.startsWith('nacl.')) {
     await printer.print(await (await import('./run-here.ts')).runHere(config, call));

@@ -103,7 +103,7 @@ async function main(): Promise<number> {
   const printer = new Printer(given, config, calls[0].kwargs);
   const { batch, rollout } = await readSpread(given, config, target);
 
-  const watch = new JobWatch(config, await readCredentials(given));
+  const watch = new JobWatch(config, await readCredentials(given, config));
   const submission: Submission = {
     ...target,
     calls,

@@ -205,6 +205,8 @@ export interface Login {
   eauth: string;
   user: string;
   groups: string[];
+  /** By the DN in each of the user's `ldap(...)` rules, the minions that were below it at the login. */
+  computers?: Record<string, string[]> | undefined;
   start: Time;
   expire: Time;
 }

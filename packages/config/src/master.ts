@@ -3,6 +3,7 @@ import { type Config, type ConfigRequest, draftConfig, type Settings, sharedOpti
 import { API_OPTIONS } from './options/api.ts';
 import { AUTOMATION_OPTIONS } from './options/automation.ts';
 import { EXPORT_OPTIONS } from './options/export.ts';
+import { LDAP_OPTIONS } from './options/ldap.ts';
 import { ACCESS_OPTIONS, JOB_OPTIONS, LISTENER_OPTIONS } from './options/master.ts';
 import { SSH_OPTIONS } from './options/ssh.ts';
 import { STORE_OPTIONS } from './options/store.ts';
@@ -11,6 +12,7 @@ export const MASTER_OPTIONS = {
   ...LISTENER_OPTIONS,
   ...ACCESS_OPTIONS,
   ...API_OPTIONS,
+  ...LDAP_OPTIONS,
   ...JOB_OPTIONS,
   ...EXPORT_OPTIONS,
   ...AUTOMATION_OPTIONS,

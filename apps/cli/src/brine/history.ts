@@ -69,7 +69,7 @@ export async function history(words: string[]): Promise<number> {
   const { minion, user, state, path, since, until } = given;
   const limit = numberFlag('--limit', given.limit);
   const kwargs = dict({ minion, user, function: given.function, state, path, since, until, limit });
-  const { master } = await connectToMaster(config, {}, await readCredentials(given));
+  const { master } = await connectToMaster(config, {}, await readCredentials(given, config));
   const { value } = await askRunner(master, { fun: 'history.search', args: [], kwargs });
   const found = toJs(value) as Found[];
   if (printer.isNamed || !printer.isProse) await printer.print(value);

@@ -37,7 +37,7 @@ export async function job(words: string[]): Promise<number> {
   if (!/^\d{20}$/.test(jid)) throw new UsageError(`A job id has 20 digits, and '${jid}' does not`);
   const config = await loadMasterConfig(configRequest(given, outputOverrides(given)));
   const printer = new Printer(given, config);
-  const credentials = await readCredentials(given);
+  const credentials = await readCredentials(given, config);
   if (action === 'follow') {
     const watch = new JobWatch(config, credentials);
     await watch.attach(jid);

@@ -67,7 +67,7 @@ async function askMinions(targets: string[], given: Given<typeof SHARED_FLAGS>, 
   const config = await loadMasterConfig(configRequest(given, outputOverrides(given)));
   const printer = new Printer(given, config);
   const target = readTarget(targets[0], given);
-  const watch = new JobWatch(config, await readCredentials(given));
+  const watch = new JobWatch(config, await readCredentials(given, config));
   const job = await watch
     .submit({
       ...target,

@@ -68,7 +68,7 @@ interface Session {
 async function openSession(given: Given<typeof SHARED_FLAGS>): Promise<Session> {
   const config = await loadMasterConfig(configRequest(given, outputOverrides(given)));
   const printer = new Printer(given, config);
-  const credentials = await readCredentials(given);
+  const credentials = await readCredentials(given, config);
   const { master } = await connectToMaster(config, {}, credentials);
   return {
     config,

@@ -57,7 +57,7 @@ export async function undo(words: string[]): Promise<number> {
   if (extra !== undefined) throw new UsageError('Name one target, in quotes if it is a glob');
   const config = await loadMasterConfig(configRequest(given, outputOverrides(given)));
   const printer = new Printer(given, config);
-  const credentials = await readCredentials(given);
+  const credentials = await readCredentials(given, config);
 
   async function ask(target: TargetChoice, test: boolean): Promise<Map<string, Answer>> {
     const watch = new JobWatch(config, credentials);

@@ -1,4 +1,4 @@
-import { accessSync, constants, existsSync } from 'node:fs';
+import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import type { MasterConfig } from '@brine/config';
 import {
   type AdminApi,
@@ -45,6 +45,12 @@ function socketPath({ settings }: MasterConfig): string {
     );
   }
   return path;
+}
+
+/** Whether this user is the master's own, or root, and so needs no login. */
+export function isMastersUser({ settings }: MasterConfig): boolean {
+  const uid = process.geteuid?.();
+  return uid === 0 || uid === statSync(settings.sock_dir, { throwIfNoEntry: false })?.uid;
 }
 
 interface LoggedIn extends MasterClient {

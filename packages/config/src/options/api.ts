@@ -25,10 +25,15 @@ const urlPath: Kind<string> = {
 const origin = textLike('an origin such as https://gui.example.com', /^https?:\/\/[^/*\s]+$/);
 
 export const API_OPTIONS = {
-  external_auth: option(mappingOf(mapping), new Dict(), 'Who may log in through pam or file, and what they may run.'),
+  external_auth: option(
+    mappingOf(mapping),
+    new Dict(),
+    'Who may log in through pam, ldap or file, and what they may run.',
+  ),
   permissive_acl: option(flag, false, "Whether the rules under '*' also go to users who have their own."),
   'auth.pam.service': unlisted(option(text, 'login', 'The PAM service that checks passwords.')),
   token_expire: option(integer(1), 43_200, 'The seconds that a token lasts.'),
+  token_file: unlisted(option(path, '~/.salt_token', 'Where `salt -T` keeps a token.')),
   token_expire_user_override: option(
     either(flag, mappingOf(listOf(text))),
     false,

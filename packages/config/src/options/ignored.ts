@@ -21,8 +21,9 @@ export const IGNORED_OPTIONS: Record<string, string[]> = {
     require_minion_sign_messages sign_pub_messages signing_algorithm signing_key_pass`),
   'only salt-key, an invitation, auto_accept and autosign_file accept a key': words(`
     autosign_grains autosign_grains_dir autosign_timeout open_mode`),
-  'logins go through pam or file, and get their rules from external_auth': words(`
+  'logins go through pam, ldap or file, and get their rules from external_auth': words(`
     django_auth_* eauth_* keep_acl_in_token`),
+  "a login's password is always checked": words('auth.ldap.anonymous auth.ldap.auth_by_group_membership_only'),
   'keys and sockets stay private, and other users need publisher_acl': words('client_acl_verify permissive_pki_access'),
   'Brine does not load that kind of extension': words('outputter_dirs queue_dirs render_dirs'),
   'Brine does not have that feature': words(`

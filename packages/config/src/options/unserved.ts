@@ -3,7 +3,7 @@ import { isDict, str, truthy, type Value } from '@brine/value';
 import { BACKENDS, backendsIn } from './git.ts';
 
 /** The ways to log in that `external_auth` may name. */
-const LOGIN_BACKENDS = ['pam', 'file'] as const;
+const LOGIN_BACKENDS = ['pam', 'ldap', 'file'] as const;
 
 interface Limit {
   side?: 'master' | 'minion';
@@ -50,9 +50,6 @@ const NO_SYNDIC = 'minions below a syndic would be out of reach (see docs/master
 export const LOST_OPTIONS: Record<string, Loss> = {
   transport: { side: 'master', so: "Salt's minions could not connect", asks: otherThan('zeromq') },
   transport_opts: { side: 'master', so: 'minions on the further transports could not connect' },
-  master_job_cache: { side: 'master', so: 'jobs would no longer be written there', asks: otherThan('local_cache') },
-  ext_job_cache: { side: 'master', so: 'results would no longer be written there' },
-  event_return: { side: 'master', so: 'events would no longer be written there' },
   job_cache: { side: 'master', so: 'results would be kept on disk', asks: (value) => !truthy(value) },
   engines: { so: 'they would not run' },
   order_masters: { side: 'master', so: NO_SYNDIC },
@@ -70,6 +67,5 @@ export const LOST_OPTIONS: Record<string, Loss> = {
   snapper_states: { side: 'minion', so: 'no snapshots would be taken around state runs' },
   source_address: { side: 'minion', so: 'the minion would connect from another address' },
   source_interface_name: { side: 'minion', so: 'the minion would connect from another address' },
-  returner_dirs: unloaded('returners'),
   render_dirs: unloaded('renderers'),
 };

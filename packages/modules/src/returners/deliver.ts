@@ -10,6 +10,8 @@ const RETURNERS: Record<string, () => Promise<Returner>> = {
   webhook: async () => (await import('./webhook.ts')).webhook,
 };
 
+export const RETURNER_NAMES = Object.keys(RETURNERS);
+
 async function configured(context: Context, prefix: string, options: Params): Promise<[Value, Value][]> {
   const read = (key: string): Promise<Value> => context.call('config.option', [key]);
   const found: [Value, Value][] = [];
@@ -25,7 +27,7 @@ async function deliverToExtension(context: Context, { name, config, kwargs, resu
     (await context.extensions.module('returners', name, context)) ??
     (await context.extensions.library('returners', name, context));
   if (!module) {
-    const advice = (await context.extensions.advice('returners', name)) || didYouMean(name, Object.keys(RETURNERS));
+    const advice = (await context.extensions.advice('returners', name)) || didYouMean(name, RETURNER_NAMES);
     throw new ArgumentError(`There is no such returner.${advice}`);
   }
   await context.pillar();

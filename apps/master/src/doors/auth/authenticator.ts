@@ -52,10 +52,10 @@ export class Authenticator {
     await store.commit([tokens.delete(hashBytes(token))]);
   }
 
-  #begin({ eauth, user, groups }: Identity, seconds?: number): Login {
+  #begin({ eauth, user, groups, computers }: Identity, seconds?: number): Login {
     const start = Date.now();
     const lifetime = lifetimeOf({ eauth, user, groups }, seconds, this.#parts.settings);
-    return { eauth, user, groups, start, expire: start + lifetime * 1000 };
+    return { eauth, user, groups, computers, start, expire: start + lifetime * 1000 };
   }
 
   #hasRules(identity: Identity): boolean {
@@ -66,10 +66,10 @@ export class Authenticator {
     const { log } = this.#parts;
     const { eauth, username: user } = given;
     // What was typed as a name may be a password, so it is logged only if it has proved to be a name.
-    return this.#throttle.make(user, async () => {
+    return this.#throttle.make(eauth === 'ldap' ? user.toLowerCase() : user, async () => {
       const slowly = pause(FAILURE_MS);
-      if (await this.#passwordFits(given)) {
-        const identity = { eauth, user, groups: eauth === 'pam' ? await systemGroups(user) : [] };
+      const identity = await this.#checkPassword(given);
+      if (identity) {
         if (this.#hasRules(identity)) {
           log.info(`${user} (${eauth}) logged in`);
           return identity;
@@ -81,16 +81,22 @@ export class Authenticator {
     });
   }
 
-  async #passwordFits({ eauth, username, password }: Password): Promise<boolean> {
+  /** `undefined` if it is wrong. */
+  async #checkPassword({ eauth, username, password }: Password): Promise<Identity | undefined> {
     const { settings, log } = this.#parts;
     const section = settings.external_auth.get(eauth) ?? null;
     // A line break in a password would answer a second question of PAM's.
     const wellFormed = /^\P{Cc}{1,256}$/u.test(username) && /^[^\0\r\n]+$/.test(password);
-    if (!isDict(section) || !wellFormed || Buffer.byteLength(password) > MAX_PASSWORD_BYTES) return false;
+    if (!isDict(section) || !wellFormed || Buffer.byteLength(password) > MAX_PASSWORD_BYTES) return undefined;
+    const identity = { eauth, user: username, groups: [] };
     try {
-      if (eauth === 'pam') return await checkPam(settings['auth.pam.service'], username, password);
-      if (eauth === 'file') return await checkPasswordFile(section, username, password);
-      throw new Refusal('unavailable', `external_auth has pam and file, and no ${eauth}`);
+      if (eauth === 'pam') {
+        const fits = await checkPam(settings['auth.pam.service'], username, password);
+        return fits ? { ...identity, groups: await systemGroups(username) } : undefined;
+      }
+      if (eauth === 'ldap') return await (await import('./ldap/login.ts')).checkLdap(username, password, settings, log);
+      if (eauth === 'file') return (await checkPasswordFile(section, username, password)) ? identity : undefined;
+      throw new Refusal('unavailable', `external_auth has pam, ldap and file, and no ${eauth}`);
     } catch (cause) {
       if (!isRefusal(cause, 'unavailable')) throw cause;
       log.error(cause.message);
