@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { logIn } from '@brine/command/master';
 import { loadMasterConfig } from '@brine/config';
 import { dict } from '@brine/value';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { checkLdap } from '../../apps/master/src/doors/auth/ldap/login.ts';
 import { freePort, Running, run, scratchFolder, writeFiles } from '../support/commands.ts';
 import { Fleet } from '../support/fleet.ts';
@@ -85,7 +85,7 @@ describeNeeding('logins through LDAP', { programs: ['slapd', 'slapadd', 'openssl
     expect(added.code, added.stderr).toBe(0);
     const urls = `ldap://127.0.0.1:${ports[0]} ldaps://127.0.0.1:${ports[1]}`;
     slapd = new Running(['slapd', '-d', 'none', '-f', join(folder, 'slapd.conf'), '-h', urls]);
-    await expect.poll(() => slapd.stderr).toContain('slapd starting');
+    await vi.waitFor(() => expect(slapd.stderr).toContain('slapd starting'), 60_000);
   });
   afterAll(async () => {
     await slapd?.kill();

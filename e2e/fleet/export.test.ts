@@ -8,7 +8,7 @@ import { twoMasters } from '../support/masters.ts';
 import { describeNeeding } from '../support/sandbox.ts';
 
 const manual = readFileSync(join(REPOSITORY, 'docs/audit-trail.md'), 'utf8');
-const [PGJSONB, MYSQL] = Array.from(manual.matchAll(/```sql\n([^]*?);\n```/g), ([, sql]) => sql);
+const [PGJSONB, MYSQL] = Array.from(manual.matchAll(/```sql\n(.*?);\n```/gs), ([, sql]) => sql);
 const LOCAL_CACHE = `
   CREATE TABLE jids (jid varchar(20) PRIMARY KEY, started timestamptz, tgt_type text NOT NULL, cmd text NOT NULL,
     tgt text NOT NULL, kwargs text NOT NULL, ret text NOT NULL, username text NOT NULL, arg text NOT NULL, fun text NOT NULL);
