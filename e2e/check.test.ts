@@ -247,7 +247,7 @@ test('states from master_tops, and code that Brine does not load, are not passed
     'etc/master': `${MASTER}master_tops: {ext_nodes: /bin/true}\n`,
     'states/top.sls': "base: {'*': [a]}",
     'states/a.sls': 'a: test.nop',
-    'states/_returners/old.py': '',
+    'states/_renderers/old.py': '',
     'states/_proxy/switch.py': '',
     'states/_proxy/router.ts': '',
   });
@@ -256,7 +256,7 @@ test('states from master_tops, and code that Brine does not load, are not passed
     lines: like(
       /unchecked .*master_tops/,
       /^states\/_proxy\/switch.py:1 warning/,
-      /^states\/_returners\/old.py:1 warn/,
+      /^states\/_renderers\/old.py:1 warn/,
     ),
   });
   expect(await brine('why', 'web1', '-c', ...FLEET)).toMatchObject({

@@ -70,10 +70,10 @@ export const present = defineState({
   fleet.write({
     'states/_modules/site.ts': site('bye'),
     'states/_modules/test.js': "export const ping = { run: () => 'replaced' };",
-    'states/_returners/old.py': '',
+    'states/_renderers/old.py': '',
   });
   expect(await run('saltutil.sync_modules')).toEqual(['modules.site', 'modules.test']);
   expect(await run('site.greet', 'you')).toMatchObject({ text: 'BYE YOU' });
   expect([await run('test.ping'), await run('test.echo', 'kept')]).toEqual(['replaced', 'kept']);
-  expect(await run('saltutil.sync_returners')).toContain('Brine does not load _returners');
+  expect(await run('saltutil.sync_renderers')).toContain('Brine does not load _renderers');
 });
