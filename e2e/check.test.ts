@@ -150,7 +150,7 @@ test('nothing acts unless --execute is given, and what was held back is not pass
 
 test("every option is judged, and the minions are those in Salt's cache", async () => {
   const { root, check } = site({
-    'etc/master': `${MASTER}sudo_acl: True\nret_port: many\nworker_threads: 9\nauto_acept: True\n`,
+    'etc/master': `${MASTER}key_pass: secret\nret_port: many\nworker_threads: 9\nauto_acept: True\n`,
     'etc/master.d/more.conf': "fips_mode: True\next_pillar: [{cmd_yaml: 'touch @ROOT@/ran'}]\n",
     'etc/salt/pki/master/minions/web1': '',
     'etc/salt/pki/master/minions/silent': '',
@@ -174,7 +174,7 @@ test("every option is judged, and the minions are those in Salt's cache", async 
       /unchecked The grains of this minion are not known/,
       /unchecked ext_pillar cmd_yaml/,
       /unchecked The states were not rendered/,
-      /^etc\/master:4 error .*sudo_acl/,
+      /^etc\/master:4 error .*key_pass/,
       /^etc\/master:5 error ret_port must be/,
       /^etc\/master:6 warning .*worker_threads/,
       /^etc\/master:7 warning .*'auto_accept'/,

@@ -2,8 +2,7 @@ import { openRecords } from '@brine/cache';
 import { type MasterConfig, optionsForMinions } from '@brine/config';
 import { KeyFolder } from '@brine/crypto';
 import { deferredFiles } from '@brine/files';
-import type { Handlers, JobOrder } from '@brine/protocol';
-import type { AdminApi } from '@brine/protocol/admin';
+import type { JobOrder } from '@brine/protocol';
 import { Listener } from '@brine/protocol/listener';
 import { createLogger, type LogSink, SecretNames } from '@brine/runtime';
 import { messageOf } from '@brine/value';
@@ -41,13 +40,14 @@ import { Mine } from './content/mine/mine.ts';
 import { PillarService } from './content/pillar/pillar.ts';
 import { PlanStore } from './content/plans/store.ts';
 import { Sources } from './content/sources.ts';
-import type { AdminConnection } from './doors/admin/connection.ts';
+import type { AdminConnection, ConnectionParts } from './doors/admin/connection.ts';
 import { eventHandlers } from './doors/admin/events.ts';
 import { jobHandlers } from './doors/admin/jobs.ts';
 import { keyHandlers } from './doors/admin/keys.ts';
 import { runHandlers } from './doors/admin/runs.ts';
 import { openAdminSockets } from './doors/admin/sockets.ts';
 import { statusHandlers } from './doors/admin/status.ts';
+import { jobGuard } from './doors/auth/job-guard.ts';
 import { fireFromMinion } from './doors/minions/events.ts';
 import { peerRequests } from './doors/minions/peers.ts';
 import { planRequests } from './doors/minions/plans.ts';
@@ -168,6 +168,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
   const activeRuns = new ActiveRuns();
   const runHistory = new RunHistory({ config, records, membership, history, watchers, log });
   const jobs: Jobs = new Jobs({
+    guard: jobGuard(settings, roster),
     records,
     membership,
     rpc,
@@ -281,7 +282,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     fireEvent: (id, event) => fireFromMinion(id, event, { records, events, roster, reactor: lasting }),
     peerHandlers: (id) => peerRequests(id, { config, records, roster, history, jobClient, runs, log }),
   });
-  const adminHandlers = (connection: AdminConnection): Handlers<AdminApi> => ({
+  const adminHandlers = (connection: AdminConnection): ReturnType<ConnectionParts['handlersFor']> => ({
     ...jobHandlers(connection, { records, roster, specs, jobs, activeRuns, history, watchers, log }),
     ...runHandlers(connection, { roster, specs, runs, log }),
     ...eventHandlers(connection, { events, roster, specs, log }),

@@ -20,9 +20,9 @@ import {
   readReturning,
   runCommand,
 } from '@brine/command';
-import { loadMinionConfig } from '@brine/config';
 import { Refusal } from '@brine/runtime';
 import { dict, isDict, type PlainRecord, str } from '@brine/value';
+import { loadOwnConfig } from './config.ts';
 
 const FLAGS = {
   local: { names: '--local', doc: "Use this machine's own states and pillar, and no master." },
@@ -90,7 +90,7 @@ async function main(): Promise<number> {
     usage: '[options] <function> [arguments]',
     flags: FLAGS,
   });
-  const config = await loadMinionConfig({ ...configRequest(given, overridesOf(given)), rememberId: true });
+  const config = await loadOwnConfig(configRequest(given, overridesOf(given)));
   const { settings } = config;
   if (!settings.sudo_user) await becomeUser(settings);
   const log = openLogFor('salt-call', settings, true);

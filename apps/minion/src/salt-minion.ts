@@ -1,10 +1,10 @@
 import { startMinion } from '@brine/agent/daemon';
 import { runDaemon } from '@brine/command/daemon';
-import { loadMinionConfig } from '@brine/config';
+import { loadOwnConfig } from './config.ts';
 
 void runDaemon({
   name: 'salt-minion',
   runsJobs: true,
-  load: (request) => loadMinionConfig({ ...request, rememberId: true }),
+  load: loadOwnConfig,
   start: (config, log) => startMinion(config, log, new URL('./worker.js', import.meta.url)),
 });

@@ -4,13 +4,14 @@ import { collectGrains } from '@brine/grains';
 import { mendEdits } from '@brine/modules';
 import { addJidOfRun } from '@brine/modules/undo';
 import type { Call } from '@brine/protocol';
-import { createLogger, type LogSink, within } from '@brine/runtime';
+import { createLogger, type LogSink, pause, within } from '@brine/runtime';
 import { messageOf } from '@brine/value';
 import { Automation } from './automation/automation.ts';
 import type { RunLocalJob } from './automation/section-runner.ts';
 import { runStartupStates } from './automation/startup-states.ts';
 import { serveControl } from './control.ts';
 import { Grains } from './grains.ts';
+import { keepGrainsCurrent } from './grains-refresh.ts';
 import { JobIntake } from './jobs/intake.ts';
 import { JobJournals } from './jobs/journal.ts';
 import { ResultSender } from './jobs/result-sender.ts';
@@ -159,20 +160,21 @@ export async function startAgent(
   };
 
   // All is built, and jobs may come.
+  const startupDelay = pause(Math.random() * settings.random_startup_delay * 1000, stopping.signal);
   for (const upstream of upstreams) {
     const onReady = (disconnected: AbortSignal): void => {
       startMine(upstream, AbortSignal.any([disconnected, stopping.signal]));
       runStartupStatesOnce();
     };
-    void upstream.link?.maintain(
-      serveMaster({ minion, intake, runner, device, access: { upstream, automation }, onReady }),
-    );
+    const served = serveMaster({ minion, intake, runner, device, access: { upstream, automation }, onReady });
+    void startupDelay.then(() => upstream.link?.maintain(served));
   }
   if (!hasMaster || settings.file_client === 'local') {
     // It may hold a schedule or beacons, and no master is needed for it.
     void minion.currentPillar(fallback).catch((error) => log.error(messageOf(error)));
-    runStartupStatesOnce();
+    void startupDelay.then(runStartupStatesOnce);
   }
+  void keepGrainsCurrent(minion, reachable, stopping.signal);
   if (!hasMaster) startMine(fallback, stopping.signal);
   if (!device) {
     watchReverts({

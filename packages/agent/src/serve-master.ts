@@ -14,7 +14,7 @@ const FIRST_PILLAR_MS = 5000;
 interface Needs {
   minion: Pick<Minion, 'config' | 'log' | 'grains' | 'currentPillar'>;
   intake: Pick<JobIntake, 'accept' | 'taken'>;
-  runner: Pick<JobRunner, 'signal'>;
+  runner: Pick<JobRunner, 'signal' | 'jobs'>;
   device: Pick<ProxiedDevice, 'firstContact'> | undefined;
   /** For the jobs of this link. */
   access: JobAccess;
@@ -35,6 +35,7 @@ export function serveMaster({ minion, intake, runner, device, access, onReady }:
         await runner.signal(jid, constants.signals.SIGKILL);
       },
     }),
+    isBusy: () => runner.jobs.length > 0,
     async onActive({ master, session }) {
       const pillar = minion.currentPillar(access.upstream).catch((error) => log.error(messageOf(error)));
       const prepared = pillar.then(() => device?.firstContact());

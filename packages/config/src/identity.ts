@@ -2,9 +2,10 @@ import { mkdir } from 'node:fs/promises';
 import { hostname, networkInterfaces } from 'node:os';
 import { dirname, join } from 'node:path';
 import { errorCode, runProcess, writeDurably } from '@brine/runtime';
-import { Dict, messageOf } from '@brine/value';
+import { Dict, messageOf, repr, truthy, type Value } from '@brine/value';
 import { parseAddress } from '@brine/value/ip';
 import { readText } from './disk.ts';
+import { ConfigError } from './errors.ts';
 import type { SettingsOf } from './kinds.ts';
 import { DEFAULT_CONFIG_DIR } from './locations.ts';
 import { type IDENTITY_OPTIONS, minionId } from './options/minion.ts';
@@ -39,6 +40,10 @@ export function idFromNames(host: string, names: string[], settings: IdentitySet
   const fullName = names.find((name) => name.includes('.')) ?? names[0] ?? host;
   const name = [fullName, host].find(isOwn);
   if (name === undefined) return addresses().find(isOwn) ?? 'localhost';
+  return trimmed(name, settings);
+}
+
+function trimmed(name: string, settings: IdentitySettings): string {
   const id = settings.minion_id_lowercase ? name.toLowerCase() : name;
   const domain = settings.minion_id_remove_domain;
   if (domain === true) return id.replace(/\..*/, '');
@@ -61,19 +66,39 @@ async function remember(file: string, id: string, notices: string[]): Promise<vo
   }
 }
 
-async function discoverId(settings: IdentitySettings, mayWrite: boolean, notices: string[]): Promise<string> {
-  const file = join(settings.root_dir, DEFAULT_CONFIG_DIR, 'minion_id');
-  const remembered = settings.minion_id_caching ? readRemembered(file) : undefined;
-  if (remembered) return remembered;
+export interface IdRequest {
+  /** Whether a new id is written to the `minion_id` file, so that it outlives a renaming. */
+  rememberId?: boolean;
+  /** Gives what `id_function` returns. A command that runs no function leaves it out, and gets the host's name. */
+  runIdFunction?(idFunction: Value): Promise<Value>;
+}
+
+async function newId(settings: IdentitySettings, { runIdFunction }: IdRequest, notices: string[]): Promise<string> {
+  const { id_function = null } = settings;
+  if (truthy(id_function) && runIdFunction) {
+    const given = await runIdFunction(id_function);
+    const source = { values: new Dict([['its result', given]]), placeOf: () => 'id_function' };
+    const id = typeof given === 'string' && readFrom(source, 'its result', minionId);
+    if (!id) throw new ConfigError(`id_function: its result must be a name, not ${repr(given)}`);
+    return trimmed(id, settings);
+  }
   const names = await namesOf(hostname());
   const id = idFromNames(hostname(), names ?? [], settings);
   if (!names) notices.push(`DNS did not answer for this host's name, so the id is ${id}. Set id to choose one.`);
-  if (mayWrite && settings.minion_id_caching) await remember(file, id, notices);
   return id;
 }
 
-export async function resolveId(settings: IdentitySettings, mayWrite: boolean, notices: string[]): Promise<string> {
-  const id = settings.id || (await discoverId(settings, mayWrite, notices));
+async function discoverId(settings: IdentitySettings, request: IdRequest, notices: string[]): Promise<string> {
+  const file = join(settings.root_dir, DEFAULT_CONFIG_DIR, 'minion_id');
+  const remembered = settings.minion_id_caching ? readRemembered(file) : undefined;
+  if (remembered) return remembered;
+  const id = await newId(settings, request, notices);
+  if (request.rememberId && settings.minion_id_caching) await remember(file, id, notices);
+  return id;
+}
+
+export async function resolveId(settings: IdentitySettings, request: IdRequest, notices: string[]): Promise<string> {
+  const id = settings.id || (await discoverId(settings, request, notices));
   const domain = settings.append_domain;
   const isComplete = !domain || id.endsWith(domain) || id.endsWith('.') || (!settings.id && parseAddress(id));
   return isComplete ? id : `${id}.${domain}`;

@@ -32,7 +32,7 @@ describe('a fault stops start-up with its place and what is valid', () => {
     ['a: 1\nb: [\n', /minion, line \d/],
     ['master salt', /must hold lines of 'option: value'/],
     ['master: sdb://a/b', /does not look up sdb:/],
-    ['a: 1\ndisable_modules: [cmd]', /line 2: Brine does not honour disable_modules/],
+    ['a: 1\nfips_mode: True', /line 2: Brine does not honour fips_mode/],
     ['include: minion', /files include each other/],
     [Buffer.from('\ufeffmaster: a', 'utf16le'), /not UTF-8/],
   ])('%j', (text, message) => expect(minion({ minion: text })).rejects.toThrow(message));
@@ -111,3 +111,22 @@ test('a saved schedule does not hide the configured one, and the rest of its fil
   expect([...settings.schedule.keys()]).toEqual(['configured']);
   expect(settings.schedule_returner).toEqual(['smtp', 'syslog']);
 });
+
+test('random_master tries every order, and keeps the master to fail back to in front', async () => {
+  const orders = async (more: string) => {
+    const config = await minion({ minion: `master: [a, b, c]\nmaster_type: failover\n${more}` });
+    const hosts = () => mastersToDial(config, 'daemon').map(({ host }) => host);
+    return [...new Set(Array.from({ length: 500 }, () => hosts().join('')))].sort();
+  };
+  expect(await orders('')).toEqual(['abc']);
+  expect(await orders('random_master: True')).toHaveLength(6);
+  expect(await orders('random_master: True\nmaster_failback: True')).toEqual(['abc', 'acb']);
+});
+
+test('without a job cache, jobs are kept for a minute at most', async () => {
+  for (const kept of ['', 'keep_jobs_seconds: 0'])
+    expect((await master(`job_cache: False\n${kept}`)).settings.keep_jobs_seconds).toBe(60);
+});
+
+test('a slip in publisher_acl_blacklist stops the master', () =>
+  expect(master('publisher_acl_blacklist: {module: [cmd.run]}')).rejects.toThrow('users or modules'));

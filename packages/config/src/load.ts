@@ -9,6 +9,7 @@ import type { OptionTable, SettingsOf } from './kinds.ts';
 import { type Layers, readLayers } from './layers.ts';
 import { DEFAULT_CONFIG_DIR } from './locations.ts';
 import { GIT_OPTIONS, settleBackends, TOPS_OPTIONS } from './options/git.ts';
+import { GUARD_OPTIONS } from './options/guards.ts';
 import { HTTP_OPTIONS } from './options/http.ts';
 import { OUTPUT_OPTIONS } from './options/output.ts';
 import { PROCESS_OPTIONS, pathOptions, type Role } from './options/process.ts';
@@ -43,6 +44,7 @@ export const sharedOptions = (role: Role) => ({
   ...TEMPLATE_OPTIONS,
   ...STATE_OPTIONS,
   ...HTTP_OPTIONS,
+  ...GUARD_OPTIONS,
 });
 
 type SharedOptions = ReturnType<typeof sharedOptions>;

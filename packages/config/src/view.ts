@@ -2,6 +2,7 @@
 import type { Dict, Value } from '@brine/value';
 import type { SettingsOf } from './kinds.ts';
 import { TOPS_OPTIONS } from './options/git.ts';
+import { GUARD_OPTIONS } from './options/guards.ts';
 import { HTTP_OPTIONS } from './options/http.ts';
 import { EXECUTION_OPTIONS, GRAIN_OPTIONS, IDENTITY_OPTIONS, LINK_OPTIONS } from './options/minion.ts';
 import { pathOptions } from './options/process.ts';
@@ -20,6 +21,7 @@ const DECLARED = {
   ...TEMPLATE_OPTIONS,
   ...STATE_OPTIONS,
   ...HTTP_OPTIONS,
+  ...GUARD_OPTIONS,
 };
 
 /** Text that Brine itself puts among the options. */
@@ -31,12 +33,9 @@ const UNCHECKED = [
   'backend',
   'ca_bundle',
   'disabled_requisites',
-  'lock_saltenv',
   'nacl.config',
   'obfuscate_templates',
   'postgres.bins_dir',
-  'renderer_blacklist',
-  'renderer_whitelist',
   'state_data',
   'verify_ssl',
 ] as const;

@@ -7,6 +7,7 @@ import {
   UnknownFunctionError,
 } from '@brine/sdk';
 import { didYouMean } from '@brine/value';
+import { whyBuiltInDisabled, whyDisabled } from './disabled.ts';
 
 /** Modules by name, each loaded on first use so that a command starts quickly. */
 export type Loaders<Member> = Record<string, () => Promise<Module<Member>>>;
@@ -29,24 +30,33 @@ interface Fallback<Member> {
   advice(name: string, context: Context): Promise<string>;
 }
 
+const disabled = (reason: string): Module<never> => ({ doc: reason, unavailable: () => reason, functions: {} });
+
 /**
  * An extension's functions are added to those of a built-in module of its name, and replace those that both have.
- * Salt's library is asked only for what neither has.
+ * Salt's library is asked only for what neither has. Every call passes here, so this is where a module is disabled.
  */
 export function withExtensions<Kind extends ExtensionKind, Member extends ExtensionMembers[Kind]>(
   builtIn: Registry<Member>,
   kind: Kind,
   job: () => Context,
 ): Registry<Member> {
+  const libraryKind = (['modules', 'states'] as const).find((one) => one === kind);
+  async function builtInModule(name: string): Promise<Module<Member> | undefined> {
+    const found = await builtIn.module(name);
+    const reason = found && libraryKind && whyBuiltInDisabled(libraryKind, name, job());
+    return reason ? disabled(reason) : found;
+  }
   async function module(name: string, context = job()): Promise<Module<Member> | undefined> {
+    const reason = libraryKind && whyDisabled(libraryKind, name, job());
+    if (reason) return disabled(reason);
     const own = (await context.extensions.module(kind, name, context)) as Module<Member> | undefined;
-    const usual = await builtIn.module(name);
+    const usual = await builtInModule(name);
     if (!own || !usual) return own ?? usual;
     if (own.unavailable) return usual;
     return usual.unavailable?.(context) ? own : { doc: usual.doc, functions: { ...usual.functions, ...own.functions } };
   }
   const moduleNames = (): string[] => [...new Set([...builtIn.moduleNames(), ...job().extensions.names(kind)])].sort();
-  const libraryKind = (['modules', 'states'] as const).find((one) => one === kind);
   if (!libraryKind) return registryOf(moduleNames, module);
   return registryOf(moduleNames, module, {
     module: (name, context = job()) =>

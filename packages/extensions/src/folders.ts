@@ -27,6 +27,22 @@ const FURTHER_FOLDERS: Record<string, string> = {
   utils: 'utils_dirs',
 };
 
+const DISABLING_OPTIONS: Record<string, string> = {
+  modules: 'disable_modules',
+  states: 'disable_states',
+  grains: 'disable_grains',
+  runners: 'disable_runners',
+  pillar: 'disable_pillars',
+  returners: 'disable_returners',
+  renderers: 'disable_renders',
+};
+
+/** Without those that an option such as `disable_modules` names. They are never loaded. */
+export function enabledFiles(opts: Dict, kind: string, files: ExtensionFile[]): ExtensionFile[] {
+  const disabled = opts.get(DISABLING_OPTIONS[kind] ?? '');
+  return Array.isArray(disabled) ? files.filter(({ stem }) => !disabled.includes(stem)) : files;
+}
+
 export function saltPythonOf(opts: Dict): string | undefined {
   const python = opts.get('salt_python');
   return typeof python === 'string' ? python : undefined;
@@ -94,11 +110,12 @@ function describeFile(folder: string, kind: string, entry: string): ExtensionFil
 }
 
 export function extensionFiles(opts: Dict, kind: string): ExtensionFile[] {
-  return foldersOf(opts, kind)
+  const files = foldersOf(opts, kind)
     .filter((folder) => statSync(folder, { throwIfNoEntry: false })?.isDirectory())
     .flatMap((folder) =>
       (unlessMissingSync(() => readdirSync(folder)) ?? []).sort().flatMap((entry) => describeFile(folder, kind, entry)),
     );
+  return enabledFiles(opts, kind, files);
 }
 
 export const namesIn = (files: ExtensionFile[]): string[] => [...new Set(files.flatMap(({ names }) => names))];

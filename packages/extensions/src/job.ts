@@ -12,7 +12,7 @@ import {
   type PythonTemplate,
 } from '@brine/sdk';
 import { BrineError, type Dict, type Value } from '@brine/value';
-import { type ExtensionFile, extensionFiles, namesIn, saltPythonOf } from './folders.ts';
+import { type ExtensionFile, enabledFiles, extensionFiles, namesIn, saltPythonOf } from './folders.ts';
 import type { PythonJob } from './python-job.ts';
 
 /** What the process around a job does for its extensions. */
@@ -83,7 +83,8 @@ export class JobExtensions implements Extensions {
       return (await this.advice(kind, name)) ? unavailable(ON_THE_HOST) : undefined;
     this.used = true;
     try {
-      return await this.#moduleFrom(kind, name, await this.#libraryFiles(kind, name, context), context);
+      const files = enabledFiles(this.#opts, kind, await this.#libraryFiles(kind, name, context));
+      return await this.#moduleFrom(kind, name, files, context);
     } catch (error) {
       if (!(error instanceof BrineError)) throw error;
       context.log.warning(error.message);

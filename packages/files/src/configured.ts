@@ -7,6 +7,7 @@ export interface FileRootSettings {
   file_ignore_glob: readonly string[];
   file_ignore_regex: readonly string[];
   fileserver_followsymlinks: boolean;
+  fileserver_ignoresymlinks: boolean;
 }
 
 /** What hides a path, if anything does. */
@@ -27,5 +28,6 @@ export function openFileRoots(settings: FileRootSettings, outsideLinks: boolean)
   return new Roots(settings.file_roots, {
     ignore: ignoredBy(settings),
     links: settings.fileserver_followsymlinks ? followed : 'none',
+    listsLinks: !settings.fileserver_ignoresymlinks,
   });
 }

@@ -29,6 +29,8 @@ export interface RootsOptions {
   ignore?: ((path: string) => boolean) | undefined;
   /** Which links are followed. Default: those that stay inside the roots. */
   links?: 'none' | 'inside' | 'all' | undefined;
+  /** Whether listings name links. Either way, as in Salt, a link can be read and what is below one is listed. */
+  listsLinks?: boolean | undefined;
 }
 
 interface Found {
@@ -152,6 +154,13 @@ export class Roots implements Tree {
     const start = insidePath(folder);
     if (start !== undefined && !this.#isIgnored(start || '.'))
       for (const root of this.#rootsOf(environment)) await walk(root, start, []);
+    if (this.#options.listsLinks === false) {
+      for (const link of links.keys()) {
+        files.delete(link);
+        folders.delete(link);
+      }
+      links.clear();
+    }
     const listing = {
       files: [...files].sort(compareText),
       folders: [...folders].sort(compareText),

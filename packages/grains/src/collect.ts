@@ -1,6 +1,17 @@
 import * as os from 'node:os';
 import type { Logger } from '@brine/runtime';
-import { type Dict, deepCopy, dict, isDict, mergeInto, messageOf, type PlainRecord, truthy } from '@brine/value';
+import {
+  Dict,
+  deepCopy,
+  dict,
+  isDict,
+  mergeInto,
+  messageOf,
+  type PlainRecord,
+  str,
+  truthy,
+  type Value,
+} from '@brine/value';
 import { distributionGrains } from './distribution.ts';
 import { cpuGrains, diskGrains, efiGrains, firmwareGrains, gpuGrains, memoryGrains } from './hardware.ts';
 import { type Interface, listInterfaces } from './interfaces.ts';
@@ -16,10 +27,10 @@ type Collector = () => PlainRecord | Promise<PlainRecord>;
 
 /** By what each finds out, for the log. Those that may wait for a program come first, to overlap with the rest. */
 function collectors(opts: Dict, machine: Machine): Record<string, Collector> {
-  let listed: Promise<Interface[]> | undefined;
+  let found: Promise<Interface[]> | undefined;
   const interfaces = (): Promise<Interface[]> => {
-    listed ??= listInterfaces(machine);
-    return listed;
+    found ??= listInterfaces(machine);
+    return found;
   };
   return {
     systemd: () => system.systemdGrains(machine),
@@ -72,6 +83,31 @@ function certainGrains(opts: Dict): Dict {
   });
 }
 
+/** Salt's files of grains other than `core`, which `disable_grains` names. `extra` also reads the `grains` file. */
+const SALT_FILES = Object.entries({
+  disks: ['disks', 'ssds'],
+  extra: ['shell', 'efi', 'efi-secure-boot', 'transactional'],
+  minion_process: ['pid', 'uid', 'gid', 'username', 'groupname'],
+});
+
+const listed = (opts: Dict, option: string): string[] => [opts.get(option) ?? []].flat().map(str);
+
+function withoutDisabled(opts: Dict, grains: Dict): Dict {
+  const disabled = listed(opts, 'disable_grains');
+  if (disabled.length === 0) return grains;
+  const fileOf = (name: string): string => SALT_FILES.find(([, names]) => names.includes(name))?.[0] ?? 'core';
+  return new Dict([...grains].filter(([name]) => !disabled.includes(fileOf(str(name)))));
+}
+
+async function dropBlacklisted(opts: Dict, grains: Dict): Promise<void> {
+  const blacklist = listed(opts, 'grains_blacklist');
+  if (blacklist.length === 0) return;
+  const { matchesExpression } = await import('@brine/value/regex');
+  for (const name of [...grains.keys()]) {
+    if (blacklist.some((entry) => matchesExpression(str(name), entry))) grains.delete(name);
+  }
+}
+
 async function coreGrains(opts: Dict, log: Logger, machine: Machine): Promise<Dict> {
   const collected = Object.entries(collectors(opts, machine)).map(async ([subject, collect]) => {
     try {
@@ -84,7 +120,7 @@ async function coreGrains(opts: Dict, log: Logger, machine: Machine): Promise<Di
   });
   const grains = certainGrains(opts);
   for (const found of await Promise.all(collected)) for (const [name, value] of found) grains.set(name, value);
-  return grains;
+  return withoutDisabled(opts, grains);
 }
 
 /** The core grains, then the static `grains` file, then the `grains` option: each overrides what came before. */
@@ -102,11 +138,17 @@ export function collectDeviceGrains(opts: Dict, fromDevice: Dict): Promise<Dict>
   return withStaticGrains(opts, grains);
 }
 
+/** As in Salt, `grains_blacklist` spares only those of the option. */
 export async function withStaticGrains(opts: Dict, found: Dict | Promise<Dict>): Promise<Dict> {
-  const [grains, fromFile] = await Promise.all([found, readGrainsFile(grainsFilePath(opts))]);
-  for (const layer of [fromFile, deepCopy(opts.get('grains') ?? null)].filter(isDict)) {
+  const readsFile = !listed(opts, 'disable_grains').includes('extra');
+  const [grains, fromFile] = await Promise.all([found, readsFile ? readGrainsFile(grainsFilePath(opts)) : null]);
+  const add = (layer: Value): void => {
+    if (!isDict(layer)) return;
     if (truthy(opts.get('grains_deep_merge'))) mergeInto(grains, layer);
     else for (const [name, value] of layer) grains.set(name, value);
-  }
+  };
+  add(fromFile);
+  await dropBlacklisted(opts, grains);
+  add(deepCopy(opts.get('grains') ?? null));
   return grains;
 }

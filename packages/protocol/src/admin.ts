@@ -34,6 +34,8 @@ const report = v.object({
 
 /** What the commands ask of the master, over its Unix socket. */
 export const adminApi = {
+  /** The person behind `sudo`, whose name this connection's jobs and runs then have. It grants nothing. */
+  'sudo.declare': method({ user: v.string() }),
   'target.resolve': method(target, v.array(v.string())),
   'job.submit': method(
     {

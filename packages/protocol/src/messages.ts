@@ -107,6 +107,8 @@ export const enrolmentApi = {
       /** The grains are too large for a stranger's message. Once the key is accepted, the minion enrols again with them. */
       grainsFollow: v.optional(v.boolean()),
       invite: v.optional(shortText),
+      /** The grains that the minion offers for `autosign_grains_dir`. */
+      autosignGrains: v.optional(mapping),
       /** The signature, by the RSA key that the id has under Salt, that hands the id to this session's key. */
       succession: v.optional(bytes),
     },

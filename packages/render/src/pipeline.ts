@@ -165,8 +165,6 @@ const RENDERERS = new Map<string, { render: Renderer; note?: typeof noteReach }>
   ['nacl', { render: decrypter('nacl'), note: noteOutside }],
 ]);
 
-const namesIn = (option: Value | undefined): string[] => (Array.isArray(option) ? option.map(str) : []);
-
 async function noRenderer(context: Context, name: string, path: string): Promise<never> {
   const known = [...RENDERERS.keys()];
   const advice = (await context.extensions.advice('renderers', name)) || didYouMean(name, known);
@@ -211,10 +209,11 @@ const noteLibraryRenderer: typeof noteReach = (context, name, path) => noteReach
 async function rendererNamed(context: Context, name: string, path: string): Promise<Renderer> {
   if (!RENDERERS.has(name) && !context.options.salt_python) return noRenderer(context, name, path);
   const renderer = RENDERERS.get(name) ?? { render: libraryRenderer(name), note: noteLibraryRenderer };
-  const allowed = namesIn(context.options.renderer_whitelist);
-  if ((allowed.length > 0 && !allowed.includes(name)) || namesIn(context.options.renderer_blacklist).includes(name)) {
+  const { renderer_whitelist: allowed, renderer_blacklist: denied, disable_renders: disabled } = context.options;
+  if ((allowed.length > 0 && !allowed.includes(name)) || denied.includes(name)) {
     throw new RenderError(`${path}: renderer_whitelist or renderer_blacklist forbids the renderer '${name}'`);
   }
+  if (disabled.includes(name)) throw new RenderError(`${path}: disable_renders forbids the renderer '${name}'`);
   renderer.note?.(context, name, path);
   return renderer.render;
 }

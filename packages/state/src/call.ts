@@ -132,7 +132,7 @@ async function resolve(context: Context, { module, fun, declaration }: Chunk): P
 }
 
 function contextFor(run: Context, { chunk: { low }, needs, dry }: Call): Context {
-  const ownSaltenv = truthy(run.options.lock_saltenv) ? undefined : low.get('saltenv');
+  const ownSaltenv = run.options.lock_saltenv ? undefined : low.get('saltenv');
   const context = run.derive({
     job: { jid: run.job.jid, retcode: 0 },
     opts: dry && !run.options.test ? run.opts.copy().set('test', true) : run.opts,

@@ -5,13 +5,13 @@ import type { Enrolment } from '@brine/protocol';
 import { type Logger, Refusal } from '@brine/runtime';
 import type { PlainRecord } from '@brine/value';
 import { pack } from '@brine/value/codec';
-import { listNames } from './signing-list.ts';
+import { listNames, listsGrain } from './signing-list.ts';
 
 /** Anyone can send these, so larger grains are recorded at the first contact after acceptance instead. */
 const MAX_PENDING_GRAINS_BYTES = 32 * 1024;
 const AUTH_ACTS = { accepted: 'accept', pending: 'pend', rejected: 'reject', denied: 'denied' };
 
-/** A stock Salt minion brings only its id. */
+/** A stock Salt minion brings only its id and `autosignGrains`. */
 type Applicant = Pick<Enrolment, 'id'> & Partial<Enrolment>;
 
 export const authEvent = (id: string, key: Uint8Array, state: KeyState): PlainRecord => ({
@@ -78,7 +78,7 @@ export class KeyAcceptance {
         continue;
       }
 
-      const state = invited ? 'accepted' : await this.#policy(id);
+      const state = invited ? 'accepted' : await this.#policy(enrolment);
       if (isKnownKey && state === 'pending') return state;
       if (state !== 'accepted') this.#checkRoom(id);
       const writes = [keys.put(id, { key, state }), ...(invited ? [invites.delete(invite.key)] : [])];
@@ -98,10 +98,11 @@ export class KeyAcceptance {
     return this.#settings.salt_minions && isEndorsed({ key: saltKey, signature }, `minion ${id}`, key);
   }
 
-  async #policy(id: string): Promise<KeyRecord['state']> {
-    const { autoreject_file, autosign_file, auto_accept } = this.#settings;
+  async #policy({ id, autosignGrains }: Applicant): Promise<KeyRecord['state']> {
+    const { autoreject_file, autosign_file, autosign_grains_dir, auto_accept } = this.#settings;
     if (await listNames(autoreject_file, id, this.#log)) return 'rejected';
-    return auto_accept || (await listNames(autosign_file, id, this.#log)) ? 'accepted' : 'pending';
+    if (auto_accept || (await listNames(autosign_file, id, this.#log))) return 'accepted';
+    return (await listsGrain(autosign_grains_dir, autosignGrains, this.#log)) ? 'accepted' : 'pending';
   }
 
   #checkRoom(id: string): void {

@@ -1,7 +1,7 @@
 import { randomInt } from 'node:crypto';
-import type { Condition, DeliveryStatus, JobSpec, JobSummary, OpenJob, Records } from '@brine/cache';
+import type { Call, Condition, DeliveryStatus, JobSpec, JobSummary, OpenJob, Records } from '@brine/cache';
 import { isSaltKey } from '@brine/crypto';
-import type { Steering, Submission } from '@brine/protocol/admin';
+import { type Steering, type Submission, stepCalls } from '@brine/protocol/admin';
 import { ClosedError, isRefusal, type Logger, nextJid, pause, Refusal } from '@brine/runtime';
 import { maskCall, saltForm } from '@brine/sdk';
 import type { SameCommit } from '../cluster/claims.ts';
@@ -38,7 +38,11 @@ interface Killed {
 /** Gives the call that ends the watch, in case the job does not come about under this jid. */
 type WatchJid = (jid: string) => (() => void) | undefined;
 
+/** Throws a Refusal if the job must not start, whichever door or automation asks for it. */
+export type JobGuard = (user: string, calls: readonly Call[], targets: readonly string[]) => void;
+
 interface JobsParts {
+  guard: JobGuard;
   records: Records;
   membership: Pick<Membership, 'id' | 'fence' | 'on' | 'storeWentBack'>;
   rpc: Pick<ClusterRpc, 'to'>;
@@ -73,14 +77,14 @@ export class Jobs {
   constructor(parts: JobsParts) {
     this.#parts = parts;
     const held = new HeldJobs(parts);
-    const audit = new ResultAudit({ ...parts, submit: (...job) => this.submit(...job) });
+    const audit = new ResultAudit({ ...parts, submit: (...job) => this.#start(...job) });
     this.#driverParts = {
       ...parts,
       supervision: {
         ...parts,
         isStock: (id) => isSaltKey(parts.roster.get(id)?.key),
         instanceOf: (id) => parts.presence.whereIs(id)?.instance,
-        submit: (...job) => this.submit(...job),
+        submit: (...job) => this.#start(...job),
         kill: (jid) => this.kill(jid),
       },
       onMoved: (id) => held.advance(id),
@@ -123,6 +127,18 @@ export class Jobs {
    * the job has been asked for, so the job is seen through even if the caller never hears that it was stored.
    */
   async submit(
+    submission: Submission,
+    matched: string[],
+    user: string,
+    onJid?: WatchJid,
+    sameCommit?: SameCommit,
+  ): Promise<{ jid: string; targets: string[] }> {
+    this.#parts.guard(user, [...submission.calls, ...stepCalls(submission.rollout)], matched);
+    return this.#start(submission, matched, user, onJid, sameCommit);
+  }
+
+  /** Also for the master's own questions, and for the steps of a rollout that the guard has let in. */
+  async #start(
     submission: Submission,
     matched: string[],
     user: string,

@@ -23,8 +23,18 @@ import {
   STRANGER_GRAINS_BYTES,
 } from '@brine/protocol';
 import { dial } from '@brine/protocol/dial';
-import { Backoff, ClosedError, describeFault, isRefusal, type Logger, Refusal, Slots, within } from '@brine/runtime';
-import { Dict, messageOf } from '@brine/value';
+import {
+  Backoff,
+  ClosedError,
+  describeFault,
+  isRefusal,
+  type Logger,
+  pause,
+  Refusal,
+  Slots,
+  within,
+} from '@brine/runtime';
+import { Dict, messageOf, str } from '@brine/value';
 import { pack } from '@brine/value/codec';
 import { type Connection, Connections } from './connections.ts';
 import { type Prefetched, type PrefetchHandlers, PrefetchInbox } from './prefetch.ts';
@@ -37,6 +47,7 @@ const RECONNECT_MS = { first: 100, ceiling: 3000 };
 const STABLE_MS = 5000;
 /** How long a job waits for a broken link before it fails. */
 const OUTAGE_MS = 60_000;
+const FAILBACK_SECONDS = 60;
 /** Half of what the master allows. */
 const MAX_REQUESTS_IN_FLIGHT = 32;
 
@@ -60,6 +71,7 @@ export interface LinkDaemon {
   handlers(store: string): DaemonHandlers;
   /** From now on, this is the connection that takes its store's jobs. */
   onActive(connection: Connection): Promise<void>;
+  isBusy(): boolean;
 }
 
 export const WHY_NOT_ACCEPTED: Record<Exclude<Admission['state'], 'accepted'>, (id: string) => string> = {
@@ -80,6 +92,7 @@ export class MasterLink {
   readonly #inFlight = new Slots(MAX_REQUESTS_IN_FLIGHT);
   #requests = 0;
   #store: string | undefined;
+  #address: MasterAddress | undefined;
   #trouble = 'not connected yet';
 
   constructor(options: LinkOptions) {
@@ -100,11 +113,11 @@ export class MasterLink {
   }
 
   /** Opens a connection of its own as `salt-call` would, and closes it. */
-  async probe(timeoutMs: number): Promise<void> {
+  async probe(timeoutMs: number, addresses = this.options.addresses): Promise<void> {
     const done = new AbortController();
     const signal = AbortSignal.any([done.signal, this.options.signal]);
     // The addresses are tried together, as one that drops packets would take all of the time.
-    const attempts = this.options.addresses.map((address) =>
+    const attempts = addresses.map((address) =>
       new MasterLink({ ...this.options, addresses: [address], connections: new Connections(), signal }).connect(),
     );
     try {
@@ -121,6 +134,7 @@ export class MasterLink {
     const { log, signal, settings } = this.options;
     const unreachable = new Backoff(RECONNECT_MS.first, RECONNECT_MS.ceiling);
     const notAccepted = new Backoff(1000, Math.max(1, settings.acceptance_wait_time) * 1000);
+    if (daemon && settings.master_failback && this.options.addresses.length > 1) void this.#failBack(daemon);
     while (!signal.aborted) {
       let delay = unreachable;
       try {
@@ -136,6 +150,22 @@ export class MasterLink {
         if (!signal.aborted) log.error(describeFault(error));
       }
       await delay.wait(signal);
+    }
+  }
+
+  /** Leaves another master once the first takes this minion again. Not during a job, whose result belongs to that other. */
+  async #failBack(daemon: LinkDaemon): Promise<void> {
+    const { addresses, settings, signal } = this.options;
+    const seconds = settings.master_failback_interval || settings.master_alive_interval || FAILBACK_SECONDS;
+    while (!signal.aborted) {
+      await pause(seconds * 1000, signal);
+      const { connection } = this;
+      if (!connection || this.#address === addresses[0] || daemon.isBusy()) continue;
+      const isBack = await this.probe(settings.auth_timeout * 1000, addresses.slice(0, 1)).then(
+        () => true,
+        () => false,
+      );
+      if (isBack && !daemon.isBusy()) connection.session.close('the first master is back (master_failback)');
     }
   }
 
@@ -166,6 +196,10 @@ export class MasterLink {
   /** A link that is down sends the grains when it enrols again. */
   async reportGrains(): Promise<void> {
     if (this.connection) await this.ask('grains.report', this.#grainsFor(this.connection.session));
+  }
+
+  #grainsNamed(names: string[]): Dict {
+    return new Dict([...this.options.grains()].filter(([name]) => names.includes(str(name))));
   }
 
   #grainsFor({ terms }: Session): FittedGrains {
@@ -210,6 +244,7 @@ export class MasterLink {
         if (this.connection === connection) this.connection = undefined;
       });
       this.#store = store;
+      this.#address = address;
       connections.add(connection, where);
       if (daemon) connections.takeJobs(connection, () => daemon.onActive(connection));
       log.info(`Connected to the master at ${where}`);
@@ -246,6 +281,7 @@ export class MasterLink {
         role: isDaemon ? 'daemon' : 'caller',
         instance: this.options.connections.instance,
         invite: settings.invite,
+        autosignGrains: settings.autosign_grains && this.#grainsNamed(settings.autosign_grains),
         // Trying salt-call on a host must not cut off the Salt minion that still runs there.
         succession: isDaemon ? await succession(settings, log) : undefined,
       } as const;

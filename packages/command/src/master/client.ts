@@ -126,7 +126,13 @@ export async function tryMaster(
   handlers: Listeners = {},
   credentials?: Credentials,
 ): Promise<MasterClient | undefined> {
-  return credentials ? tryLogIn(config, credentials, handlers) : open(config, socketPath(config), handlers);
+  if (credentials) return tryLogIn(config, credentials, handlers);
+  const client = await open(config, socketPath(config), handlers);
+  const { sudo_acl, publisher_acl_blacklist } = config.settings;
+  const user = process.env.SUDO_USER;
+  // These two go by the person, also for the jobs that a runner starts.
+  if (user && (sudo_acl || publisher_acl_blacklist?.has('users'))) await client?.master.ask('sudo.declare', { user });
+  return client;
 }
 
 export async function connectToMaster(

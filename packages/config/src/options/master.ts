@@ -50,6 +50,10 @@ export const ACCESS_OPTIONS = {
   file_recv_max_size: option(integer(0), 100, 'The megabytes that such a file may have.'),
   auto_accept: option(flag, false, 'Whether every new key is accepted.'),
   autosign_file: optional(path, 'A file of ids, globs or regular expressions whose keys are accepted.'),
+  autosign_grains_dir: optional(
+    path,
+    "A folder of files that are named after grains. A key is accepted if its minion's `autosign_grains` has a line of one.",
+  ),
   autoreject_file: optional(
     path,
     'A file of ids, globs or regular expressions whose keys are rejected. It wins over `autosign_file`.',
@@ -62,6 +66,7 @@ export const ACCESS_OPTIONS = {
 };
 
 export const JOB_OPTIONS = {
+  job_cache: option(flag, true, 'With False, a job and its results are deleted a minute or two after it has ended.'),
   keep_jobs_seconds: option(duration('seconds'), 86_400, 'How long jobs and results are kept. 0 is no limit.'),
   keep_jobs: option(duration('hours'), 24, 'The older form of `keep_jobs_seconds`, in hours.'),
   job_cache_max_bytes: unlisted(option(integer(1), 4 * 2 ** 30, 'The size past which the oldest jobs are dropped.')),

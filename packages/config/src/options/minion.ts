@@ -35,6 +35,10 @@ const startupStates = kind('highstate, sls or top', (value) => {
 
 export const IDENTITY_OPTIONS = {
   id: option(minionId, '', "The minion's name. Otherwise the `minion_id` file, and failing that the host's full name."),
+  id_function: optional(
+    either(text, mapping),
+    "The function that gives the id in the place of the host's name, or a mapping of it to its arguments.",
+  ),
   append_domain: optional(minionId, 'A domain added to an id that does not end in it.'),
   minion_id_caching: option(flag, true, 'Whether the `minion_id` file is read and written.'),
   minion_id_lowercase: option(flag, false, "Whether an id made from the host's name is put in lower case."),
@@ -49,6 +53,24 @@ export const LINK_OPTIONS = {
   master: option(masterList, 'salt', 'The master, or a list of them.'),
   master_port: option(port, 4506, 'The port of a master that is given without one.'),
   master_type: option(oneOf(['str', 'failover', 'disable']), 'str', '`disable` runs without any master.'),
+  random_master: option(flag, false, 'Whether a list of masters is tried in a random order.'),
+  master_shuffle: option(flag, false, 'The older name of `random_master`.'),
+  master_failback: option(
+    flag,
+    false,
+    'Whether, under `failover`, the minion goes back to the first master once that answers.',
+  ),
+  master_failback_interval: option(duration('seconds'), 0, 'How often it looks. With 0, `master_alive_interval`.'),
+  master_alive_interval: option(duration('seconds'), 0, 'The default of `master_failback_interval`. With 0, a minute.'),
+  random_startup_delay: option(
+    duration('seconds'),
+    0,
+    'The longest random pause before the daemon dials or runs `startup_states`.',
+  ),
+  autosign_grains: optional(
+    listOf(text),
+    'The grains that the master may accept the key by, with `autosign_grains_dir`.',
+  ),
   master_finger: option(fingerprint, '', "The fingerprint that the master's key must have."),
   invite: optional(text, 'The token that `brine join` was given.'),
   file_client: option(oneOf(['remote', 'local']), 'remote', "Whether states and pillar are the master's or local."),
@@ -96,6 +118,11 @@ export const GRAIN_OPTIONS = {
     flag,
     false,
     'Whether the values of the option `grains` merge into mappings instead of replacing them.',
+  ),
+  grains_refresh_every: option(
+    duration('minutes'),
+    0,
+    'How often the daemon collects its grains again, and its pillar if they have changed. 0 is never.',
   ),
   enable_fqdns_grains: option(flag, false, 'Whether `fqdns` is filled in, by reverse DNS.'),
   enable_gpu_grains: option(flag, true, 'Whether `gpus` is filled in.'),

@@ -32,6 +32,7 @@ export const FILE_OPTIONS = {
     'Paths in the roots that are not served, as regular expressions found anywhere in the path.',
   ),
   fileserver_followsymlinks: option(flag, true, 'Whether links to folders are followed when listing.'),
+  fileserver_ignoresymlinks: option(flag, false, 'Whether links are left out of listings.'),
   hash_type: option(hashType, 'sha256', 'The hash that functions use when none is named.'),
 };
 

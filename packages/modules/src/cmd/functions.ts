@@ -24,9 +24,9 @@ import {
   start,
   success,
 } from '../shared/commands/params.ts';
+import { checkCommandsOfArguments, requirePermitted } from '../shared/commands/policy.ts';
 import { type Command, type CommandResult, runCommand } from '../shared/commands/run.ts';
 import { runInRoot } from './chroot.ts';
-import { requirePermitted } from './policy.ts';
 import { runFromFile } from './script.ts';
 import { rendered } from './template.ts';
 
@@ -51,8 +51,9 @@ function noted(context: Context, result: CommandResult, { ignore_retcode }: Sett
 
 async function prepared<A extends Settings & { cmd: Command }>(context: Context, given: A): Promise<A> {
   const recording = takeRecording(context);
+  if (given.template) checkCommandsOfArguments(context);
   const args = await rendered(context, { ...given, recording });
-  if (!context.inTemplate) await requirePermitted(context, args.cmd);
+  await requirePermitted(context, args.cmd);
   return args;
 }
 
@@ -94,7 +95,7 @@ function codeFunction(doc: string, report: Report): ExecutionFunction {
     lenient: true,
     async run(args: Args<typeof codeParams>, context) {
       const recording = takeRecording(context);
-      if (!context.inTemplate) await requirePermitted(context, [args.lang, ...args.args]);
+      await requirePermitted(context, [args.lang, ...args.args]);
       const program = { content: args.code, command: (path: string) => [args.lang, path, ...args.args] };
       return report(noted(context, await runFromFile(context, program, { ...args, recording }), args));
     },
@@ -117,7 +118,7 @@ function scriptFunction(doc: string, leading: Params, report: Report, defaultEng
     returnsOutput: true,
     async run(args, context) {
       const recording = takeRecording(context);
-      if (!context.inTemplate) await requirePermitted(context, [args.source, args.args ?? []].flat());
+      await requirePermitted(context, [args.source, args.args ?? []].flat());
       const { runScript } = await import('./fetch.ts');
       const variables = new Dict([...args.kwargs, ...(args.context ?? [])]);
       return report(noted(context, await runScript(context, { ...args, variables }, { ...args, recording }), args));

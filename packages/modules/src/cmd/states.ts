@@ -3,6 +3,7 @@ import { defineState, param, pending, settled } from '@brine/sdk';
 import { runningState } from '@brine/state';
 import { Dict, isDict, str, truthy } from '@brine/value';
 import { scriptArguments, settings } from '../shared/commands/params.ts';
+import { requirePermitted } from '../shared/commands/policy.ts';
 import { type CommandResult, runCommand } from '../shared/commands/run.ts';
 import { recordingOfState } from '../state/recorder.ts';
 import { runInRoot } from './chroot.ts';
@@ -85,6 +86,7 @@ function planCommand(args: Args<typeof runParams>, context: Context): Promise<Pl
         python_shell: true,
         recording: recordingOfState(context),
       });
+      await requirePermitted(context, cmd, true);
       return root ? runInRoot(context, root, cmd, given) : runCommand(context, cmd, given);
     },
   });
@@ -96,9 +98,10 @@ function planScript(args: Args<typeof scriptParams>, context: Context): Promise<
   return planTask(context, args, {
     label: `'${args.name}'`,
     changes: new Dict(),
-    run(name) {
+    async run(name) {
       const [, rest] = /^\S+\s+(.*)$/s.exec(name.trim()) ?? [];
       const script = { source: args.source ?? name, args: args.args?.length ? args.args : rest, variables };
+      await requirePermitted(context, [script.source, script.args ?? []].flat(), true);
       return runScript(context, script, { ...args, python_shell: true, recording: recordingOfState(context) });
     },
   });

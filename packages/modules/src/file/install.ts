@@ -6,6 +6,7 @@ import { noteTemporary } from '@brine/runtime';
 import { type Context, ExecutionError, failed, type Plan, pending, settled } from '@brine/sdk';
 import { splitWords } from '@brine/sdk/words';
 import { type PlainRecord, truthy } from '@brine/value';
+import { requireAsForCmd } from '../shared/commands/policy.ts';
 import { backUp } from '../shared/fs/backups.ts';
 import { NOT_SHOWN } from '../shared/fs/diff.ts';
 import { isFolder, lstatOf, removePath, statOf } from '../shared/fs/paths.ts';
@@ -50,6 +51,7 @@ async function contentOf(wanted: Wanted | undefined): Promise<Content> {
 
 async function runCheck(context: Context, { check, permissions }: FileSpec, content: Content): Promise<void> {
   if (!check) return;
+  await requireAsForCmd(context, check.command);
   const trial = join(check.folder ?? tmpdir(), `__brine.tmp.${randomBytes(8).toString('hex')}${check.suffix}`);
   const forget = noteTemporary(trial);
   try {

@@ -40,6 +40,8 @@ async function deliverToExtension(context: Context, { name, config, kwargs, resu
 /** Sends a result to one returner. It comes masked, but for the returner's own credentials. */
 export async function deliver(context: Context, delivery: Delivery): Promise<void> {
   const { name, config, kwargs, result } = delivery;
+  const isDisabled = [name, `${name}_return`].some((one) => context.options.disable_returners.includes(one));
+  if (isDisabled) throw new ArgumentError('The option disable_returners lists it.');
   const returner = Object.hasOwn(RETURNERS, name) ? await RETURNERS[name]?.() : undefined;
   if (!returner || context.extensions.names('returners').includes(name)) return deliverToExtension(context, delivery);
   await context.pillar();

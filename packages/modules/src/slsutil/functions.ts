@@ -5,6 +5,7 @@ import { ArgumentError, defineFunction, type ExecutionModule, param } from '@bri
 import { Dict, isDict, mergeInto, str, truthy } from '@brine/value';
 import { serializerNamed, withDatesAsText } from '../file/serializers/index.ts';
 import { bytesParam } from '../hashutil/params.ts';
+import { checkCommandsOfArguments } from '../shared/commands/policy.ts';
 import { attempt } from '../shared/fs/errors.ts';
 import { fetchSource } from '../shared/sources/sources.ts';
 import { banner } from './banner.ts';
@@ -32,6 +33,7 @@ const renderer = defineFunction({
   },
   async run({ path, string, default_renderer, kwargs }, context) {
     if (!path === !string) throw new ArgumentError("slsutil.renderer needs either 'path' or 'string'");
+    if (string) checkCommandsOfArguments(context);
     const saltenv = str(kwargs.get('saltenv') ?? context.saltenv);
     let text = string ?? '';
     if (path) {

@@ -3,6 +3,7 @@ import { unlessMissing } from '@brine/runtime';
 import { ArgumentError, type Context, defineFunction, type ExecutionFunction, param } from '@brine/sdk';
 import { CompileError, disabledStates, loadText, loadTree, TopFileError, type Tree, treeOf } from '@brine/state';
 import { Dict, dict, didYouMean, isDict, str, type Value } from '@brine/value';
+import { checkCommandsOfArguments } from '../shared/commands/policy.ts';
 import { readTops } from '../shared/tops/tops.ts';
 import { exclude, mods, queue, type RunArgs, runParams, test } from './params.ts';
 import { inSession, RETCODE, type Session } from './session.ts';
@@ -66,11 +67,17 @@ function apply(args: Selecting & { mods?: string[] | undefined }, caller: Contex
   });
 }
 
+/** For states that come with the job, and not from the tree. */
+function runGiven(caller: Context, args: RunArgs, work: (session: Session) => Promise<Value>): Promise<Value> {
+  checkCommandsOfArguments(caller);
+  return inSession(caller, args, RUNS, work);
+}
+
 /** `fields` are those of a low chunk. */
 function runOne(caller: Context, args: RunArgs, module: string, fun: string, fields: Dict): Promise<Value> {
   const id = str(fields.get('__id__') ?? fields.get('name') ?? '');
   const high = new Dict().set(id, new Dict().set(module, [fun, ...Array.from(fields, (field) => new Dict([field]))]));
-  return inSession(caller, args, RUNS, async ({ context, run }) => {
+  return runGiven(caller, args, async ({ context, run }) => {
     if (await context.states.has(`${module}.${fun}`, context)) return run(treeOf(high));
     const reason = await context.states.resolve(`${module}.${fun}`, context).catch((error: Error) => error.message);
     throw new CompileError([`Specified state '${module}.${fun}' was not found. ${reason}`]);
@@ -171,7 +178,7 @@ export const applyFunctions: Record<string, ExecutionFunction> = {
     ...runner,
     doc: 'Run high data, such as `state.show_sls` gives.',
     params: { data: param.dict('States by ID.'), test, queue, ...runParams },
-    run: (args, caller) => inSession(caller, args, RUNS, async ({ run }) => run(treeOf(args.data))),
+    run: (args, caller) => runGiven(caller, args, async ({ run }) => run(treeOf(args.data))),
   }),
   template: defineFunction({
     ...runner,
@@ -191,7 +198,7 @@ export const applyFunctions: Record<string, ExecutionFunction> = {
     rendersArguments: true,
     params: { tem: param.text('The text.'), queue, test, ...runParams },
     run: (args, caller) =>
-      inSession(caller, args, RUNS, async ({ context, run }) => {
+      runGiven(caller, args, async ({ context, run }) => {
         return run(await loadText(context, { path: '<string>', text: args.tem }));
       }),
   }),

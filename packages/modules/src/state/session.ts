@@ -24,7 +24,7 @@ export interface Session {
 
 function optionsFor({ opts, options }: Context, args: RunArgs): Dict {
   const own = opts.copy();
-  if (args.saltenv !== undefined && truthy(options.lock_saltenv) && args.saltenv !== options.saltenv) {
+  if (args.saltenv !== undefined && options.lock_saltenv && args.saltenv !== options.saltenv) {
     throw new ExecutionError('lock_saltenv is enabled, saltenv cannot be changed');
   }
   const pillarenv = args.pillarenv ?? (options.pillarenv_from_saltenv ? args.saltenv : undefined);

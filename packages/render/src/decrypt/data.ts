@@ -22,6 +22,8 @@ export async function decryptData(
 ): Promise<Value> {
   const decrypt = await DECRYPTERS.get(renderer)?.();
   if (!decrypt) throw new RenderError(`'${renderer}' cannot decrypt: use ${[...DECRYPTERS.keys()].join(' or ')}`);
+  if (context.options.disable_renders.includes(renderer))
+    throw new RenderError(`'${renderer}' cannot decrypt: the option disable_renders lists it`);
   const { insteadOfDecrypting } = observer.get(context);
   insteadOfDecrypting?.(renderer, locate([]));
   if (insteadOfDecrypting) return data;

@@ -40,7 +40,8 @@ function bindBuiltIn(
 
 /** What it gives throws at once if there is no such runner or the arguments do not fit. */
 export function runnerTable(groups: Runners, custom: CustomRunnerParts): PrepareCall {
-  const runners = new Map(Object.entries(groups));
+  const isDisabled = (fun: string): boolean => custom.config.settings.disable_runners.includes(fun.split('.')[0] ?? '');
+  const runners = new Map(Object.entries(groups).filter(([fun]) => !isDisabled(fun)));
   const doc = defineRunner({
     doc: 'Describes the runners.',
     params: { prefix: param.text('Only those whose name starts with this.').default('') },
@@ -53,6 +54,11 @@ export function runnerTable(groups: Runners, custom: CustomRunnerParts): Prepare
   runners.set('doc.runner', doc);
 
   return (call, saltenv) => {
+    if (isDisabled(call.fun))
+      throw new Refusal(
+        'unknown-function',
+        `'${call.fun}' is not available. The option disable_runners lists its module.`,
+      );
     const builtIn = runners.get(call.fun);
     const perform = mayBeCustom(call.fun, custom)
       ? (context: RunnerContext) =>

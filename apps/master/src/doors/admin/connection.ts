@@ -10,7 +10,7 @@ import {
 } from '@brine/protocol/admin';
 import { type Dispatch, describeFault, isRefusal, type Logger, type Peer, Refusal } from '@brine/runtime';
 import { repr } from '@brine/value';
-import { checkRequest, describePrincipal, type Principal } from '../auth/permissions.ts';
+import { checkRequest, describePrincipal, isRestricted, type Principal } from '../auth/permissions.ts';
 import { Feed } from './feed.ts';
 
 export type HandlersFor<Prefix extends string> = Pick<
@@ -21,6 +21,8 @@ export type HandlersFor<Prefix extends string> = Pick<
 /** One command's connection, as the handlers of its requests see it. */
 export interface AdminConnection {
   principal: Principal;
+  /** The name that jobs and runs are started under. */
+  user(sudoUser?: string): string;
   feed: Feed;
   /** Keeps a subscription for as long as the connection lasts. */
   keep(end: () => void): () => void;
@@ -31,7 +33,7 @@ export interface AdminConnection {
 }
 
 export interface ConnectionParts {
-  handlersFor(connection: AdminConnection): Handlers<AdminApi>;
+  handlersFor(connection: AdminConnection): Omit<Handlers<AdminApi>, 'sudo.declare'>;
   log: Logger;
 }
 
@@ -45,8 +47,16 @@ export function adminRequests(socket: Socket, peer: Peer, principal: Principal, 
   };
   const hungUp = new AbortController();
   keep(() => hungUp.abort(new Refusal('killed', 'The run was stopped, as the command that waited for it has ended')));
-  const connection = { principal, feed, keep, granted: new Set<string>(), hungUp: hungUp.signal };
-  const dispatch = dispatcher(adminApi, parts.handlersFor(connection));
+  let declared: string | undefined;
+  const user = (sudoUser = declared): string =>
+    sudoUser && !isRestricted(principal) ? `sudo_${sudoUser}` : principal.name;
+  const connection = { principal, user, feed, keep, granted: new Set<string>(), hungUp: hungUp.signal };
+  const dispatch = dispatcher(adminApi, {
+    ...parts.handlersFor(connection),
+    'sudo.declare'(sudo) {
+      declared = sudo.user;
+    },
+  });
   return async (method, params) => {
     try {
       checkRequest(principal, method);

@@ -25,7 +25,7 @@ interface JobHandlerParts {
 
 /** What `salt` asks: to resolve a target, and to start, watch, read and kill jobs. */
 export function jobHandlers(
-  { principal, feed, keep, granted }: AdminConnection,
+  { principal, user, feed, keep, granted }: AdminConnection,
   parts: JobHandlerParts,
 ): HandlersFor<'job' | 'target'> {
   const { roster, jobs, activeRuns, history, watchers, log } = parts;
@@ -49,9 +49,13 @@ export function jobHandlers(
       checkJob(principal, [...submission.calls, ...stepCalls(submission.rollout)], matched, roster);
       if (matched.length === 0)
         throw new Refusal('no-match', 'No minions matched the target. No command was sent, no jid was assigned.');
-      const user = submission.sudoUser && !restricted ? `sudo_${submission.sudoUser}` : principal.name;
       const watch = (jid: string): (() => void) => keep(watchers.watch(jid, feed));
-      const job = await jobs.submit(submission, matched, user, submission.watch ? watch : undefined);
+      const job = await jobs.submit(
+        submission,
+        matched,
+        user(submission.sudoUser),
+        submission.watch ? watch : undefined,
+      );
       own.add(job.jid);
       if (restricted) log.info(`${describePrincipal(principal)} started job ${job.jid}`);
       return { ...job, unknown };

@@ -27,19 +27,19 @@ interface RunHandlerParts {
 
 /** Runners and wheel functions. A runner that is waited for stops when the command hangs up. */
 export function runHandlers(
-  { principal, granted, hungUp }: AdminConnection,
+  { principal, user, granted, hungUp }: AdminConnection,
   parts: RunHandlerParts,
 ): HandlersFor<'runner' | 'wheel'> {
   const { runs, roster, log } = parts;
   function origin(): Origin {
-    if (allowsEveryRunner(principal)) return { user: principal.name, limits: NO_LIMITS, untrustedInput: false };
+    if (allowsEveryRunner(principal)) return { user: user(), limits: NO_LIMITS, untrustedInput: false };
     const limits: Limits = {
       byPillar: 'none',
       seesJob: jobFilter(principal, parts, 'any'),
       checkJob: (calls, targets) => checkJob(principal, calls, targets, roster),
     };
     // Read as YAML, a `pillar` for the one orchestration that they may start could add any state on the master.
-    return { user: principal.name, limits, untrustedInput: true };
+    return { user: user(), limits, untrustedInput: true };
   }
   function admit(kind: MasterClientKind, call: Call): void {
     checkOnMaster(principal, kind, call);

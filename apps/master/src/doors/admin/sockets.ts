@@ -5,7 +5,7 @@ import { adminSocketPath, LocalSocketError, listenLocally } from '@brine/protoco
 import { lookUpUsers } from '@brine/runtime';
 import { type Dict, str } from '@brine/value';
 import type { AuthenticatorParts } from '../auth/authenticator.ts';
-import { matchesWhole, type Principal } from '../auth/permissions.ts';
+import { type Principal, rulesFor } from '../auth/permissions.ts';
 import { type ConnectionParts, serveAdmin } from './connection.ts';
 
 /** The accounts that `publisher_acl` names, by name or by pattern, each with the rules of every entry that fits. */
@@ -16,9 +16,7 @@ async function delegates(acl: Dict): Promise<Map<number, Principal>> {
   const users = await Promise.all([lookUpUsers(), lookUpUsers(Array.from(acl.keys(), str))]);
   const found = new Map<number, Principal>();
   for (const { name, uid } of users.flat()) {
-    const rules = [...acl].flatMap(([pattern, listed]) =>
-      matchesWhole(pattern, name) && Array.isArray(listed) ? listed : [],
-    );
+    const rules = rulesFor(acl, name);
     if (rules.length > 0 && uid > 0) found.set(uid, { name, rules });
   }
   return found;

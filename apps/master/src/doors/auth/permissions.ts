@@ -1,6 +1,6 @@
 import type { Call } from '@brine/cache';
 import { Refusal } from '@brine/runtime';
-import { isDict, str, type Value } from '@brine/value';
+import { type Dict, isDict, str, type Value } from '@brine/value';
 import { compileRegex } from '@brine/value/regex';
 import type { Roster } from '../../fleet/roster.ts';
 
@@ -29,6 +29,10 @@ const listOf = (value: Value | undefined): Value[] => (Array.isArray(value) ? va
 /** Salt anchors these at the start only, so that 'test.ping' would also allow 'test.ping_anything'. */
 export const matchesWhole = (pattern: Value, text: Value): boolean =>
   pattern === '*' || compileRegex(str(pattern)).fullMatch(str(text)) !== undefined;
+
+/** The rules of every entry whose pattern fits the name. */
+export const rulesFor = (option: Dict, name: string): Value[] =>
+  [...option].flatMap(([pattern, rules]) => (matchesWhole(pattern, name) ? rules : []));
 
 /** Where a rule lists arguments, each must match. One that it does not list could override those, so none is allowed. */
 function allowsArguments(limits: Value, { args, kwargs }: Call): boolean {
@@ -125,6 +129,7 @@ export function checkOnMaster(principal: Principal, kind: MasterClientKind, call
 
 /** The requests whose handlers apply the rules. Any other is for the master's own user. */
 const FOR_DELEGATES = [
+  'sudo.declare',
   'job.submit',
   'job.watch',
   'job.read',

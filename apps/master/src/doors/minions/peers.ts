@@ -2,7 +2,7 @@ import type { Records } from '@brine/cache';
 import type { MasterConfig } from '@brine/config';
 import type { Handlers, MasterApi } from '@brine/protocol';
 import { isRefusal, type Logger, pause, Refusal } from '@brine/runtime';
-import { Dict, dict, isDict, messageOf, str, type Value } from '@brine/value';
+import { Dict, dict, isDict, messageOf, str } from '@brine/value';
 import type { JobClient } from '../../automation/runs/job-client.ts';
 import { type Limits, NO_LIMITS } from '../../automation/runs/origin.ts';
 import type { Runs } from '../../automation/runs/runs.ts';
@@ -10,7 +10,7 @@ import { CLAIM_SECONDS, claim } from '../../cluster/claims.ts';
 import type { Roster } from '../../fleet/roster.ts';
 import { ResultReader } from '../../jobs/gather.ts';
 import type { History } from '../../jobs/history.ts';
-import { checkJob, matchesWhole } from '../auth/permissions.ts';
+import { checkJob, matchesWhole, rulesFor } from '../auth/permissions.ts';
 
 const MAX_ANSWER_BYTES = 32 * 2 ** 20;
 const MAX_WAIT_SECONDS = 86_400;
@@ -29,10 +29,6 @@ interface PeerParts {
   runs: Pick<Runs, 'start'>;
   log: Logger;
 }
-
-/** The rules of every entry whose pattern fits the id. */
-const rulesFor = (option: Dict, id: string): Value[] =>
-  [...option].flatMap(([pattern, rules]) => (matchesWhole(pattern, id) ? rules : []));
 
 /** Gives the jid of the job that `start` makes. A request that is repeated, to any master, gets the first one's. */
 async function startOnce(records: Records, key: string, start: () => Promise<string>): Promise<string> {

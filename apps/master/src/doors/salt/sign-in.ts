@@ -4,7 +4,7 @@ import type { MasterSettings } from '@brine/config';
 import { saltPem, toSaltKey } from '@brine/crypto';
 import { isValidMinionId } from '@brine/protocol';
 import { isRefusal, type Logger, ProtocolError, pause, RateLimit, Refusal, Slots } from '@brine/runtime';
-import type { Plain, PlainRecord } from '@brine/value';
+import { isDict, type Plain, type PlainRecord } from '@brine/value';
 import type { EventBus } from '../../cluster/events.ts';
 import { authEvent, type KeyAcceptance } from '../../fleet/key-acceptance.ts';
 import type { Roster } from '../../fleet/roster.ts';
@@ -61,7 +61,8 @@ export function signingIn(parts: SignInParts): (load: Load, version: number) => 
     const id = load.text('id');
     if (!isValidMinionId(id)) return { ret: false };
     const key = toSaltKey(load.text('pub'));
-    const state = await acceptance.decide({ id }, key);
+    const offered = load.value('autosign_grains');
+    const state = await acceptance.decide({ id, autosignGrains: isDict(offered) ? offered : undefined }, key);
     if (settings.auth_events) events.fire('salt/auth', () => authEvent(id, key, state));
     if (state !== 'accepted') return { ret: state === 'pending' };
     if (!sameKey(roster.get(id)?.key, key)) await sessions.keyChanged(id);

@@ -5,6 +5,7 @@ import { splitWords } from '@brine/sdk/words';
 import { compare, str, type Value } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
 import { compileRegex } from '@brine/value/regex';
+import { requireAsForCmd } from '../../shared/commands/policy.ts';
 import { digestOfFile } from '../../shared/fs/hashes.ts';
 import { typeLetter } from '../../shared/fs/nodes.ts';
 import { lstatOf, removePath, statOf, walk } from '../../shared/fs/paths.ts';
@@ -126,6 +127,7 @@ async function act(context: Context, found: Found, args: FindArgs): Promise<Valu
   }
   if (args.exec) {
     const argv = splitWords(args.exec).map((word) => word.replaceAll('{}', () => found.path));
+    await requireAsForCmd(context, argv);
     results.push(`${argv.join(' ')}:\n${(await context.exec(argv)).stdout}\n`);
   }
   if (args.delete && (args.test || removePath(found.path))) results.push(found.path);

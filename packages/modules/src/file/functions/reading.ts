@@ -5,6 +5,7 @@ import { splitWords } from '@brine/sdk/words';
 import { str } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
 import { compileRegex } from '@brine/value/regex';
+import { checkCommandsOfArguments } from '../../shared/commands/policy.ts';
 import { describeChange, NOT_SHOWN } from '../../shared/fs/diff.ts';
 import { type Digest, digestOfFile, findDigest, HASH_TYPES, parseDigest } from '../../shared/fs/hashes.ts';
 import { isFile } from '../../shared/fs/paths.ts';
@@ -208,6 +209,7 @@ export const readingFunctions = {
     run({ contents, saltenv, ...args }, context) {
       const template = templateOf(args);
       if (!template) throw new ArgumentError("file.apply_template_on_contents needs the argument 'template'");
+      checkCommandsOfArguments(context);
       return render(context, contents, template, { saltenv });
     },
   }),

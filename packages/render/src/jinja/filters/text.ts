@@ -14,8 +14,7 @@ import {
   type Value,
   ValueError,
 } from '@brine/value';
-import { matchesGlob } from '@brine/value/glob';
-import { compileRegex, escapeRegex, type Match, type Regex, RegexError } from '@brine/value/regex';
+import { compileRegex, escapeRegex, type Match, matchesExpression, type Regex } from '@brine/value/regex';
 import { strftime } from '@brine/value/strftime';
 import type { Callables } from '../host.ts';
 import { harmless, repeatable } from '../repeatable.ts';
@@ -58,16 +57,10 @@ function humanToBytes(size: Value, defaultUnit: Value = 'B', metric: Value = fal
   return int(isInt(number) ? BigInt(number) * factor : BigInt(Math.trunc(toNumber(number) * Number(factor))));
 }
 
-/** A pattern is a glob, or a regular expression for the whole text. */
 function matchesAny(text: string, patterns: Value): boolean {
-  return (typeof patterns === 'string' ? [patterns] : toList(patterns)).map(asText).some((pattern) => {
-    try {
-      return matchesGlob(text, pattern) || compileRegex(pattern).fullMatch(text) !== undefined;
-    } catch (error) {
-      if (error instanceof RegexError) return false;
-      throw error;
-    }
-  });
+  return (typeof patterns === 'string' ? [patterns] : toList(patterns))
+    .map(asText)
+    .some((pattern) => matchesExpression(text, pattern));
 }
 
 /** None is now. Also read: seconds since the epoch, and a date in year-month-day order with an optional time. */

@@ -33,7 +33,8 @@ export async function mergeExternal(
   if (!Array.isArray(entries) || !entries.every(isDict)) {
     throw new RenderError("The option ext_pillar must be a list of entries such as '- cmd_yaml: COMMAND'");
   }
-  const excluded = context.options.exclude_ext_pillar;
+  const { exclude_ext_pillar, disable_pillars } = context.options;
+  const excluded = [...exclude_ext_pillar, ...disable_pillars.map((file) => (file === 'git_pillar' ? 'git' : file))];
   let pillar = start;
   let gitEntries = 0;
   for (const [key, settings] of entries.flatMap((entry) => [...entry])) {

@@ -1,6 +1,17 @@
-import { type Context, ExecutionError } from '@brine/sdk';
+import { type Context, defineMemo, ExecutionError } from '@brine/sdk';
+import { runningState } from '@brine/state';
 import { BrineError, type Dict, str, truthy } from '@brine/value';
-import type { Command } from '../shared/commands/run.ts';
+import type { Command } from './run.ts';
+
+/** As in Salt, the commands of a tree's states, templates and modules are its author's, and are not checked. */
+const isFromTree = (context: Context): boolean => context.inTemplate || runningState(context) !== undefined;
+
+const job = defineMemo(() => ({ bringsCode: false }));
+
+/** For a function that takes states or a template as an argument: their commands are the caller's, and are checked. */
+export function checkCommandsOfArguments(context: Context): void {
+  if (!isFromTree(context)) job.get(context).bringsCode = true;
+}
 
 /** A broken pillar must not lock the operator out of the machine on which to look into it. */
 async function pillarIfAny(context: Context): Promise<Dict | undefined> {
@@ -14,7 +25,12 @@ async function pillarIfAny(context: Context): Promise<Dict | undefined> {
 }
 
 /** Applies `cmd_blacklist_glob` and `cmd_whitelist_glob`, from the configuration, the grains or the pillar. */
-export async function requirePermitted(context: Context, command: Command): Promise<void> {
+export async function requirePermitted(
+  context: Context,
+  command: Command,
+  fromTree = isFromTree(context),
+): Promise<void> {
+  if (fromTree && !job.get(context).bringsCode) return;
   const sources = [context.opts, context.grains, await pillarIfAny(context)];
   const [denied = [], allowed = []] = ['cmd_blacklist_glob', 'cmd_whitelist_glob'].map((option) =>
     [sources.map((source) => source?.get(option)).find(truthy) ?? []].flat().map(str),
@@ -28,4 +44,10 @@ export async function requirePermitted(context: Context, command: Command): Prom
       `The shell command "${line}" is not permitted by cmd_blacklist_glob or cmd_whitelist_glob`,
     );
   }
+}
+
+/** For another module that runs a user's own command line: what guards `cmd` guards that too. */
+export async function requireAsForCmd(context: Context, command: Command): Promise<void> {
+  await context.functions.resolve('cmd.run_all', context);
+  await requirePermitted(context, command);
 }
