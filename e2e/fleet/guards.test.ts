@@ -22,12 +22,13 @@ it("a minion's guards hold in its workers, schedule and extensions, and for its 
   symlinkSync('folder/file', fleet.path('states/link'));
   symlinkSync('folder', fleet.path('states/linked'));
   await fleet.startMaster();
-  const web = fleet.startMinion('web', {
+  fleet.startMinion('web', {
     disable_modules: ['cmdmod', 'unwanted'],
     disable_grains: ['dropped', 'disks'],
     grains_blacklist: ['secret_*', 'ipv[46]', 'kernel.+'],
     grains: { secret_configured: 3 },
-    schedule: { tick: { function: 'cmd.run', args: [`touch ${fleet.path('out/ran')}`], seconds: 3600 } },
+    schedule: { tick: { function: 'cmd.run', args: ['id'], seconds: 3600, returner: 'rawfile_json' } },
+    'rawfile_json.filename': fleet.path('out/scheduled'),
   });
   fleet.startMinion('peer');
   await fleet.waitForUp(['peer', 'web']);
@@ -38,8 +39,7 @@ it("a minion's guards hold in its workers, schedule and extensions, and for its 
   expect((await fleet.salt('web', 'other.hi')).web).toContain('is not available');
   expect(said(await fleet.call('peer', 'publish.publish', 'web', 'cmd.run', 'id'))).toContain('disable_modules');
   await fleet.salt('web', 'schedule.run_job', 'tick');
-  await expect.poll(async () => JSON.stringify(await fleet.runner('jobs.list_jobs')) + web.stderr).toMatch(/cmd\.run/);
-  expect(fleet.read('out/ran')).toBeUndefined();
+  await expect.poll(() => fleet.read('out/scheduled')).toContain('disable_modules');
 
   const known = Object.keys((await fleet.runner('cache.grains', 'web')).web);
   expect(known.filter((name) => /^(secret_|ipv[46]$|kernel|kept|dropped|disks|ssds|rack)/.test(name)).sort()).toEqual([

@@ -14,7 +14,7 @@ const WAYS = {
   check_cmd: 'a: {test.nop: [check_cmd: ["touch {{ opts.ran }}"]]}',
   file_check: 'a: {file.managed: [name: "{{ opts.ran }}.conf", contents: x, check_cmd: "touch {{ opts.ran }}"]}',
   module: 'a: {module.run: [cmd.run: ["touch {{ opts.ran }}"]]}',
-  find: '{% do salt.file.find(opts.cachedir ~ "/..", maxdepth=0, exec="touch " ~ opts.ran) %}\na: test.nop',
+  find: '{% do salt.file.find(opts.ran[:-4], maxdepth=0, exec="touch " ~ opts.ran) %}\na: test.nop',
   slot: 'a: {test.configurable_test_state: [comment: "__slot__:salt:cmd.run(\'touch {{ opts.ran }}\')"]}',
   listen: 'a: test.succeed_with_changes\nb: {cmd.wait: [name: "touch {{ opts.ran }}", listen: [test: a]]}',
 };
