@@ -8,7 +8,7 @@ import { expect, it } from 'vitest';
 import { REPOSITORY } from './support/commands.ts';
 
 /** Read only to refuse them together with `salt_minions`. */
-const ONLY_REFUSED = ['master_sign_pubkey', 'require_minion_sign_messages'];
+const ONLY_REFUSED = ['require_minion_sign_messages'];
 
 /** The names of the typed view, and the quoted names on each line that reads from `opts`, by itself or through `option`. */
 function namesRead(): Set<string> {

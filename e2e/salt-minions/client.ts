@@ -1,4 +1,6 @@
 import { createPublicKey, generateKeyPairSync, randomBytes, verify } from 'node:crypto';
+import { connect } from 'node:net';
+import { decodeMultiStream } from '@msgpack/msgpack';
 import { toJs } from '@brine/value';
 import { parseSaltMsgpack } from '@brine/value/salt-msgpack';
 import { expect, onTestFinished } from 'vitest';
@@ -16,6 +18,14 @@ export function rsaKeys() {
 // toJs leaves bytes as they are.
 const read = (bytes) => toJs(parseSaltMsgpack(bytes));
 const newNonce = () => randomBytes(16).toString('hex');
+
+/** Sends frames of Salt's TCP transport in one write, and gives those that come back. */
+export async function* overTcp(port: number, ...frames) {
+  const socket = connect(port, '127.0.0.1');
+  onTestFinished(() => void socket.destroy());
+  socket.write(Buffer.concat(frames.map((frame) => (frame instanceof Uint8Array ? frame : encode(frame)))));
+  yield* decodeMultiStream(socket);
+}
 
 /**
  * Speaks Salt's protocol, and says whatever a test tells it to. It shares the master's ciphers, which only the test with
@@ -35,6 +45,9 @@ export class StockClient {
   readonly running = new Set<string>();
   lastFrame: { load: Buffer; sig: Buffer; sig_algo: string };
   silent = false;
+  transport: 'zeromq' | 'tcp' = 'zeromq';
+  /** What `master_sign_pubkey` added to the last sign-in. */
+  keySignature: string | undefined;
   readonly #port: number;
 
   constructor(port: number, id: string, { keys = rsaKeys(), version = 2 } = {}) {
@@ -43,6 +56,12 @@ export class StockClient {
   }
 
   async exchange(message) {
+    if (this.transport === 'tcp') {
+      for await (const { head, body } of overTcp(this.#port, { head: { mid: 7 }, body: message })) {
+        expect(head).toEqual({ mid: 7 });
+        return read(encode(body));
+      }
+    }
     const socket = new Request({ linger: 0, receiveTimeout: 60_000 });
     socket.connect(`tcp://127.0.0.1:${this.#port}`);
     try {
@@ -62,6 +81,7 @@ export class StockClient {
     expect(answer.nonce).toBe(load.nonce);
     if (!answer.aes) return answer.ret;
     this.masterPub = answer.pub_key;
+    this.keySignature = answer.pub_sig;
     expect(verify('sha1', Buffer.from(reply.load), createPublicKey(this.masterPub), reply.sig)).toBe(true);
     this.shared = this.#cipherIn(answer.aes);
     this.session = answer.session && this.#cipherIn(answer.session);
@@ -89,18 +109,26 @@ export class StockClient {
 
   /** Answers `test.ping` and `saltutil.find_job`, and leaves other jobs to the test. */
   async listen(publishPort: number) {
-    const socket = new Subscriber({ linger: 0 });
-    onTestFinished(() => socket.close());
-    socket.connect(`tcp://127.0.0.1:${publishPort}`);
-    socket.subscribe();
     // It ends with the master, at the end of the test.
-    this.#work(socket).catch(() => {});
+    this.#work(this.#publications(publishPort)).catch(() => {});
     await expect.poll(() => this.overheard.length).toBeGreaterThan(0);
     return this;
   }
 
-  async #work(socket: Subscriber) {
-    for await (const [frame] of socket) {
+  async *#publications(port: number) {
+    if (this.transport === 'tcp') {
+      for await (const { body } of overTcp(port, { head: {}, body: { enc: 'aes' } })) yield Buffer.from(body);
+      return;
+    }
+    const socket = new Subscriber({ linger: 0 });
+    onTestFinished(() => socket.close());
+    socket.connect(`tcp://127.0.0.1:${port}`);
+    socket.subscribe();
+    for await (const [frame] of socket) yield frame;
+  }
+
+  async #work(publications: AsyncIterable<Buffer>) {
+    for await (const frame of publications) {
       this.lastFrame = read(frame);
       const sealed = this.lastFrame.load;
       if (this.silent) continue;

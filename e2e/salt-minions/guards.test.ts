@@ -6,38 +6,15 @@ import { freePort } from '../support/commands.ts';
 import { Fleet } from '../support/fleet.ts';
 import { describeNeeding } from '../support/sandbox.ts';
 import { STORE_PROGRAMS, StoreServer } from '../support/stores.ts';
-import { rsaKeys, StockClient } from './client.ts';
+import { StockClient } from './client.ts';
+import { MASTER, ONE, OTHER, PKI, REFUSED, TWO, takeOver } from './take-over.ts';
 
-const PKI = 'master/etc/salt/pki/master';
-const [MASTER, ONE, TWO, OTHER] = Array.from({ length: 4 }, rsaKeys);
-const REFUSED = 'bad load';
 const saltFinger = (pub: string) =>
   createHash('sha256')
     .update(pub.replace(/^-.*\n/gm, ''))
     .digest('hex')
     .match(/../g)
     .join(':');
-
-/** A master in the folders of a Salt master that had accepted `one` and `two`. */
-async function takeOver(master = {}, files = {}) {
-  const publish_port = await freePort();
-  const options = { salt_minions: true, auto_accept: false, publish_port, ...master };
-  const fleet = await Fleet.create({
-    master: options,
-    files: {
-      [`${PKI}/master.pem`]: MASTER.pem,
-      [`${PKI}/minions/one`]: ONE.pub,
-      [`${PKI}/minions/two`]: TWO.pub.replaceAll('\n', '\r\n'),
-      'pillar/top.sls': "base: {'*': [own], 'role:db': [match: grain, db]}",
-      'pillar/own.sls': 'password: hunter2-{{ grains.id }}',
-      'pillar/db.sls': 'db_password: only-for-databases',
-      ...files,
-    },
-  });
-  await fleet.startMaster();
-  const client = (id: string, keys, version = 2) => new StockClient(fleet.port, id, { keys, version });
-  return { fleet, options, publish_port, client, one: client('one', ONE), two: client('two', TWO) };
-}
 
 it('serves only its short list, and lets no stock minion pass as another', async () => {
   const { fleet, one, two, client } = await takeOver(
@@ -52,7 +29,7 @@ it('serves only its short list, and lets no stock minion pass as another', async
   for (const cmd of ['publish', 'runner', 'wheel', 'mk_token', 'get_token', '_prep_auth_info', '_pillar']) {
     expect(await one.exchange({ enc: 'clear', version: 2, load: { cmd, id: 'one' } })).toBe(REFUSED);
   }
-  for (const cmd of ['publish', 'minion_pub', 'minion_runner', '_file_recv', 'revoke_auth', 'constructor', '_auth']) {
+  for (const cmd of ['publish', 'minion_publish', '_syndic_return', 'constructor', '_auth']) {
     expect(await one.ask(cmd, { tok: one.tok })).toBe(false);
   }
   for (const junk of [

@@ -1,14 +1,12 @@
 import { chmodSync, statSync } from 'node:fs';
 import { userInfo } from 'node:os';
-import { delimiter, join } from 'node:path';
-import { expect, it, onTestFinished } from 'vitest';
+import { join } from 'node:path';
+import { expect, it } from 'vitest';
 import { freePort } from '../support/commands.ts';
 import { Fleet } from '../support/fleet.ts';
 import { StockClient } from './client.ts';
+import { needRealSalt, RELEASES, SLOWLY, startSalt } from './real-salt.ts';
 
-/** Folders that each hold one release of Salt's commands. The first one's master is used. */
-const RELEASES = process.env.BRINE_SALT_BINS?.split(delimiter).filter(Boolean) ?? [];
-const SLOWLY = { timeout: 400_000, interval: 1000 };
 const BLOB = Buffer.from(Array.from({ length: 600_000 }, (_, at) => (at * 7) % 251));
 
 const FILES = {
@@ -28,24 +26,11 @@ const FILES = {
 };
 
 it('takes over the running minions of a real Salt master', { timeout: 1_200_000 }, async ({ skip }) => {
-  if (RELEASES.length === 0) {
-    process.stderr.write("Not run: real Salt minions. Set BRINE_SALT_BINS to the folders of Salt's commands.\n");
-    skip('BRINE_SALT_BINS is not set');
-  }
+  needRealSalt(skip);
   const publish_port = await freePort();
   const options = { salt_minions: true, auto_accept: false, publish_port, gather_job_timeout: 60 };
   const fleet = await Fleet.create({ master: options, files: FILES });
   chmodSync(fleet.path('states/app/tree/naïve.sh'), 0o750);
-  const startSalt = (release: string, command: string, folder: string) => {
-    const daemon = fleet.spawn([join(release, command), '-c', fleet.path(folder)]);
-    // Salt's daemons are several processes, in the group of the one that was started.
-    const stop = async () => {
-      if (daemon.alive) process.kill(-daemon.child.pid, 'SIGKILL');
-      await daemon.done;
-    };
-    onTestFinished(stop);
-    return { daemon, stop };
-  };
 
   const speaksProtocol3 = async (release: string) => {
     const { stdout } = await fleet.run(join(release, 'salt-minion'), '--version');
@@ -56,13 +41,13 @@ it('takes over the running minions of a real Salt master', { timeout: 1_200_000 
   const user = userInfo().username;
   const forSalt = { auto_accept: true, worker_threads: 1, user, enable_fqdns_grains: false };
   fleet.write({ 'salt-etc/master': JSON.stringify({ ...JSON.parse(fleet.read('etc/master')), ...forSalt }) });
-  const saltMaster = startSalt(RELEASES[0], 'salt-master', 'salt-etc');
+  const saltMaster = startSalt(fleet, RELEASES[0], 'salt-master', 'salt-etc');
   const stock = RELEASES.map((_, at) => `stock${at}`);
   const minions = stock.map((id, at) => {
     const address = { master: '127.0.0.1', master_port: fleet.port, publish_port };
     const own = { user, grains: { kind: 'stock' }, enable_fqdns_grains: false, sign_pub_messages: true };
     fleet.configureMinion(id, { ...address, ...own });
-    return startSalt(RELEASES[at], 'salt-minion', id);
+    return startSalt(fleet, RELEASES[at], 'salt-minion', id);
   });
   const logs = () =>
     [fleet.master, ...minions.map(({ daemon }) => daemon)].map((ran) => ran?.stderr.slice(-3000)).join('\n');

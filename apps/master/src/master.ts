@@ -24,6 +24,7 @@ import { planRunners } from './automation/runners/plans.ts';
 import { runnerTable } from './automation/runners/run.ts';
 import { surveyRunners } from './automation/runners/survey.ts';
 import { vaultRunners } from './automation/runners/vault.ts';
+import { winrepoRunners } from './automation/runners/winrepo.ts';
 import { MasterActions } from './automation/runs/actions.ts';
 import { JobClient } from './automation/runs/job-client.ts';
 import { Runs } from './automation/runs/runs.ts';
@@ -49,7 +50,7 @@ import { openAdminSockets } from './doors/admin/sockets.ts';
 import { statusHandlers } from './doors/admin/status.ts';
 import { jobGuard } from './doors/auth/job-guard.ts';
 import { fireFromMinion } from './doors/minions/events.ts';
-import { peerRequests } from './doors/minions/peers.ts';
+import { Peers } from './doors/minions/peers.ts';
 import { planRequests } from './doors/minions/plans.ts';
 import { minionRequests } from './doors/minions/requests.ts';
 import { GrainApproval } from './fleet/grain-approval.ts';
@@ -228,6 +229,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     ...cacheRunners({ records, roster, mine }),
     ...bankRunners({ records, roster, mine }),
     ...vaultRunners({ roster, pillar }),
+    ...winrepoRunners({ settings, workers, log }),
     ...syncRunners({ config, files, pillar, log }),
   };
   const prepare = {
@@ -270,6 +272,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     log,
     fireOnceStored: lasting.fireOnceStored,
   });
+  const peers = new Peers({ config, records, roster, specs, history, jobClient, runs, log });
   const serveMinion = minionRequests({
     settings,
     roster,
@@ -280,7 +283,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     log,
     planHandlers: planRequests({ plans, sources, pillar }),
     fireEvent: (id, event) => fireFromMinion(id, event, { records, events, roster, reactor: lasting }),
-    peerHandlers: (id) => peerRequests(id, { config, records, roster, history, jobClient, runs, log }),
+    peerHandlers: (id) => peers.handlersFor(id),
   });
   const adminHandlers = (connection: AdminConnection): ReturnType<ConnectionParts['handlersFor']> => ({
     ...jobHandlers(connection, { records, roster, specs, jobs, activeRuns, history, watchers, log }),
@@ -306,7 +309,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
   if (settings.presence_events) firePresenceEvents({ roster, links, membership, events });
   const listener = await Listener.open({
     host,
-    salt: salt?.serve({ events, roster, acceptance, sessions, backends, returns, serveMinion }),
+    salt: salt?.serve({ events, roster, acceptance, sessions, backends, returns, pillar, peers, serveMinion }),
     port: settings.ret_port,
     identity,
     silenceMs,

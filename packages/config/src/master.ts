@@ -6,11 +6,13 @@ import { EXPORT_OPTIONS } from './options/export.ts';
 import { MASTER_GUARD_OPTIONS } from './options/guards.ts';
 import { LDAP_OPTIONS } from './options/ldap.ts';
 import { ACCESS_OPTIONS, JOB_OPTIONS, LISTENER_OPTIONS } from './options/master.ts';
+import { SALT_MINION_OPTIONS } from './options/salt-minions.ts';
 import { SSH_OPTIONS } from './options/ssh.ts';
 import { STORE_OPTIONS } from './options/store.ts';
 
 export const MASTER_OPTIONS = {
   ...LISTENER_OPTIONS,
+  ...SALT_MINION_OPTIONS,
   ...ACCESS_OPTIONS,
   ...MASTER_GUARD_OPTIONS,
   ...API_OPTIONS,

@@ -21,14 +21,6 @@ export function stockMinionObstacles({ opts, settings }: MasterConfig): Obstacle
         'under which every request proves its sender, or remove the option.',
     });
   }
-  if (truthy(opts.get('master_sign_pubkey') ?? null)) {
-    obstacles.push({
-      option: 'master_sign_pubkey',
-      message:
-        'Brine does not sign its key as master_sign_pubkey asks, so minions with verify_master_pubkey_sign would ' +
-        'refuse it. Remove both options, and pin the key with master_finger.',
-    });
-  }
   return obstacles;
 }
 

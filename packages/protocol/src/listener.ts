@@ -2,6 +2,7 @@ import type { Server } from 'node:net';
 import { Handshake, type KeyPair, MAX_NOISE_MESSAGE, type Voucher } from '@brine/crypto';
 import { describeFault, type Logger, RateLimit } from '@brine/runtime';
 import { messageOf } from '@brine/value';
+import type { TcpDoor } from './salt-tcp.ts';
 import { MESSAGE_LIMITS, Session, tickInterval } from './session.ts';
 import { ConnectionError, GOODBYE } from './socket.ts';
 import { type Offer, OUR_OFFER, PROLOGUE, readOffer, settle, type Terms, writeOffer } from './versions.ts';
@@ -16,6 +17,7 @@ const MAX_OFFER_BYTES = 4096;
 export interface SaltPort {
   maxMessageBytes: number;
   voucher: Voucher;
+  tcp: TcpDoor;
   /** Never rejects. */
   answer(message: Uint8Array): Promise<Uint8Array>;
 }
@@ -66,6 +68,7 @@ export class Listener {
       socketType: 'ROUTER',
       partLimit: (before) => listener.#partLimit(before),
       onConnection: (connection) => listener.#adopt(connection),
+      otherwise: options.salt?.tcp,
     });
     listener.#ticker = setInterval(() => listener.#tick(), tickInterval(options.silenceMs));
     return listener;

@@ -21,7 +21,7 @@ export {
 } from './manifest.ts';
 export { carrying, hidesResult, maskCall, maskResult, noteCall, saltForm, type TraitsOf } from './masking.ts';
 export type * from './master-calls.ts';
-export type * from './on-master.ts';
+export * from './on-master.ts';
 export { type Args, Param, type Params, param } from './params.ts';
 export * from './plans.ts';
 export type * from './records.ts';

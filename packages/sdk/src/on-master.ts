@@ -61,3 +61,8 @@ export type Reaction = { id: string } & (
   | { client: 'local'; job: MinionJob }
   | { client: 'runner' | 'wheel' | 'caller'; call: FunctionCall }
 );
+
+/** The user of the jobs and runs that a minion asks for. The master names it, so a minion cannot claim to be another. */
+export const peerUser = (id: string): string => `${id}:peer`;
+
+export const peerOf = (user: string): string | undefined => /^(.+):peer$/s.exec(user)?.[1];

@@ -28,6 +28,9 @@ const SIZED_TYPES = new Map<number, [field: number, items: number]>([
   [0xdf, [4, 2]],
 ]);
 
+/** How many bytes after this type byte hold a length. */
+export const lengthFieldOf = (type: number): number => SIZED_TYPES.get(type)?.[0] ?? 0;
+
 /** Steps through msgpack without building anything. */
 export class MsgpackCursor {
   readonly bytes: Buffer;

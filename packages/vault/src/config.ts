@@ -60,6 +60,7 @@ const MOVED = [
   ['auth:ttl', 'issue_params:explicit_max_ttl'],
   ['auth:uses', 'issue:token:params:num_uses'],
   ['auth:uses', 'issue_params:num_uses'],
+  ['auth:token_backend', 'cache:backend'],
   ['auth:allow_minion_override', 'issue:allow_minion_override_params'],
 ] as const;
 

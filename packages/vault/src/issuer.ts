@@ -21,6 +21,13 @@ export interface Subject {
   pillar?: (() => Promise<Dict>) | undefined;
 }
 
+/** For a stock minion, which asks for one credential at a time. */
+export interface Issuing {
+  only?: 'token' | 'role_id' | 'secret_id' | 'nothing';
+  /** Whatever `issue:type` and `issue:wrap` say. Salt 3006 knows nothing else. */
+  asPlainToken?: boolean;
+}
+
 interface Grant {
   policies: string[];
   /** For tokens and secret IDs, and for the minion's entity. */
@@ -70,8 +77,8 @@ export class CredentialIssuer {
   }
 
   /** A configuration with which the minion can log in. `asked` is its `issue_params`. */
-  async issue(subject: Subject, asked: Dict): Promise<Dict> {
-    const type = textOf(this.config, 'issue:type');
+  async issue(subject: Subject, asked: Dict, how: Issuing = {}): Promise<Dict> {
+    const type = how.asPlainToken ? 'token' : textOf(this.config, 'issue:type');
     if (type !== 'token' && type !== 'approle') throw new BrineError('vault:issue:type must be token or approle');
     const grant = await this.#grant(subject);
     // Vault would give a token without policies all those of the master.
@@ -79,7 +86,9 @@ export class CredentialIssuer {
     const parameters = this.#parameters(type, asked);
     // An AppRole is shared by all of a minion's logins, so the narrow ones for rendering its pillar do not rewrite it.
     const auth =
-      type === 'token' ? await this.#token(grant, parameters) : await this.#appRole(subject, grant, parameters);
+      type === 'token'
+        ? await this.#token(grant, parameters, how)
+        : await this.#appRole(subject, grant, parameters, how);
     return dict({ auth, server: mappingOf(this.config, 'server'), client: mappingOf(this.config, 'client') });
   }
 
@@ -129,13 +138,17 @@ export class CredentialIssuer {
     return this.client.request(method, endpoint, { payload, wrap: textOf(this.config, 'issue:wrap') });
   }
 
-  async #token({ policies, secret }: Grant, parameters: Dict): Promise<Dict> {
+  async #token({ policies, secret }: Grant, parameters: Dict, { only, asPlainToken }: Issuing): Promise<Dict> {
+    if (only === 'nothing') return dict({ method: 'token' });
     const endpoint = pathOf(`auth/token/create/${textOf(this.config, 'issue:token:role_name') ?? ''}`);
-    const token = await this.#fetch('POST', endpoint, parameters.set('policies', policies).set('meta', secret));
+    const payload = parameters.set('policies', policies).set('meta', secret);
+    const token = await (asPlainToken
+      ? this.client.request('POST', endpoint, { payload })
+      : this.#fetch('POST', endpoint, payload));
     return dict({ method: 'token', token });
   }
 
-  async #appRole({ id, pillar }: Subject, grant: Grant, parameters: Dict): Promise<Dict> {
+  async #appRole({ id, pillar }: Subject, grant: Grant, parameters: Dict, { only }: Issuing): Promise<Dict> {
     if (!/^\w([\w.-]*\w)?$/.test(id)) throw new BrineError(`Vault cannot name an AppRole after the minion '${id}'`);
     const role = `${this.roles}/${id}`;
     const isWritten = pillar
@@ -147,11 +160,11 @@ export class CredentialIssuer {
       this.#written.set(grant, parameters);
     }
     const metadata = JSON.stringify(Object.fromEntries(grant.secret));
-    const needsSecret = truthy(parameters.get('bind_secret_id'));
+    const needsSecret = only !== 'role_id' && truthy(parameters.get('bind_secret_id'));
     return dict({
       method: 'approle',
       approle_mount: fieldOf(this.config, 'issue:approle:mount'),
-      role_id: await this.#fetch('GET', `${role}/role-id`),
+      role_id: only === 'secret_id' ? null : await this.#fetch('GET', `${role}/role-id`),
       secret_id: needsSecret ? await this.#fetch('POST', `${role}/secret-id`, dict({ metadata })) : null,
     });
   }

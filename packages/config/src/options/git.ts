@@ -21,13 +21,7 @@ const word = (fallback: string, doc: string): Option<string> => unlisted(option(
 const words = (fallback: string[], doc: string): Option<string[]> => unlisted(option(listOf(text), fallback, doc));
 const yesOrNo = (fallback: boolean, doc: string): Option<boolean> => unlisted(option(flag, fallback, doc));
 
-/** What gitfs and git_pillar each have, under their own prefix. */
-const REMOTE_OPTIONS = {
-  base: word('master', 'The branch or tag that is the environment `base`.'),
-  root: word('', 'The folder of the repository that is served.'),
-  fallback: word('', 'The branch or tag for an environment that a repository lacks.'),
-  refspecs: words(REFSPECS, 'What is fetched.'),
-  update_interval: unlisted(option(integer(1), 60, 'The seconds between fetches.')),
+const LOGIN_OPTIONS = {
   ssl_verify: yesOrNo(true, "Whether the server's certificate is checked."),
   proxy: word('', 'The URL of a proxy server, for HTTP and HTTPS.'),
   user: word('', 'The user for HTTPS.'),
@@ -38,10 +32,27 @@ const REMOTE_OPTIONS = {
   passphrase: word('', "That key's passphrase."),
 };
 
-const remoteOptions = <Prefix extends string>(prefix: Prefix) =>
-  Object.fromEntries(Object.entries(REMOTE_OPTIONS).map(([name, declared]) => [`${prefix}_${name}`, declared])) as {
-    [Name in keyof typeof REMOTE_OPTIONS as `${Prefix}_${Name}`]: (typeof REMOTE_OPTIONS)[Name];
-  };
+/** What gitfs and git_pillar each have, under their own prefix. */
+const REMOTE_OPTIONS = {
+  base: word('master', 'The branch or tag that is the environment `base`.'),
+  root: word('', 'The folder of the repository that is served.'),
+  fallback: word('', 'The branch or tag for an environment that a repository lacks.'),
+  refspecs: words(REFSPECS, 'What is fetched.'),
+  update_interval: unlisted(option(integer(1), 60, 'The seconds between fetches.')),
+  ...LOGIN_OPTIONS,
+};
+
+type Prefixed<Prefix extends string, Table> = { [Name in keyof Table & string as `${Prefix}_${Name}`]: Table[Name] };
+
+const prefixed = <Prefix extends string, Table extends object>(prefix: Prefix, table: Table): Prefixed<Prefix, Table> =>
+  Object.fromEntries(Object.entries(table).map(([name, declared]) => [`${prefix}_${name}`, declared])) as Prefixed<
+    Prefix,
+    Table
+  >;
+
+/** How the repositories of something else are reached. */
+export const loginOptions = <Prefix extends string>(prefix: Prefix): Prefixed<Prefix, typeof LOGIN_OPTIONS> =>
+  prefixed(prefix, LOGIN_OPTIONS);
 
 const tops: Kind<Dict> = {
   expects: 'a mapping with `ext_nodes` and its command',
@@ -59,7 +70,7 @@ const tops: Kind<Dict> = {
 export const GIT_OPTIONS = {
   fileserver_backend: option(listOf(text), ['roots'], 'Where files come from, in order: `roots` and `gitfs`.'),
   gitfs_remotes: unlisted(option(listOf(either(text, mapping)), [], 'The repositories, each with its own options.')),
-  ...remoteOptions('gitfs'),
+  ...prefixed('gitfs', REMOTE_OPTIONS),
   gitfs_mountpoint: word('', 'Where in `salt://` the repositories appear.'),
   gitfs_saltenv: unlisted(option(listOf(mapping), [], 'The `ref`, `root` and `mountpoint` of single environments.')),
   gitfs_saltenv_whitelist: words([], 'The only environments that are served: names, globs or regular expressions.'),
@@ -68,7 +79,7 @@ export const GIT_OPTIONS = {
   gitfs_ref_types: unlisted(
     option(listOf(oneOf(['branch', 'tag', 'sha'])), ['branch', 'tag', 'sha'], 'What may be an environment, in order.'),
   ),
-  ...remoteOptions('git_pillar'),
+  ...prefixed('git_pillar', REMOTE_OPTIONS),
   git_pillar_branch: word('master', 'The branch of a remote that names none.'),
   git_pillar_env: word('', "The remotes' pillar environment. Otherwise it is the branch's name."),
   git_pillar_includes: yesOrNo(true, 'Whether the remotes of an environment can include files of each other.'),

@@ -15,11 +15,6 @@ export const REFUSED_OPTIONS: Record<string, Refusal> = {
   fips_mode: { would: 'allow only FIPS-approved cryptography' },
   'cache.redis.cluster_mode': { side: 'master', would: 'hold the master to a Redis Cluster' },
   key_pass: { side: 'master', would: "encrypt the master's private key" },
-  allow_minion_key_revoke: {
-    side: 'master',
-    would: 'keep minions from deleting their keys',
-    restricts: (value) => !truthy(value),
-  },
   verify_master_pubkey_sign: { side: 'minion', would: "require a signature on the master's key (see master_finger)" },
   always_verify_signature: { side: 'minion', would: "require a signature on the master's key (see master_finger)" },
 };

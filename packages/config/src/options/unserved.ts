@@ -25,6 +25,7 @@ export const LIMITED_OPTIONS: Record<string, Limit> = {
     side: 'master',
     problem: (value) => lacking('external_auth', isDict(value) ? [...value.keys()] : [], LOGIN_BACKENDS),
   },
+  transport: { side: 'master', problem: (value) => lacking('transport', [value], ['zeromq', 'tcp']) },
   fileserver_backend: {
     problem: (value) => lacking('fileserver_backend', backendsIn(value), BACKENDS),
     stops: (value) => !backendsIn(value).some((name) => BACKENDS.includes(name)),
@@ -48,7 +49,6 @@ const NO_SYNDIC = 'minions below a syndic would be out of reach (see docs/master
 
 /** Those of the ignored options that a site cannot lose without noticing. The rest only tune Salt. */
 export const LOST_OPTIONS: Record<string, Loss> = {
-  transport: { side: 'master', so: "Salt's minions could not connect", asks: otherThan('zeromq') },
   transport_opts: { side: 'master', so: 'minions on the further transports could not connect' },
   job_cache: { side: 'master', so: 'results would be kept on disk', asks: (value) => !truthy(value) },
   engines: { so: 'they would not run' },

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { runProcess, writeDurably } from '@brine/runtime';
 import { FileSourceError } from '../source.ts';
-import type { Origin } from './remotes.ts';
+import type { Access } from './remotes.ts';
 
 /** Git's other variables, which a hook inherits, would point it at another repository or switch off its checks. */
 const KEPT = /^(?!GIT_)|^GIT_(SSL_(CA|CERT|KEY)|CONFIG_|PROXY_|EXEC_PATH)/;
@@ -37,7 +37,7 @@ export async function git(repository: string, args: string[], options: GitOption
 }
 
 /** Credentials travel in the environment, and are offered to the remote's own host only. */
-export async function accessTo(origin: Origin, folder: string): Promise<{ args: string[]; env: NodeJS.ProcessEnv }> {
+export async function accessTo(origin: Access, folder: string): Promise<{ args: string[]; env: NodeJS.ProcessEnv }> {
   const { url, login, privkey, passphrase, sslVerify, proxy } = origin;
   const config = [`http.sslVerify=${sslVerify}`, 'core.fsync=committed'];
   const ssh = [process.env.GIT_SSH_COMMAND ?? 'ssh', '-o StrictHostKeyChecking=yes'];

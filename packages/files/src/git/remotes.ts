@@ -6,24 +6,28 @@ import { FileSourceError, insidePath } from '../source.ts';
 export type GitSettings = Readonly<Record<string, unknown>> & { data_dir: string; cachedir: string };
 
 /** How a repository is reached. `url` holds no credential, so it may be shown. */
-export interface Origin {
+export interface Access {
   url: string;
   login: { user: string; password: string } | undefined;
   privkey: string;
   passphrase: string;
   sslVerify: boolean;
   proxy: string;
+}
+
+export interface Origin extends Access {
   refspecs: string[];
   intervalSeconds: number;
 }
 
-export type Role = 'gitfs' | 'git_pillar';
+export type Role = 'gitfs' | 'git_pillar' | 'winrepo';
 
 const COMMON =
   'name base root mountpoint fallback all_saltenvs refspecs update_interval ssl_verify proxy user password insecure_auth privkey pubkey passphrase';
 const KNOWN = {
   gitfs: `${COMMON} saltenv saltenv_whitelist saltenv_blacklist disable_saltenv_mapping ref_types`.split(' '),
   git_pillar: `${COMMON} env`.split(' '),
+  winrepo: COMMON.split(' '),
 };
 
 const withoutLogin = (text: string): string =>
@@ -40,7 +44,7 @@ export function pairsOf(value: Value, what: string): [string, Value][] {
 export class RemoteOptions {
   /** The entry as written, without credentials. */
   readonly id: string;
-  /** For git_pillar, the word before the address. */
+  /** For git_pillar and winrepo, the word before the address. */
   readonly branch: string | undefined;
   readonly #address: string;
   readonly #own: Map<string, Value>;
@@ -105,6 +109,10 @@ export class RemoteOptions {
   origin(): Origin {
     const interval = this.#value('update_interval');
     if (!isNumber(interval) || !(toNumber(interval) > 0)) throw this.fault('update_interval must be a number above 0');
+    return { ...this.access(), refspecs: this.texts('refspecs'), intervalSeconds: toNumber(interval) };
+  }
+
+  access(): Access {
     return {
       url: withoutLogin(this.#address),
       login: this.#login(),
@@ -112,8 +120,6 @@ export class RemoteOptions {
       passphrase: this.text('passphrase'),
       sslVerify: this.flag('ssl_verify'),
       proxy: this.text('proxy'),
-      refspecs: this.texts('refspecs'),
-      intervalSeconds: toNumber(interval),
     };
   }
 

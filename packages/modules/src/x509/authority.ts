@@ -1,6 +1,6 @@
 // Signing policies, and both ends of a request to a CA minion.
 import { join } from 'node:path';
-import { ArgumentError, type Context, defineMemo, ExecutionError } from '@brine/sdk';
+import { ArgumentError, type Context, defineMemo, ExecutionError, peerOf } from '@brine/sdk';
 import { Dict, isDict, str, truthy, type Value } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
 import { replaceFile } from '../shared/fs/write.ts';
@@ -133,8 +133,7 @@ export async function issueCertificate(context: Context, settings: Dict): Promis
 }
 
 async function checkRequester(context: Context, allowed: string): Promise<void> {
-  // The master names the user of a job, so a minion cannot claim to be another.
-  const [, id] = /^(.+):peer$/s.exec((await context.agent.jobUser?.()) ?? '') ?? [];
+  const id = peerOf((await context.agent.jobUser?.()) ?? '');
   if (!id) throw new ExecutionError('minion sending this request could not be identified');
   if (!allowed.includes('@')) {
     if (matchesGlob(id, allowed)) return;

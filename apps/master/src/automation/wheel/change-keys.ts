@@ -15,13 +15,14 @@ export function changeKeys(
   action: KeyAction,
   keys: readonly ListedKey[],
   { records, events, sessions, log }: KeyChangeParts,
+  who = 'An operator',
 ): Promise<boolean[]> {
   const ring = new KeyRing(records);
   return Promise.all(
     keys.map(async (listed) => {
       if (!(await ring.change(action, listed))) return false;
       await sessions.keyChanged(listed.id);
-      log.info(`An operator chose to ${action} the ${listed.state} key of ${listed.id}`);
+      log.info(`${who} chose to ${action} the ${listed.state} key of ${listed.id}`);
       events.fire('salt/key', () => ({ id: listed.id, act: action, result: true }));
       return true;
     }),

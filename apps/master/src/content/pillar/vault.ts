@@ -1,6 +1,6 @@
 import { Refusal } from '@brine/runtime';
 import { BrineError, type Dict } from '@brine/value';
-import { CredentialIssuer, fieldOf, type Subject } from '@brine/vault';
+import { CredentialIssuer, fieldOf, type Issuing, type Subject } from '@brine/vault';
 import type { GrainApproval } from '../../fleet/grain-approval.ts';
 
 export interface Claim {
@@ -28,7 +28,7 @@ export class VaultCredentials {
     this.#render = render;
   }
 
-  async issue(claim: Claim, parameters: Dict): Promise<Dict> {
+  async issue(claim: Claim, parameters: Dict, how?: Issuing): Promise<Dict> {
     if (!this.#isConfigured) {
       throw new Refusal('denied', 'it has no option vault. A minion with its own needs config_location: local in it');
     }
@@ -36,7 +36,7 @@ export class VaultCredentials {
       throw new Refusal('denied', 'vault:issue:block_minion_requests is set');
     }
     try {
-      return await this.issuer.issue(await this.subject(claim), parameters);
+      return await this.issuer.issue(await this.subject(claim), parameters, how);
     } catch (error) {
       throw error instanceof BrineError ? new Refusal('failed', error.message) : error;
     }

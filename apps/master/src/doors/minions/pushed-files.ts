@@ -46,23 +46,52 @@ async function store(home: string, names: string[], { offset, data, sha256 }: Pi
   }
 }
 
-/** Takes a piece of `cp.push`. A file appears whole or not at all, and only below the minion's own folder. */
-export async function receivePiece(settings: Settings, id: string, piece: Piece): Promise<true> {
+/** Checks a push, and has `write` put it below the minion's own folder. */
+async function receive(
+  settings: Settings,
+  id: string,
+  { path, size }: Pick<Piece, 'path' | 'size'>,
+  write: (home: string, names: string[]) => Promise<void>,
+): Promise<true> {
   if (!settings.file_recv) throw new Refusal('denied', 'The master takes no files: set file_recv: True there');
-  if (piece.size > settings.file_recv_max_size * MEGABYTE || piece.offset + piece.data.length > piece.size) {
+  if (size > settings.file_recv_max_size * MEGABYTE) {
     throw new Refusal(
       'denied',
       `The file is larger than the master's file_recv_max_size of ${settings.file_recv_max_size} MB`,
     );
   }
-  const names = piece.path.split('/').filter((name) => name !== '' && name !== '.');
+  const names = path.split('/').filter((name) => name !== '' && name !== '.');
   const isBad = (name: string): boolean => name === '..' || name === '.' || /[/\0]/.test(name);
   if (names.length === 0 || names.length > MAX_DEPTH || [id, ...names].some(isBad)) {
     throw new Refusal('denied', `A pushed file needs a path of 1 to ${MAX_DEPTH} names, without '..'`);
   }
-  await store(join(settings.cachedir, 'minions', id), names, piece).catch((error: unknown) => {
+  await write(join(settings.cachedir, 'minions', id), names).catch((error: unknown) => {
     if (error instanceof Refusal || !errorCode(error)) throw error;
-    throw new Refusal('invalid', `The master cannot store ${piece.path}: ${errorCode(error)}`);
+    throw new Refusal('invalid', `The master cannot store ${path}: ${errorCode(error)}`);
   });
   return true;
+}
+
+/** Takes a piece of `cp.push`. A file appears whole or not at all. */
+export function receivePiece(settings: Settings, id: string, piece: Piece): Promise<true> {
+  const size = piece.offset + piece.data.length > piece.size ? Number.POSITIVE_INFINITY : piece.size;
+  return receive(settings, id, { ...piece, size }, (home, names) => store(home, names, piece));
+}
+
+/** A stock minion does not say which piece is its last, and may then remove its copy. So each is put in place at once. */
+export function receiveStockPiece(settings: Settings, id: string, { path, size, offset, data }: Piece): Promise<true> {
+  return receive(settings, id, { path, size: Math.max(size, offset + data.length) }, async (home, names) => {
+    const destination = join(home, 'files', ...names);
+    await mkdir(dirname(destination), { recursive: true, mode: 0o700 });
+    const file = await open(destination, offset === 0 ? 'w' : 'r+', 0o600);
+    try {
+      if ((await file.stat()).size < offset) throw new Refusal('invalid', `A piece of ${path} is missing`);
+      await file.truncate(offset);
+      for (let done = 0; done < data.length; )
+        done += (await file.write(data, done, data.length - done, offset + done)).bytesWritten;
+      await file.sync();
+    } finally {
+      await file.close();
+    }
+  });
 }

@@ -1,27 +1,28 @@
-import type { Records } from '@brine/cache';
+import type { MasterSettings } from '@brine/config';
 import type { Backends } from '@brine/files';
-import type { Logger } from '@brine/runtime';
-import { BrineError, Dict, dict, isDict, type Plain, truthy } from '@brine/value';
-import { type EventBus, mayFire } from '../../cluster/events.ts';
+import { Refusal } from '@brine/runtime';
+import { BrineError, Dict, dict, isDict, type Plain, str, truthy } from '@brine/value';
+import { mayFire } from '../../cluster/events.ts';
 import { minionEvent } from '../../fleet/minion-events.ts';
 import type { Roster } from '../../fleet/roster.ts';
 import type { ServeMinion } from '../../fleet/sessions.ts';
 import type { Returns } from '../../jobs/returns.ts';
+import { receiveStockPiece } from '../minions/pushed-files.ts';
+import { type RevokeParts, revokeOwnKey } from '../minions/revoke.ts';
 import { fileCommands } from './files.ts';
 import { mineCommands } from './mine.ts';
+import { type PeerParts, peerCommands } from './peers.ts';
 import type { Publisher } from './publisher.ts';
 import { storeResult } from './results.ts';
 import type { Asker, Command, Route } from './route.ts';
 import { Load } from './wire.ts';
 
-interface CommandParts {
-  records: Records;
-  events: Pick<EventBus, 'fire'>;
+interface CommandParts extends PeerParts, RevokeParts {
+  settings: MasterSettings;
   roster: Pick<Roster, 'get' | 'secretsOf' | 'setPillar'>;
   backends: Backends;
   returns: Pick<Returns, 'announce' | 'chunk' | 'finish'>;
   publisher: Pick<Publisher, 'answered'>;
-  log: Logger;
   serveMinion: ServeMinion;
   /** The options that the operator set for state runs. */
   stateOptions: Dict;
@@ -73,7 +74,13 @@ function fireEvents(load: Load, id: string, { events, roster }: CommandParts): t
 
 /** All that Salt's protocol can reach, apart from signing in. */
 export function routes(parts: CommandParts): Map<string, Route> {
-  const { roster, backends, publisher, serveMinion, stateOptions, log } = parts;
+  const { roster, backends, publisher, serveMinion, stateOptions, settings, log } = parts;
+  /** Salt's protocol has no room for the reason. */
+  const orFalse = (error: unknown): false => {
+    if (!(error instanceof Refusal)) throw error;
+    log.warning(`A stock minion's request was refused: ${error.message}`);
+    return false;
+  };
   const needing = (needs: 'id' | 'token', commands: Record<string, Command>): [string, Route][] =>
     Object.entries(commands).map(([name, command]) => {
       const run = (load: Load, id: string): Plain | Promise<Plain> => {
@@ -102,6 +109,13 @@ export function routes(parts: CommandParts): Map<string, Route> {
     }),
     ...needing('token', {
       ...mineCommands,
+      ...peerCommands(parts),
+      _file_recv(load, { id }) {
+        const path = [load.value('path')].flat().map(str).join('/');
+        const piece = { path, size: load.count('size'), offset: load.count('loc'), data: load.bytes('data') };
+        return receiveStockPiece(settings, id, piece).catch(orFalse);
+      },
+      revoke_auth: (_, { id }) => revokeOwnKey(id, parts).catch(orFalse),
       _master_tops: (_, { requests }) => requests['tops.get']({}),
       _minion_event: (load, { id }) => fireEvents(load, id, parts),
     }),

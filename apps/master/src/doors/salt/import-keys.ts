@@ -1,36 +1,18 @@
-import { createPrivateKey, generateKeyPairSync, type KeyObject } from 'node:crypto';
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type KeyRecord, type Records, Table, type Write } from '@brine/cache';
 import { KEY_SECTIONS } from '@brine/cache/key-listing';
 import { readSaltCache } from '@brine/cache/salt-cache';
 import type { MasterSettings } from '@brine/config';
-import { CryptoError, fingerprint, saltPem, toSaltKey } from '@brine/crypto';
+import { fingerprint, toSaltKey } from '@brine/crypto';
 import { isValidMinionId } from '@brine/protocol';
-import { type Logger, Slots, unlessMissing, writeDurably } from '@brine/runtime';
+import { type Logger, Slots, unlessMissing } from '@brine/runtime';
 import { messageOf } from '@brine/value';
 import { mineEntries } from './mine.ts';
 
 // What a Salt master leaves behind. Its files are only read, so that going back to it stays possible.
 
 const IMPORTS_AT_ONCE = 32;
-
-/** Salt's key pair, or a new one in its place. */
-export async function masterKeyIn(folder: string): Promise<KeyObject> {
-  const path = join(folder, 'master.pem');
-  try {
-    const pem = await unlessMissing(readFile(path));
-    const key = pem ? createPrivateKey(pem) : generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey;
-    const publicPem = saltPem(toSaltKey(key));
-    if (pem) return key;
-    if (await unlessMissing(readFile(join(folder, 'master.pub')))) throw new CryptoError('Only master.pub is there');
-    await writeDurably(path, key.export({ type: 'pkcs1', format: 'pem' }));
-    await writeDurably(join(folder, 'master.pub'), publicPem);
-    return key;
-  } catch (cause) {
-    throw new CryptoError(`Cannot use Salt's master key ${path}: ${messageOf(cause)}`, { cause });
-  }
-}
 
 /** A stock minion sends its grains and mine only now and then, and targets must match it before that. */
 async function cachedFacts(records: Records, cachedir: string, id: string): Promise<Write[]> {

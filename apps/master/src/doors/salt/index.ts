@@ -4,6 +4,7 @@ import { stockMinionObstacles } from '@brine/config/obstacles';
 import { endorse, toSaltKey } from '@brine/crypto';
 import type { Backends } from '@brine/files';
 import type { SaltPort } from '@brine/protocol/listener';
+import { tcpDoor } from '@brine/protocol/salt-tcp';
 import type { Logger } from '@brine/runtime';
 import type { EventBus } from '../../cluster/events.ts';
 import type { KeyAcceptance } from '../../fleet/key-acceptance.ts';
@@ -14,8 +15,10 @@ import type { ServeMinion, Sessions } from '../../fleet/sessions.ts';
 import type { Returns } from '../../jobs/returns.ts';
 import { Channel } from './channel.ts';
 import { routes } from './commands.ts';
-import { importKeys, masterKeyIn } from './import-keys.ts';
+import { importKeys } from './import-keys.ts';
+import { keySignature, masterKeyIn } from './master-keys.ts';
 import { type LinksParts, MixedLinks } from './mixed-links.ts';
+import type { PeerParts } from './peers.ts';
 import { Publisher } from './publisher.ts';
 import { SharedKey } from './shared-key.ts';
 import { signingIn } from './sign-in.ts';
@@ -35,7 +38,7 @@ interface SaltSideParts extends Omit<LinksParts, 'stockLinks'> {
 }
 
 /** What answers the requests of stock minions. */
-interface SaltDoorParts {
+interface SaltDoorParts extends PeerParts {
   events: Pick<EventBus, 'fire'>;
   roster: Pick<Roster, 'get' | 'secretsOf' | 'setPillar'>;
   acceptance: Pick<KeyAcceptance, 'decide'>;
@@ -59,6 +62,7 @@ export async function openSaltSide(parts: SaltSideParts): Promise<SaltSide> {
   const [obstacle] = stockMinionObstacles(config);
   if (obstacle) throw new ConfigError(obstacle.message);
   const masterKey = await masterKeyIn(settings.pki_dir);
+  const signature = await keySignature(settings, masterKey);
   await importKeys(records, settings, log);
   const sharedKey = new SharedKey();
   const publisher = await Publisher.open(host, { settings, sharedKey, masterKey, log });
@@ -72,14 +76,22 @@ export async function openSaltSide(parts: SaltSideParts): Promise<SaltSide> {
       const shared = { settings, records, log, sharedKey, masterKey };
       const channel = new Channel({
         ...shared,
-        routes: routes({ ...door, records, log, publisher, stateOptions: optionsForMinions(config) }),
-        signIn: signingIn({ ...door, ...shared, onSignedIn: (id) => stockLinks.signedIn(id) }),
+        routes: routes({ ...door, ...shared, publisher, stateOptions: optionsForMinions(config) }),
+        signIn: signingIn({ ...door, ...shared, signature, onSignedIn: (id) => stockLinks.signedIn(id) }),
         onHeard: (id) => stockLinks.heard(id),
       });
       return {
         maxMessageBytes: MAX_MESSAGE_BYTES,
         voucher: { key: toSaltKey(masterKey), signature: endorse(masterKey, 'master', identity) },
         answer: (message) => channel.answer(message),
+        tcp: tcpDoor({
+          log,
+          maxBodyBytes: MAX_MESSAGE_BYTES,
+          onConnection: (connection) => ({
+            onMessage: async (head, body) => connection.send(await channel.answer(body), head),
+            onClosed: () => {},
+          }),
+        }),
       };
     },
   };

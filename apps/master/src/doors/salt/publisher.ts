@@ -1,6 +1,7 @@
 import { type KeyObject, sign } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { MasterSettings } from '@brine/config';
+import { TcpConnection, tcpDoor } from '@brine/protocol/salt-tcp';
 import { listenForZmtp, type ZmtpConnection, type ZmtpHandlers } from '@brine/protocol/zmtp';
 import { type Logger, nextJid, pause, Turns, within } from '@brine/runtime';
 import { messageOf, type Value } from '@brine/value';
@@ -12,6 +13,7 @@ const GATHER_MS = 10;
 const GREETING_MS = 500;
 const SIGNING_HASHES = { 'PKCS1v15-SHA1': 'sha1', 'PKCS1v15-SHA224': 'sha224' };
 const MAX_SUBSCRIPTION_BYTES = 1024;
+const MAX_TCP_GREETING_BYTES = 16 * 1024;
 const SUBSCRIBE = 1;
 /** So that a publication to thousands does not hold up the master. */
 const SENDS_PER_TURN = 100;
@@ -21,6 +23,8 @@ interface Publication {
   fun: Value;
   arg: Value;
   user: string;
+  /** The minion that asked for it, which a function sees as `__pub_id`. */
+  id?: string | undefined;
   ret?: string;
   ret_config?: string;
   ret_kwargs?: Value;
@@ -36,7 +40,7 @@ interface Parts {
 /** Salt's `publish_port`. */
 export class Publisher {
   readonly #parts: Parts;
-  readonly #subscribers = new Set<ZmtpConnection>();
+  readonly #subscribers = new Set<ZmtpConnection | TcpConnection>();
   readonly #turns = new Turns();
   readonly #gathering = new Map<string, { jid: string; ids: Set<string>; sent: Promise<void> }>();
   /** By `jid/id`. */
@@ -58,6 +62,14 @@ export class Publisher {
       log: parts.log,
       partLimit: (before) => (before.length === 0 ? MAX_SUBSCRIPTION_BYTES : undefined),
       onConnection: (connection) => publisher.#adopt(connection),
+      otherwise: tcpDoor({
+        log: parts.log,
+        maxBodyBytes: MAX_TCP_GREETING_BYTES,
+        onConnection: (connection) => ({
+          onMessage: () => publisher.#subscribe(connection),
+          onClosed: () => void publisher.#subscribers.delete(connection),
+        }),
+      }),
     });
     return publisher;
   }
@@ -120,10 +132,12 @@ export class Publisher {
       sig_algo: algorithm,
     });
     const parts = settings.zmq_filtering ? [Buffer.from('broadcast'), frame] : [frame];
+    const body = encode(frame);
     await this.#turns.take('', async () => {
       for (const [index, subscriber] of [...this.#subscribers].entries()) {
         if (index > 0 && index % SENDS_PER_TURN === 0) await nextTurn();
-        subscriber.send(...parts);
+        if (subscriber instanceof TcpConnection) subscriber.send(body);
+        else subscriber.send(...parts);
       }
     });
   }
@@ -132,12 +146,15 @@ export class Publisher {
   #adopt(connection: ZmtpConnection): ZmtpHandlers {
     return {
       onMessage: ([notice]) => {
-        if (notice?.[0] !== SUBSCRIBE) return;
-        this.#subscribers.add(connection);
-        this.#greetSoon();
+        if (notice?.[0] === SUBSCRIBE) this.#subscribe(connection);
       },
       onClosed: () => void this.#subscribers.delete(connection),
     };
+  }
+
+  #subscribe(connection: ZmtpConnection | TcpConnection): void {
+    this.#subscribers.add(connection);
+    this.#greetSoon();
   }
 
   /** A minion that comes back with an old key stays silent until it fails to read something. This is for nobody. */

@@ -9,6 +9,7 @@ import type { EventBus } from '../../cluster/events.ts';
 import { authEvent, type KeyAcceptance } from '../../fleet/key-acceptance.ts';
 import type { Roster } from '../../fleet/roster.ts';
 import type { Sessions } from '../../fleet/sessions.ts';
+import { type KeySignature, publicPemOf } from './master-keys.ts';
 import { decryptWith, encryptTo, hashesOf, signX931 } from './rsa.ts';
 import type { SharedKey } from './shared-key.ts';
 import { encode, type Load } from './wire.ts';
@@ -28,6 +29,7 @@ interface SignInParts {
   log: Logger;
   sharedKey: SharedKey;
   masterKey: KeyObject;
+  signature: KeySignature;
   onSignedIn(id: string): void;
 }
 
@@ -36,10 +38,10 @@ export function signingIn(parts: SignInParts): (load: Load, version: number) => 
   const { settings, records, events, roster, sessions, acceptance, sharedKey, masterKey, onSignedIn, log } = parts;
   const rate = new RateLimit(PER_SECOND, AT_ONCE);
   const slots = new Slots(AT_ONCE);
-  const publicPem = saltPem(toSaltKey(masterKey)).trim();
+  const publicPem = publicPemOf(masterKey);
 
   const credentials = (load: Load, id: string, key: Uint8Array, version: number): PlainRecord => {
-    const { encryption } = hashesOf(load);
+    const { encryption, signing } = hashesOf(load);
     const holder = sharedKey.admit(id, createPublicKey(saltPem(key)));
     holder.speaks2 ||= version === 2;
     // The minion's challenge, which only the holder of the master's key can read.
@@ -48,6 +50,7 @@ export function signingIn(parts: SignInParts): (load: Load, version: number) => 
     return {
       enc: 'pub',
       pub_key: publicPem,
+      pub_sig: parts.signature(signing),
       publish_port: settings.publish_port,
       aes: encryptTo(holder.key, encryption, sharedKey.cipher.text),
       session: version > 2 ? encryptTo(holder.key, encryption, holder.session.text) : undefined,

@@ -1,5 +1,5 @@
 import { ClosedError, type Logger } from '@brine/runtime';
-import { saltForm } from '@brine/sdk';
+import { peerOf, saltForm } from '@brine/sdk';
 import { messageOf, truthy } from '@brine/value';
 import type { MinionLink } from '../../fleet/links.ts';
 import type { Presence } from '../../fleet/presence.ts';
@@ -42,6 +42,7 @@ export class StockLinks {
         await this.#publisher.publish(id, {
           jid,
           user,
+          id: peerOf(user),
           ...saltForm(calls),
           ...(returning && { ret: returning.names.join(',') }),
           ...(returning?.config && { ret_config: returning.config }),
