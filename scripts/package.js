@@ -81,6 +81,7 @@ function stageSystemFiles(root, program) {
   write(at('usr/share/zsh/vendor-completions/_brine'), script('zsh'));
   for (const name of ['README.md', 'CHANGELOG.md', 'docs'])
     cpSync(join(REPOSITORY, name), at(`usr/share/doc/brine/${name}`), { recursive: true });
+  cpSync(join(PACKAGING, 'swap'), at('usr/share/brine/swap'), { recursive: true });
   // Not /etc/salt/master and minion: dpkg would stop a swap to ask about the operator's own.
   return ['master', 'minion'].map((role) => {
     const path = `/etc/salt/${role}.d/00-brine.conf`;

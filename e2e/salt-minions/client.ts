@@ -111,7 +111,7 @@ export class StockClient {
   async listen(publishPort: number) {
     // It ends with the master, at the end of the test.
     this.#work(this.#publications(publishPort)).catch(() => {});
-    await expect.poll(() => this.overheard.length).toBeGreaterThan(0);
+    if (this.transport === 'zeromq') await expect.poll(() => this.overheard.length).toBeGreaterThan(0);
     return this;
   }
 

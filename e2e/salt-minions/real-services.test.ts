@@ -34,7 +34,7 @@ const SLS = `
 it.for([
   ['zeromq', 'token'],
   ['tcp', 'approle'],
-])('serves all that real minions ask for over %s, with a %s for Vault', { timeout: 1_800_000 }, async ([transport, type], { skip }) => {
+])("serves all that real minions ask for over %s, with Vault's issue:type %s", { timeout: 1_800_000 }, async ([transport, type], { skip }) => {
   needRealSalt(skip);
   const vault = await startVault();
   await vault.api('POST', 'secret/data/all', { data: { value: 'hidden' } });
@@ -66,19 +66,18 @@ it.for([
     fleet.write({ [`${id}/etc/salt/pki/minion/master_sign.pub`]: fleet.read('master/etc/salt/pki/master/master_sign.pub') });
     return startSalt(fleet, RELEASES[at], 'salt-minion', id).daemon;
   });
-  const logs = () => [fleet.master, ...minions].map(({ stderr }) => stderr.slice(-3000)).join('\n');
+  const logs = () => [fleet.master, ...minions].map(({ stderr }) => stderr.match(/^\[(WARNING|ERROR).*/gm)?.join('\n')).join('\n');
   const all = ['brine', ...stock];
   await expect.poll(() => minions.map(({ stderr }) => stderr.slice(-3000)), SLOWLY).toEqual(stock.map(() => expect.stringContaining('Minion is ready')));
   await expect.poll(() => fleet.runner('manage.up'), SLOWLY).toEqual(all);
 
   for (const id of all) {
     const apply = async () => Object.values((await fleet.salt(id, 'state.apply', 'asks'))[id]);
-    const first = await apply();
-    expect(first, JSON.stringify(first) + logs()).toMatchObject([{ result: true }, { result: true }, { result: true }]);
+    expect((await apply()).filter(({ result }) => !result), `${id}\n${logs()}`).toEqual([]);
     expect(fleet.read(`out/${id}/said`)).toBe('brine\nhello\n{}\nhidden\nhidden\n');
     const issued = new X509Certificate(fleet.read(`out/${id}/tls.crt`));
     expect([issued.subject, issued.verify(createPublicKey(fleet.read('ca.crt')))]).toEqual([`CN=${id}`, true]);
-    expect((await apply()).map(({ result, changes }) => [result, changes])).toEqual(first.map(() => [true, {}]));
+    expect((await apply()).filter(({ result, changes }) => !result || Object.keys(changes).length > 0)).toEqual([]);
   }
 
   // The minions come back to a new run of the master by themselves.

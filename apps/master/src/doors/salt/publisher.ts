@@ -66,7 +66,8 @@ export class Publisher {
         log: parts.log,
         maxBodyBytes: MAX_TCP_GREETING_BYTES,
         onConnection: (connection) => ({
-          onMessage: () => publisher.#subscribe(connection),
+          // It needs no greeting, as it signs in again whenever it connects.
+          onMessage: () => void publisher.#subscribers.add(connection),
           onClosed: () => void publisher.#subscribers.delete(connection),
         }),
       }),
@@ -146,15 +147,12 @@ export class Publisher {
   #adopt(connection: ZmtpConnection): ZmtpHandlers {
     return {
       onMessage: ([notice]) => {
-        if (notice?.[0] === SUBSCRIBE) this.#subscribe(connection);
+        if (notice?.[0] !== SUBSCRIBE) return;
+        this.#subscribers.add(connection);
+        this.#greetSoon();
       },
       onClosed: () => void this.#subscribers.delete(connection),
     };
-  }
-
-  #subscribe(connection: ZmtpConnection | TcpConnection): void {
-    this.#subscribers.add(connection);
-    this.#greetSoon();
   }
 
   /** A minion that comes back with an old key stays silent until it fails to read something. This is for nobody. */

@@ -1,0 +1,45 @@
+# Run by swap.sls on a stock minion. It fetches the package beside this file and tries it out, and installs nothing.
+
+{% if grains.os_family == 'Debian' %}
+{% set ending = '_' ~ grains.osarch ~ '.deb' %}
+{% set install = 'apt-get install -y -o DPkg::Lock::Timeout=120 -o Dpkg::Options::=--force-confold' %}
+{% set try_out = install ~ ' --simulate' %}
+{% else %}
+{% set ending = '.' ~ grains.cpuarch ~ '.rpm' %}
+{% set install = 'dnf install -y --allowerasing' %}
+{% set try_out = install ~ ' --setopt=tsflags=test' %}
+{% endif %}
+
+{% set found = [] %}
+{% for path in salt['cp.list_master'](saltenv, prefix=slspath ~ '/brine') if path.endswith(ending) %}
+{% do found.append(path) %}
+{% endfor %}
+{% if found | length != 1 %}
+{{ raise('salt://%s must hold one brine*%s, and holds %d' % (slspath, ending, found | length)) }}
+{% endif %}
+{% set package = '/var/cache/brine-swap/brine' ~ ending %}
+
+{{ package }}:
+  file.managed:
+    - source: salt://{{ found[0] }}
+    - makedirs: True
+    - show_changes: False
+
+The package can be installed:
+  cmd.run:
+    - name: {{ try_out }} {{ package }}
+    - require:
+      - file: {{ package }}
+
+/var/cache/brine-swap/install:
+  file.managed:
+    - contents: |
+        set -e
+        # Time for the minion to answer the job that started this.
+        sleep 3
+        DEBIAN_FRONTEND=noninteractive {{ install }} {{ package }}
+        systemctl enable salt-minion
+        systemctl restart salt-minion
+        rm -r /var/cache/brine-swap
+    - require:
+      - cmd: The package can be installed
