@@ -1,8 +1,8 @@
 import { createPublicKey, generateKeyPairSync, randomBytes, verify } from 'node:crypto';
 import { connect } from 'node:net';
-import { decodeMultiStream } from '@msgpack/msgpack';
 import { toJs } from '@brine/value';
 import { parseSaltMsgpack } from '@brine/value/salt-msgpack';
+import { decodeMultiStream } from '@msgpack/msgpack';
 import { expect, onTestFinished } from 'vitest';
 import { Request, Subscriber } from 'zeromq';
 import { Cipher } from '../../apps/master/src/doors/salt/cipher.ts';

@@ -10,7 +10,10 @@ import { overTcp } from './client.ts';
 import { MASTER, OTHER, PKI, REFUSED, takeOver } from './take-over.ts';
 
 /** Asks as Salt does for what needs a token. */
-const asking = (client) => (cmd: string, fields = {}) => client.ask(cmd, { tok: client.tok, ...fields });
+const asking =
+  (client) =>
+  (cmd: string, fields = {}) =>
+    client.ask(cmd, { tok: client.tok, ...fields });
 
 it('lets stock minions publish, have certificates signed and call runners, as far as the rules allow', async () => {
   const { fleet, one, two, publish_port } = await takeOver({
@@ -26,7 +29,14 @@ it('lets stock minions publish, have certificates signed and call runners, as fa
   const ask = asking(one);
 
   const arg = ['3', 'size=4', 'raw=5', { plain: 1 }, { __kwarg__: true, kept: '6' }];
-  const { jid, minions } = await ask('minion_pub', { fun: 'test.arg', arg, no_parse: ['raw'], tgt: 'brine,two', tgt_type: 'list', ret: '' });
+  const { jid, minions } = await ask('minion_pub', {
+    fun: 'test.arg',
+    arg,
+    no_parse: ['raw'],
+    tgt: 'brine,two',
+    tgt_type: 'list',
+    ret: '',
+  });
   expect(minions).toEqual(['brine', 'two']);
   const called = { args: [3, { plain: 1 }], kwargs: { size: 4, raw: '5', kept: '6' } };
   await expect.poll(() => ask('pub_ret', { jid })).toMatchObject({ brine: { ret: called } });
@@ -70,7 +80,12 @@ it('takes pushed files and revoked keys, and signs its own, over TCP', async () 
   const push = (path: string[], loc: number, data) => one.ask('_file_recv', { path, loc, data, size: 3 });
   const large = Buffer.alloc(300_000, 0xfe);
   // The file has grown since its size was taken, and a piece is repeated.
-  for (const [loc, data] of [[0, 'abc'], [3, large], [3, large]]) expect(await push(['var', 'log'], loc, data)).toBe(true);
+  for (const [loc, data] of [
+    [0, 'abc'],
+    [3, large],
+    [3, large],
+  ])
+    expect(await push(['var', 'log'], loc, data)).toBe(true);
   const pushed = readFileSync(fleet.path('master/var/cache/salt/master/minions/one/files/var/log'));
   expect(pushed.equals(Buffer.concat([Buffer.from('abc'), large]))).toBe(true);
   expect(await push(['var', 'log'], 400_000, 'gap')).toBe(false);
@@ -99,7 +114,12 @@ it('takes pushed files and revoked keys, and signs its own, over TCP', async () 
   expect(await one.ask('_file_envs')).toBe(REFUSED);
 
   await fleet.master.kill();
-  fleet.configureMaster({ ...options, file_recv: false, allow_minion_key_revoke: false, master_use_pubkey_signature: true });
+  fleet.configureMaster({
+    ...options,
+    file_recv: false,
+    allow_minion_key_revoke: false,
+    master_use_pubkey_signature: true,
+  });
   await fleet.startMaster();
   await two.signIn();
   expect(two.keySignature).toBe('c2lnbmVk');
@@ -121,7 +141,8 @@ it.skipIf(lacksVault)("answers a stock minion's requests for Vault with its own 
     const arg = Object.entries(fields).map(([name, value]) => ({ __kwarg__: true, [name]: value }));
     return asking(client)('minion_runner', { fun: `vault.${fun}`, arg });
   };
-  const unwrapped = async ({ wrap_info }) => (await vault.api('POST', 'sys/wrapping/unwrap', { token: wrap_info.token })).auth;
+  const unwrapped = async ({ wrap_info }) =>
+    (await vault.api('POST', 'sys/wrapping/unwrap', { token: wrap_info.token })).auth;
   const own = { policies: ['default', 'saltstack/minions', 'saltstack/one'] };
 
   const config = await request(one, 'get_config');
@@ -136,7 +157,11 @@ it.skipIf(lacksVault)("answers a stock minion's requests for Vault with its own 
   expect(about).toMatchObject({ url: vault.url, uses: 1 });
   expect((await vault.api('POST', 'auth/token/lookup', { token })).data).toMatchObject(own);
 
-  for (const more of [{ minion_id: 'two', signature: signatureOf(two) }, { signature: signatureOf(two) }, { impersonated_by_master: true }])
+  for (const more of [
+    { minion_id: 'two', signature: signatureOf(two) },
+    { signature: signatureOf(two) },
+    { impersonated_by_master: true },
+  ])
     expect(await request(one, 'get_config', more)).toEqual({ error: expect.stringContaining('is not that of one') });
   expect(await request(two, 'get_config')).toEqual({});
   expect(JSON.stringify(await fleet.runner('jobs.list_jobs'))).not.toContain('vault');

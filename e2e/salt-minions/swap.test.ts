@@ -13,7 +13,9 @@ it('swaps minions in batches, and stops at the first that does not come back', a
   const [unreached, windows] = [client('unreached', OTHER), client('windows', OTHER)];
   for (const minion of [one, two, unreached, windows]) {
     await minion.signIn();
-    await minion.ask('_pillar', { grains: minion === windows ? { os_family: 'Windows' } : { os_family: 'Debian', init: 'systemd' } });
+    await minion.ask('_pillar', {
+      grains: minion === windows ? { os_family: 'Windows' } : { os_family: 'Debian', init: 'systemd' },
+    });
   }
   await Promise.all([one, two, unreached, windows].map((minion) => minion.listen(publish_port)));
   const answer = async (minion, fun: string, result) => {

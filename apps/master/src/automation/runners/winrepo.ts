@@ -53,7 +53,13 @@ export function winrepoRunners({ settings, workers, log }: WinrepoParts): Runner
         const files = await readdir(settings.winrepo_dir, { recursive: true });
         for (const file of files.filter((name) => name.endsWith('.sls')).sort()) {
           const call = { fun: 'slsutil.renderer', args: [join(settings.winrepo_dir, file)], kwargs: new Dict() };
-          const { value, retcode } = await workers.run({ kind: 'call', call, fenced: false }, run).catch((error) => (error instanceof BrineError && !run.signal.aborted ? { value: error.message, retcode: 1 } : Promise.reject(error)));
+          const { value, retcode } = await workers
+            .run({ kind: 'call', call, fenced: false }, run)
+            .catch((error) =>
+              error instanceof BrineError && !run.signal.aborted
+                ? { value: error.message, retcode: 1 }
+                : Promise.reject(error),
+            );
           if (retcode !== 0) log.warning(`winrepo.genrepo leaves out ${file}: ${str(value)}`);
           for (const [name, versions] of retcode === 0 ? entriesOf(value) : []) {
             repo.set(name, new Dict(entriesOf(versions).map(([version, about]) => [str(version), about])));
