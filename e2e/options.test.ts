@@ -7,9 +7,6 @@ import { matchesGlob } from '@brine/value/glob';
 import { expect, it } from 'vitest';
 import { REPOSITORY } from './support/commands.ts';
 
-/** Read only to refuse them together with `salt_minions`. */
-const ONLY_REFUSED = ['require_minion_sign_messages'];
-
 /** The names of the typed view, and the quoted names on each line that reads from `opts`, by itself or through `option`. */
 function namesRead(): Set<string> {
   const sources = ['apps', 'packages']
@@ -25,9 +22,9 @@ function namesRead(): Set<string> {
 // An option in a table is never reported, and `settings` has no others. So only those that are read by name can drift.
 it('reports no option as having no effect that the code reads', () => {
   const read = namesRead();
-  expect([...read]).toEqual(expect.arrayContaining(['proxy_host', 'http_request_timeout', ...ONLY_REFUSED]));
+  expect([...read]).toEqual(expect.arrayContaining(['proxy_host', 'http_request_timeout']));
   const unhonoured = Object.values(IGNORED_OPTIONS).flat();
   const undeclared = [...read].filter((name) => !(name in MASTER_OPTIONS || name in MINION_OPTIONS));
   const misreported = undeclared.filter((name) => unhonoured.some((glob) => matchesGlob(name, glob)));
-  expect(misreported.sort()).toEqual(ONLY_REFUSED);
+  expect(misreported.sort()).toEqual([]);
 });

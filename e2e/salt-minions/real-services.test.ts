@@ -65,6 +65,8 @@ it.for([
         ...{ user: userInfo().username, enable_fqdns_grains: false, features: { x509_v2: true } },
         ...{ verify_master_pubkey_sign: true, always_verify_signature: true, sign_pub_messages: true },
         x509_signing_policies: { www: { ...authority, minions: 'brine' } },
+        // Salt 3006.16 fails without the section.
+        vault: { config_location: 'master' },
       });
       fleet.write({
         [`${id}/etc/salt/pki/minion/master_sign.pub`]: fleet.read('master/etc/salt/pki/master/master_sign.pub'),
