@@ -1,4 +1,4 @@
-import { truthy, type Value } from '@brine/value';
+import type { Value } from '@brine/value';
 
 interface Refusal {
   /** What an operator who set it relies on. It completes "which would ...". */

@@ -40,10 +40,6 @@ interface Loss {
   asks?(value: Value): boolean;
 }
 
-const otherThan =
-  (usual: string) =>
-  (value: Value): boolean =>
-    truthy(value) && value !== usual;
 const unloaded = (kind: string): Loss => ({ so: `the ${kind} in those folders would not be loaded` });
 const NO_SYNDIC = 'minions below a syndic would be out of reach (see docs/masters.md)';
 
