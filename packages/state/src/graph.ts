@@ -60,10 +60,13 @@ class Targets {
     return remembered(this.#throughIncludes, target, () => this.#includedBy(target));
   }
 
-  /** Without the states of files that the named SLS includes and is included by. */
+  /** Without the states of files that the named SLS includes and is included by, and of what came in through those. */
   withoutMutual({ kind, target }: Reference, group: Group): Group {
     if (kind !== 'sls' || this.#mutual.size === 0) return group;
-    const isMutual = ({ sls }: Chunk): boolean => sls !== undefined && Boolean(this.#mutual.get(sls)?.has(target));
+    const isMutual = ({ sls, declaration }: Chunk): boolean => {
+      const chain = sls === undefined ? [] : [sls, ...declaration.origin.includedFrom];
+      return chain.slice(0, Math.max(1, chain.indexOf(target))).some((file) => this.#mutual.get(file)?.has(target));
+    };
     return remembered(this.#withoutMutual, target, () => group.filter((step) => !isMutual(step.chunk)));
   }
 
