@@ -17,6 +17,14 @@ async function vaultWithSecrets() {
   return vault;
 }
 
+function expectNoCredentialLogged(fleet: Fleet, own: string) {
+  const logs = fleet.master.stderr + fleet.minions.web1.stderr;
+  expect(logs).toMatch(/TRACE.*vault\.issue/);
+  expect(logs).not.toContain(own);
+  // Tokens, wrapping ones among them, and the form of a secret ID.
+  expect(logs).not.toMatch(/hvs\.|[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/);
+}
+
 describe.skipIf(lacksVault)('Vault (needs .ci/vault)', () => {
   test('a minion gets tokens for its approved grains, and no pillar while Vault is down', async () => {
     const vault = await vaultWithSecrets();
@@ -30,8 +38,9 @@ describe.skipIf(lacksVault)('Vault (needs .ci/vault)', () => {
           { vault: 'path=secret/roles/db' },
         ],
         pillar_opts: true,
+        log_level: 'trace',
       },
-      minions: { web1: { grains: { role: 'web' } } },
+      minions: { web1: { grains: { role: 'web' }, log_level: 'trace' } },
       files: {
         ...PILLAR,
         'states/show.sls':
@@ -58,6 +67,7 @@ describe.skipIf(lacksVault)('Vault (needs .ci/vault)', () => {
     expect(down.stdout).toContain('failed to render');
     const masked = await fleet.run('salt', 'web1', 'vault.read_secret', 'secret/all', 'default=none');
     expect(masked.stdout).toContain('Cannot reach Vault');
+    expectNoCredentialLogged(fleet, ROOT_TOKEN);
   });
 
   test("a master with an AppRole issues AppRoles, whose entities fill in Vault's own templates", async () => {
@@ -77,13 +87,20 @@ describe.skipIf(lacksVault)('Vault (needs .ci/vault)', () => {
           issue: { type: 'approle' },
           policies: { assign: ['by-id'] },
         },
+        log_level: 'trace',
       },
-      minions: { web1: { store: { driver: 'vault' } }, web2: { store: { driver: 'vault' } } },
+      minions: { web1: { store: { driver: 'vault' }, log_level: 'trace' }, web2: { store: { driver: 'vault' } } },
     });
     expect(await fleet.salt('*', 'sdb.get', 'sdb://store/secret/minions/web1/value')).toEqual({
       web1: 'hidden-minions/web1',
       web2: expect.stringContaining('VaultPermissionDeniedError'),
     });
+    expectNoCredentialLogged(fleet, secret_id);
+
+    // To Vault, this is the AppRole and the entity of web1.
+    fleet.configureMinion('WEB1', { store: { driver: 'vault' } });
+    const namesake = await fleet.call('WEB1', 'sdb.get', 'sdb://store/secret/minions/web1/value');
+    expect(namesake.stdout + namesake.stderr).toContain('cannot tell the minions WEB1 and web1 apart');
   });
 
   test('without a master: KV 1 and 2, sdb and policies', async () => {

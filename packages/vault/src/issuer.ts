@@ -17,6 +17,8 @@ const PARAMETERS = {
 export interface Subject {
   id: string;
   grains: Dict;
+  /** Another accepted minion, whose id differs only in case. */
+  namesake?: string | undefined;
   /** Missing while that very pillar is being rendered, so that it gets only the policies that do not depend on it. */
   pillar?: (() => Promise<Dict>) | undefined;
 }
@@ -66,6 +68,10 @@ export class CredentialIssuer {
     return `auth/${pathOf(textOf(this.config, 'issue:approle:mount') ?? '')}/role`;
   }
 
+  get #templates(): string[] {
+    return [fieldOf(this.config, 'policies:assign') ?? []].flat().map(str);
+  }
+
   async policies(subject: Subject): Promise<string[]> {
     return (await this.#grant(subject)).policies;
   }
@@ -80,6 +86,12 @@ export class CredentialIssuer {
   async issue(subject: Subject, asked: Dict, how: Issuing = {}): Promise<Dict> {
     const type = how.asPlainToken ? 'token' : textOf(this.config, 'issue:type');
     if (type !== 'token' && type !== 'approle') throw new BrineError('vault:issue:type must be token or approle');
+    const isById = type === 'approle' || this.#templates.some((template) => template.includes('{minion}'));
+    if (isById && subject.namesake !== undefined) {
+      throw new BrineError(
+        `Vault ignores case in the names of policies and AppRoles, so it cannot tell the minions ${subject.id} and ${subject.namesake} apart. Delete the key of one.`,
+      );
+    }
     const grant = await this.#grant(subject);
     // Vault would give a token without policies all those of the master.
     if (grant.policies.length === 0) throw new BrineError(`vault:policies:assign gives ${subject.id} no policy`);
@@ -95,7 +107,7 @@ export class CredentialIssuer {
   async #grant({ id, grains, pillar }: Subject): Promise<Grant> {
     const kept = pillar && this.#grants.get(id);
     if (kept && performance.now() < kept.until && equals(kept.grains, grains)) return kept.grant;
-    const templates = [fieldOf(this.config, 'policies:assign') ?? []].flat().map(str);
+    const templates = this.#templates;
     const [secret, entity] = [mappingOf(this.config, 'metadata:secret'), mappingOf(this.config, 'metadata:entity')];
     const usesPillar = [...templates, ...secret.values(), ...entity.values()].some((one) =>
       str(one).includes('{pillar'),

@@ -10,6 +10,7 @@ import { WorkerPool } from '@brine/runtime/workers';
 import type { AskMaster, CompiledPillar, MasterCalls, MineQuery, OnMaster, PillarRequest } from '@brine/sdk';
 import { asTransmitted, Dict } from '@brine/value';
 import type { GrainApproval } from '../../fleet/grain-approval.ts';
+import type { Roster } from '../../fleet/roster.ts';
 import type { Mine } from '../mine/mine.ts';
 import { PillarCache } from './cache.ts';
 import { PillarGuard } from './guard.ts';
@@ -31,6 +32,7 @@ type Request = PillarRequest & { source?: PillarSource | undefined; forPolicies?
 interface PillarParts {
   config: MasterConfig;
   approval: GrainApproval;
+  roster: Pick<Roster, 'ids'>;
   mine: Pick<Mine, 'get'>;
   git: GitPillar | undefined;
   /** What a minion's pillar may ask of the master, until `signal` aborts. */
@@ -52,10 +54,11 @@ export class PillarService {
   /** Other renders wait for these, so they have workers of their own. */
   readonly #policyPool: WorkerPool<PillarTask, CompiledPillar>;
   readonly #approval: GrainApproval;
+  readonly #roster: PillarParts['roster'];
   #vault: Promise<VaultCredentials> | undefined;
   #renders = 0;
 
-  constructor({ config, git, approval, mine, actionsFor, sink, workerEntry }: PillarParts) {
+  constructor({ config, git, approval, roster, mine, actionsFor, sink, workerEntry }: PillarParts) {
     this.#config = config;
     this.#git = git;
     this.#guard = new PillarGuard(this.render.bind(this), approval, new SecretNames(config.opts), sink);
@@ -72,13 +75,14 @@ export class PillarService {
     this.#pool = new WorkerPool(workers);
     this.#policyPool = new WorkerPool(workers);
     this.#approval = approval;
+    this.#roster = roster;
   }
 
   vault(): Promise<VaultCredentials> {
     const render = async (id: string, grains: Dict): Promise<Dict> =>
       (await this.render(id, grains, { forPolicies: true })).data;
     this.#vault ??= import('./vault.ts').then(
-      ({ VaultCredentials }) => new VaultCredentials(this.#config.opts, this.#approval, render),
+      ({ VaultCredentials }) => new VaultCredentials(this.#config.opts, this.#approval, this.#roster, render),
     );
     return this.#vault;
   }

@@ -2,6 +2,7 @@ import { Refusal } from '@brine/runtime';
 import { BrineError, type Dict } from '@brine/value';
 import { CredentialIssuer, fieldOf, type Issuing, type Subject } from '@brine/vault';
 import type { GrainApproval } from '../../fleet/grain-approval.ts';
+import type { Roster } from '../../fleet/roster.ts';
 
 export interface Claim {
   id: string;
@@ -15,16 +16,19 @@ export class VaultCredentials {
   readonly issuer: CredentialIssuer;
   readonly #isConfigured: boolean;
   readonly #approval: Pick<GrainApproval, 'compare'>;
+  readonly #roster: Pick<Roster, 'ids'>;
   readonly #render: (id: string, grains: Dict) => Promise<Dict>;
 
   constructor(
     opts: Dict,
     approval: Pick<GrainApproval, 'compare'>,
+    roster: Pick<Roster, 'ids'>,
     render: (id: string, grains: Dict) => Promise<Dict>,
   ) {
     this.issuer = new CredentialIssuer(opts);
     this.#isConfigured = Boolean(opts.get('vault'));
     this.#approval = approval;
+    this.#roster = roster;
     this.#render = render;
   }
 
@@ -44,6 +48,8 @@ export class VaultCredentials {
 
   async subject({ id, grains, by }: Claim): Promise<Subject> {
     const { approved } = await this.#approval.compare(id, grains);
-    return { id, grains: approved, pillar: by === 'policies' ? undefined : () => this.#render(id, approved) };
+    const folded = id.toLowerCase();
+    const namesake = this.#roster.ids().find((other) => other !== id && other.toLowerCase() === folded);
+    return { id, grains: approved, namesake, pillar: by === 'policies' ? undefined : () => this.#render(id, approved) };
   }
 }
