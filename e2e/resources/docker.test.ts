@@ -65,6 +65,17 @@ describeInSandbox('Docker', { system: 'services', systemd: true }, (box) => {
     expect(await box.call('docker.run', 'web', 'ls /app/deep')).toBe('page');
   });
 
+  it('makes an image of what a container has changed, and prunes the one that lost its tag', async () => {
+    await box.call('docker.run', 'web', 'echo x >/note');
+    expect(await box.call('docker.diff', 'web')).toMatchObject({ Added: expect.arrayContaining(['/note']) });
+    const { Id } = await box.call('docker.commit', 'web', 'saved', 'message=first');
+    await box.call('docker.commit', 'web', 'saved', 'message=second');
+    expect((await box.call('docker.history', 'saved')).at(-1)).toMatchObject({ Comment: 'second' });
+    expect(Object.keys(await box.call('docker.dangling', 'prune=True'))).toEqual([Id.slice(7, 19)]);
+    await box.call('docker.rmi', 'saved');
+    expect(await box.call('docker.dangling')).toEqual([]);
+  });
+
   it('replaces a container that has lost an argument, and keeps it if Docker refuses the new one', async () => {
     const { Id } = await inspect();
     expect(await box.apply(container({ ...SETTINGS, log_driver: 'nonesuch' }))).toMatchObject([{ result: false }]);

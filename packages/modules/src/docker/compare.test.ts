@@ -3,9 +3,11 @@ import { dict } from '@brine/value';
 import { expect, test } from 'vitest';
 import { differences } from './compare.ts';
 import { ignoredBy, withTag } from './images.ts';
+import { translationParams } from './input.ts';
 import { settingParams, settingsOf } from './settings.ts';
 
-const settings = (args) => settingsOf(bindArguments('running', settingParams, [], dict(args)).args);
+const settings = (args) =>
+  settingsOf(bindArguments('running', { ...translationParams, ...settingParams }, [], dict(args)).args);
 const IMAGE = { Env: ['PATH=/bin'], Cmd: ['serve'] };
 
 test("a container that Salt or Docker's command made is the same, in their spellings", () => {
@@ -55,4 +57,12 @@ test('.dockerignore and tags', () => {
     'x/y/z.key',
   ]);
   expect(['host:5000/a', 'a:1', 'a@sha256:00'].map(withTag)).toEqual(['host:5000/a:latest', 'a:1', 'a@sha256:00']);
+});
+
+test.each([
+  ['ports', {}],
+  [true, {}],
+  ['None', { '80/tcp': {} }],
+])('with skip_translate: %s, a port binding exposes what it does in Salt', (skip_translate, exposed) => {
+  expect(settings({ port_bindings: '8080:80', skip_translate }).Config.ExposedPorts).toEqual(exposed);
 });

@@ -201,6 +201,14 @@ export const dockerFunctions: ExecutionModule = {
       run: async ({ name: one, ...options }, context) =>
         containers.readLogs(context, await inspectContainer(context, one), options),
     }),
+    diff: byName('Returns the paths that a container has changed, added and deleted.', async (context, one) => {
+      const changes =
+        (await get<{ Kind: number; Path: string }[] | null>(context, path`/containers/${one}/changes`)) ?? [];
+      const kinds = ['Changed', 'Added', 'Deleted'].map(
+        (kind, code) => [kind, changes.filter(({ Kind }) => Kind === code).map(({ Path }) => Path)] as const,
+      );
+      return Object.fromEntries(kinds.filter(([, paths]) => paths.length > 0));
+    }),
     create: defineFunction({
       doc: 'Creates a container.',
       params: {
@@ -331,6 +339,55 @@ export const dockerFunctions: ExecutionModule = {
     resolve_tag: byName("Returns an image's first tag, or else its id, or False.", async (context, one) => {
       const found = await images.findImage(context, one);
       return found?.RepoTags?.[0] ?? found?.Id ?? false;
+    }),
+    history: defineFunction({
+      doc: 'Returns the steps that made an image, the first one first.',
+      params: { name, quiet: off('Only their commands.') },
+      async run(args, context) {
+        const steps = await get<(JsonObject & { CreatedBy: string })[]>(context, path`/images/${args.name}/history`);
+        return steps.reverse().map(({ CreatedBy, Created, ...rest }) => {
+          const Command = CreatedBy.replace(/^\/bin\/sh -c (#\(nop\) )?/, '') || 'FROM scratch';
+          return args.quiet ? Command : { ...rest, Command, Time_Created_Epoch: Created };
+        });
+      },
+    }),
+    dangling: defineFunction({
+      doc: 'Returns the images that have no tag and that no other is built on.',
+      params: { prune: off('Remove them.'), force: off('Also those that a stopped container uses.') },
+      async run({ prune, force }, context) {
+        const listed = await get<Listed[]>(context, '/images/json', { filters: '{"dangling": ["true"]}' });
+        const ids = listed.map(({ Id }) => Id.replace('sha256:', '').slice(0, 12));
+        if (!prune) return ids;
+        const report: JsonObject = {};
+        for (const id of ids) {
+          const { Errors, ...Removed } = await images.removeImages(context, [id], force);
+          if (Errors) context.job.retcode = 1;
+          report[id] = Errors ? { Removed: false, Comment: Errors.join('\n') } : { Removed };
+        }
+        return report;
+      },
+    }),
+    commit: defineFunction({
+      doc: 'Makes an image of a container.',
+      params: {
+        name,
+        repository,
+        tag,
+        message: param.text('A comment.').optional(),
+        author: param.text('Its author.').optional(),
+      },
+      async run(args, context) {
+        const started = performance.now();
+        const query = {
+          container: args.name,
+          repo: args.repository,
+          tag: args.tag,
+          comment: args.message,
+          author: args.author,
+        };
+        const { Id } = await post(context, '/commit', { query, timeout: 0 });
+        return { Time_Elapsed: (performance.now() - started) / 1000, Id };
+      },
     }),
     login: defineFunction({
       doc: "Runs `docker login` for registries of the pillar's `docker-registries`. A pull by Brine does not need it.",

@@ -145,7 +145,9 @@ export const links = (value: Value): string[] =>
   pairs(value, ':', null).map(([name, alias]) => `${name}:${str(alias ?? name)}`);
 
 export const translationParams = {
-  skip_translate: param.ignored("Docker's own forms of a setting are always understood."),
+  skip_translate: param
+    .value("With `ports` or True, `port_bindings` exposes no port by itself. Docker's own forms are always understood.")
+    .default(null),
   ignore_collisions: param.ignored('Of an argument and its alias, the argument counts.'),
   validate_ip_addrs: param.ignored('Docker checks addresses.'),
 };

@@ -136,7 +136,13 @@ export const settingParams = {
 
 export type SettingArgs = Args<typeof settingParams>;
 
-export function settingsOf(args: SettingArgs): Settings {
+/** The docker formula skips `ports`. Exposing them anyway would replace each container that Salt made. */
+function exposesBindings(skipped: Value): boolean {
+  if (typeof skipped === 'boolean' || skipped === null) return !skipped;
+  return !input.words(skipped).some((name) => ['ports', 'expose', 'port_bindings'].includes(name));
+}
+
+export function settingsOf(args: SettingArgs & { skip_translate?: Value }): Settings {
   input.refuseOthers(args.other);
   const settings: Settings = { Config: {}, HostConfig: {} };
   for (const [name, { section, key }] of Object.entries(FIELDS)) {
@@ -144,7 +150,8 @@ export function settingsOf(args: SettingArgs): Settings {
   }
   const { Config, HostConfig } = settings;
   if (args.log_driver || args.log_opt) HostConfig.LogConfig ??= { Type: args.log_driver, Config: args.log_opt };
-  const published = input.setOf(Object.keys(HostConfig.PortBindings ?? {}));
+  const published =
+    exposesBindings(args.skip_translate ?? null) && input.setOf(Object.keys(HostConfig.PortBindings ?? {}));
   Config.ExposedPorts = { ...(Config.ExposedPorts as JsonObject), ...published };
   return settings;
 }
