@@ -53,8 +53,8 @@ def stocked(name):
     return _stock(name)
 def _stock(name):
     return {**__states__["file.managed"](name, contents="stock"), "comment": f"Dry: {__opts__['test']}"}
-def careless(name):
-    open(name, "w").close()
+def careless(name, stage="test"):
+    open(name, "w" if stage == "test" else "a").close()
     return {"name": name, "result": True, "changes": {"new": name}, "comment": ""}`,
   'pillar/ledger.py': `__opts__ = {"ledger.page": 7}
 def ext_pillar(minion_id, pillar, word):

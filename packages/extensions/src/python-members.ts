@@ -12,7 +12,8 @@ import {
   pending,
   type StateFunction,
 } from '@brine/sdk';
-import { Dict, isDict, str, truthy, type Value } from '@brine/value';
+import { runningState } from '@brine/state';
+import { Dict, deepCopy, isDict, str, truthy, type Value } from '@brine/value';
 import type { ExtensionFile } from './folders.ts';
 import type { Loaded } from './job.ts';
 import { updateInPlace } from './python-codec.ts';
@@ -125,6 +126,16 @@ function stateOf(
   return state;
 }
 
+/** Calls a module's `mod_init` before each of its states, until that gives True. */
+function initialising(invoke: Invoke): Invoke {
+  let isDone = false;
+  return async (member, args, keywords, context) => {
+    const low = runningState(context)?.low;
+    if (low && !isDone) isDone = (await invoke('mod_init', [deepCopy(low)], new Dict(), context)) === true;
+    return invoke(member, args, keywords, context);
+  };
+}
+
 export async function loadPythonModule(
   python: PythonJob,
   kind: ExtensionKind | LibraryKind,
@@ -146,8 +157,9 @@ export async function loadPythonModule(
     return value;
   };
   const reacts = signatures.some(([member]) => member === 'mod_watch');
+  const invokeState = signatures.some(([member]) => member === 'mod_init') ? initialising(invoke) : invoke;
   const members = signatures.map((signature) => {
-    const member = kind === 'states' ? stateOf(signature, label, reacts, invoke) : functionOf(signature, invoke);
+    const member = kind === 'states' ? stateOf(signature, label, reacts, invokeState) : functionOf(signature, invoke);
     python.services.origins.set(member, [file, signature[0]]);
     return [signature[0], member];
   });

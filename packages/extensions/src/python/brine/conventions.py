@@ -83,7 +83,7 @@ def set_up(features: dict[str, object]) -> None:
 
 
 def heeds_dry_run(function: Any) -> bool:
-    """Whether a state, or a function that it names, mentions `test`. Some of Salt's do not, and act in a dry run."""
+    """Whether a state, or a function that it names, looks up `test` in `__opts__`. Some of Salt's do not."""
     seen: set[CodeType] = set()
 
     def mentions(code: CodeType, names: dict[str, Any]) -> bool:
@@ -93,7 +93,8 @@ def heeds_dry_run(function: Any) -> bool:
         nested = [(constant, names) for constant in code.co_consts if isinstance(constant, CodeType)]
         named = [inspect.unwrap(names[name]) for name in code.co_names if inspect.isfunction(names.get(name))]
         called = [(one.__code__, one.__globals__) for one in named if inspect.isfunction(one)]
-        return "test" in code.co_consts or any(mentions(*below) for below in nested + called)
+        looks = "test" in code.co_consts and "__opts__" in code.co_names
+        return looks or any(mentions(*below) for below in nested + called)
 
     body = inspect.unwrap(function)
     return mentions(body.__code__, body.__globals__)
