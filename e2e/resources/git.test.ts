@@ -180,4 +180,30 @@ describeInSandbox('git', { programs: ['git', 'sshd'] }, (box) => {
     expect(await box.call('git.commit', '/srv/app', 'a message', 'opts=--all')).toContain('a message');
     expect(await box.call('git.remotes', '/srv/app')).toEqual({ origin: { fetch: name, push: name } });
   });
+
+  it('tags, archives, and keeps further checkouts', async () => {
+    const repo = '/srv/tagged';
+    await box.sh(
+      `git init -q ${repo}; ${commit('tagged', 'file', 'one')}; git tag v1; ${commit('tagged', 'file', 'two')}`,
+    );
+    await box.call('git.tag', repo, 'v2', 'message=second');
+    await box.call('git.archive', repo, '/srv/v1.tgz', 'v1', 'prefix=app/');
+    expect(await box.sh('tar -xzOf /srv/v1.tgz app/file')).toBe('one');
+    expect(await box.call('git.merge_base', repo, 'refs=v1,v2')).toBe(await head('tagged', 'v1'));
+    expect(await box.call('git.merge_base', repo, 'refs=v2,v1', 'is_ancestor=True')).toBe(false);
+    await box.call('git.worktree_add', repo, '/srv/hotfix', 'v1');
+    await box.call('git.worktree_add', repo, '/srv/look', 'v2', 'detach=True');
+    await box.sh('echo edited >/srv/hotfix/file');
+    expect(await box.call('git.discard_local_changes', '/srv/hotfix')).toContain('+edited');
+    expect(await box.read('/srv/hotfix/file')).toBe('one\n');
+    await box.sh('rm -r /srv/look');
+    expect(await box.call('git.list_worktrees', repo, 'all=True')).toMatchObject({
+      '/srv/hotfix': { branch: 'hotfix', detached: false, stale: false },
+      '/srv/look': { branch: null, tags: ['v2'], stale: true },
+    });
+    expect(await box.call('git.worktree_prune', repo)).toContain('Removing worktrees/look');
+    expect((await box.saltCall('git.worktree_rm', repo)).result).toContain('main working tree');
+    await box.call('git.worktree_rm', '/srv/hotfix');
+    expect(Object.keys(await box.call('git.list_worktrees', repo, 'all=True'))).toEqual([repo]);
+  });
 });

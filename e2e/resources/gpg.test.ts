@@ -12,7 +12,7 @@ describeInSandbox('gpg', { programs: ['gpg', 'dirmngr'] }, (box) => {
     first = await makeKey(box, 'first');
     second = await makeKey(box, 'second');
     await box.sh('cd /srv/www; cat first.asc second.asc >/srv/salt/both.asc; cp second.asc pks/lookup');
-    const server = `require("http").createServer((_, to) => to.end(fs.readFileSync("/srv/www/pks/lookup"))).listen(11371)`;
+    const server = `require("http").createServer((_, to) => fs.readFile("/srv/www/pks/lookup", (error, data) => to.writeHead(error ? 404 : 200).end(data))).listen(11371)`;
     await box.start(`node -e '${server}'`, ': </dev/tcp/127.0.0.1/11371');
   });
 
@@ -51,5 +51,18 @@ describeInSandbox('gpg', { programs: ['gpg', 'dirmngr'] }, (box) => {
     expect(await box.call('gpg.delete_key', `fingerprint=${fingerprint}`, 'delete_secret=True')).toMatchObject({
       res: true,
     });
+  });
+
+  it('searches a key server', async () => {
+    await box.write(
+      '/srv/www/pks/lookup',
+      `info:1:1\npub:${first}:1:2048:86400::\nuid:Ann %3Cann@example.com%3E:86400::\n`,
+    );
+    expect(await box.call('gpg.search_keys', 'ann', 'hkp://127.0.0.1')).toEqual([
+      { keyid: first, uids: ['Ann <ann@example.com>'], created: '1970-01-02', keyLength: '2048' },
+    ]);
+    await box.sh('rm /srv/www/pks/lookup');
+    expect(await box.call('gpg.search_keys', 'bob', 'hkp://127.0.0.1')).toEqual([]);
+    expect((await box.saltCall('gpg.search_keys', 'ann', 'hkp://127.0.0.1:1')).code).not.toBe(0);
   });
 });

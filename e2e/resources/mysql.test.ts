@@ -119,4 +119,13 @@ describeInSandbox('mysql', { programs: ['mariadb', 'mariadbd', 'mariadb-install-
     expect(await box.read('/opt/notes')).toBe('text:a;b\n');
     expect(await box.call('grains.get', 'loaded:notes:rows affected')).toBe(1);
   });
+
+  it('checks tables, and installs and removes a plugin', async () => {
+    await client('CREATE DATABASE checked; CREATE TABLE checked.t (a int)');
+    expect(await box.call('mysql.db_check', 'checked')).toMatchObject([[{ Table: 'checked.t', Msg_text: 'OK' }]]);
+    await box.call('mysql.plugin_add', 'ed25519', 'auth_ed25519.so');
+    expect(await box.call('mysql.plugins_list')).toContainEqual({ name: 'ed25519', status: 'ACTIVE' });
+    await box.call('mysql.plugin_remove', 'ed25519');
+    expect(await box.call('mysql.plugin_status', 'ed25519')).toBe('');
+  });
 });

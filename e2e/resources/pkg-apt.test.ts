@@ -224,4 +224,19 @@ describeInSandbox('pkg with apt', { programs: APT_PROGRAMS }, (box) => {
     await box.apply(sls);
     expect([(await aptGet()).length, (await dpkgQuery()).length]).toEqual([0, 1]);
   });
+
+  it("reads and sets dpkg's selections", async () => {
+    await have('tea-spoon');
+    expect(await box.call('pkg.set_selections', 'selection={hold: [tea-spoon]}')).toEqual({
+      'tea-spoon': { old: 'install', new: 'hold' },
+    });
+    expect(await box.call('pkg.get_selections', 'tea-sp*')).toEqual({ hold: ['tea-spoon'] });
+    await box.write('/srv/salt/selections', '# saved\r\ntea-spoon\t\tinstall\r\n');
+    expect(await box.call('pkg.set_selections', 'salt://selections')).toMatchObject({
+      'tea-spoon': { new: 'install' },
+    });
+    expect((await box.saltCall('pkg.set_selections', 'selection={hold: [no-such-tea]}')).result).toContain(
+      'no-such-tea',
+    );
+  });
 });

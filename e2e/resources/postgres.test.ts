@@ -139,4 +139,15 @@ describeInSandbox('postgres', { programs: ['psql', 'pg_createcluster'] }, (box) 
     );
     expect(gone.map(({ changes }) => changes)).toEqual([{ "co'ld": 'Absent' }, { second: 'Absent' }]);
   });
+
+  it('removes and adds a language, and makes a data folder', async () => {
+    const language = (verb: string) => box.call(`postgres.language_${verb}`, 'plpgsql', 'postgres');
+    expect([await language('remove'), await language('exists'), await language('create')]).toEqual([true, false, true]);
+    expect(await box.call('postgres.language_list', 'postgres')).toMatchObject({ plpgsql: 'plpgsql' });
+    await box.sh(`install -do postgres /srv/data
+      echo "postgres.bins_dir: $(ls -d /usr/lib/postgresql/*/bin | tail -1)" >/etc/salt/minion.d/pg.conf`);
+    const init = () => box.call('postgres.datadir_init', '/srv/data', 'password=first-word', 'checksums=True');
+    expect([await init(), await init()]).toEqual([true, false]);
+    expect(await box.read('/srv/data/pg_hba.conf')).toMatch(/^local +all +all +password/m);
+  });
 });

@@ -73,6 +73,25 @@ ping: {salt.function: [name: test.ping, tgt: '*', ssh: True, batch: 1]}`,
     });
   });
 
+  it('accepts a pending key only if the host shows the same one over SSH', async () => {
+    await box.write(
+      '/usr/local/bin/salt-call',
+      `#!/bin/sh\nexec '${process.execPath}' '${REPOSITORY}/node_modules/.bin/salt-call' -c /srv/safe "$@"\n`,
+      '755',
+    );
+    const minion = (folder: string) =>
+      box.write('/srv/safe/minion', `{id: new, master: 127.0.0.1, root_dir: /srv/safe/${folder}}`);
+    const accept = async () => JSON.parse((await box.run('salt-run --out=json manage.safe_accept new')).stdout);
+    await minion('first');
+    await box.run('salt-call -c /srv/safe test.ping');
+    await minion('second');
+    expect(await accept()).toEqual([{}, { new: expect.stringContaining('is not the one that salt-key has') }]);
+    await minion('first');
+    expect(await accept()).toEqual([{ new: expect.stringContaining(':') }, {}]);
+    expect(await box.call('minion.list')).toMatchObject({ minions: ['new'] });
+    await box.sh('salt-key -yd new; rm /usr/local/bin/salt-call');
+  });
+
   it('enrols a host', async () => {
     // The real package takes too long to build. This one has its unit, and the commands of the checkout.
     await box.write(

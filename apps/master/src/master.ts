@@ -8,6 +8,7 @@ import { createLogger, type LogSink, SecretNames } from '@brine/runtime';
 import { messageOf } from '@brine/value';
 import { firePresenceEvents } from './automation/presence-events.ts';
 import { Reactor } from './automation/reactor/reactor.ts';
+import { ReactorRules } from './automation/reactor/rules.ts';
 import { bankRunners } from './automation/runners/banks.ts';
 import { cacheRunners } from './automation/runners/cache.ts';
 import { syncRunners } from './automation/runners/custom.ts';
@@ -21,6 +22,7 @@ import { manageRunners } from './automation/runners/manage.ts';
 import { mineRunners } from './automation/runners/mine.ts';
 import { orchestrationRunners } from './automation/runners/orchestration.ts';
 import { planRunners } from './automation/runners/plans.ts';
+import { reactorRunners } from './automation/runners/reactor.ts';
 import { runnerTable } from './automation/runners/run.ts';
 import { surveyRunners } from './automation/runners/survey.ts';
 import { vaultRunners } from './automation/runners/vault.ts';
@@ -205,6 +207,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     config,
     git: sources.gitPillar,
     approval,
+    roster,
     mine,
     actionsFor: (id, signal) => actions.forPillar(id, signal),
     sink,
@@ -213,12 +216,25 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
   const plans = new PlanStore(records, clock);
 
   // Automation
-  const workers = new MasterWorkers({ config, events, backends, pillar, mine, actions, log, sink, workerEntry });
+  const workers = new MasterWorkers({
+    config,
+    events,
+    backends,
+    pillar,
+    mine,
+    actions,
+    activeRuns,
+    log,
+    sink,
+    workerEntry,
+  });
+  const rules = new ReactorRules(settings.reactor);
   const builtInRunners = {
+    ...reactorRunners({ rules }),
     ...orchestrationRunners({ config, events, jobClient, workers, log }),
     ...jobRunners({ records, roster, history }),
     ...historyRunners({ records, roster, history }),
-    ...manageRunners({ records, roster, links, sessions, presence }),
+    ...manageRunners({ config, records, events, roster, links, sessions, presence, log }),
     ...inspectionRunners({ config, roster, pillar }),
     ...surveyRunners({ jobClient }),
     ...forwardedRunners({ workers }),
@@ -243,6 +259,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     membership,
     events,
     roster,
+    rules,
     files,
     specs,
     jobClient,

@@ -75,6 +75,14 @@ export class KeyFolder {
     return secret && keyPairFrom(secret);
   }
 
+  /** Also drops the master's key, and Salt's keys, which would vouch for both. The storage key stays, or the spool would be lost. */
+  async renewIdentity(): Promise<void> {
+    const salts = ['minion.pem', 'minion.pub', 'minion_master.pub'];
+    const paths = [IDENTITY_FILE, VOUCHER_FILE, ...salts].map((name) => join(this.#folder, name));
+    for (const path of [this.masterKeyPath, ...paths]) await rm(path, { force: true });
+    await this.identity();
+  }
+
   async vault(): Promise<Vault> {
     return new Vault(await this.#secret('brine_storage.key'));
   }

@@ -6,7 +6,7 @@ export { mergeByStrategy } from './merge.ts';
 export { type DataSource, observer } from './observer.ts';
 export { outsideInputs } from './outside.ts';
 export { compilePillar, type GitTrees } from './pillar/compile.ts';
-export { checkSyntax, type Rendered, renderData, renderTemplate } from './pipeline.ts';
+export { checkSyntax, ownRenderers, type Rendered, renderData, renderTemplate } from './pipeline.ts';
 export { SeededRandom, sampleWithSeed } from './seeded-random.ts';
 export { expandSls, findSls, listSls, suggestSls } from './sls.ts';
 export { decodeBase64, decodeSource, textOrBytes, toBytes } from './text.ts';

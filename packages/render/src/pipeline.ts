@@ -165,8 +165,10 @@ const RENDERERS = new Map<string, { render: Renderer; note?: typeof noteReach }>
   ['nacl', { render: decrypter('nacl'), note: noteOutside }],
 ]);
 
+export const ownRenderers = (): string[] => [...RENDERERS.keys()];
+
 async function noRenderer(context: Context, name: string, path: string): Promise<never> {
-  const known = [...RENDERERS.keys()];
+  const known = ownRenderers();
   const advice = (await context.extensions.advice('renderers', name)) || didYouMean(name, known);
   throw new RenderError(`${path}: there is no renderer '${name}'. Brine has ${known.join(', ')}.${advice}`);
 }

@@ -1,27 +1,37 @@
 import { Refusal } from '@brine/runtime';
 
+interface OpenRun {
+  jid: string;
+  fun: string;
+  user: string;
+}
+
 /** The runners and wheel functions that this master is running. They have jids, and are killed as jobs are. */
 export class ActiveRuns {
-  readonly #stops = new Map<string, AbortController>();
+  readonly #open = new Map<string, { run: OpenRun; stop: AbortController }>();
 
   get size(): number {
-    return this.#stops.size;
+    return this.#open.size;
+  }
+
+  list(): OpenRun[] {
+    return Array.from(this.#open.values(), ({ run }) => run);
   }
 
   /** Gives the signal that aborts if the run is killed. */
-  add(jid: string): AbortSignal {
+  add(run: OpenRun): AbortSignal {
     const stop = new AbortController();
-    this.#stops.set(jid, stop);
+    this.#open.set(run.jid, { run, stop });
     return stop.signal;
   }
 
   remove(jid: string): void {
-    this.#stops.delete(jid);
+    this.#open.delete(jid);
   }
 
   /** False if this master has no such run. */
   kill(jid: string): boolean {
-    this.#stops.get(jid)?.abort(new Refusal('killed', 'The run was killed'));
-    return this.#stops.has(jid);
+    this.#open.get(jid)?.stop.abort(new Refusal('killed', 'The run was killed'));
+    return this.#open.has(jid);
   }
 }

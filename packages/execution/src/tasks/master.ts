@@ -36,7 +36,9 @@ export interface MasterTaskResult {
 
 export interface MasterTaskServices {
   files: FileSource;
-  agent: Pick<Agent, 'currentPillar' | 'freshPillar' | 'fireEvent' | 'askMaster'> & { onMaster: OnMaster };
+  agent: Pick<Agent, 'currentPillar' | 'freshPillar' | 'fireEvent' | 'askMaster' | 'runningJobs'> & {
+    onMaster: OnMaster;
+  };
   noteSecrets(secrets: string[]): void;
 }
 
@@ -83,7 +85,6 @@ export function runMasterTask(
       agent: {
         ...detachedAgent('on the master'),
         ...agent,
-        runningJobs: async () => [],
         lockStateRun: async () => {},
         onMaster(name, params) {
           shareSecrets();

@@ -11,6 +11,7 @@ import { Dict, dict, type Plain, str } from '@brine/value';
 import { realPath } from '../mount/operations.ts';
 import { readTags } from '../shared/os/blkid.ts';
 import { mountHolding, readMounts } from '../shared/proc/mounts.ts';
+import { healthFunctions } from './health.ts';
 
 const device = param.custom('path', 'The device.', (value) => {
   if (str(value).startsWith('/')) return str(value);
@@ -41,6 +42,12 @@ async function df(context: Context, letters: string, describe: (columns: string[
 
 const BLOCKDEV_FACTS = `getro getsz getss getpbsz getiomin getioopt getalignoff getmaxsect getsize getsize64 getra
   getfra`.split(/\s+/);
+
+async function dump(context: Context, path: string, asked: string[] | undefined): Promise<Dict> {
+  const facts = BLOCKDEV_FACTS.filter((fact) => asked?.includes(fact) ?? true);
+  const answers = (await runChecked(context, ['blockdev', ...facts.map((fact) => `--${fact}`), path])).split('\n');
+  return new Dict(facts.map((fact, index) => [fact, answers[index] ?? null]));
+}
 
 export const diskFunctions: ExecutionModule = {
   doc: 'Disks, and the space on their file systems.',
@@ -95,14 +102,33 @@ export const diskFunctions: ExecutionModule = {
     dump: defineFunction({
       doc: 'Returns what `blockdev` says about a device.',
       params: { device, args: param.commaList('Only these facts, such as `getro`.').optional() },
+      run: (args, context) => dump(context, args.device, args.args),
+    }),
+    tune: defineFunction({
+      doc: 'Changes settings of a device with `blockdev`, and returns their new values.',
+      params: {
+        device,
+        'read-ahead': param.int('In sectors of 512 bytes.').optional(),
+        'filesystem-read-ahead': param.int('In sectors of 512 bytes.').optional(),
+        'read-only': param.flag('Refuse writes.').optional(),
+        'read-write': param.flag('Allow writes.').optional(),
+      },
       async run(args, context) {
-        const facts = BLOCKDEV_FACTS.filter((fact) => args.args?.includes(fact) ?? true);
-        const answers = (
-          await runChecked(context, ['blockdev', ...facts.map((fact) => `--${fact}`), args.device])
-        ).split('\n');
-        return new Dict(facts.map((fact, index) => [fact, answers[index] ?? null]));
+        const changes = Object.entries({ ra: args['read-ahead'], fra: args['filesystem-read-ahead'] })
+          .filter(([, sectors]) => sectors !== undefined)
+          .map(([name, sectors]) => ({ words: [`--set${name}`, String(sectors)], fact: `get${name}` }));
+        const isWritable = args['read-only'] === undefined ? args['read-write'] : !args['read-only'];
+        if (isWritable !== undefined) changes.push({ words: [isWritable ? '--setrw' : '--setro'], fact: 'getro' });
+        if (changes.length === 0) throw new ArgumentError('Give a setting to change, such as read-ahead=1024');
+        await runChecked(context, ['blockdev', ...changes.flatMap(({ words }) => words), args.device]);
+        return dump(
+          context,
+          args.device,
+          changes.map(({ fact }) => fact),
+        );
       },
     }),
+    ...healthFunctions,
     format: defineFunction({
       doc: 'Makes a file system on a device.',
       params: {

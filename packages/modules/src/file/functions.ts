@@ -7,6 +7,7 @@ import { find } from './functions/find.ts';
 import { inspectingFunctions } from './functions/inspecting.ts';
 import { managingFunctions } from './functions/managing.ts';
 import { nameFunctions } from './functions/names.ts';
+import { open_files } from './functions/open-files.ts';
 import { permissionFunctions } from './functions/permissions.ts';
 import { readingFunctions } from './functions/reading.ts';
 
@@ -22,5 +23,6 @@ export const fileFunctions: ExecutionModule = {
     ...backupFunctions,
     ...managingFunctions,
     find,
+    open_files,
   }),
 };

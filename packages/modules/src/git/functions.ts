@@ -1,6 +1,8 @@
+import { basename, resolve } from 'node:path';
 import { which } from '@brine/runtime';
 import {
   type Args,
+  ArgumentError,
   defineFunction,
   ExecutionError,
   type ExecutionFunction,
@@ -8,7 +10,8 @@ import {
   type Params,
   param,
 } from '@brine/sdk';
-import { longOptions, redactUrls } from '../shared/commands/tool.ts';
+import type { PlainRecord } from '@brine/value';
+import { longOptions, outputOf, redactUrls } from '../shared/commands/tool.ts';
 import { isFolder } from '../shared/fs/paths.ts';
 import { configParams, GitConfig, valuesOf } from './config.ts';
 import { Git, type GitSettings, linesOf, parseRefs, refsUnder, withoutPassword } from './git.ts';
@@ -95,6 +98,45 @@ async function status(git: Git): Promise<Record<string, string[]>> {
     files[kind].push(entry.slice(3));
   }
   return files;
+}
+
+async function listWorktrees(git: Git, wanted: (isStale: boolean) => boolean): Promise<PlainRecord> {
+  const found: Record<string, PlainRecord> = {};
+  const listing = await git.run('worktree', 'list', '--porcelain');
+  for (const [, path = '', HEAD = '', branch = null] of listing.matchAll(
+    /^worktree (.+)\nHEAD (\w+)\n(?:branch refs\/heads\/(.+))?/gm,
+  )) {
+    const stale = !isFolder(path);
+    if (!wanted(stale)) continue;
+    const tags = branch === null ? linesOf(await git.run('tag', '--points-at', HEAD)) : [];
+    found[path] = { stale, HEAD, detached: branch === null, branch, ...(tags.length > 0 && { tags }) };
+  }
+  return found;
+}
+
+/** For subcommands that report on standard error. */
+async function runTalking(git: Git, ...args: string[]): Promise<string> {
+  const result = await git.attempt(args);
+  return [result.stderr, outputOf(git.context, `git ${args[0]}`, result)].filter(Boolean).join('\n');
+}
+
+const mergeBaseParams = {
+  cwd,
+  refs: param.commaList('The revisions.').default([]),
+  octopus: flag('The best common ancestor of all of them.'),
+  is_ancestor: flag('Whether the first of two is an ancestor of the second.'),
+  independent: flag('Those that no other one can reach.'),
+  fork_point: gitName('Where a revision left this branch.').optional(),
+  ...locally,
+  all: flag('Every merge base.'),
+};
+
+async function mergeBase(git: Git, args: Args<typeof mergeBaseParams>): Promise<boolean | string | string[]> {
+  const { refs, octopus, is_ancestor, independent, fork_point, all } = args;
+  const flags = longOptions({ octopus, 'is-ancestor': is_ancestor, independent, 'fork-point': !!fork_point, all });
+  const found = await git.ask('merge-base', ...flags, ...args.opts, '--', ...given(fork_point), ...refs);
+  if (is_ancestor) return found !== undefined;
+  return all || independent ? linesOf(found ?? '') : (found ?? '');
 }
 
 const config_get_regexp = defineFunction({
@@ -208,6 +250,99 @@ export const gitFunctions: ExecutionModule = {
         });
         return Object.fromEntries(report);
       },
+    ),
+    tag: withGit(
+      'Makes a tag, which is annotated if it has a message.',
+      {
+        cwd,
+        name: gitName('The tag.'),
+        ref: rev.default('HEAD'),
+        message: param.text('Its message.').optional(),
+        ...locally,
+      },
+      (git, { name, ref, message, opts }) => git.run('tag', ...longOptions({ message }), ...opts, name, ref),
+    ),
+    archive: withGit(
+      'Writes the files of a revision to a tar or zip archive.',
+      {
+        cwd,
+        output: param.text('The archive. Its ending chooses the format.'),
+        rev: rev.default('HEAD'),
+        prefix: param.text('Put before each name, such as `app/`.').optional(),
+        git_opts: options.git_opts,
+        ...common,
+        format: param.text('The format, whatever the ending.').optional(),
+      },
+      (git, { output, prefix, format, rev: ref }) =>
+        git.run('archive', ...longOptions({ prefix, format, output }), ref).then(() => true),
+    ),
+    discard_local_changes: withGit(
+      'Undoes the changes that are not staged, and gives their diff.',
+      { cwd, path: param.text('Only in this file or folder.').default('.') },
+      async (git, { path }) => {
+        const diff = await git.run('diff', '--', path);
+        await git.run('checkout', '--', path);
+        return diff;
+      },
+    ),
+    symbolic_ref: subcommand(
+      'Reads or sets a symbolic ref.',
+      { ref: gitName('The ref, such as `HEAD`.'), value: gitName('What it is to point at.').optional(), ...locally },
+      (args) => ['symbolic-ref', ...given(args.ref, args.value)],
+    ),
+    merge_base: withGit('The common ancestors of revisions.', mergeBaseParams, mergeBase),
+    merge_tree: withGit(
+      'What a merge of two revisions would give. It changes nothing.',
+      { cwd, ref1: rev, ref2: rev, base: gitName('Default: their merge base.').optional() },
+      async (git, { ref1, ref2, base }) =>
+        git.run('merge-tree', base ?? (await git.run('merge-base', ref1, ref2)), ref1, ref2),
+    ),
+    list_worktrees: withGit(
+      'The checkouts of a repository, by path.',
+      {
+        cwd,
+        stale: flag('Those whose folder is gone, instead.'),
+        ...account,
+        output_encoding,
+        all: flag('Both kinds.'),
+      },
+      (git, { stale, all }) => listWorktrees(git, (isStale) => all || isStale === stale),
+    ),
+    worktree_add: withGit(
+      'Makes a further checkout, on a new branch.',
+      {
+        cwd,
+        worktree_path: param.text('Its folder.'),
+        ref: rev.optional(),
+        reset_branch: flag('Reset the branch if it exists.'),
+        force,
+        detach: flag('Make no branch.'),
+        ...locally,
+        branch: gitName("The branch. Default: the folder's name.").optional(),
+      },
+      (git, { worktree_path: path, ref, reset_branch, detach, branch, ...args }) => {
+        if (detach && branch) throw new ArgumentError("Only one of 'branch' and 'detach' is allowed");
+        const head = detach ? ['--detach'] : [reset_branch ? '-B' : '-b', branch ?? basename(path)];
+        const flags = [...head, ...longOptions({ force: args.force }), ...args.opts];
+        return runTalking(git, 'worktree', 'add', ...flags, '--', path, ...given(ref));
+      },
+    ),
+    worktree_prune: withGit(
+      'Forgets the checkouts whose folder is gone.',
+      {
+        cwd,
+        dry_run: flag('Only name them.'),
+        verbose: flag('Name them.', true),
+        expire: param.text('Only those older than this, such as `1.day.ago`.').optional(),
+        ...locally,
+      },
+      (git, { dry_run, verbose, expire, opts }) =>
+        runTalking(git, 'worktree', 'prune', ...longOptions({ 'dry-run': dry_run, verbose, expire }), ...opts),
+    ),
+    worktree_rm: withGit(
+      'Removes a further checkout, with any changes in it. The main one is refused.',
+      { cwd, user: account.user, output_encoding },
+      (git, args) => git.run('worktree', 'remove', '--force', '--', resolve(args.cwd)).then(() => true),
     ),
     current_branch: withGit('The branch that is checked out, or `HEAD`.', { cwd }, async (git) => {
       return (await git.currentBranch()) ?? 'HEAD';

@@ -211,6 +211,11 @@ export const gpgFunctions: ExecutionModule = {
       ),
       returnsPrivate: true,
     },
+    search_keys: onKeyring(
+      'Searches a key server.',
+      { text: param.text('A name, an address or a key id.'), keyserver },
+      (ring, args) => ring.search(args.text, args.keyserver),
+    ),
     receive_keys: onKeyring(
       'Fetches keys from a key server.',
       { keyserver, keys: param.commaList('Their ids or fingerprints.') },

@@ -1,9 +1,10 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
+import { unescape as decodePercents } from 'node:querystring';
 import { withTemporaryFolder } from '@brine/runtime';
 import { ArgumentError, type Context, ExecutionError, param } from '@brine/sdk';
-import { str, traverse } from '@brine/value';
+import { type PlainRecord, str, traverse } from '@brine/value';
 import { requireAccount, requireProgram } from '../shared/commands/prerequisites.ts';
 import { longOptions } from '../shared/commands/tool.ts';
 import { optionalText } from '../shared/optional.ts';
@@ -73,6 +74,11 @@ export function readKeyName(given: string): string {
 export const findKey = (keys: Key[], name: string): Key | undefined =>
   keys.find(({ fingerprint, keyid }) => fingerprint.endsWith(name) || keyid === name);
 
+const NO_MATCH = /not found on keyserver/;
+
+const failureOf = (code: number, status: string): ExecutionError =>
+  new ExecutionError(status.replace(/^\[GNUPG:\].*\n/gm, '').trim() || `gpg exited with ${code}`);
+
 interface Input {
   stdin?: string | Uint8Array | undefined;
   /** Unlock secret keys with the pillar's `gpg_passphrase`. */
@@ -136,7 +142,7 @@ export class Keyring {
   async run(words: string[], input?: Input): Promise<{ stdout: Buffer; status: string }> {
     const ran = await this.attempt(words, input);
     if (ran.code === 0) return ran;
-    throw new ExecutionError(ran.status.replace(/^\[GNUPG:\].*\n/gm, '').trim() || `gpg exited with ${ran.code}`);
+    throw failureOf(ran.code, ran.status);
   }
 
   /** Listing would create a keyring that is missing, and with it the home folder and the trust database. */
@@ -168,6 +174,27 @@ export class Keyring {
     const key = findKey(await this.list(), name);
     if (!key) throw new ExecutionError(`${server} gave no usable key ${name}`);
     return key;
+  }
+
+  /** In batch mode, gpg prints the server's index, as the HKP draft describes it. */
+  async search(text: string, server = 'keys.openpgp.org'): Promise<PlainRecord[]> {
+    const words = [`--keyserver=${server}`, '--with-colons', '--search-keys', '--', text];
+    const { code, stdout, status } = await this.attempt(words);
+    if (code !== 0 && !NO_MATCH.test(status)) throw failureOf(code, status);
+    return stdout
+      .toString()
+      .split(/^(?=pub:)/m)
+      .flatMap((block) => {
+        const [kind, keyid, , keyLength, created, expires] = block.split(/[:\r\n]/);
+        if (kind !== 'pub') return [];
+        return {
+          keyid,
+          uids: Array.from(block.matchAll(/^uid:([^:\r\n]*)/gm), ([, uid = '']) => decodePercents(uid)),
+          ...(expires && { expires: dayOf(expires) }),
+          ...(created && { created: dayOf(created) }),
+          ...(keyLength && { keyLength }),
+        };
+      });
   }
 
   /** Imports one of the keys in `content`, by way of a keyring that is thrown away. */

@@ -1,7 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { type Context, defineFunction, ExecutionError, type ExecutionModule, param, runChecked } from '@brine/sdk';
 import { splitWords } from '@brine/sdk/words';
-import { type PlainRecord, str, truthy } from '@brine/value';
+import { Dict, isDict, type PlainRecord, str, truthy } from '@brine/value';
+import { parseJson } from '@brine/value/json';
+import { runOnMaster } from '../orchestration/on-master.ts';
+import { requireProgram } from '../shared/commands/prerequisites.ts';
 import { systemdIsRunning } from '../shared/os/boot.ts';
 import { ownUnit } from '../shared/os/own-unit.ts';
 
@@ -59,7 +62,7 @@ async function restart(context: Context, useSystemd: boolean): Promise<PlainReco
 }
 
 export const minionFunctions: ExecutionModule = {
-  doc: "Restart or stop the minion's daemon.",
+  doc: "Restart or stop the minion's daemon, and list a master's minions.",
   functions: {
     restart: defineFunction({
       doc:
@@ -72,6 +75,18 @@ export const minionFunctions: ExecutionModule = {
         retry_delay: param.ignored('Belongs to `schedule_retry`.'),
       },
       run: (args, context) => restart(context, args.systemd),
+    }),
+    list: defineFunction({
+      doc: "The ids in each of `salt-key`'s lists. On the master, or on a minion that shares its machine.",
+      params: {},
+      async run(_, context) {
+        if (!context.agent.onMaster)
+          return parseJson(await runChecked(context, [requireProgram('salt-key'), '--list-all', '--out=json']));
+        const record = await runOnMaster(context, 'wheel', { name: 'key.list_all', arg: [], kwargs: new Dict() });
+        const lists = record.get('return') ?? null;
+        if (!isDict(lists)) throw new ExecutionError(`The keys could not be listed: ${str(lists)}`);
+        return new Dict([...lists].filter(([section]) => section !== 'local'));
+      },
     }),
     kill: defineFunction({
       doc: 'Stops the minion once this job has ended.',

@@ -5,7 +5,7 @@ import { type Connection, connectionParams, Mysql } from './client.ts';
 import { databaseParams, dropDatabase, findDatabase, writeDatabase } from './databases.ts';
 import { addGrant, grantParams, hasGrant, revokeGrant, showGrants, ssl_option } from './grants.ts';
 import { readScript, runQuery } from './query.ts';
-import { identifier } from './sql.ts';
+import { identifier, literal } from './sql.ts';
 import { credentialParams, credentialsMatch, dropUser, findUser, hasSecret, host, logIn, writeUser } from './users.ts';
 
 const { name } = databaseParams;
@@ -30,6 +30,25 @@ function connected<P extends Params>(
 const firstRow = (doc: string, sql: string): ExecutionFunction =>
   connected(doc, {}, async (mysql) => (await mysql.rows(sql))[0] ?? []);
 
+function upkeep(verb: 'CHECK' | 'OPTIMIZE' | 'REPAIR'): ExecutionFunction {
+  const params = { name, table: param.text('Default: each table of the database.').optional() };
+  return connected(`Runs ${verb} TABLE, and gives the server's report.`, params, async (mysql, args) => {
+    const run = (table: string): Promise<Plain> =>
+      mysql.rows(`${verb} TABLE ${identifier(args.name)}.${identifier(table)}`);
+    if (args.table) return run(args.table);
+    const reports: Plain[] = [];
+    for (const table of await mysql.column(`SHOW TABLES IN ${identifier(args.name)}`)) reports.push(await run(table));
+    return reports;
+  });
+}
+
+const plugin = { name: param.text('The plugin.') };
+
+async function pluginStatus(mysql: Mysql, wanted: string): Promise<string> {
+  const sql = `SELECT PLUGIN_STATUS FROM information_schema.PLUGINS WHERE PLUGIN_NAME = ${literal(wanted)}`;
+  return (await mysql.column(sql))[0] ?? '';
+}
+
 export const mysqlFunctions: ExecutionModule = {
   doc: 'Databases, users and privileges of MySQL and MariaDB.',
   unavailable: () =>
@@ -51,6 +70,27 @@ export const mysqlFunctions: ExecutionModule = {
     get_master_status: firstRow('The position of the binary log.', 'SHOW MASTER STATUS'),
     get_slave_status: firstRow('The state of replication.', 'SHOW SLAVE STATUS'),
 
+    plugins_list: connected("The server's plugins.", {}, async (mysql) =>
+      (await mysql.table('SHOW PLUGINS')).slice(1).map((row) => ({ name: row[0], status: row[1] })),
+    ),
+    plugin_status: connected("A plugin's status, or empty text.", plugin, (mysql, args) =>
+      pluginStatus(mysql, args.name),
+    ),
+    plugin_add: connected(
+      'Installs a plugin, unless it is there.',
+      { ...plugin, soname: param.text('Its library. Default: its name, with `.so`.').optional() },
+      async (mysql, args) => {
+        if (await pluginStatus(mysql, args.name)) return;
+        await mysql.run(`INSTALL PLUGIN ${identifier(args.name)} SONAME ${literal(args.soname ?? `${args.name}.so`)}`);
+      },
+    ),
+    plugin_remove: connected('Uninstalls a plugin, if it is there.', plugin, async (mysql, args) => {
+      if (await pluginStatus(mysql, args.name)) await mysql.run(`UNINSTALL PLUGIN ${identifier(args.name)}`);
+    }),
+
+    db_check: upkeep('CHECK'),
+    db_optimize: upkeep('OPTIMIZE'),
+    db_repair: upkeep('REPAIR'),
     db_list: connected('The databases.', {}, (mysql) => mysql.column('SHOW DATABASES')),
     db_exists: connected('Whether a database exists.', { name }, async (mysql, args) =>
       Boolean(await findDatabase(mysql, args.name)),

@@ -11,6 +11,7 @@ import { refreshIfDue, refreshIndex } from './refresh.ts';
 import { repoFunctions } from './repos/functions.ts';
 import { namesOf, requestsOf } from './requests.ts';
 import { servicesNeedRestart } from './restarts.ts';
+import { selectionFunctions } from './selections.ts';
 
 const name = param.text('A package, or several parted by commas.').optional();
 const { cache_valid_time, ...dnfParams } = shared.repoParams;
@@ -138,6 +139,7 @@ export const pkgFunctions: ExecutionModule = {
     ...withTraits({ changesPackages: true }, changes),
     ...groupFunctions,
     ...repoFunctions,
+    ...selectionFunctions,
     services_need_restart: servicesNeedRestart,
   },
 };

@@ -15,6 +15,7 @@ import {
   listSchemas,
   owner_recurse,
 } from './databases.ts';
+import { datadirFunctions } from './datadirs.ts';
 import {
   availableExtensions,
   dropExtension,
@@ -27,6 +28,7 @@ import { connection, connectState, flag, stateConnection } from './params.ts';
 import { changePrivileges, objectsToChange, privilegeParams, readEntries } from './privileges.ts';
 import { type Connection, Psql } from './psql.ts';
 import { dropRole, findRole, listRoles, roleParams, rolePassword as rolepassword, writeRole } from './roles.ts';
+import { identifier } from './sql.ts';
 import { alterTablespace, createTablespace, dropTablespace, listTablespaces, tablespaceParams } from './tablespaces.ts';
 
 type Body<P extends Params> = (psql: Psql, args: Args<P>) => Promise<Plain>;
@@ -87,6 +89,19 @@ function removeRole(kind: 'user' | 'group'): ExecutionFunction {
   return connected(`Removes a ${kind}.`, [{ name: role(kind).name }], (psql, args) => done(dropRole(psql, args.name)));
 }
 
+const listLanguages = async (psql: Psql): Promise<string[]> => [
+  ...(await psql.byName('SELECT lanname AS name FROM pg_catalog.pg_language')).keys(),
+];
+
+/** PostgreSQL's own languages are extensions, and cannot be dropped apart from those. */
+function changeLanguage(verb: 'CREATE' | 'DROP', doc: string): ExecutionFunction {
+  return connected(doc, [{ name, maintenance_db }], async (psql, args) => {
+    if ((await listLanguages(psql)).includes(args.name) === (verb === 'CREATE')) return false;
+    const isExtension = verb === 'CREATE' || (await installedExtensions(psql)).has(args.name);
+    return done(psql.run(`${verb} ${isExtension ? 'EXTENSION' : 'LANGUAGE'} ${identifier(args.name)}`));
+  });
+}
+
 const { grant_option, prepend, ...grant } = privilegeParams;
 const { object_type } = grant;
 const objectPlace = { prepend, maintenance_db, user, host, port, password, runas };
@@ -105,6 +120,7 @@ export const postgresFunctions: ExecutionModule = {
     ),
 
     ...clusterFunctions,
+    ...datadirFunctions,
     tablespace_list: connected('The tablespaces.', [{}], (psql) => mapping(listTablespaces(psql))),
     tablespace_exists: connected('Whether a tablespace exists.', [{ name }], async (psql, args) =>
       (await listTablespaces(psql)).has(args.name),
@@ -189,10 +205,31 @@ export const postgresFunctions: ExecutionModule = {
     is_installed_extension: connected('Whether an extension is installed.', [{ name }], async (psql, args) =>
       (await installedExtensions(psql)).has(args.name),
     ),
+    get_available_extension: connected(
+      'An extension that can be installed, or None.',
+      [{ name }],
+      async (psql, args) => (await availableExtensions(psql)).get(args.name) ?? null,
+    ),
+    get_installed_extension: connected(
+      'An installed extension, or None.',
+      [{ name }],
+      async (psql, args) => (await installedExtensions(psql)).get(args.name) ?? null,
+    ),
     create_extension: connected('Installs, moves or upgrades an extension.', [extensionParams], async (psql, args) =>
       done(psql.transaction((await extensionSteps(psql, args)).statements)),
     ),
     drop_extension: connected('Removes an extension.', [dropParams], (psql, args) => done(dropExtension(psql, args))),
+
+    language_list: connected(
+      'The procedural languages of a database.',
+      [{ maintenance_db }],
+      async (psql) => new Dict((await listLanguages(psql)).map((language) => [language, language])),
+    ),
+    language_exists: connected('Whether a database has a language.', [{ name, maintenance_db }], async (psql, args) =>
+      (await listLanguages(psql)).includes(args.name),
+    ),
+    language_create: changeLanguage('CREATE', 'Adds a language to a database. False if it is there already.'),
+    language_remove: changeLanguage('DROP', 'Removes a language from a database. False if it is not there.'),
 
     privileges_list: connected(
       "Each role's privileges on an object, and whether it may pass them on.",

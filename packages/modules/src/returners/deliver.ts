@@ -3,7 +3,7 @@ import { ArgumentError, bindArguments, type Context, callMember, type Params } f
 import { Dict, dict, didYouMean, isDict, str, type Value } from '@brine/value';
 import type { Returner } from './returner.ts';
 
-const RETURNERS: Record<string, () => Promise<Returner>> = {
+export const RETURNERS: Record<string, () => Promise<Returner>> = {
   rawfile_json: async () => (await import('./local.ts')).rawfileJson,
   smtp: async () => (await import('./smtp.ts')).smtp,
   syslog: async () => (await import('./local.ts')).syslog,

@@ -1,10 +1,13 @@
 import { readdir, rm } from 'node:fs/promises';
 import { constants } from 'node:os';
 import { join } from 'node:path';
+import { KeyFolder } from '@brine/crypto';
+import { extensionFiles } from '@brine/extensions';
 import { unlessMissing } from '@brine/runtime';
 import {
   type Context,
   defineFunction,
+  ExecutionError,
   type ExecutionFunction,
   type ExecutionModule,
   param,
@@ -13,7 +16,7 @@ import {
 import type { PlainRecord } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
 import { masterFunctions } from '../orchestration/on-master.ts';
-import { syncFunctions, syncParams } from './sync.ts';
+import { MINION_KINDS, syncFunctions, syncParams } from './sync.ts';
 
 const { SIGKILL, SIGTERM } = constants.signals;
 
@@ -136,6 +139,26 @@ export const saltutilFunctions: ExecutionModule = {
           if (name !== 'file_backup') await rm(join(folder, name), { recursive: true, force: true });
         }
         return true;
+      },
+    }),
+    list_extmods: defineFunction({
+      doc: "The tree's extensions that this minion has synced, by kind.",
+      params: {},
+      run(_, { opts }) {
+        const stems = (kind: string): string[] => [...new Set(extensionFiles(opts, kind).map(({ stem }) => stem))];
+        return Object.fromEntries(
+          MINION_KINDS.map((kind) => [kind, stems(kind)] as const).filter(([, names]) => names.length > 0),
+        );
+      },
+    }),
+    regen_keys: defineFunction({
+      doc: "Gives the minion a new key, and has it forget the master's. At its next connection the master denies the new key, until the old one is deleted.",
+      params: {},
+      async run(_, { options }) {
+        if (options.__role === 'master')
+          throw new ExecutionError("This acts on a minion's keys, and not on the master's");
+        await new KeyFolder(options.pki_dir).renewIdentity();
+        return null;
       },
     }),
     ...syncFunctions,

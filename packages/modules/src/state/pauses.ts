@@ -48,7 +48,7 @@ async function sweep(context: Context): Promise<string[]> {
 
 async function editHolds(context: Context, jid: string, edit: (holds: Holds) => void): Promise<null> {
   if (!/^\d+$/.test(jid)) throw new ArgumentError(`'${jid}' is not a job id`);
-  if (!(await sweep(context)).includes(jid)) throw new ExecutionError(`The job ${jid} is not running on this minion`);
+  if (!(await sweep(context)).includes(jid)) throw new ExecutionError(`The job ${jid} is not running on ${context.id}`);
   const path = join(folderOf(context), jid);
   await withLock(context, 'state_pause', async () => {
     const holds = readHolds(path);

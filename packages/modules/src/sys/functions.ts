@@ -63,6 +63,18 @@ function reader(doc: string, choose: Choose, show: Show): ExecutionFunction {
   });
 }
 
+function lister(doc: string, load: () => Promise<string[]>): ExecutionFunction {
+  return defineFunction({
+    doc,
+    params: { patterns: param.rest('Names or globs. Default: all.') },
+    async run({ patterns: given }) {
+      const globs = given.length > 0 ? given.map(str) : ['*'];
+      return (await load()).filter((name) => globs.some((glob) => matchesGlob(name, glob))).sort();
+    },
+  });
+}
+
+const returners = async (): Promise<string[]> => Object.keys((await import('../returners/deliver.ts')).RETURNERS);
 const functions: Choose = (context) => context.functions;
 const states: Choose = (context) => context.states;
 const docs =
@@ -90,6 +102,10 @@ export const sysFunctions: ExecutionModule = {
     state_argspec: reader('The arguments of state functions.', states, argspecs),
     list_state_functions: reader('The names of state functions.', states, names),
     list_state_modules: reader('The names of state modules.', states, modules),
+    list_renderers: lister("The names of Brine's own renderers.", async () =>
+      (await import('@brine/render')).ownRenderers(),
+    ),
+    list_returners: lister("The names of Brine's own returners.", returners),
     reload_modules: defineFunction({
       doc: 'Does nothing: whether a module can run is decided at each call.',
       params: {},

@@ -1,6 +1,6 @@
 import type { Write } from '@brine/cache';
 import type { MasterConfig } from '@brine/config';
-import { type Rule, readReactorFiles, readRules } from '@brine/execution/reactor-rules';
+import { readReactorFiles } from '@brine/execution/reactor-rules';
 import type { FileSource } from '@brine/files';
 import { describeFault, hashBytes, nextJid, RateLimit, Secrets, Slots, Turns, within } from '@brine/runtime';
 import type { Reaction } from '@brine/sdk';
@@ -19,6 +19,7 @@ import { NO_LIMITS } from '../runs/origin.ts';
 import type { Runs } from '../runs/runs.ts';
 import type { MasterWorkers } from '../runs/workers.ts';
 import { type Pending, PendingEvents, type PendingParts } from './pending-events.ts';
+import type { ReactorRules } from './rules.ts';
 
 const MAX_WAITING_BYTES = 256 * 2 ** 20;
 /** How many reactions may follow from one another before it counts as a loop. */
@@ -41,6 +42,7 @@ interface ReactorParts extends PendingParts {
   config: MasterConfig;
   events: Pick<EventBus, 'publish' | 'subscribeHere'>;
   roster: Pick<Roster, 'resolve' | 'secretsOf'>;
+  rules: Pick<ReactorRules, 'current' | 'reread' | 'on'>;
   files: FileSource;
   specs: Pick<JobSpecs, 'find'>;
   jobClient: Pick<JobClient, 'submit'>;
@@ -67,7 +69,6 @@ export class Reactor {
   /** The reactions that are starting, and the runners that they started. */
   readonly #underWay = new Set<Promise<unknown>>();
   #stopping = false;
-  #rules: Rule[] = [];
   #dropped = 0;
   /** The events that `fireOnceStored` has given the reactor already. */
   readonly #taken = new WeakSet<BusEvent>();
@@ -79,12 +80,13 @@ export class Reactor {
   }
 
   async start(): Promise<void> {
-    const { config, log } = this.#parts;
-    await this.#readRules();
+    const { config, rules, log } = this.#parts;
+    rules.on('changed', () => this.#listen());
+    await rules.reread();
     await this.#pending.takeOver((event) => this.#enqueue(event, this.#occupy(event.tag, event.data)));
-    if (this.#rules.length > 0) setInterval(() => this.#repeats.clear(), REPEATS.ms).unref();
+    setInterval(() => this.#repeats.clear(), REPEATS.ms).unref();
     if (typeof config.settings.reactor !== 'string') return;
-    const reread = (): void => void this.#readRules().catch((error) => log.error(describeFault(error)));
+    const reread = (): void => void rules.reread().catch((error) => log.error(describeFault(error)));
     setInterval(reread, config.settings.reactor_refresh_interval * 1000).unref();
   }
 
@@ -98,7 +100,7 @@ export class Reactor {
   }
 
   wants(tag: string): boolean {
-    return this.#rules.some(({ pattern }) => matchesGlob(tag, pattern));
+    return this.#parts.rules.current.some(({ pattern }) => matchesGlob(tag, pattern));
   }
 
   /**
@@ -123,11 +125,10 @@ export class Reactor {
     this.#parts.events.publish(fired);
   }
 
-  async #readRules(): Promise<void> {
-    const { config, events } = this.#parts;
-    this.#rules = await readRules(config.settings.reactor);
+  #listen(): void {
+    const { rules, events } = this.#parts;
     this.#unsubscribe();
-    const patterns = this.#rules.map(({ pattern }) => pattern);
+    const patterns = rules.current.map(({ pattern }) => pattern);
     if (patterns.length > 0) this.#unsubscribe = events.subscribeHere(patterns, (event) => this.#hear(event));
   }
 
@@ -209,7 +210,9 @@ export class Reactor {
         : undefined;
     const chain = chainOf(firedBy ?? job?.summary.user) + 1;
     const seen = new Map<string, number>();
-    for (const name of this.#rules.flatMap((rule) => (matchesGlob(tag, rule.pattern) ? rule.files : []))) {
+    for (const name of this.#parts.rules.current.flatMap((rule) =>
+      matchesGlob(tag, rule.pattern) ? rule.files : [],
+    )) {
       const complain = (error: unknown): [] => {
         log.error(`The reactor file ${name} failed for ${tag}: ${describeFault(error)}`);
         return [];

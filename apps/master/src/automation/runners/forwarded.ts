@@ -4,6 +4,10 @@ import type { MasterWorkers } from '../runs/workers.ts';
 import { defineRunner, type Runner, type Runners } from './define.ts';
 
 const uri = param.text('An address of the form `sdb://PROFILE/KEY`.');
+const place = {
+  jid: param.text('An orchestration that this master is running.'),
+  state_id: param.text('The ID of a state. Default: whichever comes next.').optional(),
+};
 
 /** The runners that are an execution function of the same name, called on the master. */
 export function forwardedRunners({ workers }: { workers: Pick<MasterWorkers, 'run'> }): Runners {
@@ -50,6 +54,17 @@ export function forwardedRunners({ workers }: { workers: Pick<MasterWorkers, 'ru
         length: param.int('The length of a new value.').optional(),
         chars: param.text('Its characters.').optional(),
       },
+    }),
+    ...forward('state.pause', {
+      doc: 'Has an orchestration wait before a state, until `state.resume`.',
+      acts: true,
+      params: { ...place, duration: param.int('Go on after so many seconds.').optional() },
+    }),
+    ...forward('state.resume', { doc: 'Undoes `state.pause` and `state.soft_kill`.', acts: true, params: place }),
+    ...forward('state.soft_kill', {
+      doc: 'Has an orchestration end before a state. The state that is running is finished.',
+      acts: true,
+      params: place,
     }),
     ...forward('http.query', {
       doc: 'Makes an HTTP request from the master.',

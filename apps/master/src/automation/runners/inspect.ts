@@ -10,7 +10,7 @@ import { targetParams, targetResolver } from './targets.ts';
 interface InspectionParts {
   config: MasterConfig;
   roster: Pick<Roster, 'get' | 'resolve'>;
-  pillar: Pick<PillarService, 'render'>;
+  pillar: Pick<PillarService, 'render' | 'forgetRenders'>;
 }
 
 export function inspectionRunners({ config, roster, pillar }: InspectionParts): Runners {
@@ -48,6 +48,14 @@ export function inspectionRunners({ config, roster, pillar }: InspectionParts): 
       async run({ minion, saltenv }) {
         const grains = roster.get(minion)?.grains ?? dict({ id: minion });
         return (await pillar.render(minion, grains, { saltenv, onlyTop: true })).data;
+      },
+    }),
+    'pillar.clear_pillar_cache': defineRunner({
+      doc: "Drops the pillars that this master keeps in memory. It is never needed after an edit: a kept pillar's files are checked at each use.",
+      params: { minion: param.ignored('Those of all minions are dropped.'), kwargs: param.keywords('Without effect.') },
+      run() {
+        pillar.forgetRenders();
+        return {};
       },
     }),
     'match.compound_matches': defineRunner({

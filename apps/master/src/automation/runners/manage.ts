@@ -1,13 +1,14 @@
-import { KeyRing, type Records } from '@brine/cache';
-import { isSaltKey } from '@brine/crypto';
+import { KeyRing } from '@brine/cache';
+import type { MasterConfig } from '@brine/config';
+import { fingerprint, isSaltKey } from '@brine/crypto';
 import { BRINE_VERSION } from '@brine/runtime';
 import { param } from '@brine/sdk';
-import { Dict, str, type Value } from '@brine/value';
+import { Dict, isDict, str, type Value } from '@brine/value';
 import type { MinionLinks } from '../../fleet/links.ts';
 import type { Presence } from '../../fleet/presence.ts';
 import type { AcceptedMinion, Roster } from '../../fleet/roster.ts';
-import type { Sessions } from '../../fleet/sessions.ts';
-import { defineRunner, type Runner, type Runners } from './define.ts';
+import { changeKeys, type KeyChangeParts } from '../wheel/change-keys.ts';
+import { defineActingRunner, defineRunner, type Runner, type Runners } from './define.ts';
 import { targetParams, targetResolver } from './targets.ts';
 
 const NO_WAIT =
@@ -25,15 +26,32 @@ function releaseOf(minion: AcceptedMinion | undefined): { group: string; version
   return { group: order < 0 ? 'Minion requires update' : 'Minion newer than master', version };
 }
 
-interface ManageParts {
-  records: Records;
+interface ManageParts extends KeyChangeParts {
+  config: MasterConfig;
   roster: Pick<Roster, 'ids' | 'get' | 'resolve'>;
   links: Pick<MinionLinks, 'whoIsUp' | 'lastSeen'>;
-  sessions: Pick<Sessions, 'keyChanged'>;
   presence: Pick<Presence, 'whereIs'>;
 }
 
-export function manageRunners({ records, roster, links, sessions, presence: locations }: ManageParts): Runners {
+/** The agent of salt-ssh has a `pki_dir` of its own, so the installed minion is asked. */
+const ASK_FINGERPRINT = { fun: 'salt-call --local --out=json key.finger', args: [], kwargs: new Dict() };
+
+/** Accepts the pending key of an id if the host has shown its fingerprint. Gives the reason if it does not. */
+async function acceptShown(id: string, shown: string, parts: ManageParts): Promise<string | undefined> {
+  const keys = (await new KeyRing(parts.records).list()).filter((listed) => listed.id === id);
+  const listed = keys.find(({ key }) => fingerprint(key) === shown);
+  if (!listed)
+    return keys.length > 0
+      ? `The host's key, ${shown}, is not the one that salt-key has`
+      : 'salt-key has no key for it';
+  if (listed.state === 'accepted') return undefined;
+  if (listed.state !== 'pending') return `Its key is ${listed.state}`;
+  const [isChanged] = await changeKeys('accept', [listed], parts);
+  return isChanged ? undefined : 'Its key changed meanwhile';
+}
+
+export function manageRunners(parts: ManageParts): Runners {
+  const { config, records, roster, links, sessions, presence: locations } = parts;
   const resolve = targetResolver(roster);
 
   async function status(ids: string[]): Promise<{ up: string[]; down: string[] }> {
@@ -84,6 +102,27 @@ export function manageRunners({ records, roster, links, sessions, presence: loca
         return down;
       },
     }),
+    'manage.safe_accept': defineActingRunner({
+      doc: "Accepts the pending keys of the roster's hosts, after comparing each fingerprint over SSH. Gives the accepted ones, and the failures.",
+      params: { target: param.value('Hosts of the roster.'), tgt_type: targetParams.tgt_type },
+      async run({ target, tgt_type }, { run, reply }) {
+        const { runOverSsh } = await import('@brine/command/ssh');
+        const job = { target, targetType: tgt_type, call: ASK_FINGERPRINT, raw: true };
+        const { answers } = await runOverSsh(str(config.opts.get('config_dir') ?? ''), job, run.signal);
+        const accepted = new Dict();
+        const failures = new Dict();
+        for (const { id, value } of answers) {
+          const shown = /(?:[\da-f]{2}:){31}[\da-f]{2}/.exec(
+            str(isDict(value) ? (value.get('stdout') ?? '') : ''),
+          )?.[0];
+          const failure = shown ? await acceptShown(id, shown, parts) : value;
+          if (failure === undefined) accepted.set(id, shown ?? null);
+          else failures.set(id, failure);
+        }
+        reply.retcode = Number(failures.size > 0);
+        return [accepted, failures];
+      },
+    }),
     'manage.last_seen': defineRunner({
       doc: 'When each minion that is down was last connected, or None if it never was.',
       params: targetParams,
@@ -108,10 +147,13 @@ export function manageRunners({ records, roster, links, sessions, presence: loca
       },
     }),
     ...Object.fromEntries(
-      ['present', 'alived', 'joined', 'allowed', 'list_state'].map((name) => [`manage.${name}`, presence('up')]),
+      ['present', 'alived', 'joined', 'allowed', 'reaped', 'list_state'].map((name) => [
+        `manage.${name}`,
+        presence('up'),
+      ]),
     ),
     ...Object.fromEntries(
-      ['not_present', 'not_alived', 'not_joined', 'not_allowed', 'list_not_state'].map((name) => [
+      ['not_present', 'not_alived', 'not_joined', 'not_allowed', 'not_reaped', 'list_not_state'].map((name) => [
         `manage.${name}`,
         presence('down'),
       ]),

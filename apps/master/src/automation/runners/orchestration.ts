@@ -1,12 +1,11 @@
 import type { MasterConfig } from '@brine/config';
-import { readRules } from '@brine/execution/reactor-rules';
 import type { Logger } from '@brine/runtime';
 import { type FunctionCall, param } from '@brine/sdk';
 import { Dict, dict, type Plain, str, type Value } from '@brine/value';
 import type { EventBus } from '../../cluster/events.ts';
 import type { JobClient } from '../runs/job-client.ts';
 import type { MasterWorkers } from '../runs/workers.ts';
-import { defineActingRunner, defineRunner, type RunnerContext, type Runners } from './define.ts';
+import { defineActingRunner, type RunnerContext, type Runners } from './define.ts';
 import { sshRunners } from './ssh.ts';
 
 const stateParams = {
@@ -30,10 +29,12 @@ interface OrchestrationParts {
 }
 
 export function orchestrationRunners({ config, events, jobClient, workers, log }: OrchestrationParts): Runners {
-  async function callHere(call: FunctionCall, { run, reply }: RunnerContext, withPillar = false): Promise<Value> {
-    const { value, retcode } = await workers.run({ kind: 'call', call, fenced: run.untrustedInput }, run, {
-      withPillar,
-    });
+  async function callHere(
+    call: FunctionCall,
+    { run, reply }: RunnerContext,
+    options?: Parameters<MasterWorkers['run']>[2],
+  ): Promise<Value> {
+    const { value, retcode } = await workers.run({ kind: 'call', call, fenced: run.untrustedInput }, run, options);
     reply.retcode = Number(retcode !== 0);
     return value;
   }
@@ -101,7 +102,9 @@ export function orchestrationRunners({ config, events, jobClient, workers, log }
         kwargs: param.keywords('Its keyword arguments.'),
       },
       forwards: (call) => call,
-      run: ({ with_pillar, ...call }, context) => callHere(call, context, with_pillar),
+      // The caller wrote this call, so a job that it sends with `saltutil.cmd` is theirs.
+      run: ({ with_pillar, ...call }, context) =>
+        callHere(call, context, { withPillar: with_pillar, limits: context.limits }),
     }),
     'salt.execute': defineActingRunner({
       doc: 'Runs a function on minions, and gives the result of each.',
@@ -138,12 +141,6 @@ export function orchestrationRunners({ config, events, jobClient, workers, log }
         events.fire(tag, () => data.copy(), { secrets: () => run.secrets }, run.user);
         return true;
       },
-    }),
-    'reactor.list': defineRunner({
-      doc: 'The tags that are reacted to, each with its files.',
-      params: { saltenv: param.ignored('Salt does not use it.'), test: param.ignored('Salt does not use it.') },
-      run: async () =>
-        (await readRules(config.settings.reactor)).map(({ pattern, files }) => new Dict([[pattern, files]])),
     }),
   };
 }

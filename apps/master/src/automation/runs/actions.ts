@@ -4,7 +4,7 @@ import { Dict, equals, isDict, type Value } from '@brine/value';
 import type { EventBus } from '../../cluster/events.ts';
 import type { Roster } from '../../fleet/roster.ts';
 import type { JobClient } from './job-client.ts';
-import type { Run } from './origin.ts';
+import type { Limits, Run } from './origin.ts';
 import { NO_LIMITS } from './origin.ts';
 import type { Runs } from './runs.ts';
 
@@ -24,14 +24,14 @@ export class MasterActions {
   }
 
   /** `recorded` says whether the runners that they call are kept in the history. */
-  forRun(run: Run, recorded?: boolean): OnMaster {
+  forRun(run: Run, limits: Limits, recorded?: boolean): OnMaster {
     const { events, jobClient, startRun } = this.#parts;
     const handlers: MasterActionHandlers = {
-      job: (job) => jobClient.run(job, run, NO_LIMITS),
+      job: (job) => jobClient.run(job, run, limits),
 
       async run({ client, call, saltenv }) {
         const { user, untrustedInput } = run;
-        const origin = { user, limits: NO_LIMITS, untrustedInput, parent: run, whole: true, saltenv, recorded };
+        const origin = { user, limits, untrustedInput, parent: run, whole: true, saltenv, recorded };
         const { ended } = await startRun(client, call, origin);
         return (await ended).record;
       },
@@ -70,6 +70,6 @@ export class MasterActions {
       untrustedInput: true,
       depth: 1,
     };
-    return this.forRun(run, false);
+    return this.forRun(run, NO_LIMITS, false);
   }
 }

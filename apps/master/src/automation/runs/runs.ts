@@ -67,7 +67,7 @@ export class Runs {
     const { masked, hidden } = maskRun({ ...call, fun }, prepared, secrets, roster);
     const recorded = origin.recorded ?? prepared.acts;
     const jid = recorded ? await runHistory.open(masked, user, origin.sameCommit) : nextJid();
-    const killed = activeRuns.add(jid);
+    const killed = activeRuns.add({ jid, fun, user });
     const signal = AbortSignal.any([killed, ...[origin.signal, parent?.signal].filter((one) => one !== undefined)]);
     const run: Run = {
       jid,

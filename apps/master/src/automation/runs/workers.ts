@@ -10,8 +10,9 @@ import type { EventBus } from '../../cluster/events.ts';
 import type { Mine } from '../../content/mine/mine.ts';
 import type { PillarService } from '../../content/pillar/pillar.ts';
 import { minionEvent } from '../../fleet/minion-events.ts';
+import type { ActiveRuns } from '../../jobs/active-runs.ts';
 import type { MasterActions } from './actions.ts';
-import type { Run } from './origin.ts';
+import { NO_LIMITS, type Run } from './origin.ts';
 
 /** An orchestration mostly waits for minions, so there are more of these than cores. */
 const WORKERS_PER_DEPTH = 32;
@@ -24,6 +25,7 @@ interface WorkerParts {
   pillar: Pick<PillarService, 'render'>;
   mine: Pick<Mine, 'get'>;
   actions: Pick<MasterActions, 'forRun'>;
+  activeRuns: Pick<ActiveRuns, 'list'>;
   log: Logger;
   sink: LogSink;
   workerEntry: URL;
@@ -46,8 +48,8 @@ export class MasterWorkers {
     this.#parts = parts;
   }
 
-  async run(work: MasterWork, run: Run, { withPillar = false } = {}): Promise<MasterTaskResult> {
-    const { config, events, backends, pillar, mine, actions, log, sink } = this.#parts;
+  async run(work: MasterWork, run: Run, { withPillar = false, limits = NO_LIMITS } = {}): Promise<MasterTaskResult> {
+    const { config, events, backends, pillar, mine, actions, activeRuns, log, sink } = this.#parts;
     const files = await backends.at();
     this.#grains ??= import('@brine/grains').then(({ collectGrains }) => collectGrains(config.opts, log));
     const grains = await this.#grains;
@@ -67,8 +69,10 @@ export class MasterWorkers {
         events.fire(tag, () => minionEvent(id, tag, data, run.jid), { secrets: () => run.secrets }, run.user);
         return true;
       },
+      runningJobs: async () =>
+        activeRuns.list().map((open) => ({ ...open, arg: [], tgt: id, tgt_type: 'list', pid: process.pid })),
       askMaster: askMaster as AskMaster,
-      onMaster: actions.forRun({ ...run, signal: AbortSignal.any([run.signal, ended.signal]) }),
+      onMaster: actions.forRun({ ...run, signal: AbortSignal.any([run.signal, ended.signal]) }, limits),
     };
     const offered = { files, agent, log: sink, noteSecrets: (secrets: string[]) => run.secrets.add(secrets) };
     const error = new Refusal('too-slow', `It was not rendered in ${RENDER_LIMIT_SECONDS} s`);

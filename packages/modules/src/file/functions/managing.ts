@@ -1,8 +1,18 @@
 import { dirname, join } from 'node:path';
 import { hashBytes, makePrivateFolder } from '@brine/runtime';
-import { type Args, type Context, defineFunction, type Plan, param, pending, settled } from '@brine/sdk';
+import {
+  type Args,
+  bindArguments,
+  type Context,
+  defineFunction,
+  ExecutionError,
+  type Plan,
+  param,
+  pending,
+  settled,
+} from '@brine/sdk';
 import { runPlan } from '@brine/state';
-import { BrineError, Dict, dict, isDict, str, truthy, type Value } from '@brine/value';
+import { BrineError, Dict, dict, isDict, str, toValue, truthy, type Value } from '@brine/value';
 import { encodeAs, encodingParams } from '../../shared/fs/encodings.ts';
 import { absolutePath, removePath, statOf } from '../../shared/fs/paths.ts';
 import {
@@ -48,6 +58,10 @@ const transport = { verify_ssl: shared.verifySslParam, use_etag: shared.useEtagP
 const { signature, sig_backend, ...trust } = signatureParams;
 
 const renderedFolder = (context: Context): string => cacheFolder(context, 'rendered');
+
+function removeRendered(context: Context, sfn: string | undefined): void {
+  if (sfn && dirname(dirname(sfn)) === renderedFolder(context)) removePath(dirname(sfn));
+}
 
 /** A caller's result, with what became of a plan added to it. As in a state, a failure is a result and no error. */
 async function resultOf(context: Context, path: string, given: Value, makePlan: () => Promise<Plan>): Promise<Dict> {
@@ -217,9 +231,95 @@ const manage_file = defineFunction({
   params: manageParams,
   lenient: true,
   run: (args, context) =>
-    resultOf(context, args.name, args.ret, () => planManaging(context, args)).finally(() => {
-      if (args.sfn && dirname(dirname(args.sfn)) === renderedFolder(context)) removePath(dirname(args.sfn));
-    }),
+    resultOf(context, args.name, args.ret, () => planManaging(context, args)).finally(() =>
+      removeRendered(context, args.sfn),
+    ),
+});
+
+const { saltenv } = manageParams;
+const { context: variables, defaults, template, skip_verify, kwargs } = getParams;
+const { contents, keep_mode } = manageParams;
+const follow_symlinks = param.flag('Look at what a link leads to.').default(false);
+
+/** What `file.manage_file` would change, given those of its arguments. */
+async function foreseenChanges(context: Context, given: Partial<Omit<ManageArgs, 'template'>>): Promise<Dict> {
+  const { args } = bindArguments('file.manage_file', manageParams, [given.name ?? null], new Dict());
+  // A link to a file with the right content is no change, as in Salt.
+  const plan = await planManaging(context, { ...args, ...given, template: undefined, follow_symlinks: true });
+  if (plan.kind === 'failed') throw new ExecutionError(plan.comment);
+  return plan.kind === 'pending' ? (toValue(plan.changes) as Dict) : new Dict();
+}
+
+const checkParams = {
+  name,
+  source: param.value('A source, or a list of them.').default(null),
+  ...shared.hashParams,
+  ...access,
+  template,
+  context: variables,
+  defaults,
+  saltenv,
+  contents,
+  skip_verify,
+};
+
+/** Changes, or the reason why the source cannot be had. */
+async function checkManaged(
+  context: Context,
+  args: Args<typeof checkParams> & { kwargs: Dict },
+): Promise<Dict | string> {
+  const listed = await context.call('file.source_list', [args.source, args.source_hash ?? null, args.saltenv ?? null]);
+  const [url, hash] = (listed as Value[]).map((one) => (truthy(one) ? str(one) : undefined));
+  const given = { ...args, source: url, source_hash: hash };
+  if (args.contents !== undefined || !url) return foreseenChanges(context, given);
+  const { args: usual } = bindArguments('file.get_managed', getParams, [args.name], new Dict());
+  const obtained = await obtain(context, url, { ...usual, ...given }).catch((error: unknown) => {
+    if (error instanceof BrineError) return error.message;
+    throw error;
+  });
+  if (typeof obtained === 'string') return obtained;
+  const [sfn, source_sum] = obtained;
+  return foreseenChanges(context, { ...given, sfn: sfn || undefined, source_sum }).finally(() =>
+    removeRendered(context, sfn),
+  );
+}
+
+const check_managed = defineFunction({
+  doc: 'Gives True, None or False, as a dry run of `file.managed` would, and a comment.',
+  params: { ...checkParams, ...labels, follow_symlinks, kwargs },
+  async run(args, context) {
+    const changes = await checkManaged(context, args);
+    if (typeof changes === 'string') return [false, changes];
+    if (changes.size === 0) return [true, `The file ${args.name} is in the correct state`];
+    const lines = Array.from(changes, ([key, change]) => `${str(key)}: ${str(change)}\n`);
+    return [null, `The following values are set to be changed:\n${lines.join('')}`];
+  },
+});
+
+const check_managed_changes = defineFunction({
+  doc: 'Gives what `file.managed` would change, or False and the reason if the source cannot be had.',
+  params: { ...checkParams, keep_mode, ...labels, verify_ssl: transport.verify_ssl, follow_symlinks, kwargs },
+  async run(args, context) {
+    const changes = await checkManaged(context, args);
+    return typeof changes === 'string' ? [false, changes] : changes;
+  },
+});
+
+const check_file_meta = defineFunction({
+  doc: 'Gives what `file.manage_file` would change.',
+  params: {
+    name,
+    sfn: shared.switchableText('The path that `file.get_managed` gave.'),
+    source,
+    source_sum: manageParams.source_sum,
+    ...access,
+    saltenv,
+    contents,
+    ...labels,
+    verify_ssl: transport.verify_ssl,
+    follow_symlinks,
+  },
+  run: (args, context) => foreseenChanges(context, args),
 });
 
 const check_perms = defineFunction({
@@ -263,4 +363,12 @@ const check_perms = defineFunction({
 });
 
 /** The parts of `file.managed`, for states of a tree's own. */
-export const managingFunctions = { source_list, get_managed, manage_file, check_perms };
+export const managingFunctions = {
+  source_list,
+  get_managed,
+  manage_file,
+  check_managed,
+  check_managed_changes,
+  check_file_meta,
+  check_perms,
+};
