@@ -2,13 +2,20 @@ import { availableParallelism, cpus } from 'node:os';
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { BIN } from '../support/commands.ts';
+import { compare, type Figures } from './compare.ts';
 import { deviceRows } from './devices.ts';
+import { FEATURES } from './features.ts';
+import { FILES } from './files.ts';
+import { HEADLINE } from './headline.ts';
 import { historyRows } from './history.ts';
 import { note } from './measure.ts';
 import { recoveryRows } from './recovery.ts';
 import { bigTreeRows, fleetRows, manyJobsRows, type Row } from './scale.ts';
 import { sshRows } from './ssh.ts';
-import { runWorkloads, WORKLOADS } from './workloads.ts';
+import type { Workload } from './workload.ts';
+
+const WORKLOADS = [...HEADLINE, ...FILES, ...FEATURES];
+const USUAL_GOAL = 5;
 
 const COUNTS = {
   minions: '20',
@@ -33,14 +40,19 @@ const NAMES = [...WORKLOADS.map(({ name }) => name), ...Object.keys(SCALE)];
 
 function refuse(problem: string): never {
   const counts = Object.entries(COUNTS).map(([name, usual]) => `[--${name} ${usual}]`);
-  note(`${problem}\nUsage: npm run bench -- [--peer DIR] [--scale] [--only NAME,...] ${counts.join(' ')}`);
+  note(`${problem}\nUsage: npm run bench -- [--peer DIR] [--scale] [--pause] [--only NAME,...] ${counts.join(' ')}`);
   note(`DIR holds Salt's commands. The names are ${NAMES.join(', ')}.`);
   process.exit(64);
 }
 
 function readFlags() {
   const counts = Object.entries(COUNTS).map(([name, usual]) => [name, { type: 'string', default: usual }]);
-  const options = { peer: { type: 'string' }, only: { type: 'string' }, scale: { type: 'boolean' } };
+  const options = {
+    peer: { type: 'string' },
+    only: { type: 'string' },
+    scale: { type: 'boolean' },
+    pause: { type: 'boolean' },
+  };
   try {
     return parseArgs({ options: { ...options, ...Object.fromEntries(counts) } }).values;
   } catch (error) {
@@ -59,6 +71,13 @@ function printTable(head: string[], rows: string[][]): void {
   console.log();
 }
 
+function cellsOf({ name, unit = 'ms', goal = USUAL_GOAL }: Workload, { medians, floor }: Figures): string[] {
+  const show = (value: number): string => (Number.isNaN(value) ? 'failed' : `${value.toFixed(1)} ${unit}`);
+  const [ours, theirs] = medians;
+  const beside = theirs === undefined ? [] : [show(theirs), (theirs / ours).toFixed(1), String(goal)];
+  return [name, show(ours), ...beside, ...(floor ? [show(floor), (ours / floor).toFixed(1)] : ['', ''])];
+}
+
 // It adds 50 ms to every start of Node.
 delete process.env.NODE_EXTRA_CA_CERTS;
 // The daemons are ended on exit.
@@ -69,15 +88,17 @@ console.log(
 
 const workloads = WORKLOADS.filter(({ name }) => chosen.includes(name));
 if (workloads.length > 0) {
-  const run = (bin: string): Promise<number[]> => runWorkloads(bin, workloads, count('minions'), count('runs'));
-  const ours = await run(BIN);
-  const theirs = flags.peer && (await run(resolve(process.env.INIT_CWD ?? '.', flags.peer)));
-  const rows = workloads.map(({ name, unit, goal }, index) => {
-    const own = [name, `${ours[index].toFixed(1)} ${unit}`];
-    if (!theirs) return own;
-    return [...own, `${theirs[index].toFixed(1)} ${unit}`, (theirs[index] / ours[index]).toFixed(1), String(goal)];
+  const bins = flags.peer ? [BIN, resolve(process.env.INIT_CWD ?? '.', flags.peer)] : [BIN];
+  const figures = await compare(workloads, {
+    bins,
+    minions: count('minions'),
+    runs: count('runs'),
+    pause: flags.pause,
   });
-  printTable([`Workload, ${flags.minions} minions`, 'Brine', ...(theirs ? ['Salt', 'Ratio', 'Goal'] : [])], rows);
+  const beside = flags.peer ? ['Salt', 'Ratio', 'Goal'] : [];
+  const rows = workloads.map((workload) => cellsOf(workload, figures.get(workload)));
+  printTable([`Workload, ${flags.minions} minions`, 'Brine', ...beside, 'Floor', 'Brine / floor'], rows);
+  if ([...figures.values()].some(({ medians }) => medians.some(Number.isNaN))) process.exitCode = 1;
 }
 for (const name of Object.keys(SCALE))
   if (chosen.includes(name)) printTable([name, 'Brine', 'Goal'], await SCALE[name]());

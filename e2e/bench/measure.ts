@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 /** The unit of the times in /proc. */
 const TICKS_PER_SECOND = 100;
 /** Longer than a worker stays after its last task, and than V8 takes to give memory back. */
-const IDLE_AFTER_MS = 20_000;
+export const IDLE_AFTER_MS = 20_000;
 
 export const note = (text: string): void => void process.stderr.write(`${text}\n`);
 export const becomeIdle = (): Promise<void> => sleep(IDLE_AFTER_MS);
@@ -27,8 +27,13 @@ export async function medianOf(runs: number, measure: (round: number) => Promise
   return median(values.slice(1));
 }
 
-export async function until(what: string, holds: () => Promise<boolean> | boolean, limitMs = 600_000): Promise<void> {
-  for (const deadline = performance.now() + limitMs; !(await holds()); await sleep(250)) {
+export async function until(
+  what: string,
+  holds: () => Promise<boolean> | boolean,
+  limitMs = 600_000,
+  everyMs = 250,
+): Promise<void> {
+  for (const deadline = performance.now() + limitMs; !(await holds()); await sleep(everyMs)) {
     if (performance.now() > deadline) throw new Error(`Gave up waiting for ${what}`);
   }
 }
