@@ -26,7 +26,7 @@ test('the packed package installs with every command, and its demo runs and leav
   expect(installed.code, installed.stderr).toBe(0);
 
   const declared = readdirSync(join(REPOSITORY, 'apps')).flatMap((app) =>
-    Object.keys(JSON.parse(readFileSync(join(REPOSITORY, 'apps', app, 'package.json'), 'utf8')).bin),
+    Object.keys(JSON.parse(readFileSync(join(REPOSITORY, 'apps', app, 'package.json'), 'utf8')).bin ?? {}),
   );
   expect(readdirSync(join(folder, 'bin')).sort()).toEqual(declared.sort());
   const outside = { cwd: folder, env: { TMPDIR, PATH: `${join(folder, 'bin')}${delimiter}${process.env.PATH}` } };
@@ -47,6 +47,15 @@ test('brine demo --stay leaves a fleet that the printed lines reach and stop', a
   const { code, stdout, stderr } = await run(['brine', 'demo', '--stay'], { env: { TMPDIR } });
   expect(code, stderr).toBe(0);
   const [talk, stop] = stdout.split('The fleet is up')[1].match(/(^ {2}.*\n)+/gm);
+  const link = new URL(/http:\S+/.exec(stdout)[0]);
+  expect(await (await fetch(link)).text()).toContain('<title>Brine</title>');
+  const body = new URLSearchParams(link.hash.split('?')[1]);
+  const Cookie = (await fetch(new URL('../login', link), { method: 'POST', body })).headers.get('Set-Cookie');
+  expect(await (await fetch(new URL('../views/overview', link), { headers: { Cookie } })).json()).toMatchObject({
+    minions: { online: 3, clean: 1, drifted: 1, failed: 1 },
+    keys: { pending: 1 },
+    plans: [{ status: 'ready' }],
+  });
   const talked = await run(['bash', '-ec', talk], { env: { PATH: process.env.PATH } });
   const stopped = await run(['bash', '-ec', stop]);
   expect([talked.code, stopped.code], talked.stderr + stopped.stderr).toEqual([0, 0]);

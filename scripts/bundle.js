@@ -9,7 +9,7 @@ import { Script } from 'node:vm';
 import { build } from 'rolldown';
 
 const readManifest = (path) => JSON.parse(readFileSync(path, 'utf8'));
-const names = [...Object.keys(readManifest('package.json').bin), 'worker', 'agent', 'enrol'].filter((name) =>
+const names = [...Object.keys(readManifest('package.json').bin), 'worker', 'agent', 'enrol', 'console'].filter((name) =>
   existsSync(`src/${name}.ts`),
 );
 // The native packages are the root's only dependencies. ssh2 looks for two optional ones, and does without.

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, sep } from 'node:path';
 import { parseSync } from 'oxc-parser';
 
-const isSource = (path) => path.endsWith('.ts') && !/\.test\.ts$|\/testing\//.test(path);
+const isSource = (path) => /\.tsx?$/.test(path) && !/\.test\.ts$|\/testing\//.test(path);
 
 function sourcesIn(group) {
   return readdirSync(group)
@@ -52,7 +52,7 @@ function shortestCircle(start) {
   return undefined;
 }
 
-for (const folder of [...edges.keys()].filter((path) => !path.endsWith('.ts'))) {
+for (const folder of [...edges.keys()].filter((path) => !/\.tsx?$/.test(path))) {
   const circle = shortestCircle(folder);
   if (!circle) continue;
   console.error(`${folder} is in a circle:\n  ${circle.join('\n  ')}`);

@@ -40,6 +40,13 @@ const COMMANDS = new Map<string, { doc: string; run(words: string[]): Promise<nu
     },
   ],
   [
+    'console',
+    {
+      doc: 'Serve the web console on loopback, and print a link that opens it.',
+      run: async (words) => (await import('./brine/hand-over.ts')).handOver('master', 'console', words),
+    },
+  ],
+  [
     'plan',
     {
       doc: 'Show what minions would change, and save that as a plan.',
@@ -98,7 +105,7 @@ const COMMANDS = new Map<string, { doc: string; run(words: string[]): Promise<nu
     'enrol',
     {
       doc: "Make minions of the roster's hosts, over SSH.",
-      run: async (words) => (await import('./brine/enrol.ts')).enrol(words),
+      run: async (words) => (await import('./brine/hand-over.ts')).handOver('ssh', 'enrol', words),
     },
   ],
   [

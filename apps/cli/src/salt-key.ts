@@ -1,4 +1,3 @@
-import { hostname } from 'node:os';
 import type { KeyAction, KeyState } from '@brine/cache';
 import { KEY_STATES, keyListing, keySections, keyStatesNamed, selectKeys } from '@brine/cache/key-listing';
 import {
@@ -15,10 +14,10 @@ import {
   runCommand,
   UsageError,
 } from '@brine/command';
+import { invitation } from '@brine/command/invitation';
 import { connectToMaster } from '@brine/command/master';
 import { loadMasterConfig, type MasterConfig } from '@brine/config';
 import { fingerprint, formatPublicKey, KeyFolder } from '@brine/crypto';
-import { formatAddress } from '@brine/protocol';
 import { Dict, dict } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
 import { confirm } from './keys/confirm.ts';
@@ -125,12 +124,9 @@ async function showKeys(
 }
 
 async function invite({ given, config, printer }: Invocation): Promise<number> {
-  const { interface: bound, ret_port } = config.settings;
-  const host = given.address ?? (bound === '0.0.0.0' || bound === '::' ? hostname() : bound);
   const token = await keyAdmin(config).invite(durationFlag('--expires', given.expires) ?? 3600);
-  const finger = fingerprint(await masterKey(config)).replaceAll(':', '');
-  const master = formatAddress(host, ret_port);
-  await printer.answer(`brine join '${master}' ${finger} ${token}`, { master, master_finger: finger, invite: token });
+  const { line, options } = invitation(config.settings, await masterKey(config), token, given.address);
+  await printer.answer(line, options);
   return 0;
 }
 

@@ -55,6 +55,7 @@ import { fireFromMinion } from './doors/minions/events.ts';
 import { Peers } from './doors/minions/peers.ts';
 import { planRequests } from './doors/minions/plans.ts';
 import { minionRequests } from './doors/minions/requests.ts';
+import { viewHandlers } from './doors/views/handlers.ts';
 import { GrainApproval } from './fleet/grain-approval.ts';
 import { KeyAcceptance } from './fleet/key-acceptance.ts';
 import { LinkRouter } from './fleet/link-router.ts';
@@ -229,6 +230,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     workerEntry,
   });
   const rules = new ReactorRules(settings.reactor);
+  const planParts = { settings, records, clock, plans, roster, sources, jobs, history, jobClient };
   const builtInRunners = {
     ...reactorRunners({ rules }),
     ...orchestrationRunners({ config, events, jobClient, workers, log }),
@@ -240,7 +242,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     ...forwardedRunners({ workers }),
     ...fileserverRunners({ sources }),
     ...driftRunners({ records, roster, sources, history, jobClient }),
-    ...planRunners({ settings, records, clock, plans, roster, sources, jobs, history, jobClient }),
+    ...planRunners(planParts),
     ...mineRunners({ roster, mine, jobClient }),
     ...cacheRunners({ records, roster, mine }),
     ...bankRunners({ records, roster, mine }),
@@ -250,7 +252,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
   };
   const prepare = {
     runner: runnerTable(builtInRunners, { config, workers }),
-    wheel: wheelTable({ config, records, events, roster, links, sessions, log }),
+    wheel: wheelTable({ config, records, events, roster, approval, links, sessions, log }),
   };
   const runs = new Runs({ events, roster, activeRuns, runHistory, history, prepare, log });
   const reactor = new Reactor({
@@ -302,12 +304,15 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     fireEvent: (id, event) => fireFromMinion(id, event, { records, events, roster, reactor: lasting }),
     peerHandlers: (id) => peers.handlersFor(id),
   });
+  const masterKey = identity.publicKey;
+  const viewParts = { ...planParts, config, masterKey, links, presence, approval, specs, watchers, prepare, log };
   const adminHandlers = (connection: AdminConnection): ReturnType<ConnectionParts['handlersFor']> => ({
     ...jobHandlers(connection, { records, roster, specs, jobs, activeRuns, history, watchers, log }),
     ...runHandlers(connection, { roster, specs, runs, log }),
     ...eventHandlers(connection, { events, roster, specs, log }),
     ...keyHandlers({ records, events, roster, approval, sessions, log }),
     ...statusHandlers({ records, membership, roster, links }),
+    ...viewHandlers(connection, viewParts),
   });
 
   // A master that has the store to itself joins too, and takes over from its earlier runs.

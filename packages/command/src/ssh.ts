@@ -1,8 +1,8 @@
-import { fileURLToPath } from 'node:url';
 import { runProcess } from '@brine/runtime';
 import type { FunctionCall, MinionAnswer } from '@brine/sdk';
 import { BrineError, type Value } from '@brine/value';
 import { pack, unpack } from '@brine/value/codec';
+import { programOf } from './programs.ts';
 
 /** A job for the hosts of a roster. */
 export interface SshJob {
@@ -27,15 +27,9 @@ export interface SshOutcome {
 
 class SshJobError extends BrineError {}
 
-/** The command line of a program of `apps/ssh`. Each app's bundle lies in `apps/NAME/dist`. */
-export const sshProgram = (name: 'salt-ssh' | 'enrol'): [string, string] => [
-  process.execPath,
-  fileURLToPath(new URL(`../../ssh/dist/${name}.js`, import.meta.url)),
-];
-
 /** Runs a job in a `salt-ssh` of its own, so that a daemon neither loads it nor waits for its templates. */
 export async function runOverSsh(configDir: string, job: SshJob, signal: AbortSignal): Promise<SshOutcome> {
-  const argv = [...sshProgram('salt-ssh'), '--delegated', '--saltfile=/dev/null', `--config-dir=${configDir}`];
+  const argv = [...programOf('ssh', 'salt-ssh'), '--delegated', '--saltfile=/dev/null', `--config-dir=${configDir}`];
   const { code, stdout, stderr } = await runProcess(argv, { stdin: pack(job), signal });
   if (code !== 0) throw new SshJobError(stderr.toString().trim() || `salt-ssh ended with ${code}`);
   return unpack(stdout) as SshOutcome;

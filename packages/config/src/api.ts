@@ -1,4 +1,4 @@
-import { type Dict, str } from '@brine/value';
+import { type Dict, dict, str } from '@brine/value';
 import { BadValue, ConfigError } from './errors.ts';
 import type { SettingsOf } from './kinds.ts';
 import { type Config, type ConfigRequest, underRoot } from './load.ts';
@@ -36,4 +36,17 @@ export async function loadApiConfig(request: ConfigRequest): Promise<ApiConfig> 
   };
   const notices = unused.length > 0 ? [`These settings of rest_cherrypy have no effect: ${unused.join(', ')}`] : [];
   return { ...config, settings, notices };
+}
+
+/** For `brine console`, which needs no set-up and takes none from `rest_cherrypy`. It writes to salt-api's log. */
+export async function loadOperatorApiConfig(request: ConfigRequest, root_prefix: string): Promise<ApiConfig> {
+  const config = await loadMasterConfig(request);
+  const settings = {
+    ...config.settings,
+    api: readRestOptions(dict({ root_prefix })),
+    netapi_enable_clients: ['local_async', 'runner', 'wheel'],
+    log_level_logfile: 'info' as const,
+    log_file: underRoot(config.settings.root_dir, config.settings.api_logfile),
+  };
+  return { ...config, settings };
 }

@@ -1,4 +1,4 @@
-export { type ApiConfig, type ApiSettings, loadApiConfig } from './api.ts';
+export { type ApiConfig, type ApiSettings, loadApiConfig, loadOperatorApiConfig } from './api.ts';
 export { ConfigError } from './errors.ts';
 export { optionsForMinions } from './for-minions.ts';
 export { inspectConfig } from './inspect.ts';

@@ -19,7 +19,7 @@ import type { OutputOptions } from './options.ts';
 import { Style } from './style.ts';
 import { trimmed } from './text.ts';
 
-export { readResults } from './highstate/results.ts';
+export { durationOf, readResults } from './highstate/results.ts';
 
 const VARYING = new Set<Value>(['start_time', 'duration', '__run_num__']);
 const NAMES_SHOWN = 20;
@@ -50,7 +50,7 @@ export function steadyFields({ module, fields, changes }: StateResult): Dict {
   return steady;
 }
 
-function steadyResult(result: Value): Value {
+export function steadyResult(result: Value): Value {
   const states = readResults(result);
   return states ? new Dict(states.map((state) => [keyOfState(state), steadyFields(state)])) : result;
 }

@@ -106,6 +106,10 @@ export const adminApi = {
     ),
   ),
   'events.watch': method({ pattern: v.string() }),
+  /** One of `Views`, as JSON. */
+  'view.read': method({ name: shortText, query: v.record(v.string(), v.string()) }, v.string()),
+  /** From now on, a job's masked `Progress` comes as events. */
+  'view.follow': method({ jid }),
 };
 
 /** What the master tells a command that is watching. */

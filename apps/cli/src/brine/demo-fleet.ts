@@ -14,8 +14,10 @@ import {
 import { type AddressInfo, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import type { Readable } from 'node:stream';
 import { fileURLToPath } from 'node:url';
-import { tryMaster } from '@brine/command/master';
+import { type MasterClient, tryMaster } from '@brine/command/master';
 import { loadMasterConfig } from '@brine/config';
 import { Backoff } from '@brine/runtime';
 import { BrineError, Dict, dict, type PlainRecord } from '@brine/value';
@@ -44,6 +46,7 @@ export class DemoFleet {
   /** In a checkout, the commands are not on the PATH. */
   readonly pathHint = existsSync(inPackage('node_modules/.bin/salt')) ? inPackage('node_modules/.bin') : undefined;
   readonly #daemons: ChildProcess[] = [];
+  #port = 0;
 
   get pids(): (number | undefined)[] {
     return this.#daemons.map(({ pid }) => pid);
@@ -51,7 +54,7 @@ export class DemoFleet {
 
   async start(): Promise<void> {
     const { root } = this;
-    const port = await freePort();
+    this.#port = await freePort();
     cpSync(inPackage('apps/cli/example'), root, { recursive: true });
     mkdirSync(join(root, 'out'));
     writeFileSync(join(root, 'autosign'), Object.keys(MINIONS).join('\n'), { mode: 0o600 });
@@ -59,31 +62,50 @@ export class DemoFleet {
       root_dir: root,
       sock_dir: 'sock',
       interface: '127.0.0.1',
-      ret_port: port,
+      ret_port: this.#port,
       autosign_file: join(root, 'autosign'),
       file_roots: { base: [join(root, 'states')] },
       pillar_roots: { base: [join(root, 'pillar')] },
     });
-    for (const [id, role] of Object.entries(MINIONS)) {
-      const grains = { role, demo_folder: join(root, 'out', id) };
-      this.#launch('minion', join(root, id), {
-        id,
-        grains,
-        root_dir: join(root, id),
-        sock_dir: 'sock',
-        master: `127.0.0.1:${port}`,
-      });
-    }
-    await this.#waitUntilUp();
+    for (const [id, role] of Object.entries(MINIONS)) this.#launchMinion(id, role);
+    await this.#waitFor(async ({ master }) => {
+      const { value } = await master.ask('runner.run', { call: { fun: 'manage.up', args: [], kwargs: new Dict() } });
+      return Array.isArray(value) && value.length === Object.keys(MINIONS).length;
+    });
   }
 
-  async salt(args: string[]): Promise<void> {
-    const command = spawn(process.execPath, [inPackage('apps/cli/bin/salt.js'), '-c', this.configDir, ...args], {
-      stdio: 'inherit',
-      cwd: this.root,
-    });
-    const [code] = await once(command, 'exit');
-    if (code !== 0) throw this.#failure('That command failed');
+  salt(args: string[]): Promise<void> {
+    return this.#command('salt', args, 'inherit', 0);
+  }
+
+  /** Gives the console something to show: drift on web2, a failure on db1, a pending key and a plan. */
+  async disturb(): Promise<void> {
+    const out = (path: string): string => join(this.root, 'out', path);
+    this.#launchMinion('web3', 'web');
+    writeFileSync(
+      out('web2/site.conf'),
+      readFileSync(out('web2/site.conf'), 'utf8').replace('listen 443', 'listen 8443'),
+    );
+    rmSync(out('db1/motd'));
+    mkdirSync(out('db1/motd'));
+    await this.#command('salt', ['*', 'state.apply', 'test=True'], 'ignore', 1);
+    await this.#command('salt-run', ['plan.create', 'web*'], 'ignore', 2);
+    await this.#waitFor(async ({ master }) => (await master.ask('keys.list', {})).some(({ id }) => id === 'web3'));
+  }
+
+  /** Gives its link. */
+  async openConsole(): Promise<string> {
+    const child = this.#spawn(inPackage('apps/master/dist/console.js'), this.configDir, 'pipe');
+    for await (const line of createInterface({ input: child.stdout as Readable })) {
+      if (line.includes('http://')) return line.trim();
+    }
+    throw this.#failure('The console did not start');
+  }
+
+  async #command(name: string, args: string[], stdio: 'inherit' | 'ignore', expected: number): Promise<void> {
+    const argv = [inPackage(`apps/cli/bin/${name}.js`), '-c', this.configDir, ...args];
+    const [code] = await once(spawn(process.execPath, argv, { stdio, cwd: this.root }), 'exit');
+    if (code !== expected) throw this.#failure(`${name} ended with ${code}`);
   }
 
   async stop(): Promise<void> {
@@ -99,28 +121,40 @@ export class DemoFleet {
   #launch(role: 'master' | 'minion', configDir: string, options: PlainRecord): void {
     mkdirSync(configDir, { recursive: true });
     writeFileSync(join(configDir, role), dumpYaml(dict(options), { flowStyle: false }));
-    const log = openSync(join(this.root, 'daemons.log'), 'a');
-    const entry = inPackage(`apps/${role}/bin/salt-${role}.js`);
-    this.#daemons.push(
-      spawn(process.execPath, [entry, '-c', configDir], {
-        cwd: this.root,
-        detached: true,
-        stdio: ['ignore', log, log],
-      }),
-    );
-    closeSync(log);
+    this.#spawn(inPackage(`apps/${role}/bin/salt-${role}.js`), configDir);
   }
 
-  async #waitUntilUp(): Promise<void> {
+  #launchMinion(id: string, role: string): void {
+    const folder = join(this.root, id);
+    const grains = { role, demo_folder: join(this.root, 'out', id) };
+    this.#launch('minion', folder, {
+      id,
+      grains,
+      root_dir: folder,
+      sock_dir: 'sock',
+      master: `127.0.0.1:${this.#port}`,
+    });
+  }
+
+  #spawn(entry: string, configDir: string, stdout?: 'pipe'): ChildProcess {
+    const log = openSync(join(this.root, 'daemons.log'), 'a');
+    const daemon = spawn(process.execPath, [entry, '-c', configDir], {
+      cwd: this.root,
+      detached: true,
+      stdio: ['ignore', stdout ?? log, log],
+    });
+    closeSync(log);
+    this.#daemons.push(daemon);
+    return daemon;
+  }
+
+  async #waitFor(holds: (client: MasterClient) => Promise<boolean>): Promise<void> {
     const config = await loadMasterConfig({ configDir: this.configDir });
     const backoff = new Backoff(20, 200);
     for (const deadline = performance.now() + START_MS; performance.now() < deadline; await backoff.wait()) {
       if (this.#daemons.some(({ exitCode }) => exitCode !== null)) throw this.#failure('A daemon exited');
       const client = await tryMaster(config);
-      const up = await client?.master
-        .ask('runner.run', { call: { fun: 'manage.up', args: [], kwargs: new Dict() } })
-        .finally(client.close);
-      if (Array.isArray(up?.value) && up.value.length === Object.keys(MINIONS).length) return;
+      if (client && (await holds(client).finally(client.close))) return;
     }
     throw this.#failure(`The fleet was not up in ${START_MS / 1000} s`);
   }

@@ -4,7 +4,7 @@ import { quoteWord } from '@brine/runtime';
 import { DemoFleet } from './demo-fleet.ts';
 
 const FLAGS = {
-  stay: { names: '--stay', doc: 'Leave the fleet up, and print how to talk to it.' },
+  stay: { names: '--stay', doc: 'Leave the fleet up, and print a link to its console and how to talk to it.' },
   help: COMMON_FLAGS.help,
 } as const;
 
@@ -17,13 +17,19 @@ const TOUR: [title: string, args: string[]][] = [
 
 const say = (text: string): void => void process.stdout.write(`${text}\n`);
 
-async function tour(fleet: DemoFleet): Promise<void> {
+async function tour(fleet: DemoFleet, stay: boolean): Promise<void> {
   say(`Starting a master and three minions on 127.0.0.1, in ${fleet.root}`);
   await fleet.start();
   for (const [title, args] of TOUR) {
     say(`\n# ${title}\n$ salt ${args.map((word) => quoteWord(word)).join(' ')}`);
     await fleet.salt(args);
   }
+  if (!stay) return;
+  say('\n# Edit a file on web2, break one on db1, start a fourth minion, and make a plan');
+  await fleet.disturb();
+  say(
+    `See that in the console. This link works once, and 'brine console' gives another:\n\n  ${await fleet.openConsole()}`,
+  );
 }
 
 export async function demo(words: string[]): Promise<number> {
@@ -36,7 +42,7 @@ export async function demo(words: string[]): Promise<number> {
   // Also when the output's reader leaves, which ends the process at once.
   process.once('exit', () => staying || fleet.destroy());
   try {
-    if (await Promise.race([tour(fleet), interrupted])) return 130;
+    if (await Promise.race([tour(fleet, given.stay === true), interrupted])) return 130;
     staying = given.stay === true;
   } finally {
     if (!staying) await fleet.stop();

@@ -1,5 +1,5 @@
 import type { Call, Records, Withheld } from '@brine/cache';
-import { Dict, equals, type Value } from '@brine/value';
+import { Dict, dict, equals, type Value } from '@brine/value';
 
 /** The grains that an operator stands behind: those seen when a key was accepted, and the changes approved since. */
 export class GrainApproval {
@@ -21,6 +21,13 @@ export class GrainApproval {
       return before === undefined || now === undefined || !equals(before, now);
     });
     return { approved, changed };
+  }
+
+  /** What an operator reviews: by name, the `old` and `new` of each grain that differs from the approved one. */
+  async changes(id: string, claimed: Dict | undefined): Promise<Dict> {
+    if (!claimed) return new Dict();
+    const { approved, changed } = await this.compare(id, claimed);
+    return new Dict(changed.map((name) => [name, dict({ old: approved.get(name), new: claimed.get(name) })]));
   }
 
   withheld(id: string): Promise<Withheld | undefined> {

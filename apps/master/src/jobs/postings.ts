@@ -2,11 +2,13 @@ import { createHmac, randomBytes } from 'node:crypto';
 import type { Records, Write } from '@brine/cache';
 
 const DIGEST_LENGTH = 16;
+const NINES = 10n ** 20n - 1n;
 const SECRET = 'secret';
 const PAGE = 200;
+const LONG_PAGE = 2000;
 
 /** Stores list upwards only, so each digit is turned round for the latest job to come first. It is its own inverse. */
-const turned = (jid: string): string => jid.replace(/\d/g, (digit) => String(9 - Number(digit)));
+const turned = (jid: string): string => String(NINES - BigInt(jid)).padStart(jid.length, '0');
 const keyOf = (digest: string, jid: string): string => `${digest}/${turned(jid)}`;
 
 /** A list of jids, the latest first. */
@@ -82,6 +84,20 @@ export class Postings {
 
   async targetsWith(term: string, jid: string): Promise<string[]> {
     return (await this.#records.postings.get(keyOf(this.digestOf(term), jid))) ?? [];
+  }
+
+  /** All the jobs with a term from `oldest` on, the latest first. */
+  async since(term: string, oldest: string): Promise<string[]> {
+    const { store, postings } = this.#records;
+    const prefix = `${this.digestOf(term)}/`;
+    const jids: string[] = [];
+    for (let after: string | undefined; ; await new Promise(setImmediate)) {
+      const entries = await store.list(postings.name, { prefix, after, limit: LONG_PAGE });
+      const found = entries.map(({ key }) => turned(key.slice(prefix.length))).filter((jid) => jid >= oldest);
+      jids.push(...found);
+      if (found.length < LONG_PAGE) return jids;
+      after = entries.at(-1)?.key;
+    }
   }
 
   cursor(term: string): Cursor {

@@ -25,6 +25,8 @@ import { SilentMasterError, watchForSilence } from './silence.ts';
 
 export interface MasterClient {
   master: Remote<AdminApi>;
+  /** Only the login socket answers these. */
+  auth: Remote<LoginApi>;
   /** With the error, if this side gave the master up. */
   closed: Promise<SilentMasterError | undefined>;
   close(): void;
@@ -54,17 +56,12 @@ export function isMastersUser({ settings }: MasterConfig): boolean {
 }
 
 interface LoggedIn extends MasterClient {
-  auth: Remote<LoginApi>;
   session: LoginSession;
 }
 
 type Listeners = Partial<Handlers<WatcherApi>>;
 
-async function open(
-  config: MasterConfig,
-  path: string,
-  handlers: Listeners,
-): Promise<Omit<LoggedIn, 'session'> | undefined> {
+async function open(config: MasterConfig, path: string, handlers: Listeners): Promise<MasterClient | undefined> {
   const socket = await connectLocally(path);
   if (!socket) return undefined;
   const peer = peerOverStream(socket, dispatcher(watcherApi, { ...DEAF, ...handlers }), (error) =>

@@ -56,6 +56,7 @@ export const REST_OPTIONS = {
   root_prefix: option(urlPath, '', 'What every path starts with.'),
   max_request_body_size: option(integer(1), 2 ** 20, 'The largest body, in bytes.'),
   enable_sessions: option(flag, true, 'Whether /login, /logout, /minions and /jobs exist.'),
+  console: option(flag, true, 'Whether /console, /views and /functions exist.'),
   authorized_ips: option(listOf(text), [], 'The only addresses that are served.'),
   api_acl: option(mapping, new Dict(), 'Under `users`, the addresses that each user may come from.'),
   cors_origin: option(listOf(origin), [], 'Other origins whose pages may use the API.'),

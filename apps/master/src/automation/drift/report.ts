@@ -44,7 +44,10 @@ export interface DriftRequest {
   maxAgeSeconds: number | undefined;
 }
 
-async function latestHighstates(ids: readonly string[], { records, history, limits }: DriftContext): Promise<Evidence> {
+export async function latestHighstates(
+  ids: readonly string[],
+  { records, history, limits }: DriftContext,
+): Promise<Evidence> {
   const evidence: Evidence = new Map();
   const wanted = new Set(ids);
   /** The minions whose last highstate the user may not see. */

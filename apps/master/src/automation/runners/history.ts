@@ -37,6 +37,16 @@ const exact = (doc: string, allowed = /^[^*]+$/): Param<string | undefined> =>
     })
     .optional();
 
+export const SEARCH_PARAMS = {
+  minion: exact("A minion's id."),
+  user: exact('The user who asked for the job.'),
+  function: exact('A function, or a whole module as `state.*`.', /^[^*]+(\.\*)?$/),
+  state: param.text('The ID or SLS of a state that changed something or failed.').optional(),
+  path: exact('The absolute path of a file that a state changed, or of a directory above it.', /^\/[^*]*$/),
+  since: time('Only jobs from then on, or from as long ago as `2h`.'),
+  until: time('Only jobs until then.'),
+};
+
 function describeRevision({ files = [], unknown, roots, plan, pillar = [] }: AppliedRevision): string | undefined {
   const parts = [
     ...(plan ? [`plan:${plan}`] : []),
@@ -79,13 +89,7 @@ export function historyRunners(parts: HistoryRunnerParts): Runners {
     'history.search': defineRunner({
       doc: 'Who ran what on which minion, when, and from which revision, the latest first.',
       params: {
-        minion: exact("A minion's id."),
-        user: exact('The user who asked for the job.'),
-        function: exact('A function, or a whole module as `state.*`.', /^[^*]+(\.\*)?$/),
-        state: param.text('The ID or SLS of a state that changed something or failed.').optional(),
-        path: exact('The absolute path of a file that a state changed, or of a directory above it.', /^\/[^*]*$/),
-        since: time('Only jobs from then on, or from as long ago as `2h`.'),
-        until: time('Only jobs until then.'),
+        ...SEARCH_PARAMS,
         limit: param.int('The most results to give.').default(50),
       },
       async run({ limit, ...query }, { limits }) {

@@ -9,6 +9,7 @@ import {
 } from '@brine/cache/key-listing';
 import type { MasterConfig } from '@brine/config';
 import { fingerprint, formatPublicKey, KeyFolder } from '@brine/crypto';
+import { Refusal } from '@brine/runtime';
 import { ArgumentError, type Param, param } from '@brine/sdk';
 import { Dict, dict, isDict, str } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
@@ -35,6 +36,14 @@ const matchBySection = param.custom<Selector>('mapping', 'Ids by section, as `ke
   const wanted = new Map([...value].map(([section, ids]) => [section, new Set([ids].flat().map((id) => str(id)))]));
   return (keys) => keys.filter(({ id, state }) => wanted.get(KEY_SECTIONS[state])?.has(id));
 });
+const finger = param.text('Only the key with this fingerprint. The call fails if there is none.').optional();
+const withFinger =
+  (select: Selector, wanted: string | undefined): Selector =>
+  (keys) => {
+    const found = select(keys).filter(({ key }) => wanted === undefined || fingerprint(key) === wanted);
+    if (wanted === undefined || found.length > 0) return found;
+    throw new Refusal('changed', 'No such key has that fingerprint. It may have been replaced since it was listed.');
+  };
 const hash_type = param.choice(['sha256'], 'The hash of the fingerprint.').optional();
 const include = (state: KeyState): Param<boolean> => param.flag(`Take ${state} keys too.`).default(false);
 
@@ -67,22 +76,22 @@ const changes = (suffix: string, selector: Param<Selector>, parts: KeyParts): Ru
   [`key.accept${suffix}`]: defineRunner({
     doc: 'Accepts pending keys.',
     acts: true,
-    params: { match: selector, include_rejected: include('rejected'), include_denied: include('denied') },
-    run: ({ match, include_rejected: rejected, include_denied: denied }) =>
-      change('accept', match, { pending: true, rejected, denied }, parts),
+    params: { match: selector, include_rejected: include('rejected'), include_denied: include('denied'), finger },
+    run: ({ match, include_rejected: rejected, include_denied: denied, finger }) =>
+      change('accept', withFinger(match, finger), { pending: true, rejected, denied }, parts),
   }),
   [`key.reject${suffix}`]: defineRunner({
     doc: 'Rejects pending keys.',
     acts: true,
-    params: { match: selector, include_accepted: include('accepted'), include_denied: include('denied') },
-    run: ({ match, include_accepted: accepted, include_denied: denied }) =>
-      change('reject', match, { pending: true, accepted, denied }, parts),
+    params: { match: selector, include_accepted: include('accepted'), include_denied: include('denied'), finger },
+    run: ({ match, include_accepted: accepted, include_denied: denied, finger }) =>
+      change('reject', withFinger(match, finger), { pending: true, accepted, denied }, parts),
   }),
   [`key.delete${suffix}`]: defineRunner({
     doc: 'Deletes keys. Their minions are cut off at once.',
     acts: true,
-    params: { match: selector },
-    run: ({ match }) => change('delete', match, 'any', parts),
+    params: { match: selector, finger },
+    run: ({ match, finger }) => change('delete', withFinger(match, finger), 'any', parts),
   }),
 });
 

@@ -5,11 +5,12 @@ import type { MinionLinks } from '../../fleet/links.ts';
 import type { Roster } from '../../fleet/roster.ts';
 import { defineRunner, type Runners } from '../runners/define.ts';
 import type { PrepareCall } from '../runs/origin.ts';
+import { type ApprovalParts, approvalFunctions } from './approvals.ts';
 import { maskOptions } from './config.ts';
-import { type KeyParts, keyFunctions } from './keys.ts';
+import { keyFunctions } from './keys.ts';
 
-interface WheelParts extends KeyParts {
-  roster: Pick<Roster, 'ids'>;
+interface WheelParts extends ApprovalParts {
+  roster: Pick<Roster, 'ids' | 'get'>;
   links: Pick<MinionLinks, 'whoIsUp'>;
 }
 
@@ -17,6 +18,7 @@ function wheelFunctions(parts: WheelParts): Runners {
   const { config, roster, links } = parts;
   return {
     ...keyFunctions(parts),
+    ...approvalFunctions(parts),
     'minions.connected': defineRunner({
       doc: 'The minions that are connected.',
       params: {},

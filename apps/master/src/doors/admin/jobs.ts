@@ -98,6 +98,7 @@ export function jobHandlers(
 
     async 'job.kill'({ jid }) {
       await checkOwner(jid);
+      log.info(`${describePrincipal(principal)} kills job ${jid}`);
       return activeRuns.kill(jid) ? { cancelled: 0, killed: 1 } : jobs.kill(jid);
     },
   };

@@ -1,5 +1,4 @@
 import { KeyRing } from '@brine/cache';
-import { Dict, dict } from '@brine/value';
 import { changeKeys, type KeyChangeParts } from '../../automation/wheel/change-keys.ts';
 import type { GrainApproval } from '../../fleet/grain-approval.ts';
 import type { Roster } from '../../fleet/roster.ts';
@@ -7,7 +6,7 @@ import type { HandlersFor } from './connection.ts';
 
 interface KeyHandlerParts extends KeyChangeParts {
   roster: Pick<Roster, 'get'>;
-  approval: Pick<GrainApproval, 'approve' | 'compare'>;
+  approval: Pick<GrainApproval, 'approve' | 'changes'>;
 }
 
 /** What `salt-key` asks. */
@@ -21,10 +20,7 @@ export function keyHandlers(parts: KeyHandlerParts): HandlersFor<'keys' | 'grain
     'keys.change': ({ action, keys }) => changeKeys(action, keys, parts),
     async 'grains.review'({ id, approve }) {
       if (approve) await approval.approve(id, approve);
-      const claimed = roster.get(id)?.grains;
-      if (!claimed) return new Dict();
-      const { approved, changed } = await approval.compare(id, claimed);
-      return new Dict(changed.map((name) => [name, dict({ old: approved.get(name), new: claimed.get(name) })]));
+      return approval.changes(id, roster.get(id)?.grains);
     },
   };
 }

@@ -1,4 +1,4 @@
-import { logIn } from '@brine/command/master';
+import { JobWatch, logIn, type MasterClient } from '@brine/command/master';
 import type { ApiConfig } from '@brine/config';
 import type { Credentials, LoginSession } from '@brine/protocol/admin';
 import { Refusal } from '@brine/runtime';
@@ -10,7 +10,8 @@ import { addressOf, type Exchange } from './http.ts';
 export const SESSION_COOKIE = 'session_id';
 const FAILURES_PER_ADDRESS = 10;
 
-type Connection = Awaited<ReturnType<typeof logIn>>;
+export type Connection = MasterClient & { session: Pick<LoginSession, 'user'> };
+export type Listeners = Parameters<typeof logIn>[2];
 export type Token = { token: string };
 
 export function credentialsIn(chunk: Dict): Credentials {
@@ -31,6 +32,10 @@ export function tokenOf(c: Exchange): Token {
 
 /** Hands credentials to the master, which alone judges them, and adds the rules that go by the client's address. */
 export class Access {
+  /** Whether a session begins with a link, and not with a password. */
+  readonly isByLink: boolean = false;
+  /** The person behind `sudo`, for the history. */
+  readonly sudoUser: string | undefined;
   readonly #config: ApiConfig;
   readonly #throttle = new LoginThrottle(FAILURES_PER_ADDRESS);
 
@@ -39,10 +44,10 @@ export class Access {
   }
 
   /** The caller closes the connection. */
-  async connect(c: Exchange, credentials: Credentials, handlers?: Parameters<typeof logIn>[2]): Promise<Connection> {
+  async connect(c: Exchange, credentials: Credentials, handlers?: Listeners): Promise<Connection> {
     const enter = async (): Promise<Connection> => {
       if ('username' in credentials) this.#checkAddress(c, credentials.username);
-      return logIn(this.#config, credentials, handlers);
+      return this.enter(credentials, handlers);
     };
     const connection = await ('token' in credentials ? enter() : this.#throttle.make(addressOf(c), enter));
     try {
@@ -69,6 +74,15 @@ export class Access {
     const wanted = Number(str(chunk.get('token_expire') ?? null));
     const seconds = Number.isSafeInteger(wanted) && wanted > 0 && wanted < 2 ** 31 ? wanted : undefined;
     return this.use(c, credentialsIn(chunk), ({ auth }) => auth.ask('auth.mint', { seconds }));
+  }
+
+  /** For a token that has been checked. */
+  watchJob(token: Token): JobWatch {
+    return new JobWatch(this.#config, token);
+  }
+
+  protected enter(credentials: Credentials, handlers?: Listeners): Promise<Connection> {
+    return logIn(this.#config, credentials, handlers);
   }
 
   #checkAddress(c: Exchange, user: string): void {

@@ -1,7 +1,7 @@
 import { isSet } from '@brine/command';
-import { askRunner, isAtRest, JobWatch } from '@brine/command/master';
+import { askRunner, isAtRest } from '@brine/command/master';
 import type { Credentials } from '@brine/protocol/admin';
-import { isRefusal, Refusal } from '@brine/runtime';
+import { isRefusal } from '@brine/runtime';
 import { Dict, dict, str, type Value } from '@brine/value';
 import type { Token } from './access.ts';
 import type { Api } from './api.ts';
@@ -11,13 +11,13 @@ import { masterCall, submissionOf } from './lowstate.ts';
 /** Gives the items that one chunk adds to the answer's list. */
 type Client = (chunk: Dict, token: Token, c: Exchange, api: Api) => Promise<Value[]>;
 
-const local: Client = async (chunk, token, c, { config }) => {
+const local: Client = async (chunk, token, c, { config, access }) => {
   const client = str(chunk.get('client') ?? null);
   const submission = submissionOf(chunk, client, config.settings.timeout);
-  const watch = new JobWatch(config, token);
+  const watch = access.watchJob(token);
   c.req.raw.signal.addEventListener('abort', () => watch.close());
   try {
-    const { jid, targets, unknown } = await watch.submit(submission);
+    const { jid, targets, unknown } = await watch.submit({ ...submission, sudoUser: access.sudoUser });
     if (!submission.watch) return [dict({ jid, minions: targets })];
     // As in Salt, False stands for a minion that did not return.
     const results = new Dict(unknown.map((id) => [id, false]));
@@ -86,13 +86,17 @@ export const CLIENTS = new Map<Value, Client>([
   ['wheel', wheel],
 ]);
 
+export function checkClient(name: string, { config }: Api): void {
+  if (!config.settings.netapi_enable_clients.includes(name))
+    throw badRequest(`Client disabled: '${name}'. Add it to netapi_enable_clients on the master.`);
+}
+
 export async function runChunk(chunk: Dict, credentials: Credentials, c: Exchange, api: Api): Promise<Value[]> {
-  const { access, config } = api;
+  const { access } = api;
   const name = str(chunk.get('client') ?? null);
   const client = CLIENTS.get(name);
   if (!client) throw badRequest(`Invalid client specified: '${name}'. Use one of: ${[...CLIENTS.keys()].join(', ')}`);
-  if (!config.settings.netapi_enable_clients.includes(name))
-    throw new Refusal('bad-request', `Client disabled: '${name}'. Add it to netapi_enable_clients on the master.`);
+  checkClient(name, api);
   if ('token' in credentials) {
     await access.check(c, credentials);
     return client(chunk, credentials, c, api);

@@ -1,6 +1,6 @@
 import { connectToMaster, type MasterClient } from '@brine/command/master';
 import { Dict, dict } from '@brine/value';
-import { tokenOf } from './access.ts';
+import { type Token, tokenOf } from './access.ts';
 import type { Api } from './api.ts';
 import { type App, answer, type Exchange, readBody, toJson } from './http.ts';
 
@@ -14,7 +14,13 @@ const WITHHELD_HEADERS = ['x-auth-token', 'cookie'];
 const frame = (tag: string, data: Dict): string =>
   `tag: ${tag.replace(/[\r\n]/g, ' ')}\ndata: ${toJson({ tag, data })}\n\n`;
 
-async function streamEvents(c: Exchange, { access }: Api): Promise<Response> {
+/** Answers with the events that the master sends after `subscribe`, as server-sent events. */
+export async function streamEvents(
+  c: Exchange,
+  { access }: Api,
+  token: Token,
+  subscribe: (client: MasterClient) => Promise<void>,
+): Promise<Response> {
   let stream: ReadableStreamDefaultController<Uint8Array> | undefined;
   let skipped = 0;
   const send = (text: string): void => stream?.enqueue(Buffer.from(text));
@@ -26,9 +32,7 @@ async function streamEvents(c: Exchange, { access }: Api): Promise<Response> {
     send(frame('salt/event/skipped', dict({ count })));
   }
 
-  // A browser's EventSource cannot set a header.
-  const token = c.req.query('token') || c.req.query('salt_token');
-  const connection = await access.connect(c, token ? { token } : tokenOf(c), {
+  const connection = await access.connect(c, token, {
     event({ tag, data }) {
       if (hasRoom()) send(frame(tag, data));
       else skipped++;
@@ -63,7 +67,7 @@ async function streamEvents(c: Exchange, { access }: Api): Promise<Response> {
   // Nobody reads the body of an answer to HEAD, or to a client that has left, so nobody would cancel it.
   if (c.env.outgoing.destroyed) connection.close();
   else c.env.outgoing.once('close', () => connection.close());
-  await connection.master.ask('events.watch', { pattern: '*' });
+  await subscribe(connection);
   return c.body(body, 200, {
     'Content-Type': 'text/event-stream',
     'Cache-Control': 'no-store',
@@ -88,6 +92,13 @@ async function fireHook(c: Exchange, { config, access }: Api, path: string): Pro
 }
 
 export function routeEvents(app: App, api: Api): void {
-  app.get('/events', (c) => streamEvents(c, api));
+  app.get('/events', (c) => {
+    // A browser's EventSource cannot set a header.
+    const token = c.req.query('token') || c.req.query('salt_token');
+    const pattern = c.req.query('tag') || '*';
+    return streamEvents(c, api, token ? { token } : tokenOf(c), ({ master }) =>
+      master.ask('events.watch', { pattern }),
+    );
+  });
   app.post(`${api.config.settings.api.webhook_url}/:path{.+}?`, (c) => fireHook(c, api, c.req.param('path') ?? ''));
 }

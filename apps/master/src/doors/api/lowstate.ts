@@ -1,5 +1,5 @@
 import type { Call } from '@brine/cache';
-import { readRolloutFields, UsageError } from '@brine/command';
+import { isSet, readRolloutFields, UsageError } from '@brine/command';
 import type { Submission } from '@brine/protocol/admin';
 import { Dict, isDict, str, type Value } from '@brine/value';
 import { parseArguments } from '@brine/value/arguments';
@@ -78,6 +78,7 @@ export function submissionOf(chunk: Dict, client: string, usualTimeout: number):
     // A client that asks for a batch never means all at once.
     ...rolloutOf(chunk, client === 'local_batch' ? DEFAULT_BATCH : undefined),
     subset: client === 'local_subset' ? Math.ceil(numberIn(chunk.get('subset'), 'subset') || 3) : undefined,
+    follow: isSet(chunk, 'follow') || undefined,
     returning: returningOf(chunk),
     watch: client !== 'local_async',
   };

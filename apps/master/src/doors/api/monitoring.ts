@@ -90,8 +90,13 @@ export function monitor(app: App, api: Api): (routes: App) => void {
     stop({ route });
     requests.inc({ route, status });
     // Without the query, which may hold a token.
-    const line = `${address} ${c.get('user') ?? '-'} ${c.req.method} ${new URL(c.req.url).pathname} ${status}`;
-    log[[401, 403, 429].includes(status) ? 'warning' : 'info'](line);
+    const { pathname } = new URL(c.req.url);
+    // The prefix of `brine console` guards its cookie.
+    const path = access.isByLink ? pathname.replace(config.settings.api.root_prefix, '') : pathname;
+    const line = `${address} ${c.get('user') ?? '-'} ${c.req.method} ${path} ${status}`;
+    // An open console asks for its views every few seconds.
+    const isRefresh = status === 200 && route.endsWith('/views/:name');
+    log[[401, 403, 429].includes(status) ? 'warning' : isRefresh ? 'debug' : 'info'](line);
   });
 
   /** Prometheus cannot log in, but it can send a name and a password. */

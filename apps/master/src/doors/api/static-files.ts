@@ -37,9 +37,12 @@ async function inside(folder: string, name: string): Promise<string | undefined>
   return path.startsWith(root + sep) ? path : undefined;
 }
 
+export const serveFrom = (c: Exchange, folder: string, name: string): Promise<Response> =>
+  serve(c, () => inside(folder, name));
+
 export function routeStaticFiles(app: App, { config }: Api): void {
   const { static: folder, static_path, app: page, app_path, favicon } = config.settings.api;
-  if (folder) app.get(`${static_path}/:name{.+}`, (c) => serve(c, () => inside(folder, c.req.param('name') ?? '')));
+  if (folder) app.get(`${static_path}/:name{.+}`, (c) => serveFrom(c, folder, c.req.param('name') ?? ''));
   if (favicon) app.get('/favicon.ico', (c) => serve(c, async () => favicon));
   if (!page) return;
   app.get(`${app_path}/*`, (c) => serve(c, async () => page));

@@ -85,6 +85,17 @@ export class JobAcl {
     });
   }
 
+  /** Those of the minions on which the rules allow some function. */
+  reached(ids: string[]): string[] {
+    const rules = this.#rules;
+    if (rules === 'unrestricted' || rules.some((rule) => !isDict(rule) && !isForMaster(rule))) return ids;
+    const covered = rules
+      .flatMap((rule) => (isDict(rule) ? [...rule] : []))
+      .filter(([target, functions]) => !isForMaster(target) && listOf(functions).length > 0)
+      .map(([target]) => this.#resolve(target));
+    return ids.filter((id) => covered.some((some) => some.has(id)));
+  }
+
   #resolve(target: Value): Set<string> {
     const ids =
       this.#resolved.get(target) ?? new Set(this.#roster.resolve({ target, targetType: 'compound' }, 'any').matched);
@@ -139,6 +150,8 @@ const FOR_DELEGATES = [
   'runner.run',
   'runner.start',
   'wheel.run',
+  'view.read',
+  'view.follow',
 ];
 const FOR_LOGINS = [...FOR_DELEGATES, 'events.watch', 'events.hook'];
 

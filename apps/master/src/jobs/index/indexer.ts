@@ -2,8 +2,9 @@ import { commitInParts, type LastHighstate, type Records, type Row, type Write }
 import { pack } from '@brine/value/codec';
 import type { History } from '../history.ts';
 import { Postings } from '../postings.ts';
+import { countsKey, countTargets } from './counts.ts';
 import { openStatesKey, summarise } from './highstates.ts';
-import { actionsIn, isHighstate, jobTerms, readResult, runsStates } from './terms.ts';
+import { actionsIn, FAILED, isHighstate, jobTerms, MAX_FILED_TARGETS, readResult, runsStates } from './terms.ts';
 
 const JOBS_AT_ONCE = 200;
 /** A larger list of open states is read from the result itself. */
@@ -60,6 +61,9 @@ class Batch {
     if (!summary) return { digests: [], bytes: 0 };
     const targets = new Map([...(spec?.targets ?? []), ...statuses]);
     const terms = new Map(jobTerms(summary, targets).map((term): [string, string[]] => [term, []]));
+    const counts = countTargets(targets.values());
+    if (counts.failed > 0) terms.set(FAILED, []);
+    if (targets.size > MAX_FILED_TARGETS) this.#writes.push(results.put(countsKey(jid), pack(counts)));
     let bytes = 0;
     for (const [id, status] of runsStates(summary.calls) ? statuses : []) {
       if (!('at' in status)) continue;

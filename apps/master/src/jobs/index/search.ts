@@ -3,7 +3,18 @@ import { compareText } from '@brine/value';
 import { targetKey } from '../history.ts';
 import { allOf, anyOf, type Cursor, jidBefore, listOf, Postings } from '../postings.ts';
 import { type JobReader, unindexedJobs } from './indexer.ts';
-import { type Action, actionsIn, EVERY, jobTerms, plainPath, readResult, runsStates, term, WIDE } from './terms.ts';
+import {
+  type Action,
+  actionsIn,
+  EVERY,
+  FAILED,
+  jobTerms,
+  plainPath,
+  readResult,
+  runsStates,
+  term,
+  WIDE,
+} from './terms.ts';
 
 /** No jid is later. */
 const LAST_JID = '99999999999999999998';
@@ -17,6 +28,25 @@ export interface Query {
   /** When the job was asked for, in milliseconds since 1970. */
   since?: number | undefined;
   until?: number | undefined;
+  /** Only jobs with an earlier jid. */
+  before?: string | undefined;
+  /** Leaves out the indexed jobs in which no target failed. */
+  failed?: boolean | undefined;
+}
+
+interface SearchParts {
+  records: Records;
+  history: JobReader;
+}
+
+export interface Candidate {
+  jid: string;
+  summary: JobSummary;
+  isIndexed: boolean;
+  /** The targets that may fit, unless all may. */
+  ids: string[] | undefined;
+  /** The terms that one of a result's states must have. */
+  ofResult: string[];
 }
 
 export interface Match {
@@ -28,7 +58,7 @@ export interface Match {
   actions: Action[];
 }
 
-const jidAt = (time: number, micro: string): string => new Date(time).toISOString().replace(/\D/g, '') + micro;
+export const jidAt = (time: number, micro: string): string => new Date(time).toISOString().replace(/\D/g, '') + micro;
 
 async function* jidsOf(cursor: Cursor, from = LAST_JID): AsyncGenerator<string> {
   let count = 0;
@@ -68,13 +98,9 @@ async function targetsOf(
   return found;
 }
 
-/** Each result that fits, the latest job first. */
-export async function* search(
-  { records, history }: { records: Records; history: JobReader },
-  query: Query,
-  seesJob: (jid: string) => Promise<boolean>,
-): AsyncGenerator<Match> {
-  const { minion, user, state, path, since = 0, until } = query;
+/** The jobs that may fit, the latest first. Whether one has the minion, state or path is for `matchesIn` to say. */
+export async function* candidates(records: Records, query: Query): AsyncGenerator<Candidate> {
+  const { minion, user, state, path, since = 0, until, before } = query;
   const given = (kind: Parameters<typeof term>[0], value: string | undefined): string[] =>
     value === undefined ? [] : [term(kind, value)];
   const ofJob = [...given('user', user), ...given('function', query.function)];
@@ -82,12 +108,12 @@ export async function* search(
 
   const unindexed = await unindexedJobs(records);
   const postings = await Postings.open(records);
-  const cursors = [...ofResult, ...ofJob].map((wanted) => postings.cursor(wanted));
+  const cursors = [...ofResult, ...ofJob, ...(query.failed ? [FAILED] : [])].map((wanted) => postings.cursor(wanted));
   if (minion !== undefined) cursors.push(anyOf([postings.cursor(term('minion', minion)), postings.cursor(WIDE)]));
   const indexed = cursors.length > 0 ? allOf(cursors) : postings.cursor(EVERY);
 
   const oldest = jidAt(since, '000');
-  const latest = until === undefined ? undefined : jidAt(until, '999');
+  const [latest] = [until === undefined ? LAST_JID : jidAt(until, '999'), before ? jidBefore(before) : LAST_JID].sort();
   for await (const jid of jidsOf(anyOf([listOf(unindexed), indexed]), latest)) {
     if (jid < oldest) return;
     let ids = minion === undefined ? undefined : [minion];
@@ -98,15 +124,33 @@ export async function* search(
     const summary = ids?.length === 0 ? undefined : await records.jobs.get(jid);
     if (!summary || (ofResult.length > 0 && !runsStates(summary.calls))) continue;
     const terms = jobTerms(summary, new Map());
-    if (!ofJob.every((wanted) => terms.includes(wanted))) continue;
-    const targets = await targetsOf(records, history, jid, ids);
-    if (targets.size === 0 || !(await seesJob(jid))) continue;
-    for (const [id, status] of [...targets].sort(([a], [b]) => compareText(a, b))) {
-      const isRead = ofResult.length > 0 && status.state === 'returned';
-      const all = isRead ? actionsIn(summary.calls, await readResult(history, jid, id, status)) : [];
-      const actions = all.filter((action) => ofResult.every((wanted) => action.terms.includes(wanted)));
-      if (ofResult.length === 0 || actions.length > 0) yield { jid, id, summary, status, actions };
-      if (isRead) await new Promise(setImmediate);
-    }
+    if (ofJob.every((wanted) => terms.includes(wanted)))
+      yield { jid, summary, ids, ofResult, isIndexed: !unindexed.has(jid) };
   }
+}
+
+/** Each result of one job that fits, if the job is one to be seen. */
+export async function* matchesIn(
+  { records, history }: SearchParts,
+  { jid, summary, ids, ofResult }: Candidate,
+  seesJob: (jid: string) => Promise<boolean> = async () => true,
+): AsyncGenerator<Match> {
+  const targets = await targetsOf(records, history, jid, ids);
+  if (targets.size === 0 || !(await seesJob(jid))) return;
+  for (const [id, status] of [...targets].sort(([a], [b]) => compareText(a, b))) {
+    const isRead = ofResult.length > 0 && status.state === 'returned';
+    const all = isRead ? actionsIn(summary.calls, await readResult(history, jid, id, status)) : [];
+    const actions = all.filter((action) => ofResult.every((wanted) => action.terms.includes(wanted)));
+    if (ofResult.length === 0 || actions.length > 0) yield { jid, id, summary, status, actions };
+    if (isRead) await new Promise(setImmediate);
+  }
+}
+
+/** Each result that fits, the latest job first. */
+export async function* search(
+  parts: SearchParts,
+  query: Query,
+  seesJob: (jid: string) => Promise<boolean>,
+): AsyncGenerator<Match> {
+  for await (const candidate of candidates(parts.records, query)) yield* matchesIn(parts, candidate, seesJob);
 }

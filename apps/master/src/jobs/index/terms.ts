@@ -9,13 +9,15 @@ import { ResultReader } from '../gather.ts';
 import type { History } from '../history.ts';
 
 /** A job with more targets is filed under `WIDE`, so that a ping of the fleet costs one entry and not thousands. */
-const MAX_FILED_TARGETS = 100;
+export const MAX_FILED_TARGETS = 100;
 export const MAX_RESULT_BYTES = 64 * 2 ** 20;
 /** Any other argument makes a run something else than the minion's whole highstate. */
 const NEUTRAL_ARGUMENTS = ['test', 'queue', 'concurrent', 'terse', 'state_events', 'failhard', 'revert_in'];
 
 export const EVERY = 'job';
 export const WIDE = 'wide';
+/** Some target failed, or was lost. */
+export const FAILED = 'failed';
 export const HIGHSTATE = 'highstate';
 export const term = (kind: 'minion' | 'user' | 'function' | 'state' | 'path', value: string): string =>
   `${kind} ${value}`;

@@ -1,0 +1,71 @@
+// Between the fields of the form for a function, and the arguments of a request.
+import type { Argument, Declaration } from '@brine/protocol/views';
+
+const MASK = '**********';
+const KEYWORD = /^[A-Za-z_][\w.-]*=(?!=)/;
+
+export interface Filled {
+  /** By the name of the parameter. */
+  values: Record<string, string>;
+  /** Further arguments, one a line, as on a command line. */
+  lines: string;
+}
+
+type Param = Declaration['params'][number];
+
+/** In order, as far as arguments may be given by position. */
+function byPosition(params: Param[]): Param[] {
+  const rest = params.findIndex(({ role }) => role === 'rest');
+  return params.slice(0, rest === -1 ? undefined : rest).filter(({ role }) => role !== 'keywords');
+}
+
+const takesText = ({ type }: Param): boolean => type === 'text' || type.includes(' | ');
+
+function parsed(text: string): unknown {
+  try {
+    const value = JSON.parse(text);
+    // A number such as 1.10, or one too large to hold, must not change on its way.
+    return typeof value === 'number' && String(value) !== text ? text : value;
+  } catch {
+    return text;
+  }
+}
+
+/** A job's arguments in the form, to run it again. */
+export function fill(given: Argument[], params: Param[]): Filled {
+  const positional = byPosition(params);
+  const values: Filled['values'] = {};
+  const lines: string[] = [];
+  for (const [index, { name, text, isText }] of given.entries()) {
+    const param = name === undefined ? positional[index] : params.find((one) => one.name === name);
+    const isPlain = /^[A-Za-z/][\w./ -]*$/.test(text) && !/^(true|false|yes|no|on|off|none|null)$/i.test(text);
+    const word = isText && !isPlain ? JSON.stringify(text) : text;
+    if (param?.role !== 'named' || text === '') lines.push(name === undefined ? word : `${name}=${word}`);
+    else if (isText || text !== 'null') values[param.name] = takesText(param) ? text : word;
+  }
+  return { values, lines: lines.join('\n') };
+}
+
+/**
+ * Gives `arg` and `kwarg`. The first arguments go by position, as people type them and as rules name them.
+ * salt-api reads `name=value` in `arg` as a command line would.
+ */
+export function toRequest({ values, lines }: Filled, params: Param[]): { arg: unknown[]; kwarg: object } {
+  if ([lines, ...Object.values(values)].some((text) => text.includes(MASK)))
+    throw new Error(`A secret was masked as ${MASK}. Type it again.`);
+  const more = lines.split('\n').filter((line) => line.trim() !== '');
+  const arg: unknown[] = [];
+  const kwarg: Record<string, string> = {};
+  const positional = byPosition(params);
+  let next = 0;
+  for (const param of params) {
+    const text = values[param.name];
+    if (!text || param.role !== 'named') continue;
+    const isWord = takesText(param) || /^[A-Za-z/][\w./,-]*$/.test(text);
+    const isNext = positional[next] === param && param.type !== 'boolean' && param.type !== 'any';
+    if (isNext && isWord && !KEYWORD.test(text)) next = arg.push(text);
+    else if (takesText(param)) kwarg[param.name] = text;
+    else arg.push(`${param.name}=${text}`);
+  }
+  return { arg: [...arg, ...more.map((line) => (KEYWORD.test(line) ? line : parsed(line)))], kwarg };
+}
