@@ -9,9 +9,15 @@ import { Script } from 'node:vm';
 import { build } from 'rolldown';
 
 const readManifest = (path) => JSON.parse(readFileSync(path, 'utf8'));
-const names = [...Object.keys(readManifest('package.json').bin), 'worker', 'agent', 'enrol', 'console'].filter((name) =>
-  existsSync(`src/${name}.ts`),
-);
+const names = [
+  ...Object.keys(readManifest('package.json').bin),
+  'worker',
+  'agent',
+  'enrol',
+  'client',
+  'python-bridge',
+  'console',
+].filter((name) => existsSync(`src/${name}.ts`));
 // The native packages are the root's only dependencies. ssh2 looks for two optional ones, and does without.
 const external = [
   ...Object.keys(readManifest(new URL('../package.json', import.meta.url)).dependencies),
@@ -64,7 +70,8 @@ for (const { fileName, code } of output) {
   writeFileSync(`dist/${fileName}`, source);
   writeFileSync(`dist/${fileName}.${process.platform}-${process.arch}.bytecode`, bytecodeOf(source, fileName));
 }
-for (const name of names) writeFileSync(`dist/${name}.js`, `require('./load-chunk.cjs')('./${name}-main.js');\n`);
+for (const name of names)
+  writeFileSync(`dist/${name}.js`, `module.exports = require('./load-chunk.cjs')('./${name}-main.js');\n`);
 copyFileSync(new URL('load-chunk.cjs', import.meta.url), 'dist/load-chunk.cjs');
 cpSync(new URL('../packages/extensions/src/python', import.meta.url), 'dist/python', { recursive: true });
 writeFileSync('dist/package.json', '{ "type": "commonjs" }\n');

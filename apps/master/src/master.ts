@@ -340,9 +340,12 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
   });
   const closeAdminSockets = await openAdminSockets({ settings, records, handlersFor: adminHandlers, log });
   if (settings.schedule.size > 0) await startSchedule({ config, records, membership, clock, runs, log });
+  const engines = settings.engines.length > 0 ? await import('./automation/engines.ts') : undefined;
+  const stopEngines = engines?.startEngines({ config, workers, log });
   log.info(`The master is listening on port ${listener.port}`);
 
   return async () => {
+    stopEngines?.();
     closeAdminSockets();
     await Promise.all([reactor.stop(), stopExports?.()]);
     sources.stop();

@@ -120,8 +120,8 @@ export async function startAgent(
   // What the minion does unasked.
   const ownTarget = { target: settings.id, targetType: 'glob' };
   const localJobs =
-    (automation: AutomationAccess): RunLocalJob =>
-    (order, report) =>
+    (automation: AutomationAccess) =>
+    (...[order, report]: Parameters<RunLocalJob>): Promise<PackedResult> =>
       intake.runLocal({ ...order, ...ownTarget }, { upstream: reachable(), automation }, report && hasMaster);
   const automation = new Automation({
     minion,
@@ -187,6 +187,11 @@ export async function startAgent(
     });
   }
   const control = device ? undefined : await serveControl(minion, runner, { upstream: fallback, automation });
+  if (!device && settings.engines.length > 0) {
+    const { startEngines } = await import('./automation/engines.ts');
+    const runJob = localJobs(automation);
+    startEngines({ minion, sink, pool: shared.enginePool, signal: stopping.signal, upstream: reachable, runJob });
+  }
   log.info(`The minion ${settings.id} is running${hasMaster ? '' : ' without a master'}`);
 
   return async () => {

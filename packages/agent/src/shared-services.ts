@@ -8,7 +8,7 @@ import type { CompiledPillar } from '@brine/sdk';
 import type { Dict } from '@brine/value';
 import { ReturnerPool } from './jobs/returner-pool.ts';
 import { openSpool, type Spool } from './jobs/spool.ts';
-import type { BeaconTask, JobTask } from './jobs/task.ts';
+import type { BeaconTask, EngineTask, JobTask } from './jobs/task.ts';
 import type { PackedResult } from './jobs/upload.ts';
 
 const DEFAULT_WORKERS = 32;
@@ -26,8 +26,9 @@ export interface SharedServices {
   pillarPool: WorkerPool<PillarTask, CompiledPillar>;
   /** For a tree's own grains, which jobs may also wait for. */
   grainsPool: WorkerPool<GrainsTask, Dict>;
-  /** Each beacon of a tree's own keeps a worker. */
+  /** Each beacon and engine of a tree's own keeps a worker. */
   beaconPool: WorkerPool<BeaconTask, void>;
+  enginePool: WorkerPool<EngineTask, void>;
 }
 
 /** `entry` is a module that imports `@brine/agent/worker`. */
@@ -55,5 +56,6 @@ export async function openSharedServices(
     pillarPool: new WorkerPool({ entry, onFault, size: 1 }),
     grainsPool: new WorkerPool({ entry, onFault, size: 4 }),
     beaconPool: new WorkerPool({ entry, onFault, size: Number.POSITIVE_INFINITY }),
+    enginePool: new WorkerPool({ entry, onFault, size: Number.POSITIVE_INFINITY }),
   };
 }

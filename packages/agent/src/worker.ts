@@ -58,6 +58,8 @@ serveTasks<Task, JobServices & OfferedToTasks & ResidentServices>(async (task, m
     }
     case 'beacon':
       return (await import('./automation/own-beacon.ts')).serveBeacon(task, main);
+    case 'engine':
+      return (await import('./automation/engines.ts')).serveEngine(task, main);
     case 'driver':
       return (await import('@brine/extensions/driver')).serveDriver(task, main);
   }

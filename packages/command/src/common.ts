@@ -1,7 +1,7 @@
 import { arch, release, type } from 'node:os';
 import { resolve } from 'node:path';
 import { type ConfigRequest, resolveConfigDir } from '@brine/config';
-import { BRINE_VERSION, type LogSink, openLog, SALT_VERSION } from '@brine/runtime';
+import { BRINE_VERSION, isLogAddress, type LogSink, openLog, SALT_VERSION } from '@brine/runtime';
 import { dict, type PlainRecord } from '@brine/value';
 import { type Command, Finished, type Flags, type Given, readCommandLine } from './flags.ts';
 
@@ -49,7 +49,7 @@ export function readFlags<F extends Flags & CommonFlags>(
 /** `overrides` are the options that the command's own flags set. */
 export function configRequest(given: Given<typeof COMMON_FLAGS>, overrides: PlainRecord = {}): ConfigRequest {
   const { log_level, log_level_logfile, log_format } = given;
-  const log_file = given.log_file && resolve(given.log_file);
+  const log_file = given.log_file && (isLogAddress(given.log_file) ? given.log_file : resolve(given.log_file));
   return {
     configDir: resolveConfigDir(given.config_dir),
     overrides: dict({ log_level, log_level_logfile, log_format, log_file, ...overrides }),

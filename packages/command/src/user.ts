@@ -1,6 +1,6 @@
 import { existsSync, lchownSync, mkdirSync, writeFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
-import { lookUpUsers, makeFoldersAbove } from '@brine/runtime';
+import { isLogAddress, lookUpUsers, makeFoldersAbove } from '@brine/runtime';
 import { BrineError } from '@brine/value';
 
 class UserError extends BrineError {}
@@ -35,7 +35,7 @@ export async function becomeUser(settings: UserSettings): Promise<void> {
     mkdirSync(folder, { mode: folder === settings.sock_dir ? 0o755 : 0o700 });
     own(folder);
   }
-  if (!existsSync(settings.log_file)) {
+  if (!isLogAddress(settings.log_file) && !existsSync(settings.log_file)) {
     makeFoldersAbove(settings.log_file);
     writeFileSync(settings.log_file, '', { flag: 'wx', mode: 0o600 });
     own(settings.log_file);

@@ -1,6 +1,6 @@
 import { userInfo } from 'node:os';
 import { basename, join, resolve } from 'node:path';
-import { errorCode } from '@brine/runtime';
+import { errorCode, isLogAddress } from '@brine/runtime';
 import { Dict, deepCopy, dict, str, type Value } from '@brine/value';
 import { isGlob } from '@brine/value/glob';
 import { exists, expandGlob } from './disk.ts';
@@ -61,7 +61,7 @@ export interface Draft<Table extends OptionTable> {
 }
 
 export function underRoot(rootDir: string, path: string): string {
-  return `${path}/`.startsWith(`${rootDir}/`) ? path : join(rootDir, path);
+  return isLogAddress(path) || `${path}/`.startsWith(`${rootDir}/`) ? path : join(rootDir, path);
 }
 
 function expandRoots(roots: Dict): Dict {
@@ -83,12 +83,8 @@ function currentUser(): string {
   }
 }
 
-function settlePaths(values: SettingsOf<SharedOptions>, role: Role, layers: Layers, notices: string[]): void {
-  if (/^\w+:\/\//.test(values.log_file)) {
-    values.log_file = pathOptions(role).log_file.default;
-    notices.push(`${layers.placeOf('log_file')}: Brine does not log to syslog, and writes to ${values.log_file}`);
-  }
-  if (values.log_dir) {
+function settlePaths(values: SettingsOf<SharedOptions>, role: Role, layers: Layers): void {
+  if (values.log_dir && !isLogAddress(values.log_file)) {
     values.log_file = resolve('/', values.log_dir, layers.values.get('log_file') ? values.log_file : role);
   }
   values.root_dir = resolve(values.root_dir);
@@ -133,7 +129,7 @@ export function draftConfig<Table extends SharedOptions & OptionTable>(
     checked[name] = layers.read(name, option) ?? (option.default && deepCopy(option.default));
   }
   const shared = checked as SettingsOf<SharedOptions>;
-  settlePaths(shared, role, layers, notices);
+  settlePaths(shared, role, layers);
   settleBackends(shared, notices);
   settleEnvironment({ values: shared, explicit, notices });
 

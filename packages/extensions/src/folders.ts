@@ -24,6 +24,7 @@ const FURTHER_FOLDERS: Record<string, string> = {
   grains: 'grains_dirs',
   runners: 'runner_dirs',
   returners: 'returner_dirs',
+  engines: 'engines_dirs',
   utils: 'utils_dirs',
 };
 

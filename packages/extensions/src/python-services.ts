@@ -68,9 +68,12 @@ export class PythonServices {
       const own = (await context.extensions.module('runners', module, context))?.functions[member];
       return (own && this.origins.get(own)) ?? true;
     }
+    // An engine's calls are jobs, also those of the tree's Python.
+    const isDirect = !context.agent.runAsJob;
     try {
       const seeker = table === 'builtIn' ? context.derive({ builtInOnly: true }) : context;
-      return this.origins.get(await registryOf(table, context).resolve(name, seeker)) ?? true;
+      const member = await registryOf(table, context).resolve(name, seeker);
+      return (isDirect && this.origins.get(member)) || true;
     } catch (error) {
       if (error instanceof UnknownFunctionError) return messageOf(error);
       throw error;
@@ -82,6 +85,8 @@ export class PythonServices {
     caller: Context,
   ): Promise<Value> {
     if (table === 'runners') return callRunner(caller, { fun: name, args, kwargs: keywords });
+    if (table === 'modules' && caller.agent.runAsJob)
+      return caller.agent.runAsJob({ fun: name, args, kwargs: keywords });
     // Python code makes a dry run of a part of its work by setting `__opts__['test']`.
     const opts = test ? caller.opts.copy().set('test', true) : caller.opts;
     const context = caller.derive({

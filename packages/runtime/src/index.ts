@@ -32,6 +32,7 @@ export { joinSpans, MASK } from './secrets/spans.ts';
 export { randomParts } from './secrets/texts.ts';
 export { Shared } from './shared.ts';
 export { quoteWord, startShell } from './shell.ts';
+export { isLogAddress, syslogFlags } from './syslog.ts';
 export { guardTemporaryFiles, noteTemporary, removeAbandonedFiles, withTemporaryFolder } from './temporary.ts';
 export { BRINE_VERSION, SALT_VERSION } from './version.ts';
 export { searchPath, which } from './which.ts';

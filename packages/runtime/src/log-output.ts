@@ -1,7 +1,8 @@
-import { appendFileSync } from 'node:fs';
+import { appendFileSync, fstatSync } from 'node:fs';
 import { messageOf } from '@brine/value';
 import { makeFoldersAbove } from './fs.ts';
 import { LOG_LEVELS, type LogLevel, type LogSink } from './log.ts';
+import { isLogAddress, openSyslog, withSeverity } from './syslog.ts';
 
 const REPEAT_WINDOW_MS = 60_000;
 const MAX_WATCHED_LINES = 1000;
@@ -43,6 +44,13 @@ function printable(message: string): string {
   return escaped.replaceAll('\n', '\n    ');
 }
 
+/** systemd names the stream, as a child of the service may have been given another. */
+function writesToJournal(): boolean {
+  if (!process.env.JOURNAL_STREAM) return false;
+  const { dev, ino } = fstatSync(2);
+  return process.env.JOURNAL_STREAM === `${dev}:${ino}`;
+}
+
 export interface LogOutputOptions {
   /** The command's name. */
   program: string;
@@ -51,7 +59,7 @@ export interface LogOutputOptions {
   format: 'text' | 'json';
 }
 
-/** Writes to standard error and to a file. The file is opened for each line, so that it can be rotated. */
+/** Writes to standard error and to a file or syslog. The file is opened for each line, so that it can be rotated. */
 export function openLog({ program, consoleLevel, file, format }: LogOutputOptions): LogSink {
   const appendToFile = (path: string, line: string): void => {
     try {
@@ -63,12 +71,20 @@ export function openLog({ program, consoleLevel, file, format }: LogOutputOption
     }
   };
   const complain = collapseRepeats((_, message) => process.stderr.write(`${message}\n`));
+  const syslog =
+    file && isLogAddress(file.path)
+      ? openSyslog(file.path, program, (problem) => complain('error', `Cannot log to ${file.path}: ${problem}`))
+      : undefined;
+  const toJournal = writesToJournal();
   const write = collapseRepeats((level, message) => {
     const time = new Date().toISOString();
     const json = format === 'json' ? `${JSON.stringify({ time, level, program, message })}\n` : undefined;
     const text = `[${level.toUpperCase().padEnd(8)}] ${printable(message)}\n`;
-    if (admits(consoleLevel, level)) process.stderr.write(json ?? text);
-    if (file && admits(file.level, level)) appendToFile(file.path, json ?? `${time} [${program}]${text}`);
+    if (admits(consoleLevel, level))
+      process.stderr.write(toJournal ? withSeverity(level, json ?? text) : (json ?? text));
+    if (!file || !admits(file.level, level)) return;
+    if (syslog) syslog(level, json ?? text);
+    else appendToFile(file.path, json ?? `${time} [${program}]${text}`);
   });
   process.once('exit', write.flush);
   return (level, message) => {

@@ -7,7 +7,7 @@ import type { ExecutionFunction, Module, StateFunction } from './define.ts';
 import type { AskDevice } from './device.ts';
 import type { Extensions } from './extensions.ts';
 import type { AskMaster } from './master-calls.ts';
-import type { OnMaster } from './on-master.ts';
+import type { FunctionCall, OnMaster } from './on-master.ts';
 import type { JobRecord, LongText } from './records.ts';
 
 export interface PillarRequest {
@@ -72,6 +72,8 @@ export interface Agent {
   probeMaster?: ((timeoutMs: number) => Promise<string | undefined>) | undefined;
   /** Only what runs on the master has it. */
   onMaster?: OnMaster | undefined;
+  /** Only an engine has it. It lives for days, so each call is a job with its own files, facts and state lock. */
+  runAsJob?(call: FunctionCall): Promise<Value>;
   /** Reads or changes the schedule or the beacons. Only a minion has it. */
   automation?(request: AutomationRequest): Promise<AutomationEntries>;
   /** Only a proxy minion has it. */

@@ -11,6 +11,7 @@ export interface ExtensionMembers {
   pillar: ExecutionFunction;
   beacons: ExecutionFunction;
   returners: ExecutionFunction;
+  engines: ExecutionFunction;
 }
 
 export type ExtensionKind = keyof ExtensionMembers;

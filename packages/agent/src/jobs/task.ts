@@ -1,3 +1,4 @@
+import type { Engine } from '@brine/execution/tasks/engine';
 import type { GrainsTask } from '@brine/execution/tasks/grains';
 import type { PillarTask } from '@brine/execution/tasks/pillar';
 import type { ReturnTask } from '@brine/execution/tasks/returner';
@@ -29,7 +30,15 @@ export interface BeaconTask {
   grains: Dict;
 }
 
-export type Task = JobTask | BeaconTask | PillarTask | GrainsTask | DriverTask | ReturnTask;
+export interface EngineTask {
+  kind: 'engine';
+  engine: Engine;
+  opts: Dict;
+  grains: Dict;
+  secrets: string[];
+}
+
+export type Task = JobTask | BeaconTask | EngineTask | PillarTask | GrainsTask | DriverTask | ReturnTask;
 
 /** What the main thread does for a job, wherever the job runs. */
 export interface JobServices {

@@ -31,7 +31,7 @@ export const IGNORED_OPTIONS: Record<string, string[]> = {
     add_proxymodule_to_opts append_minionid_config_dirs archive_jobs
     beacons_before_connect bootstrap_delay cache cache_jobs cluster_id cluster_key_pass cluster_mode cluster_peers
     cluster_pki_dir color_theme detect_remote_minions discovery
-    enable_lspci enable_ssh_minions enforce_mine_cache engines event_match_type
+    enable_lspci enable_ssh_minions enforce_mine_cache event_match_type
     event_return_queue* ext_job_cache fibre_channel_grains
     gpg_decrypt_must_succeed key_logfile
     grains_refresh_pre_exec hgfs_* http_connect_timeout http_max_body

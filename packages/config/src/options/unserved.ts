@@ -47,7 +47,6 @@ const NO_SYNDIC = 'minions below a syndic would be out of reach (see docs/master
 export const LOST_OPTIONS: Record<string, Loss> = {
   transport_opts: { side: 'master', so: 'minions on the further transports could not connect' },
   job_cache: { side: 'master', so: 'results would be kept on disk', asks: (value) => !truthy(value) },
-  engines: { so: 'they would not run' },
   order_masters: { side: 'master', so: NO_SYNDIC },
   syndic_master: { side: 'master', so: NO_SYNDIC },
   cluster_id: { side: 'master', so: 'the masters would not form a cluster (see docs/masters.md)' },

@@ -5,6 +5,7 @@ import { BrineError, type Dict, type Value } from '@brine/value';
 import type { Catalog } from '../catalog.ts';
 import { createContext } from '../context.ts';
 import { detachedAgent } from '../detached-agent.ts';
+import type { Engine } from './engine.ts';
 import type { ExportEntry } from './export.ts';
 import { type OfferedToTasks, withServices } from './run.ts';
 
@@ -14,6 +15,7 @@ export type MasterWork =
   | { kind: 'react'; file: ReactionFile }
   | { kind: 'own-runner'; call: FunctionCall }
   | { kind: 'describe-own-runners' }
+  | { kind: 'engine'; engine: Engine }
   | { kind: 'export'; returner: string; entries: ExportEntry[] }
   | { kind: 'prune-export'; returner: string };
 
@@ -36,7 +38,7 @@ export interface MasterTaskResult {
 
 export interface MasterTaskServices {
   files: FileSource;
-  agent: Pick<Agent, 'currentPillar' | 'freshPillar' | 'fireEvent' | 'askMaster' | 'runningJobs'> & {
+  agent: Pick<Agent, 'currentPillar' | 'freshPillar' | 'fireEvent' | 'askMaster' | 'runningJobs' | 'runAsJob'> & {
     onMaster: OnMaster;
   };
   noteSecrets(secrets: string[]): void;
@@ -54,6 +56,8 @@ async function perform(
       return (await import('./own-runners.ts')).runOwnRunner(context, work.call);
     case 'describe-own-runners':
       return (await import('./own-runners.ts')).describeOwnRunners(context);
+    case 'engine':
+      return (await import('./engine.ts')).runEngine(context, work.engine);
     case 'export':
       return (await import('./export.ts')).exportEntries(catalog, context, work.returner, work.entries);
     case 'prune-export':

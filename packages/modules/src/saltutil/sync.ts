@@ -4,7 +4,7 @@ import { BrineError, type Dict } from '@brine/value';
 import { declareOwnFunctions } from './declare.ts';
 
 /** The kinds that a minion loads. `pillar` is of use only to one that renders its own. */
-const LOADED = ['modules', 'states', 'grains', 'utils', 'beacons', 'returners', 'proxymodules', 'pillar'];
+const LOADED = ['modules', 'states', 'grains', 'utils', 'beacons', 'returners', 'engines', 'proxymodules', 'pillar'];
 const ALWAYS_REPORTED = `clouds beacons modules states sdb grains renderers returners output utils log_handlers
   executors proxymodules engines thorium serializers matchers`.split(/\s+/);
 const MASTERLESS_ONLY = ['tops', 'pillar', 'wrapper'];

@@ -10,7 +10,7 @@ import type { PillarService } from '../../content/pillar/pillar.ts';
 import type { MasterWorkers } from '../runs/workers.ts';
 import { defineActingRunner, type Runner, type RunnerContext, type Runners } from './define.ts';
 
-const LOADED = ['modules', 'states', 'runners', 'returners', 'pillar', 'utils'];
+const LOADED = ['modules', 'states', 'runners', 'returners', 'engines', 'pillar', 'utils'];
 /** A master's tree holds these for its minions, so there is nothing to warn of. */
 const FOR_MINIONS = ['grains', 'proxymodules'];
 const KINDS = `clouds modules states grains renderers returners output proxymodules runners wheel engines thorium

@@ -41,7 +41,7 @@ function carried(work: MasterWork): Value {
 export class MasterWorkers {
   readonly #parts: WorkerParts;
   /** A run never waits for a worker that the runs above it hold, and no orchestration holds up the reactor. */
-  readonly #pools = new Map<number | 'react', WorkerPool<MasterTask, MasterTaskResult>>();
+  readonly #pools = new Map<number | 'react' | 'engine', WorkerPool<MasterTask, MasterTaskResult>>();
   #grains: Promise<Dict> | undefined;
 
   constructor(parts: WorkerParts) {
@@ -74,6 +74,8 @@ export class MasterWorkers {
       askMaster: askMaster as AskMaster,
       onMaster: actions.forRun({ ...run, signal: AbortSignal.any([run.signal, ended.signal]) }, limits),
     };
+    if (work.kind === 'engine')
+      agent.runAsJob = async (call) => (await this.run({ kind: 'call', call, fenced: false }, run)).value;
     const offered = { files, agent, log: sink, noteSecrets: (secrets: string[]) => run.secrets.add(secrets) };
     const error = new Refusal('too-slow', `It was not rendered in ${RENDER_LIMIT_SECONDS} s`);
     const limit = work.kind === 'react' ? { ms: RENDER_LIMIT_SECONDS * 1000, error } : undefined;
@@ -86,17 +88,22 @@ export class MasterWorkers {
         work,
         secrets: run.secrets.within(carried(work)),
       };
-      return await runTaskIn(this.#pool(work.kind === 'react' ? 'react' : run.depth), task, offered, {
-        signal: run.signal,
-        limit,
-      });
+      return await runTaskIn(
+        this.#pool(work.kind === 'react' || work.kind === 'engine' ? work.kind : run.depth),
+        task,
+        offered,
+        {
+          signal: run.signal,
+          limit,
+        },
+      );
     } catch (failure) {
       ended.abort(failure);
       throw failure;
     }
   }
 
-  #pool(key: number | 'react'): WorkerPool<MasterTask, MasterTaskResult> {
+  #pool(key: number | 'react' | 'engine'): WorkerPool<MasterTask, MasterTaskResult> {
     const { config, log, workerEntry } = this.#parts;
     const size = key === 'react' ? config.settings.reactor_worker_threads : WORKERS_PER_DEPTH;
     const pool =

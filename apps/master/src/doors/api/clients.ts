@@ -1,4 +1,5 @@
 import { isSet } from '@brine/command';
+import { masterCall, submissionOf } from '@brine/command/lowstate';
 import { askRunner, isAtRest } from '@brine/command/master';
 import type { Credentials } from '@brine/protocol/admin';
 import { isRefusal } from '@brine/runtime';
@@ -6,7 +7,6 @@ import { Dict, dict, str, type Value } from '@brine/value';
 import type { Token } from './access.ts';
 import type { Api } from './api.ts';
 import { badRequest, type Exchange } from './http.ts';
-import { masterCall, submissionOf } from './lowstate.ts';
 
 /** Gives the items that one chunk adds to the answer's list. */
 type Client = (chunk: Dict, token: Token, c: Exchange, api: Api) => Promise<Value[]>;

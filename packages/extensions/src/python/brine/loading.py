@@ -14,7 +14,7 @@ from collections import ChainMap
 from types import ModuleType
 from typing import Any, Iterator, Mapping
 
-from brine import HAS_LIBRARY, conventions, dunders, library
+from brine import HAS_LIBRARY, clients, conventions, dunders, library
 from brine.dunders import Data, Function, Functions
 
 ROLES = {
@@ -136,6 +136,9 @@ def execute(kind: str, path: str, stem: str, from_library: bool) -> ModuleType:
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     own = vars(module)
     own.update(SHARED, __salt__=dunders.runners if kind == "runners" else dunders.functions)
+    if kind == "engines":
+        own["__runners__"] = dunders.runners
+        clients.install(SHARED["__opts__"]["config_dir"])
     spec.loader.exec_module(module)
     if from_library:
         # A file may have set these for itself. Its options are then defaults.

@@ -1,15 +1,20 @@
-import type { Call } from '@brine/cache';
-import { isSet, readRolloutFields, UsageError } from '@brine/command';
+// Reads Salt's form of a command, which the REST API and the clients for scripts take.
+
+import type { Call } from '@brine/protocol';
 import type { Submission } from '@brine/protocol/admin';
+import { Refusal } from '@brine/runtime';
 import { Dict, isDict, str, type Value } from '@brine/value';
 import { parseArguments } from '@brine/value/arguments';
-import { badRequest } from './http.ts';
+import { UsageError } from './flags.ts';
+import { isSet, readRolloutFields } from './rollout.ts';
 
 /** The fields of a chunk that are for the API. For a runner or a wheel function, every other is a keyword argument. */
 const RESERVED = new Set<Value>(
   'client fun arg args kwarg token eauth username password timeout full_return'.split(' '),
 );
 const DEFAULT_BATCH = '10%';
+
+const badRequest = (message: string): Refusal => new Refusal('bad-request', message);
 
 const listOf = (value: Value | undefined): Value[] => (Array.isArray(value) ? value : value == null ? [] : [value]);
 

@@ -1,0 +1,1 @@
+export { createCaller, createClient } from '@brine/client';
