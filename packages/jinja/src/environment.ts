@@ -78,7 +78,7 @@ export class Environment<Host = undefined> {
   /** Synchronous, in its result and in its TemplateError, until the host gives it a promise. */
   render(source: TemplateSource, options: RenderOptions<Host>): Awaitable<Rendered> {
     const render = new Render(this.#settings, options, source);
-    const output = new Output();
+    const output = new Output(render.map);
     const fail = (error: unknown): never => {
       forgetRecentTexts();
       throw render.explain(error);

@@ -10,7 +10,7 @@ import {
   type Value,
 } from '@brine/value';
 
-const LINE_END = new RegExp(`\r\n|[${'\n\r\v\f\x1c-\x1e\x85\u2028\u2029'}]`);
+const OTHER_LINE_ENDS = new RegExp(`\r\n|[${'\r\v\f\x1c-\x1e\x85\u2028\u2029'}]`, 'g');
 
 /** What goes around each line. */
 interface Frame {
@@ -18,7 +18,7 @@ interface Frame {
   /** For the first line, where that differs. */
   firstStart?: string;
   end?: string;
-  /** Applied to each part of a line. */
+  /** Applied to any part of the text. It must leave line breaks alone. */
   clean?(text: string): string;
 }
 
@@ -29,17 +29,16 @@ export function* framedLines(text: Pieces, { start, firstStart = start, end = ''
   let isAfterReturn = false;
   for (const piece of text) {
     if (piece === '') continue;
-    const parts = (isAfterReturn && piece[0] === '\n' ? piece.slice(1) : piece).split(LINE_END);
+    const rest = isAfterReturn && piece[0] === '\n' ? piece.slice(1) : piece;
     isAfterReturn = piece.endsWith('\r');
-    let framed = '';
-    for (const [index, part] of parts.entries()) {
-      const isEnded = index < parts.length - 1;
-      if (!isEnded && part === '') break;
-      framed += (isInLine ? '' : nextStart) + (clean ? clean(part) : part) + (isEnded ? end : '');
-      nextStart = start;
-      isInLine = !isEnded;
-    }
-    yield framed;
+    if (rest === '') continue;
+    const lines = rest.replace(OTHER_LINE_ENDS, '\n');
+    const isEnded = lines.endsWith('\n');
+    const body = isEnded ? lines.slice(0, -1) : lines;
+    const framed = (clean ? clean(body) : body).split('\n').join(end + start);
+    yield (isInLine ? '' : nextStart) + framed + (isEnded ? end : '');
+    nextStart = start;
+    isInLine = !isEnded;
   }
   if (isInLine) yield end;
 }

@@ -52,9 +52,9 @@ export class Dict extends Map<Value, Value> {
   /** Kept once `lastKey` is used, since a Map can be read only from its start. */
   #order: Value[] | undefined;
 
-  constructor(entries: Iterable<readonly [Value, Value]> = []) {
+  constructor(entries?: Iterable<readonly [Value, Value]>) {
     super();
-    for (const [key, value] of entries) this.set(key, value);
+    if (entries) for (const [key, value] of entries) this.set(key, value);
   }
 
   static ordered(entries?: Iterable<readonly [Value, Value]>): Dict {

@@ -18,10 +18,12 @@ export function capture(
   autoescape: boolean,
   write: (output: Output) => Awaitable<unknown>,
 ): Awaitable<Value> {
-  const output = new Output();
-  return after(write(output), () => {
-    render.captured = output;
-    render.tracer?.captured(output);
-    return autoescape ? new Markup(output.text()) : output.text();
-  });
+  const output = new Output(render.map);
+  return after(write(output), () => capturedValue(render, autoescape, output));
+}
+
+export function capturedValue(render: Render, autoescape: boolean, output: Output): Value {
+  render.captured = output;
+  render.tracer?.captured(output);
+  return autoescape ? new Markup(output.text()) : output.text();
 }

@@ -1,5 +1,5 @@
 import { Dict, isDict, truthy, tuple, typeName, type Value, ValueError } from '@brine/value';
-import { type Awaitable, after, mapInOrder } from '../awaitable.ts';
+import { type Awaitable, after } from '../awaitable.ts';
 import { checkTextSize } from '../limits.ts';
 import { getAttribute, getItem, orUndefined } from '../python/access.ts';
 import { asText, callValue } from '../python/callable.ts';
@@ -63,7 +63,27 @@ export function evaluate(node: Expression, scope: Scope): Awaitable<Value> {
 }
 
 export function evaluateAll(items: Expression[], scope: Scope): Awaitable<Value[]> {
-  return items.length === 0 ? [] : mapInOrder(items, (item) => evaluate(item, scope));
+  const values = new Array<Value>(items.length);
+  for (let index = 0; index < items.length; index++) {
+    const value = evaluate(items[index] as Expression, scope);
+    if (value instanceof Promise) return evaluateRest(values.slice(0, index), value, items.slice(index + 1), scope);
+    values[index] = value;
+  }
+  return values;
+}
+
+async function evaluateRest(
+  done: Value[],
+  pending: Promise<Value>,
+  rest: Expression[],
+  scope: Scope,
+): Promise<Value[]> {
+  done.push(await pending);
+  for (const item of rest) {
+    const value = evaluate(item, scope);
+    done.push(value instanceof Promise ? await value : value);
+  }
+  return done;
 }
 
 export function isTrue(test: Expression, scope: Scope): Awaitable<boolean> {
@@ -135,13 +155,25 @@ function concatenate(values: Value[], { items }: { items: Expression[] }, scope:
   return isMarkup ? new Markup(text) : text;
 }
 
+/** All renders share one, so nothing may get into it. */
+class NoKeywords extends Dict {
+  override set(): never {
+    throw new TypeError('the keywords of a filter or test cannot be changed');
+  }
+}
+
+/** Making an empty Dict takes as long as the rest of a simple call. */
+const NO_KEYWORDS = new NoKeywords();
+
 /** Takes the keyword arguments out of `values`, which then holds the positional ones. */
 function takeKeywords(values: Value[], { names, spread, spreadKeywords }: Arguments): Dict {
-  if (names.length === 0 && !spread && !spreadKeywords) return new Dict();
-  const more = spreadKeywords ? (values.pop() as Value) : new Dict();
+  if (names.length === 0 && !spread && !spreadKeywords) return NO_KEYWORDS;
+  const more = spreadKeywords ? (values.pop() as Value) : NO_KEYWORDS;
   if (!isDict(more)) throw new ValueError(`'**' needs a dict, not a value of type '${typeName(defined(more))}'`);
   const rest = spread ? toList(values.pop() as Value) : [];
-  const kwargs = new Dict(values.splice(values.length - names.length).map((value, at) => [names[at] as string, value]));
+  const kwargs = new Dict();
+  const named = values.splice(values.length - names.length);
+  for (let index = 0; index < names.length; index++) kwargs.set(names[index] as string, named[index] as Value);
   for (const [key, value] of more) {
     if (kwargs.has(asText(key))) throw new ValueError(`got multiple values for argument '${key}'`);
     kwargs.set(key, value);
@@ -157,9 +189,14 @@ export function apply(operand: Value, node: Application, scope: Scope): Awaitabl
 function applyTo(operand: Value, values: Value[], node: Application, scope: Scope): Awaitable<Value> {
   const kwargs = takeKeywords(values, node.args);
   const { tracer } = scope.render;
-  if (!tracer || node.kind === 'test') return scope.apply(node.kind, node.name, [operand, ...values], kwargs);
-  const run = (given: Value): Awaitable<Value> => scope.apply('filter', node.name, [given, ...values], kwargs.copy());
-  return tracer.filter(node.name, operand, values, kwargs, run);
+  if (tracer && node.kind === 'filter') {
+    return tracer.filter(node.name, operand, values, kwargs, filterOf(node.name, values, kwargs, scope));
+  }
+  return scope.apply(node.kind, node.name, values.length === 0 ? [operand] : [operand, ...values], kwargs);
+}
+
+function filterOf(name: string, values: Value[], kwargs: Dict, scope: Scope): (operand: Value) => Awaitable<Value> {
+  return (operand) => scope.apply('filter', name, [operand, ...values], kwargs);
 }
 
 function call(callee: Value, node: Call, scope: Scope): Awaitable<Value> {
@@ -167,7 +204,9 @@ function call(callee: Value, node: Call, scope: Scope): Awaitable<Value> {
 }
 
 function invoke(callee: Value, values: Value[], node: Call, scope: Scope, caller?: Value): Awaitable<Value> {
-  const kwargs = takeKeywords(values, node.args);
+  let kwargs = takeKeywords(values, node.args);
+  const isShareable = caller === undefined && callee instanceof TemplateCode;
+  if (kwargs === NO_KEYWORDS && !isShareable) kwargs = new Dict();
   if (caller !== undefined) kwargs.set('caller', caller);
   const result = callValue(callee, values, kwargs, scope);
   return callee instanceof TemplateCode ? result : scope.render.fromHost(result);

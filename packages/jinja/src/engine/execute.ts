@@ -14,6 +14,8 @@ import type { Scope } from './scope.ts';
 import { proceed } from './steps.ts';
 import { extend, importTemplate, include } from './templates.ts';
 
+type Print = Statement & { kind: 'print' };
+
 const carryOn = (): Jump => undefined;
 
 export function execute(statements: Statement[], scope: Scope, output: Output): Awaitable<Jump> {
@@ -36,24 +38,29 @@ async function finish(pending: Promise<Jump>, rest: Statement[], scope: Scope, o
 
 function step(node: Statement, scope: Scope, output: Output): Awaitable<Jump> {
   scope.render.at = node.at;
+  if (node.kind === 'if') return runIf(node, 0, scope, output);
+  if (node.kind === 'set') {
+    scope.render.tracer?.begin(node.value);
+    return proceed(evaluate(node.value, scope), node, scope, store);
+  }
   if (node.kind !== 'text' && node.kind !== 'print') return runTag(node, scope, output);
   if (scope.isLayout && scope.unit.extending) return undefined;
   if (node.kind === 'text') {
     output.write(node.text, scope.template, node);
     return undefined;
   }
-  if (scope.render.tracer) {
-    scope.render.tracer.begin(node.value);
-    return proceed(evaluate(node.value, scope), node.value, scope, (value) =>
-      write((scope.autoescape ? escaped : toText)(value), node, scope, output, value),
-    );
-  }
-  const text = proceed(evaluate(node.value, scope), node.value, scope, scope.autoescape ? escaped : toText);
-  return typeof text === 'string' ? write(text, node, scope, output) : writeLater(text, node, scope, output);
+  scope.render.tracer?.begin(node.value);
+  const value = evaluate(node.value, scope);
+  return value instanceof Promise ? printLater(value, node, scope, output) : print(value, node, scope, output);
 }
 
-async function writeLater(text: Promise<string>, node: Statement, scope: Scope, output: Output): Promise<Jump> {
-  return write(await text, node, scope, output);
+function print(value: Value, node: Print, scope: Scope, output: Output): Jump {
+  scope.render.at = node.value.at;
+  return write(scope.autoescape ? escaped(value) : toText(value), node, scope, output, value);
+}
+
+async function printLater(value: Promise<Value>, node: Print, scope: Scope, output: Output): Promise<Jump> {
+  return print(await value, node, scope, output);
 }
 
 function store(value: Value, { target }: Statement & { kind: 'set' }, scope: Scope): Jump {
@@ -69,13 +76,13 @@ function write(text: string, node: Statement, { render, template }: Scope, outpu
   return undefined;
 }
 
-function runTag(node: Exclude<Statement, { kind: 'text' | 'print' }>, scope: Scope, output: Output): Awaitable<Jump> {
+/** Apart from `step`, since a function that may make a closure allocates at every call. */
+function runTag(
+  node: Exclude<Statement, { kind: 'text' | 'print' | 'if' | 'set' }>,
+  scope: Scope,
+  output: Output,
+): Awaitable<Jump> {
   switch (node.kind) {
-    case 'if':
-      return runIf(node, 0, scope, output);
-    case 'set':
-      scope.render.tracer?.begin(node.value);
-      return proceed(evaluate(node.value, scope), node, scope, store);
     case 'for':
       return proceed(evaluate(node.items, scope), node.items, scope, (items) =>
         runLoop(node, items, scope, output, execute),
@@ -123,18 +130,27 @@ function runIf(node: If, first: number, scope: Scope, output: Output): Awaitable
   for (let index = first; index < node.branches.length; index++) {
     const { test, statements } = node.branches[index] as If['branches'][number];
     const passed = isTrue(test, scope);
-    if (passed instanceof Promise) {
-      return passed.then((yes) => (yes ? execute(statements, scope, output) : runIf(node, index + 1, scope, output)));
-    }
+    if (passed instanceof Promise) return finishIf(passed, node, index, scope, output);
     if (passed) return execute(statements, scope, output);
   }
   return execute(node.otherwise, scope, output);
 }
 
+async function finishIf(
+  passed: Promise<boolean>,
+  node: If,
+  index: number,
+  scope: Scope,
+  output: Output,
+): Promise<Jump> {
+  const { statements } = node.branches[index] as If['branches'][number];
+  return (await passed) ? execute(statements, scope, output) : runIf(node, index + 1, scope, output);
+}
+
 function runCapture(node: Capture, scope: Scope, output: Output): Awaitable<Jump> {
   const inner = scope.inner(node.body);
   if (node.target) inner.isLayout = false;
-  const captured = new Output();
+  const captured = new Output(scope.render.map);
   return after(execute(node.body.statements, inner, captured), (jump) => {
     if (jump) return jump;
     scope.render.captured = captured;

@@ -1,20 +1,27 @@
-import { locationIn, type TemplateLocation, type TemplateSource } from '../errors.ts';
-import { checkTextSize, LIMITS } from '../limits.ts';
+import type { TemplateLocation, TemplateSource } from '../errors.ts';
+import { checkTextSize } from '../limits.ts';
 import type { Statement } from '../syntax/ast.ts';
+import { NO_PIECE, type SourceMap } from './source-map.ts';
 
-const PARTS_PER_JOIN = 4096;
+/** Adding strings copies nothing, which is quickest for a macro's few. Many are joined, or each would stay an object. */
+const PARTS_ADDED = 32;
+const PARTS_PER_JOIN = 1024;
 
 /** Rendered text, with where each piece of it came from. */
 export class Output {
+  readonly #map: SourceMap;
   #joined = '';
-  #parts: string[] = [];
+  #parts: string[] | undefined;
+  #count = 0;
   #length = 0;
   #mappedLength = 0;
+  #lastPiece = NO_PIECE;
   /** Kept only once it differs from the text. */
   #outline: string | undefined;
-  readonly #starts: number[] = [];
-  readonly #sources: TemplateSource[] = [];
-  readonly #origins: (Statement | Output)[] = [];
+
+  constructor(map: SourceMap) {
+    this.#map = map;
+  }
 
   /** `origin` is the statement that gave the text, or the output of a macro that the text is a copy of. */
   write(text: string, source: TemplateSource, origin: Statement | Output, outline = text): void {
@@ -22,22 +29,32 @@ export class Output {
       this.#outline = this.outline() + outline;
       checkTextSize(this.#outline.length);
     }
-    if (text === '') return;
+    if (text.length === 0) return;
     const start = this.#length;
     this.#length += text.length;
     checkTextSize(this.#length);
-    if (this.#parts.push(text) === PARTS_PER_JOIN) this.text();
-    if (this.#starts.length === LIMITS.items) return;
-    this.#starts.push(start);
-    this.#sources.push(source);
-    this.#origins.push(origin);
+    this.#append(text);
+    if (this.#map.isFull) return;
+    this.#lastPiece =
+      origin instanceof Output
+        ? this.#map.addCopy(this.#lastPiece, start, origin.#lastPiece)
+        : this.#map.add(this.#lastPiece, start, source, origin);
     this.#mappedLength = this.#length;
   }
 
+  #append(text: string): void {
+    if (++this.#count <= PARTS_ADDED) {
+      this.#joined += text;
+      return;
+    }
+    this.#parts ??= [];
+    if (this.#parts.push(text) === PARTS_PER_JOIN) this.text();
+  }
+
   text(): string {
-    if (this.#parts.length > 0) {
+    if (this.#parts) {
       this.#joined += this.#parts.join('');
-      this.#parts = [];
+      this.#parts = undefined;
     }
     return this.#joined;
   }
@@ -50,14 +67,6 @@ export class Output {
   /** An offset at the very end belongs to the last character. */
   locate(offset: number): TemplateLocation | undefined {
     const wanted = Math.min(offset, this.#length - 1);
-    const index = this.#starts.findLastIndex((start) => start <= wanted);
-    const origin = this.#origins[index];
-    const source = this.#sources[index];
-    if (!origin || !source || wanted >= this.#mappedLength) return undefined;
-    const within = wanted - (this.#starts[index] ?? 0);
-    if (origin instanceof Output) return origin.locate(within);
-    if (origin.kind !== 'text') return locationIn(source, origin.at);
-    const addedReturns = origin.text.slice(0, within + 1).split('\r\n').length - 1;
-    return locationIn(source, origin.at + within - addedReturns);
+    return wanted < this.#mappedLength ? this.#map.locate(this.#lastPiece, this.text(), wanted) : undefined;
   }
 }

@@ -13,6 +13,7 @@ import type { Loader, RenderOptions } from '../options.ts';
 import type { Callable } from '../python/object.ts';
 import type { Program } from '../syntax/ast.ts';
 import type { Output } from './output.ts';
+import { SourceMap } from './source-map.ts';
 import { Tracer } from './tracer.ts';
 
 /** What the renders of one Environment share. */
@@ -31,6 +32,12 @@ export interface Template extends TemplateSource {
   program: Program;
 }
 
+interface Caller {
+  action: string;
+  source: TemplateSource;
+  at: number;
+}
+
 const TICKS_PER_CHECK = 16;
 const MILLISECONDS_PER_TURN = 20;
 
@@ -45,11 +52,12 @@ export class Render {
   at = 0;
   /** The latest output of a macro or block. If it is printed as it is, its map is kept. */
   captured: Output | undefined;
+  readonly map = new SourceMap();
   readonly tracer: Tracer | undefined;
   /** Templates that were imported without context, which are evaluated once. */
   readonly modules = new Map<Template, Value>();
   readonly #templates = new Map<string, Template>();
-  readonly #callers: { action: string; source: TemplateSource; at: number }[] = [];
+  readonly #callers: Caller[] = [];
   #source: TemplateSource;
   #syntaxError: TemplateSyntaxError | undefined;
   #ticks = 0;
@@ -74,20 +82,30 @@ export class Render {
 
   /** Runs `work` inside another template or a macro. `action` says how control got there. */
   within<T>(action: string, source: TemplateSource, work: () => Awaitable<T>): Awaitable<T> {
+    const turn = this.enter(action, source);
+    return after(turn ? turn.then(work) : work(), (result) => {
+      this.leave();
+      return result;
+    });
+  }
+
+  /** The first half of `within`. Gives a promise as `tick` does. */
+  enter(action: string, source: TemplateSource): Promise<void> | undefined {
     if (this.#callers.length >= LIMITS.recursion) {
       throw new LimitError(`macros, includes and imports are nested more deeply than the limit of ${LIMITS.recursion}`);
     }
-    const caller = { action, source: this.#source, at: this.at };
     const turn = this.tick();
-    this.#callers.push(caller);
+    this.#callers.push({ action, source: this.#source, at: this.at });
     this.#source = source;
     this.at = 0;
-    return after(turn ? turn.then(work) : work(), (result) => {
-      this.#callers.pop();
-      this.#source = caller.source;
-      this.at = caller.at;
-      return result;
-    });
+    return turn;
+  }
+
+  /** Not called after an error, whose place and chain are read from what was entered. */
+  leave(): void {
+    const caller = this.#callers.pop() as Caller;
+    this.#source = caller.source;
+    this.at = caller.at;
   }
 
   /** Ends a render that is aborted or out of time. Most calls skip the clock, which is slow to read. */
@@ -104,9 +122,12 @@ export class Render {
   tick(): Promise<void> | undefined {
     this.checkClock();
     if (!this.options.signal || this.#now - this.#turnStarted < MILLISECONDS_PER_TURN) return undefined;
-    return this.#wait(new Promise((resolve) => setImmediate(resolve))).then(() => {
-      this.#turnStarted = performance.now();
-    });
+    return this.#giveTurn();
+  }
+
+  async #giveTurn(): Promise<void> {
+    await this.#wait(new Promise((resolve) => setImmediate(resolve)));
+    this.#turnStarted = performance.now();
   }
 
   /** Takes what the host gave. Time spent waiting for it does not count against the limit. */

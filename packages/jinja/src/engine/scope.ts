@@ -5,6 +5,7 @@ import type { CallContext } from '../python/object.ts';
 import { Undefined } from '../python/undefined.ts';
 import type { Block, Body } from '../syntax/ast.ts';
 import type { Render, Template } from './render.ts';
+import { Variables } from './variables.ts';
 
 /** Maps of variables, innermost first. */
 export interface Layer {
@@ -43,8 +44,7 @@ export class Scope implements CallContext {
   /** Whether text is dropped once the template has extended another. */
   isLayout = false;
   readonly #parent: Scope | undefined;
-  /** `undefined` hides the context's variable of that name. */
-  readonly #values = new Map<string, Value | undefined>();
+  readonly #variables = new Variables();
 
   constructor(unit: Unit, template: Template, context: Layer, parent?: Scope) {
     this.unit = unit;
@@ -63,11 +63,11 @@ export class Scope implements CallContext {
   }
 
   hide({ hidden }: Body): void {
-    for (let index = 0; index < hidden.length; index++) this.#values.set(hidden[index] as string, undefined);
+    for (let index = 0; index < hidden.length; index++) this.#variables.set(hidden[index] as string, undefined);
   }
 
   set(name: string, value: Value, exported = true): void {
-    this.#values.set(name, value);
+    this.#variables.set(name, value);
     if (!this.isTop) return;
     this.unit.assigned.set(name, value);
     if (exported && !name.startsWith('_')) this.unit.exported.add(name);
@@ -76,8 +76,8 @@ export class Scope implements CallContext {
 
   find(name: string): Value | undefined {
     for (let scope: Scope | undefined = this; scope; scope = scope.#parent) {
-      const value = scope.#values.get(name);
-      if (value !== undefined || scope.#values.has(name)) return value;
+      const variable = scope.#variables.find(name);
+      if (variable) return variable.value;
     }
     for (let layer: Layer | undefined = this.context; layer; layer = layer.outer) {
       const value = layer.values.get(name);
@@ -88,7 +88,10 @@ export class Scope implements CallContext {
 
   lookUp(name: string): Value {
     const value = this.find(name);
-    if (value !== undefined) return value;
+    return value === undefined ? this.#missing(name) : value;
+  }
+
+  #missing(name: string): Value {
     return this.undefined(() => `'${name}' is undefined.${didYouMean(name, this.#visibleNames())}`);
   }
 
@@ -96,7 +99,9 @@ export class Scope implements CallContext {
   snapshot(): Layer {
     const values = new Map<Value, Value>();
     for (let scope: Scope | undefined = this; scope; scope = scope.#parent) {
-      for (const [name, value] of scope.#values) if (value !== undefined && !values.has(name)) values.set(name, value);
+      for (const { name, value } of scope.#variables.all()) {
+        if (value !== undefined && !values.has(name)) values.set(name, value);
+      }
     }
     return { values, outer: this.context };
   }

@@ -116,7 +116,7 @@ function evaluateModule(
   const { render } = scope;
   const known = withContext ? undefined : render.modules.get(template);
   if (known instanceof Module) return known;
-  const output = new Output();
+  const output = new Output(render.map);
   const given = withContext ? scope.snapshot() : globalLayer(render);
   return after(
     render.within(action, template, () => runTemplate(render, template, given, output, execute)),

@@ -23,7 +23,7 @@ export interface CallContext<Host = unknown> {
   apply(kind: 'filter' | 'test', name: string, args: Value[], kwargs: Dict): Awaitable<Value>;
 }
 
-/** A filter, test or function. For the first two, `args` starts with the value. */
+/** A filter, test or function. For the first two, `args` starts with the value, and `kwargs` is only to be read. */
 export type Callable<Host = unknown> = (args: Value[], kwargs: Dict, context: CallContext<Host>) => Awaitable<Value>;
 
 /**
@@ -32,7 +32,7 @@ export type Callable<Host = unknown> = (args: Value[], kwargs: Dict, context: Ca
  */
 export abstract class TemplateObject extends HostObject {
   /** Whether it passes the `mapping` test. */
-  readonly isMapping?: boolean;
+  declare readonly isMapping?: boolean;
   /** `object.name`, or undefined if there is none. `object['name']` falls back to it. */
   attribute?(name: string): Awaitable<Value | undefined>;
   /** `object[key]`, or undefined if there is none. `object.key` falls back to it. */

@@ -1,5 +1,5 @@
-import { isDict, isInt, isTuple, repr, typeName, type Value, ValueError } from '@brine/value';
-import { checkTextSize } from '../limits.ts';
+import { isDict, isInt, isTuple, LruCache, repr, typeName, type Value, ValueError } from '@brine/value';
+import { checkItemCount, checkTextSize } from '../limits.ts';
 import { asInteger } from './callable.ts';
 import { floatDigits, integerDigits, radixPrefix, signOf } from './digits.ts';
 import { escaped, Markup, unmarked } from './markup.ts';
@@ -8,6 +8,37 @@ import { pad, substring, textLength, toRepr, toText } from './text.ts';
 import { defined, isUndefined } from './undefined.ts';
 
 const CONVERSION = /%(?:\(([^)]*)\))?([-+ #0]*)(\*|\d+)?(?:\.(\*|\d*))?[hlL]?(.?)/gsu;
+
+/** One `%` of a format string, with the text before it. */
+interface Conversion {
+  before: string;
+  whole: string;
+  key: string | undefined;
+  flags: string;
+  width: string;
+  precision: string | undefined;
+  style: string;
+}
+
+interface Format {
+  conversions: Conversion[];
+  end: string;
+}
+
+/** A loop uses one format string many times. The limit is in characters. */
+const formats = new LruCache<string, Format>(64 * 1024);
+
+function parseFormat(template: string): Format {
+  const conversions: Conversion[] = [];
+  let start = 0;
+  for (const match of template.matchAll(CONVERSION)) {
+    const [whole, key, flags = '', width = '0', precision, style = ''] = match;
+    checkItemCount(conversions.length);
+    conversions.push({ before: template.slice(start, match.index), whole, key, flags, width, precision, style });
+    start = match.index + whole.length;
+  }
+  return { conversions, end: template.slice(start) };
+}
 
 /** Python's `ascii`. */
 export function asciiRepr(value: Value): string {
@@ -54,7 +85,6 @@ function convertNumber(
 export function formatPercent(template: string, operand: Value, escapes = false): string {
   const args: Value[] = isTuple(operand) ? operand : [operand];
   let used = 0;
-  let total = 0;
   const next = (): Value => {
     if (used === args.length) throw new ValueError('not enough arguments for the format string');
     return args[used++] as Value;
@@ -68,16 +98,9 @@ export function formatPercent(template: string, operand: Value, escapes = false)
   };
   const count = (written: string): number => (written === '*' ? asInteger(next()) : Number(written));
 
-  function convert(
-    whole: string,
-    key: string | undefined,
-    flags: string,
-    wide = '0',
-    fine?: string,
-    style = '',
-  ): string {
+  function convert({ whole, key, flags, width: wide, precision: fine, style }: Conversion): string {
     if (whole === '%%') return '%';
-    if (!/[sracdiuoxXeEfFgG]/.test(style))
+    if (style === '' || !'sracdiuoxXeEfFgG'.includes(style))
       throw new ValueError(`'${whole}' is not a valid format. Write %% for a percent sign.`);
     const width = count(wide);
     const precision = fine === undefined ? undefined : Math.max(0, count(fine));
@@ -97,14 +120,14 @@ export function formatPercent(template: string, operand: Value, escapes = false)
     return pad(prefix + digits, Math.abs(width), align);
   }
 
-  const result = template.replace(CONVERSION, (...parts: Parameters<typeof convert>) => {
-    const text = convert(...parts);
-    total += text.length;
-    checkTextSize(total);
-    return text;
-  });
+  const { conversions, end } = formats.remember(template, () => parseFormat(template), template.length);
+  let result = '';
+  for (const conversion of conversions) {
+    result += conversion.before + convert(conversion);
+    checkTextSize(result.length);
+  }
   // Python takes anything that has items, apart from a tuple or a string, for a mapping that may go unused.
   const mayGoUnused = isDict(operand) || isUndefined(operand) || (Array.isArray(operand) && !isTuple(operand));
   if (used < args.length && !mayGoUnused) throw new ValueError('more arguments than the format string uses');
-  return result;
+  return result + end;
 }

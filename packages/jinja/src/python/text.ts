@@ -92,6 +92,10 @@ export function pad(text: string, width: number, align: string, fill = ' '): str
 
 /** Lists that hold one another twice over are small in memory and vast in print, so they are measured first. */
 export function checkPrintable(value: Value): void {
+  if (Array.isArray(value) || isDict(value)) measurePrint(value);
+}
+
+function measurePrint(value: Value): void {
   const open = new Set<Value>();
   let items = 0;
   let characters = 0;
@@ -106,12 +110,13 @@ export function checkPrintable(value: Value): void {
       open.delete(item);
     }
   };
-  if (Array.isArray(value) || isDict(value)) measure(value);
+  measure(value);
 }
 
 /** Python's `str`, within the limits. */
 export function toText(value: Value): string {
   if (typeof value === 'string') return value;
+  if (Number.isInteger(value)) return String(value);
   checkPrintable(value);
   return str(value);
 }

@@ -1,5 +1,5 @@
 import { define, isUndefined, TemplateFunction, TemplateObject, toData, Undefined } from '@brine/jinja';
-import { type Context, UnknownFunctionError } from '@brine/sdk';
+import { type Context, type ExecutionFunction, UnknownFunctionError } from '@brine/sdk';
 import { Dict, isDict, isList, isTuple, str, tuple, type Value } from '@brine/value';
 import { noteOutside } from '../outside.ts';
 
@@ -7,8 +7,9 @@ import { noteOutside } from '../outside.ts';
  * Turns a template's own kinds of value into plain data. Lists and dicts keep their identity, since functions such as
  * `defaults.merge` change them in place. An undefined value stays: it is an error only if the function uses it.
  */
-function asArgument(value: Value, seen = new Set<Value>()): Value {
-  if (typeof value !== 'object' || value === null || seen.has(value)) return value;
+function asArgument(value: Value, known?: Set<Value>): Value {
+  if (typeof value !== 'object' || value === null || known?.has(value)) return value;
+  const seen = known ?? new Set();
   if (value instanceof TemplateObject) return value.toData && !isUndefined(value) ? toData(value) : value;
   if (isTuple(value)) return tuple(value.map((item) => asArgument(item, seen)));
   seen.add(value);
@@ -19,38 +20,48 @@ function asArgument(value: Value, seen = new Set<Value>()): Value {
 
 /** Calls an execution function for a template, where its failure status is not the job's. */
 export async function callFromTemplate(context: Context, name: string, args: Value[], kwargs: Dict): Promise<Value> {
-  if (!(await context.functions.resolve(name, context)).pure) noteOutside(context, name);
-  const caller = context.derive({ inTemplate: true, job: { ...context.job } });
-  const keywords = new Dict(Array.from(kwargs, ([key, value]) => [key, asArgument(value)]));
-  return caller.call(
-    name,
-    args.map((value) => asArgument(value)),
-    keywords,
-  );
+  return callerOf(context, name, await context.functions.resolve(name, context))(args, kwargs);
+}
+
+function callerOf(
+  context: Context,
+  name: string,
+  { pure }: ExecutionFunction,
+): (args: Value[], kwargs: Dict) => Promise<Value> {
+  return (args, kwargs) => {
+    if (!pure) noteOutside(context, name);
+    const caller = context.derive({ inTemplate: true, job: { ...context.job } });
+    const keywords = new Dict();
+    for (const [key, value] of kwargs) keywords.set(key, asArgument(value));
+    return caller.call(
+      name,
+      args.map((value) => asArgument(value)),
+      keywords,
+    );
+  };
 }
 
 /** A function that is missing is undefined, so that a template can test for it, and says why when it is used. */
 async function functionNamed(context: Context, name: string): Promise<Value> {
   try {
-    await context.functions.resolve(name, context);
+    return new TemplateFunction(name, callerOf(context, name, await context.functions.resolve(name, context)));
   } catch (error) {
     if (!(error instanceof UnknownFunctionError)) throw error;
     return new Undefined(!context.options.allow_undefined, () => error.message);
   }
-  return new TemplateFunction(name, (args, kwargs) => callFromTemplate(context, name, args, kwargs));
 }
 
 /** The `pillar` of `salt.pillar.get`. */
 class SaltModule extends TemplateObject {
   readonly typeName = 'module';
-  readonly #find: (name: string) => Promise<Value>;
+  readonly #find: (name: string) => Promise<Value> | Value;
 
-  constructor(find: (name: string) => Promise<Value>) {
+  constructor(find: (name: string) => Promise<Value> | Value) {
     super();
     this.#find = find;
   }
 
-  override attribute(name: string): Promise<Value> {
+  override attribute(name: string): Promise<Value> | Value {
     return this.#find(name);
   }
 }
@@ -59,6 +70,8 @@ class SaltModule extends TemplateObject {
 export class SaltObject extends TemplateObject {
   readonly typeName = 'salt';
   readonly #context: Context;
+  /** The modules and functions that were found. One that was missing may yet come with a sync. */
+  readonly #found = new Map<string, Value>();
 
   constructor(context: Context) {
     super();
@@ -70,17 +83,23 @@ export class SaltObject extends TemplateObject {
   }
 
   override attribute(name: string): Promise<Value> | Value {
-    const context = this.#context;
     if (name === 'keys') return new TemplateFunction(name, () => this.iterate());
     if (name === 'get') {
       const get = async (key: Value, fallback: Value = null): Promise<Value> =>
         (await this.contains(key)) ? this.item(key) : fallback;
       return new TemplateFunction(name, define('key, default?', get));
     }
-    if (name.includes('.')) return functionNamed(context, name);
-    const module = new SaltModule((member) => functionNamed(context, `${name}.${member}`));
-    if (context.functions.moduleNames().includes(name)) return module;
-    return context.functions.module(name).then((found) => (found ? module : functionNamed(context, name)));
+    return this.#found.get(name) ?? this.#find(name);
+  }
+
+  async #find(name: string): Promise<Value> {
+    const { functions } = this.#context;
+    const isModule = !name.includes('.') && (functions.moduleNames().includes(name) || (await functions.module(name)));
+    const found = isModule
+      ? new SaltModule((member) => this.attribute(`${name}.${member}`))
+      : await functionNamed(this.#context, name);
+    if (!isUndefined(found)) this.#found.set(name, found);
+    return found;
   }
 
   override contains(value: Value): Promise<boolean> {
