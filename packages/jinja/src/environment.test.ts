@@ -219,10 +219,24 @@ describe('the map of the output', () => {
     });
   });
 
+  it("finds a macro's line after thousands of calls", async () => {
+    const text = '{% macro m(n) -%}\nx\n<{{ n }}>{% endmacro %}{% for n in range(3000) %}{{ m(n) }}\n{% endfor %}';
+    const rendered = await render(text);
+    expect(rendered.locate(rendered.text.indexOf('<2999>'))?.line).toBe(3);
+    expect(rendered.locate(rendered.text.indexOf('x\n<1500>'))?.line).toBe(2);
+  });
+
   it('takes the end for the last character, and has no place in empty output', async () => {
     expect((await render('a\nb')).locate(3)?.line).toBe(2);
     expect((await render('')).locate(0)).toBeUndefined();
   });
+});
+
+it('keeps many variables of one scope apart', async () => {
+  const numbers = Array.from({ length: 40 }, (_, index) => index);
+  const sets = numbers.map((n) => `{% set v${n} = ${n} %}`).join('');
+  const text = `{% for _ in [1] %}${sets}{% set v3 = 'new' %}{{ v0 }} {{ v3 }} {{ v39 }}{% endfor %}`;
+  expect((await render(text)).text).toBe('0 new 39');
 });
 
 describe('toData', () => {

@@ -20,7 +20,14 @@ export function isSmall(value: Value): boolean {
   return fits(value);
 }
 
-export function* slices(text: string): Generator<string> {
+// Most texts are short, and starting a generator costs more than handling one. So an array stays an array.
+
+export function slices(text: string): Pieces {
+  if (text.length >= PIECE_LENGTH) return longSlices(text);
+  return text === '' ? [] : [text];
+}
+
+function* longSlices(text: string): Generator<string> {
   for (let at = 0; at < text.length; ) {
     const last = at + PIECE_LENGTH - 1;
     const end = last + ((text.codePointAt(last) ?? 0) > 0xffff ? 2 : 1);
@@ -36,7 +43,11 @@ export function* latin1Slices(bytes: Uint8Array): Generator<string> {
   }
 }
 
-export function* mapPieces(pieces: Pieces, change: (piece: string) => string): Generator<string> {
+export function mapPieces(pieces: Pieces, change: (piece: string) => string): Pieces {
+  return Array.isArray(pieces) ? pieces.map((piece) => change(piece)) : mapLazily(pieces, change);
+}
+
+function* mapLazily(pieces: Pieces, change: (piece: string) => string): Generator<string> {
   for (const piece of pieces) yield change(piece);
 }
 
@@ -52,6 +63,15 @@ export function* joinPieces<Item>(
   }
 }
 
-export function* chain(...parts: Pieces[]): Generator<string> {
+export function chain(...parts: Pieces[]): Pieces {
+  let text = '';
+  for (const part of parts) {
+    if (!Array.isArray(part)) return chainLazily(parts);
+    for (const piece of part) text += piece;
+  }
+  return text.length < PIECE_LENGTH ? [text] : chainLazily(parts);
+}
+
+function* chainLazily(parts: Pieces[]): Generator<string> {
   for (const part of parts) yield* part;
 }

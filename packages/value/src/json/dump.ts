@@ -14,6 +14,8 @@ export interface DumpJsonOptions {
   fallback?: (value: Value) => Value;
 }
 
+const NOT_PLAIN = /[^ !#-[\]-~]/;
+
 function literal(value: Value): string | undefined {
   if (isFloat(value)) {
     const number = toNumber(value);
@@ -35,6 +37,7 @@ export function dumpJson(root: Value, options: DumpJsonOptions = {}): string {
   const open = new Set<Value>();
 
   function quote(text: string): string {
+    if (!NOT_PLAIN.test(text)) return `"${text}"`;
     const quoted = JSON.stringify(text);
     return ensureAscii ? quoted.replace(/[\x7f-\uffff]/g, escapeUnit) : quoted;
   }
@@ -50,7 +53,9 @@ export function dumpJson(root: Value, options: DumpJsonOptions = {}): string {
 
   function entries(dict: Dict, margin: string): string[] {
     const pairs = sortKeys ? [...dict].sort(([a], [b]) => compare(a, b)) : dict;
-    return Array.from(pairs, ([key, item]) => quote(keyText(key)) + afterKey + write(item, margin));
+    const texts: string[] = [];
+    for (const [key, item] of pairs) texts.push(quote(keyText(key)) + afterKey + write(item, margin));
+    return texts;
   }
 
   function write(value: Value, margin: string): string {

@@ -1,4 +1,4 @@
-import { PIECE_LENGTH, slices } from '../pieces.ts';
+import { PIECE_LENGTH, type Pieces, slices } from '../pieces.ts';
 
 export type ScalarStyle = '' | "'" | '"' | '|' | '>';
 
@@ -49,7 +49,7 @@ export class Writer {
   }
 
   /** Hands over what has been written since the last time. */
-  take(): Generator<string> {
+  take(): Pieces {
     const taken = slices(this.#text);
     this.#text = '';
     return taken;
