@@ -7,10 +7,11 @@ import { deviceRows } from './devices.ts';
 import { FEATURES } from './features.ts';
 import { FILES } from './files.ts';
 import { HEADLINE } from './headline.ts';
+import { fleetRows, storeRows } from './fleet.ts';
 import { historyRows } from './history.ts';
 import { note } from './measure.ts';
 import { recoveryRows } from './recovery.ts';
-import { bigTreeRows, fleetRows, manyJobsRows, type Row } from './scale.ts';
+import { bigTreeRows, manyJobsRows, type Row } from './scale.ts';
 import { sshRows } from './ssh.ts';
 import type { Workload } from './workload.ts';
 
@@ -29,6 +30,8 @@ const COUNTS = {
 };
 const SCALE: Record<string, () => Promise<Row[]>> = {
   fleet: () => fleetRows(count('size'), count('runs')),
+  'fleet-redis': () => storeRows('redis', 2, 3 * count('size'), count('runs')),
+  'fleet-etcd': () => storeRows('etcd', 1, count('size'), count('runs')),
   'big-tree': () => bigTreeRows(count('files'), count('runs')),
   recovery: () => recoveryRows(count('runs')),
   devices: () => deviceRows(count('devices')),
