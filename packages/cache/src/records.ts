@@ -42,6 +42,8 @@ export interface StoredPillar {
   /** Missing once an operator has cleared it. The secrets stay, as they must still be masked. */
   data?: Dict | undefined;
   secrets: string[];
+  /** All of its secrets, so that no start has to search it again. `rules` names the release and options that found them. */
+  found?: { rules: string; secrets: string[] } | undefined;
 }
 
 export interface Withheld {

@@ -27,11 +27,18 @@ export class Table<T> {
   readonly #store: Store;
   readonly name: string;
   readonly #sealer: Sealer | undefined;
+  readonly #unpack: (bytes: Uint8Array) => unknown;
 
-  constructor(store: Store, name: string, sealer?: Sealer) {
+  constructor(store: Store, name: string, sealer?: Sealer, read = unpack) {
+    this.#unpack = read;
     this.#store = store;
     this.name = name;
     this.#sealer = sealer;
+  }
+
+  /** The same records, for a caller that unpacks them in a way of its own. */
+  readBy<Read>(read: (bytes: Uint8Array) => Read): Table<Read> {
+    return new Table(this.#store, this.name, this.#sealer, read);
   }
 
   async row(key: string): Promise<Row<T> | undefined> {
@@ -87,7 +94,7 @@ export class Table<T> {
         key,
         revision,
         size: value.length,
-        value: unpack(this.#sealer?.open(this.#place(key), value) ?? value) as T,
+        value: this.#unpack(this.#sealer?.open(this.#place(key), value) ?? value) as T,
       };
     } catch (cause) {
       if (!this.#store.discard) {

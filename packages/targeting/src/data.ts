@@ -1,7 +1,7 @@
 import { type Dict, isDict, str, traverse, type Value } from '@brine/value';
 import { compileGlob } from '@brine/value/glob';
 import { compileRegex, RegexError } from '@brine/value/regex';
-import { TargetError, type Term } from './term.ts';
+import { readAlong, TargetError, type Term, type Wanted } from './term.ts';
 
 export type Syntax = 'glob' | 'regex' | 'exact';
 
@@ -75,16 +75,22 @@ function dictMatches(data: Dict, tail: Tail): boolean {
   return tail.text === '*' || data.has(tail.text) || matchesBelow(data, tail) || wildcardMatches(data, tail);
 }
 
+function wantedBy({ step: [step], text, next }: Tail): Wanted | undefined {
+  return step === '*' ? undefined : { step, rest: text, below: next && wantedBy(next) };
+}
+
 /** Keys match exactly. Values match by their text, in any letter case, and a list matches by any of its items. */
 export function dataTerm(reads: 'grains' | 'pillar', syntax: Syntax, expression: string, delimiter: string): Term {
   if (delimiter === '') throw new TargetError('the delimiter is empty');
   const path = parsePath(expression, delimiter, syntax);
+  const wanted = wantedBy(path);
   return {
     reads,
     isRegex: syntax === 'regex',
     test: (minion) => {
-      const data = minion[reads];
-      if (!data) return undefined;
+      const known = minion[reads];
+      if (!known) return undefined;
+      const data = readAlong(known, wanted);
       return data.size > 0 && (matchesBelow(data, path) || wildcardMatches(data, path));
     },
   };

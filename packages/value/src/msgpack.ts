@@ -1,6 +1,6 @@
 import { decode, encode } from '@msgpack/msgpack';
 import { messageOf } from './diagnostics.ts';
-import { CodecError, deeper } from './tree.ts';
+import { CodecError, DICT, deeper, ORDERED_DICT } from './tree.ts';
 import { Dict, float, HostObject, int, isDict, isFloat, type Value, WholeFloat } from './value.ts';
 
 // Msgpack as other programs know it. The library does the scalars, but would lose `1.0` and the type and order of keys.
@@ -57,6 +57,25 @@ export class MsgpackCursor {
       return (items ?? 0) * length;
     }
     return 0;
+  }
+
+  /** Passes an item with all that it holds. */
+  skip(): void {
+    for (let owed = 1; owed > 0; owed--) owed += this.step();
+  }
+
+  /** As `skip`, and gives the bytes. */
+  item(): Buffer {
+    const start = this.at;
+    this.skip();
+    return this.bytes.subarray(start, this.at);
+  }
+
+  /** In a value that `pack` wrote: passes the head of a Dict and gives its size, or `undefined` for anything else. */
+  enterMapping(): number | undefined {
+    const items = this.step();
+    const tag = items > 0 ? this.bytes[this.at++] : undefined;
+    return tag === DICT || tag === ORDERED_DICT ? (items - 1) / 2 : undefined;
   }
 }
 

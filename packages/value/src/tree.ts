@@ -8,8 +8,8 @@ export const MAX_DEPTH = 600;
 // These numbers are part of the wire protocol and of every stored format.
 const LIST = 0;
 const TUPLE = 1;
-const DICT = 2;
-const ORDERED_DICT = 3;
+export const DICT = 2;
+export const ORDERED_DICT = 3;
 const WHOLE_FLOAT = 4;
 const BIG_INT = 5;
 export const LONG_TEXT = 6;
@@ -23,11 +23,17 @@ export function deeper(depth: number): number {
   return depth + 1;
 }
 
+/** Data that is held in its packed form. `pack` takes that over as it is, so it arrives as what `unpack` gives. */
+export abstract class Packed {
+  abstract bytes(): Uint8Array;
+  abstract unpack(): unknown;
+}
+
 /**
  * Rewrites values, and records that hold them, in the few types that msgpack and worker messages keep intact.
  * Every array in the tree starts with a tag that says what it stands for.
  */
-export function toTree(data: unknown, depth = 0): unknown {
+export function toTree(data: unknown, depth = 0, splice?: (bytes: Uint8Array) => unknown): unknown {
   if (typeof data === 'string') return data.length < LONG_TEXT_LENGTH ? data : [LONG_TEXT, Buffer.from(data)];
   if (typeof data === 'bigint') return [BIG_INT, String(data)];
   if (typeof data !== 'object' || data === null || data instanceof Uint8Array) return data ?? null;
@@ -41,11 +47,12 @@ export function toTree(data: unknown, depth = 0): unknown {
   }
   if (Array.isArray(data)) {
     const tree: unknown[] = [isTuple(data) ? TUPLE : LIST];
-    for (const item of data) tree.push(toTree(item, below));
+    for (const item of data) tree.push(toTree(item, below, splice));
     return tree;
   }
+  if (data instanceof Packed) return splice ? splice(data.bytes()) : toTree(data.unpack(), depth);
   const record: Record<string, unknown> = {};
-  for (const [key, item] of Object.entries(data)) if (item !== undefined) record[key] = toTree(item, below);
+  for (const [key, item] of Object.entries(data)) if (item !== undefined) record[key] = toTree(item, below, splice);
   return record;
 }
 

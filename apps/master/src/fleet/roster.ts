@@ -1,24 +1,60 @@
 import { EventEmitter } from 'node:events';
-import { type Records, type StoredPillar, sameKey } from '@brine/cache';
-import { cutOffAfter, Refusal, type SecretNames, Secrets } from '@brine/runtime';
+import { type Records, type StoredPillar, sameKey, type Table } from '@brine/cache';
+import { cutOffAfter, hashBytes, Refusal, type SecretNames, Secrets } from '@brine/runtime';
 import { lookUp, type Manifest, type TraitsOf, traitsOf } from '@brine/sdk';
-import { compileTarget, isTargetType, TARGET_TYPES } from '@brine/targeting';
-import { compareText, type Dict, equals, str, type Value } from '@brine/value';
-import { shareTexts } from './shared-text.ts';
+import { compileTarget, isTargetType, type Minion, TARGET_TYPES } from '@brine/targeting';
+import { compareText, type Dict, str, type Value } from '@brine/value';
+import { unpackExcept } from '@brine/value/codec';
+import { CompactDict } from './compact-dict.ts';
+import { secretsOfPillar } from './pillar-secrets.ts';
 
 const MATCH_LIMIT_MS = 1000;
 /** A shorter target without a regular expression cannot take long, and is spared the cost of a timer thread. */
 const QUICK_TARGET_LENGTH = 500;
 
-export interface AcceptedMinion {
-  readonly id: string;
-  readonly key: Uint8Array;
-  grains?: Dict | undefined;
-  pillar?: Dict | undefined;
+/** A pillar as the roster takes it. `allSecrets` has those that it holds by their keys or shapes too. */
+export interface KnownPillar {
+  compact: CompactDict;
+  secrets: string[];
+  allSecrets: string[];
+}
+
+type PillarRow = Omit<StoredPillar, 'data'> & { data?: CompactDict | undefined };
+
+export class AcceptedMinion {
+  key: Uint8Array;
+  /** What targets are matched against. */
+  readonly compact: Minion & { grains?: CompactDict | undefined; pillar?: CompactDict | undefined };
   /** The secrets in `pillar`. */
-  secrets: readonly string[];
+  secrets: readonly string[] = [];
+  /** Whether the store has those, or they had to be searched for. */
+  areSecretsStored = false;
   /** What its own modules declare. */
-  manifest?: Manifest | undefined;
+  manifest: Manifest | undefined;
+
+  constructor(id: string, key: Uint8Array) {
+    // A copy, or it would keep the whole buffer that it was read from.
+    this.key = Uint8Array.from(key);
+    this.compact = { id, grains: undefined, pillar: undefined };
+  }
+
+  get id(): string {
+    return this.compact.id;
+  }
+
+  /** These two are unpacked each time. For one grain of many minions, use `compact`. */
+  get grains(): Dict | undefined {
+    return this.compact.grains?.unpack();
+  }
+
+  get pillar(): Dict | undefined {
+    return this.compact.pillar?.unpack();
+  }
+}
+
+function readPillar(bytes: Uint8Array): PillarRow {
+  const { data, ...rest } = unpackExcept(bytes, 'data');
+  return { ...rest, data: data && new CompactDict(data as Uint8Array) } as PillarRow;
 }
 
 export interface TargetSpec {
@@ -48,7 +84,12 @@ export class Roster extends EventEmitter<Events> {
   readonly #minions = new Map<string, AcceptedMinion>();
   /** How many minions have each key. */
   readonly #keyCounts = new Map<string, number>();
-  #inOrder: AcceptedMinion[] | undefined;
+  readonly #grains: Table<CompactDict>;
+  readonly #pillars: Table<PillarRow>;
+  readonly #rules: string;
+  #inOrder: Minion[] = [];
+  #hasNewcomers = false;
+  #hasLeavers = false;
   #loading: Promise<void> | undefined;
 
   constructor(records: Records, nodegroups: Dict, names: SecretNames) {
@@ -56,6 +97,9 @@ export class Roster extends EventEmitter<Events> {
     this.#names = names;
     this.#records = records;
     this.#nodegroups = nodegroups;
+    this.#grains = records.grains.readBy((bytes) => new CompactDict(bytes));
+    this.#pillars = records.pillar.readBy(readPillar);
+    this.#rules = hashBytes(names.rules).slice(0, 16);
   }
 
   load(): Promise<void> {
@@ -67,13 +111,13 @@ export class Roster extends EventEmitter<Events> {
   async #load(): Promise<void> {
     const loaded = new Map<string, AcceptedMinion>();
     for await (const { key: id, value } of this.#records.keys.rows()) {
-      if (value.state === 'accepted') loaded.set(id, { id, key: value.key, secrets: [] });
+      if (value.state === 'accepted') loaded.set(id, new AcceptedMinion(id, value.key));
     }
-    for await (const { key: id, value } of this.#records.grains.rows()) {
+    for await (const { key: id, value } of this.#grains.rows()) {
       const minion = loaded.get(id);
-      if (minion) minion.grains = value;
+      if (minion) minion.compact.grains = value;
     }
-    for await (const { key: id, value } of this.#records.pillar.rows()) {
+    for await (const { key: id, value } of this.#pillars.rows()) {
       const minion = loaded.get(id);
       if (minion) this.#keepPillar(minion, value);
     }
@@ -85,14 +129,19 @@ export class Roster extends EventEmitter<Events> {
   }
 
   #replace(id: string, minion: AcceptedMinion | undefined): void {
-    const before = this.#minions.get(id);
-    shareTexts([minion?.grains ?? null, minion?.pillar ?? null]);
-    this.#inOrder = undefined;
-    if (before) this.#countKey(before.key, -1);
+    const known = this.#minions.get(id);
+    const keyBefore = known?.key;
+    if (known) this.#countKey(known.key, -1);
     if (minion) this.#countKey(minion.key, 1);
-    if (minion) this.#minions.set(id, minion);
-    else this.#minions.delete(id);
-    if (before && !sameKey(minion?.key, before.key)) this.emit('revoked', id);
+    if (known && minion) {
+      // It keeps its place in the order.
+      Object.assign(known, { ...minion, compact: Object.assign(known.compact, minion.compact) });
+    } else if (minion) {
+      this.#minions.set(id, minion);
+      this.#inOrder.push(minion.compact);
+      this.#hasNewcomers = true;
+    } else if (this.#minions.delete(id)) this.#hasLeavers = true;
+    if (keyBefore && !sameKey(minion?.key, keyBefore)) this.emit('revoked', id);
   }
 
   #countKey(key: Uint8Array, change: number): void {
@@ -109,15 +158,18 @@ export class Roster extends EventEmitter<Events> {
   /** Reads one id again, after it has changed in the store. */
   async reload(id: string): Promise<void> {
     await this.#loading;
-    const { keys, grains, pillar, manifests } = this.#records;
-    const [record, known, stored, manifest] = await Promise.all([
-      keys.get(id),
-      grains.get(id),
-      pillar.get(id),
-      manifests.get(id),
+    const [record, grains, pillar, manifest] = await Promise.all([
+      this.#records.keys.get(id),
+      this.#grains.get(id),
+      this.#pillars.get(id),
+      this.#records.manifests.get(id),
     ]);
-    const facts = { manifest, grains: known, pillar: stored?.data, secrets: this.#secretsIn(stored) };
-    this.#replace(id, record?.state === 'accepted' ? { id, key: record.key, ...facts } : undefined);
+    if (record?.state !== 'accepted') return this.#replace(id, undefined);
+    const minion = new AcceptedMinion(id, record.key);
+    minion.manifest = manifest;
+    minion.compact.grains = grains;
+    if (pillar) this.#keepPillar(minion, pillar);
+    this.#replace(id, minion);
   }
 
   get(id: string): AcceptedMinion | undefined {
@@ -128,8 +180,12 @@ export class Roster extends EventEmitter<Events> {
     return this.#sorted().map(({ id }) => id);
   }
 
-  #sorted(): AcceptedMinion[] {
-    this.#inOrder ??= [...this.#minions.values()].sort((a, b) => compareText(a.id, b.id));
+  #sorted(): Minion[] {
+    if (this.#hasLeavers) this.#inOrder = this.#inOrder.filter((one) => this.#minions.get(one.id)?.compact === one);
+    // Only the newcomers are out of order, so this takes one pass.
+    if (this.#hasNewcomers) this.#inOrder.sort((a, b) => compareText(a.id, b.id));
+    this.#hasLeavers = false;
+    this.#hasNewcomers = false;
     return this.#inOrder;
   }
 
@@ -181,15 +237,11 @@ export class Roster extends EventEmitter<Events> {
     };
   }
 
-  #keepPillar(minion: AcceptedMinion, pillar: StoredPillar): void {
-    minion.pillar = pillar.data;
-    minion.secrets = this.#secretsIn(pillar);
-  }
-
-  #secretsIn(pillar: StoredPillar | undefined): string[] {
-    const secrets = new Secrets(pillar?.secrets, this.#names);
-    secrets.addNamed(pillar?.data ?? null);
-    return secrets.list();
+  #keepPillar(minion: AcceptedMinion, { data, secrets, found }: PillarRow): void {
+    minion.compact.pillar = data;
+    minion.areSecretsStored = found?.rules === this.#rules;
+    minion.secrets =
+      found && minion.areSecretsStored ? found.secrets : secretsOfPillar(data?.unpack(), secrets, this.#names);
   }
 
   async setManifest(id: string, manifest: Manifest): Promise<void> {
@@ -199,20 +251,25 @@ export class Roster extends EventEmitter<Events> {
     minion.manifest = manifest;
   }
 
-  async setGrains(id: string, grains: Dict): Promise<void> {
-    const minion = this.#minions.get(id);
-    if (!minion) return;
-    if (!minion.grains || !equals(minion.grains, grains))
-      await this.#records.store.commit([this.#records.grains.put(id, grains)]);
-    // Even if they are the same, since the session holds this copy.
-    minion.grains = shareTexts(grains);
+  /** Gives the copy that the roster holds, for the session to share. */
+  async setGrains(id: string, grains: CompactDict): Promise<CompactDict> {
+    const minion = this.#minions.get(id)?.compact;
+    if (!minion) return grains;
+    if (minion.grains?.equals(grains)) return minion.grains;
+    await this.#records.store.commit([this.#grains.put(id, grains)]);
+    minion.grains = grains;
+    return grains;
   }
 
-  async setPillar(id: string, pillar: StoredPillar): Promise<void> {
+  async setPillar(id: string, pillar: KnownPillar | { data: Dict; secrets: string[] }): Promise<void> {
     const minion = this.#minions.get(id);
-    if (!minion || (minion.pillar && pillar.data && equals(minion.pillar, pillar.data))) return;
-    await this.#records.store.commit([this.#records.pillar.put(id, pillar)]);
-    shareTexts(pillar.data ?? null);
-    this.#keepPillar(minion, pillar);
+    if (!minion) return;
+    const isSearched = 'compact' in pillar;
+    const data = isSearched ? pillar.compact : new CompactDict(pillar.data);
+    if (minion.areSecretsStored && data.equals(minion.compact.pillar)) return;
+    const secrets = isSearched ? pillar.allSecrets : secretsOfPillar(pillar.data, pillar.secrets, this.#names);
+    const row = { data, secrets: pillar.secrets, found: { rules: this.#rules, secrets } };
+    await this.#records.store.commit([this.#pillars.put(id, row)]);
+    this.#keepPillar(minion, row);
   }
 }

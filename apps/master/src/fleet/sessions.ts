@@ -15,9 +15,9 @@ import {
   type Session,
 } from '@brine/protocol';
 import { type Logger, ProtocolError, RateLimit, Refusal, Turns } from '@brine/runtime';
-import type { Dict } from '@brine/value';
 import type { EventBus } from '../cluster/events.ts';
 import type { Follower } from '../cluster/follow.ts';
+import { CompactDict } from './compact-dict.ts';
 import { closingOnViolation, throttled } from './guards.ts';
 import { authEvent, type KeyAcceptance } from './key-acceptance.ts';
 import type { LinkRouter } from './link-router.ts';
@@ -36,7 +36,7 @@ const ENROLMENTS = { perSecond: 1, burst: 5 };
 export interface Requester {
   readonly id: string;
   /** As this session last reported them. A caller's may differ from the daemon's. */
-  grains: Dict;
+  grains: CompactDict;
   /** Without this, the minion takes a link out of `file_roots` for an empty folder. */
   seesOutsideLinks?: boolean;
 }
@@ -178,13 +178,13 @@ export class Sessions implements Follower {
       throw new Refusal('too-many-minions', `The master has ${maxMinions} minions connected already (max_minions)`);
     }
     if (!sameKey(roster.get(id)?.key, session.remoteKey)) await roster.reload(id);
-    if (!roster.get(id)?.grains) {
+    if (!roster.get(id)?.compact.grains) {
       await records.store.commit([records.approvedGrains.put(id, grains)], [records.approvedGrains.unchanged(id)]);
     }
     if (complaint) this.#parts.log.error(complaint);
-    await roster.setGrains(id, grains);
+    const held = await roster.setGrains(id, new CompactDict(grains));
     const seesOutsideLinks = entry.session.terms.capabilities.has(OUTSIDE_LINKS);
-    this.#admit(entry, { id, grains, seesOutsideLinks }, enrolment);
+    this.#admit(entry, { id, grains: held, seesOutsideLinks }, enrolment);
     return { state, ...welcome };
   }
 

@@ -47,7 +47,7 @@ export class ResultAudit {
 
   add(jid: string, id: string): void {
     const { roster, log } = this.#parts;
-    if (roster.get(id)?.grains?.get('brineversion') !== '0.1.0') return;
+    if (roster.get(id)?.compact.grains?.get('brineversion') !== '0.1.0') return;
     this.#suspects.push({ jid, id });
     // The first suspect starts the audit that the others join.
     if (this.#suspects.length > 1) return;

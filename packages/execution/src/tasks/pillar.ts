@@ -71,17 +71,17 @@ export async function renderPillar(
 }
 
 /** The worker's side of `renderPillarIn`. */
-export const runPillarTask = (catalog: Catalog, task: PillarTask, main: TaskMain): Promise<CompiledPillar> =>
+export const runPillarTask = (catalog: Catalog, task: PillarTask, main: TaskMain): Promise<RenderedPillar> =>
   withServices(main, (services) => renderPillar(catalog, task, services));
 
 /** Renders a pillar in a worker, and ends the worker and its programs if that takes too long. */
-export async function renderPillarIn(
-  pool: WorkerPool<PillarTask, CompiledPillar>,
+export async function renderPillarIn<Rendered>(
+  pool: WorkerPool<PillarTask, Rendered>,
   task: PillarTask,
   log: LogSink,
   askMaster = noMaster,
   onMaster: OnMaster = notOnMaster,
-): Promise<RenderedPillar> {
+): Promise<Rendered> {
   const error = new ExecutionError(`The pillar was not rendered in ${TIME_LIMIT_SECONDS} s`);
   return runTaskIn(
     pool,

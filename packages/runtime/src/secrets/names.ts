@@ -1,5 +1,6 @@
 import { type Dict, isDict, isNumber, LruCache, str, type Value } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
+import { BRINE_VERSION } from '../version.ts';
 import { canBeSecret, randomParts } from './texts.ts';
 
 const wordSet = (words: string): Set<string> => new Set(words.split(/\s+/));
@@ -113,6 +114,11 @@ export class SecretNames {
     this.#options = (['not_secret_keys', 'secret_keys'] as const)
       .map((name): [typeof name, string[]] => [name, [opts?.get(name) ?? []].flat().map(str)])
       .filter(([, globs]) => globs.length > 0);
+  }
+
+  /** The same for two that tell the same secrets. */
+  get rules(): string {
+    return JSON.stringify([BRINE_VERSION, this.#options]);
   }
 
   /** The place of `key` in the mapping at `parent`. */

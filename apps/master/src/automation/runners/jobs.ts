@@ -220,7 +220,7 @@ export function jobRunners({ records, roster, history }: JobRunnerParts): Runner
       run: (_, context) =>
         mapOpenJobs(context, (targets) => {
           const running = targets.filter(([, { state }]) => state === 'delivered' || state === 'running');
-          const pidOf = (id: string): Value => roster.get(id)?.grains?.get('pid') ?? null;
+          const pidOf = (id: string): Value => roster.get(id)?.compact.grains?.get('pid') ?? null;
           const Returned = targets.filter(([, { state }]) => state === 'returned').map(([id]) => id);
           return running.length > 0
             ? { Running: running.map(([id]) => new Dict([[id, pidOf(id)]])), Returned }

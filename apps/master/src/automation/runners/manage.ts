@@ -18,8 +18,8 @@ const params = { ...targetParams, timeout: param.ignored(NO_WAIT), gather_job_ti
 /** A minion's release, and the heading that `manage.versions` lists it under. */
 function releaseOf(minion: AcceptedMinion | undefined): { group: string; version: Value } {
   if (isSaltKey(minion?.key))
-    return { group: 'Stock Salt minion', version: minion?.grains?.get('saltversion') ?? null };
-  const version = minion?.grains?.get('brineversion') ?? null;
+    return { group: 'Stock Salt minion', version: minion?.compact.grains?.get('saltversion') ?? null };
+  const version = minion?.compact.grains?.get('brineversion') ?? null;
   if (version === null) return { group: 'Minion offline', version };
   const order = str(version).localeCompare(BRINE_VERSION, 'en', { numeric: true });
   if (order === 0) return { group: 'Up to date', version };

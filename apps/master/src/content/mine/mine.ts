@@ -42,7 +42,7 @@ export class Mine {
   }
 
   /** By name, then by minion. The operator may see all. */
-  async get(query: MineQuery, asker: Pick<Minion, 'id' | 'grains'> | 'operator'): Promise<Dict> {
+  async get(query: MineQuery, asker: { id: string; grains?: Dict | undefined } | 'operator'): Promise<Dict> {
     const reader = asker === 'operator' ? undefined : asker;
     const { config, roster, approval } = this.#parts;
     if (reader) checkNames(config.settings, reader.id, query.names);
@@ -57,7 +57,11 @@ export class Mine {
     if (reader && entries.some(({ allow }) => allow)) {
       const { id, grains } = reader;
       const { approved } = await approval.compare(id, grains ?? new Dict());
-      const mayRead = admits({ id, grains, pillar: roster.get(id)?.pillar }, approved, config.settings.nodegroups);
+      const mayRead = admits(
+        { id, grains, pillar: roster.get(id)?.compact.pillar },
+        approved,
+        config.settings.nodegroups,
+      );
       entries = entries.filter(({ allow }) => !allow || mayRead(allow));
     }
     const found = new Map(query.names.map((name) => [name, new Dict()]));

@@ -2,12 +2,13 @@ import { type LogSink, quoteWord, Refusal, type SecretNames } from '@brine/runti
 import type { CompiledPillar, PillarRequest } from '@brine/sdk';
 import { type Dict, repr, type Value } from '@brine/value';
 import { copyGrain, type GrainApproval } from '../../fleet/grain-approval.ts';
+import type { PackedPillar } from './packed.ts';
 import { echoesOf, type Grant, gainsOver, grantsOf } from './secret-gain.ts';
 
 /** Each costs a render, on the way to an error message. */
 const MAX_SUSPECTS_TRIED = 12;
 
-type Render = (id: string, grains: Dict, request: PillarRequest, sink?: LogSink) => Promise<CompiledPillar>;
+type Render = (id: string, grains: Dict, request: PillarRequest, sink?: LogSink) => Promise<PackedPillar>;
 type Grants = () => Promise<Grant[]>;
 
 /** A minion's grains and its `pillar=` are claims. They must get it no secret that it would not get without them. */
@@ -24,7 +25,7 @@ export class PillarGuard {
     this.#sink = sink;
   }
 
-  async compile(id: string, claimed: Dict, request: PillarRequest): Promise<CompiledPillar> {
+  async compile(id: string, claimed: Dict, request: PillarRequest): Promise<PackedPillar> {
     const [pillar, { approved, changed }, withheld] = await Promise.all([
       this.#render(id, claimed, request),
       this.#approval.compare(id, claimed),

@@ -7,13 +7,14 @@ import type { GitPillar } from '@brine/files/git';
 import { revisionOf } from '@brine/protocol';
 import { describeFault, type LogSink, Refusal, SecretNames } from '@brine/runtime';
 import { WorkerPool } from '@brine/runtime/workers';
-import type { AskMaster, CompiledPillar, MasterCalls, MineQuery, OnMaster, PillarRequest } from '@brine/sdk';
-import { asTransmitted, Dict } from '@brine/value';
+import type { AskMaster, MasterCalls, MineQuery, OnMaster, PillarRequest } from '@brine/sdk';
+import { Dict } from '@brine/value';
 import type { GrainApproval } from '../../fleet/grain-approval.ts';
 import type { Roster } from '../../fleet/roster.ts';
 import type { Mine } from '../mine/mine.ts';
 import { PillarCache } from './cache.ts';
 import { PillarGuard } from './guard.ts';
+import { PackedPillar, type PackedRender } from './packed.ts';
 import type { VaultCredentials } from './vault.ts';
 
 /** Renders that wait for a runner, which may itself want a pillar. */
@@ -49,10 +50,10 @@ export class PillarService {
   readonly #mine: PillarParts['mine'];
   readonly #actionsFor: PillarParts['actionsFor'];
   readonly #sink: LogSink;
-  readonly #pool: WorkerPool<PillarTask, CompiledPillar>;
+  readonly #pool: WorkerPool<PillarTask, PackedRender>;
   readonly #cache: PillarCache;
   /** Other renders wait for these, so they have workers of their own. */
-  readonly #policyPool: WorkerPool<PillarTask, CompiledPillar>;
+  readonly #policyPool: WorkerPool<PillarTask, PackedRender>;
   readonly #approval: GrainApproval;
   readonly #roster: PillarParts['roster'];
   #vault: Promise<VaultCredentials> | undefined;
@@ -88,7 +89,7 @@ export class PillarService {
   }
 
   /** For a minion, whose grains are a claim: they must not get it secrets that its approved grains do not. */
-  compile(id: string, claimed: Dict, request: Request): Promise<CompiledPillar> {
+  compile(id: string, claimed: Dict, request: Request): Promise<PackedPillar> {
     return this.#guard.compile(id, claimed, request);
   }
 
@@ -98,7 +99,7 @@ export class PillarService {
     grains: Dict,
     { source, forPolicies, ...request }: Request,
     sink = this.#sink,
-  ): Promise<CompiledPillar> {
+  ): Promise<PackedPillar> {
     const { opts, settings } = this.#config;
     const git = await (source?.commits
       ? this.#git?.replacing(source.environment, source.commits)
@@ -145,9 +146,9 @@ export class PillarService {
     const act = this.#actionsFor(id, ended.signal);
     const onMaster: OnMaster = (name, params) => pool.waitFor(act(name, params));
     const rendering = renderPillarIn(pool, task, sink, askMaster as AskMaster, onMaster);
-    const { data, secrets, commits, readings } = await rendering.finally(() => ended.abort());
-    const pillar = { data: asTransmitted(data), secrets, commits };
-    if (readings && !source) this.#cache.set(key, { pillar, readings });
+    const rendered = await rendering.finally(() => ended.abort());
+    const pillar = new PackedPillar(rendered);
+    if (rendered.readings && !source) this.#cache.set(key, pillar, rendered.readings);
     return pillar;
   }
 

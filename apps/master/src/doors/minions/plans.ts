@@ -1,13 +1,13 @@
 import type { fileServer } from '@brine/files/server';
 import { type Handlers, type MasterApi, planOfRevision } from '@brine/protocol';
-import type { Dict } from '@brine/value';
 import type { PlanServer, PlanServerParts } from '../../content/plans/serve.ts';
+import type { Requester } from '../../fleet/sessions.ts';
 
 type FileHandlers = ReturnType<typeof fileServer>;
 type FileRequest = Exclude<keyof FileHandlers, 'files.revision'>;
 
 export type PlanRequests = (
-  requester: { id: string; grains: Dict },
+  requester: Requester,
   live: FileHandlers,
 ) => Pick<Handlers<MasterApi>, 'plan.open' | 'plan.pillar' | FileRequest>;
 
@@ -26,7 +26,7 @@ export function planRequests(parts: PlanServerParts): PlanRequests {
         : ask(live);
     return {
       'plan.open': async (asked) => (await server()).open(id, asked),
-      'plan.pillar': async (asked) => (await server()).pillar(id, requester.grains, asked),
+      'plan.pillar': async (asked) => (await server()).pillar(id, requester.grains.unpack(), asked),
       'files.environments': (asked) => from(asked, (files) => files['files.environments'](asked)),
       'files.list': (asked) => from(asked, (files) => files['files.list'](asked)),
       'files.check': (asked) => from(asked, (files) => files['files.check'](asked)),

@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import type { MasterSettings } from '@brine/config';
 import { fileServer, type Trees, withWholeListings } from '@brine/files/server';
 import type { Handlers, MasterApi, Params } from '@brine/protocol';
@@ -5,6 +6,7 @@ import { type Logger, Slots } from '@brine/runtime';
 import { type CompiledPillar, isBuiltInModule, type Manifest } from '@brine/sdk';
 import type { Mine } from '../../content/mine/mine.ts';
 import type { PillarService } from '../../content/pillar/pillar.ts';
+import { CompactDict } from '../../fleet/compact-dict.ts';
 import { takeGrains } from '../../fleet/reported-grains.ts';
 import type { Roster } from '../../fleet/roster.ts';
 import type { ServeMinion } from '../../fleet/sessions.ts';
@@ -14,6 +16,8 @@ import { type PillarAsked, Prefetcher, ReadSets } from './prefetch.ts';
 import { Uploads } from './uploads.ts';
 
 const EXT_NODES_AT_ONCE = 16;
+/** More than there are workers. The rest of a fleet waits before its requests take any memory. */
+const PILLARS_AT_ONCE = 64 + availableParallelism();
 
 interface RequestParts {
   settings: Pick<MasterSettings, 'master_tops' | 'cachedir' | 'file_recv' | 'file_recv_max_size'>;
@@ -40,25 +44,26 @@ export function minionRequests(parts: RequestParts): ServeMinion {
   const plain = serving(backends);
   const guarded = serving(withWholeListings(backends));
   const classifiers = new Slots(EXT_NODES_AT_ONCE);
+  const pillarRequests = new Slots(PILLARS_AT_ONCE);
   return (requester) => {
     const { id } = requester;
     const { files, readSets } = requester.seesOutsideLinks ? plain : guarded;
-    const compilePillar = async ({ usual, jid: _, ...request }: PillarAsked): Promise<CompiledPillar> => {
-      const compiled = await pillar.compile(id, requester.grains, request);
-      if (usual && !request.override && !request.external)
-        await roster.setPillar(id, { data: compiled.data, secrets: compiled.secrets });
-      return compiled;
-    };
+    const compilePillar = ({ usual, jid: _, ...request }: PillarAsked): Promise<CompiledPillar> =>
+      pillarRequests.use(async () => {
+        const compiled = await pillar.compile(id, requester.grains.unpack(), request);
+        if (usual && !request.override && !request.external) await roster.setPillar(id, compiled);
+        return compiled;
+      });
     const prefetcher = new Prefetcher(compilePillar);
     const uploads = new Uploads();
     const handlers: ReturnType<ServeMinion>['handlers'] = {
       ...files,
       ...parts.planHandlers(requester, files),
-      'grains.report'(report) {
+      async 'grains.report'(report) {
         const { grains, complaint } = takeGrains(id, report);
         if (complaint) log.error(complaint);
-        requester.grains = grains;
-        return roster.setGrains(id, grains);
+        requester.grains = new CompactDict(grains);
+        await roster.setGrains(id, requester.grains);
       },
       'pillar.compile'(asked) {
         prefetcher.notePillar(asked);
@@ -85,9 +90,9 @@ export function minionRequests(parts: RequestParts): ServeMinion {
         }),
       'functions.declare': ({ manifest }) => roster.setManifest(id, ofOwnModules(manifest)),
       'vault.issue': async ({ parameters }) =>
-        (await pillar.vault()).issue({ id, grains: requester.grains, by: 'minion' }, parameters),
+        (await pillar.vault()).issue({ id, grains: requester.grains.unpack(), by: 'minion' }, parameters),
       'file.push': async (piece) => (await import('./pushed-files.ts')).receivePiece(settings, id, piece),
-      'mine.get': (query) => mine.get(query, requester),
+      'mine.get': (query) => mine.get(query, { id, grains: requester.grains.unpack() }),
       'mine.change': (change) => mine.change(id, change),
       'event.fire': (event) => fireEvent(id, event),
       ...peerHandlers(id),
