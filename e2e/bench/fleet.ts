@@ -1,7 +1,7 @@
 // Thousands of simulated minions on real masters.
 import assert from 'node:assert/strict';
 import { fork } from 'node:child_process';
-import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { adminApi, adminSocketPath, connectLocally, peerOverStream, Remote } from '@brine/protocol/admin';
 import { probe } from '@brine/protocol/local';
@@ -35,13 +35,15 @@ host:
     -----END PRIVATE KEY-----
 `;
 
-/** The benchmark's tree, where only two of the ten teams' files differ by minion, and each minion has secrets. */
+/** The benchmark's tree with 50 of its states. Only two of the ten teams' files differ by minion, and each minion has secrets. */
 function writeFleetTree(site: Site): void {
   writeTree(site);
+  for (const app of range(50).slice(5)) rmSync(site.path(`states/app${app}`), { recursive: true });
   for (const team of range(10).slice(2)) {
     site.write({ [`pillar/team${team}.sls`]: teamPillar(team, '/bin/sh').replace("{{ grains['id'] }}", 'shared') });
   }
   site.write({
+    'states/top.sls': `base: {'*': [${range(5).map((app) => `app${app}`)}]}\n`,
     'pillar/top.sls': `base: {'*': [host, services, ${range(10).map((team) => `team${team}`)}]}\n`,
     'pillar/host.sls': hostPillar(1),
     'pillar/services.sls': 'services:\n  smtp: {password: Xk29vLq8Zr41}\n  registry: {token: Hh72kWq9zBm3Ta6d}\n',

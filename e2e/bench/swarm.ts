@@ -30,7 +30,7 @@ function grainsOf(index: number) {
 /** Reads what a real highstate of 50 files would, and gives a result like that of a run with nothing to change. */
 async function highstate(id: string, upstream: Upstream): Promise<PackedResult> {
   const files = upstream.files();
-  const { data } = await upstream.pillar({}, true);
+  assert.equal(traverse((await upstream.pillar({}, true)).data, 'host:name'), id);
   const paths = ['top.sls', 'common/map.jinja'];
   const states = new Dict();
   for (const app of range(5)) {
@@ -46,7 +46,6 @@ async function highstate(id: string, upstream: Upstream): Promise<PackedResult> 
   }
   for (const path of paths) assert(await files.read('base', path), path);
   await files.finish([]);
-  assert.equal(traverse(data, 'host:name'), id);
   const packed = packResult({ value: states, retcode: 0, outputter: 'highstate' });
   return { ...packed, applied: upstream.applied() };
 }

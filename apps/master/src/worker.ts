@@ -13,6 +13,7 @@ const renderReactions = async (context: Context, file: ReactionFile): Promise<Re
   (await import('@brine/modules/reactions')).renderReactions(context, file);
 
 async function packedPillar(task: PillarTask, main: MasterTaskMain): Promise<PackedRender> {
+  (await import('@brine/render')).expectOneOffYaml();
   const rendered = await runPillarTask(catalog, task, main);
   const allSecrets = secretsOfPillar(rendered.data, rendered.secrets, new SecretNames(task.opts));
   return { ...rendered, data: packPart(asTransmitted(rendered.data)), allSecrets };

@@ -2,7 +2,7 @@ import type { MasterSettings } from '@brine/config';
 import { admits, checkNames } from '@brine/execution/mine-access';
 import { Refusal } from '@brine/runtime';
 import type { MineEntry, MineQuery } from '@brine/sdk';
-import type { Minion } from '@brine/targeting';
+import { type Minion, readAlong } from '@brine/targeting';
 import { Dict, messageOf } from '@brine/value';
 import type { Host } from './roster/host.ts';
 import type { Roster } from './roster/roster.ts';
@@ -23,7 +23,7 @@ export class RosterMine {
   /** By name, then by host. It fails if a host does, since a list that lacks one could drop it from a cluster. */
   async get({ target, targetType, names }: MineQuery, reader: Minion): Promise<Dict> {
     checkNames(this.#settings, reader.id, names);
-    const mayRead = admits(reader, reader.grains ?? new Dict(), this.#settings.nodegroups);
+    const mayRead = admits(reader, readAlong(reader.grains ?? new Dict(), undefined), this.#settings.nodegroups);
     const { hosts } = this.#roster.match(target, targetType);
     const published = await Promise.all(
       hosts.map(async (host) => ({ id: host.id, entries: await this.#entriesOf(host) })),

@@ -196,6 +196,7 @@ export async function startAgent(
 
   return async () => {
     stopping.abort();
+    spooled.stop();
     await within(SETTLE_MS, intake.settled());
     // The link stays up, as a run needs its files.
     if (runner.jobs.length > 0) {

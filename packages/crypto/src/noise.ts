@@ -12,13 +12,16 @@ const NOTHING = new Uint8Array();
 export const MAX_NOISE_MESSAGE = 65_535;
 export const MAX_NOISE_PAYLOAD = MAX_NOISE_MESSAGE - TAG_BYTES;
 
+/** Each use copies it at once. */
+const nonce = Buffer.alloc(12);
+
 type Token = 'e' | 's' | 'ee' | 'es' | 'se';
 const XX: readonly (readonly Token[])[] = [['e'], ['e', 'ee', 's', 'es'], ['s', 'se']];
 
 /** One direction of a session. Its nonce counts messages, so a replayed, dropped or reordered one fails. */
 export class CipherState {
   readonly #key: Uint8Array;
-  #count = 0n;
+  #count = 0;
 
   constructor(key: Uint8Array) {
     this.#key = key.subarray(0, KEY_BYTES);
@@ -33,8 +36,8 @@ export class CipherState {
   }
 
   #nonce(): Buffer {
-    const nonce = Buffer.alloc(12);
-    nonce.writeBigUInt64LE(this.#count++, 4);
+    // Past 2 ** 48 messages this throws, and so no nonce is used twice.
+    nonce.writeUIntLE(this.#count++, 4, 6);
     return nonce;
   }
 }

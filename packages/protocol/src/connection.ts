@@ -8,6 +8,8 @@ import { ConnectionError } from './socket.ts';
 
 const EMPTY: Buffer = Buffer.alloc(0);
 const MAX_UNSENT_BYTES = 2 * MESSAGE_LIMITS.minion;
+/** Up to this size, joining parts costs less than writing each. */
+const COPIED_BYTES = 4096;
 /** A closed connection stays up this long, as ZeroMQ may drop the last messages of one that has ended. */
 const LINGER_MS = 1000;
 /** Parts over `bytes` share `totalBytes` while they arrive, and wait for their turn. Each has `ms` for both. */
@@ -19,7 +21,7 @@ export abstract class Connection {
   readonly #socket: Socket;
   readonly #log: Logger;
   readonly #budget: ByteBudget;
-  readonly #chunks: AsyncIterator<Buffer>;
+  #wake: (() => void) | undefined;
   #onClosed: ((reason: string) => void) | undefined;
   #unread = EMPTY;
 
@@ -28,7 +30,6 @@ export abstract class Connection {
     this.#socket = socket;
     this.#log = log;
     this.#budget = budget;
-    this.#chunks = socket[Symbol.asyncIterator]();
   }
 
   /** What the system has not taken yet, as the peer reads too slowly. */
@@ -53,24 +54,33 @@ export abstract class Connection {
     const socket = this.#socket;
     this.#onClosed = onClosed;
     socket.on('error', () => this.close('the connection closed'));
+    const wake = (): void => this.#wake?.();
+    socket.on('end', wake).on('close', wake);
+    socket.on('data', (chunk: Buffer) => {
+      const isBehind = this.#unread.length > 0;
+      this.#unread = isBehind ? Buffer.concat([this.#unread, chunk]) : chunk;
+      if (isBehind) socket.pause();
+      wake();
+    });
     serve().catch((error) => {
       if (!(error instanceof BrineError) && !socket.destroyed) this.#log.error(describeFault(error));
       this.close(socket.destroyed ? 'the connection closed' : messageOf(error));
     });
   }
 
-  protected write(bytes: Uint8Array): void {
+  /** In one system call. */
+  protected write(...parts: Uint8Array[]): void {
     if (!this.isOpen) return;
     const socket = this.#socket;
-    // All that is sent in one go takes one system call.
-    if (socket.writableCorked === 0) {
+    if (parts.every(({ length }) => length <= COPIED_BYTES)) socket.write(Buffer.concat(parts));
+    else {
       socket.cork();
-      process.nextTick(() => {
-        socket.uncork();
-        if (this.unsentBytes > MAX_UNSENT_BYTES) this.close('the peer does not read what it is sent');
-      });
+      for (const part of parts) socket.write(part);
+      socket.uncork();
     }
-    socket.write(bytes);
+    // Later, or the sender would be told of the end in the middle of its message.
+    if (this.unsentBytes > MAX_UNSENT_BYTES)
+      process.nextTick(() => this.close('the peer does not read what it is sent'));
   }
 
   protected async drained(): Promise<void> {
@@ -82,7 +92,8 @@ export abstract class Connection {
     throw new ProtocolError(reason);
   }
 
-  protected read(length: number): Promise<Buffer> {
+  protected read(length: number): Buffer | Promise<Buffer> {
+    if (length <= this.#unread.length) return this.#shift(length);
     return length > LARGE_PARTS.bytes ? this.#readLarge(length) : this.#read(length);
   }
 
@@ -103,9 +114,14 @@ export abstract class Connection {
   }
 
   async #readChunk(): Promise<void> {
-    const next = await this.#chunks.next();
-    if (next.done) throw new ConnectionError('the connection closed');
-    this.#unread = next.value;
+    const socket = this.#socket;
+    while (this.#unread.length === 0) {
+      if (socket.destroyed || socket.readableEnded) throw new ConnectionError('the connection closed');
+      await new Promise<void>((resolve) => {
+        this.#wake = resolve;
+        if (socket.isPaused()) socket.resume();
+      });
+    }
   }
 
   #shift(length: number): Buffer {

@@ -1,6 +1,6 @@
 import type { Server } from 'node:net';
 import { Handshake, type KeyPair, MAX_NOISE_MESSAGE, type Voucher } from '@brine/crypto';
-import { describeFault, type Logger, RateLimit } from '@brine/runtime';
+import { describeFault, type Logger, Pacer, RateLimit } from '@brine/runtime';
 import { messageOf } from '@brine/value';
 import type { TcpDoor } from './salt-tcp.ts';
 import { MESSAGE_LIMITS, Session, tickInterval } from './session.ts';
@@ -50,6 +50,8 @@ export class Listener {
   readonly #answering = new Set<ZmtpConnection>();
   readonly #saltHints = new RateLimit(1 / 60, 1);
   readonly #handshakeRate = new RateLimit(HANDSHAKES_PER_SECOND, HANDSHAKES_PER_SECOND);
+  /** Apart, so that a fleet that is connecting holds up neither the minions that are there nor a command. */
+  readonly #pacers = { handshakes: new Pacer(), messages: new Pacer(), heartbeats: new Pacer() };
   #server: Server | undefined;
   #ticker: NodeJS.Timeout | undefined;
 
@@ -70,7 +72,7 @@ export class Listener {
       onConnection: (connection) => listener.#adopt(connection),
       otherwise: options.salt?.tcp,
     });
-    listener.#ticker = setInterval(() => listener.#tick(), tickInterval(options.silenceMs));
+    listener.#ticker = setInterval(() => void listener.#tick(), tickInterval(options.silenceMs));
     return listener;
   }
 
@@ -94,6 +96,7 @@ export class Listener {
   #adopt(connection: ZmtpConnection): ZmtpHandlers {
     this.#connections.add(connection);
     return {
+      turn: () => this.#pacers[this.#sessions.has(connection) ? 'messages' : 'handshakes'].turn(),
       onMessage: ([frame, request]) => {
         const session = this.#sessions.get(connection);
         if (request && !session) void this.#answerSalt(connection, request);
@@ -167,8 +170,12 @@ export class Listener {
     this.#options.onSession(session);
   }
 
-  #tick(): void {
-    for (const session of this.#sessions.values()) session.tick();
+  async #tick(): Promise<void> {
+    for (const session of this.#sessions.values()) {
+      const turn = this.#pacers.heartbeats.turn();
+      if (turn) await turn;
+      session.tick();
+    }
     for (const [connection, { startedAt }] of this.#openings) {
       if (performance.now() - startedAt > HANDSHAKE_MS) hangUp(connection, 'the handshake took too long');
     }

@@ -47,7 +47,7 @@ export class TcpConnection extends Connection {
 
   /** Both are msgpack. An answer repeats the head of its request. */
   send(body: Uint8Array, head: Uint8Array = NO_HEAD): void {
-    for (const part of [BEFORE_HEAD, head, BEFORE_BODY, body]) this.write(part);
+    this.write(BEFORE_HEAD, head, BEFORE_BODY, body);
   }
 
   async #expect(bytes: Buffer): Promise<void> {

@@ -1,12 +1,12 @@
 import { Handshake, keyPairFrom, MAX_NOISE_MESSAGE } from '@brine/crypto';
 import { afterEach, expect, test, vi } from 'vitest';
 import { Session } from './session.ts';
-import { settle } from './versions.ts';
+import { PAIRED_FRAMES, settle } from './versions.ts';
 
 const SILENCE_MS = 1000;
 
 /** Two ends of one session. `frames` holds what `near` has sent, which `deliver` hands to `far`. */
-function pair({ sendLimit = 2 ** 20, receiveLimit = 2 ** 20 } = {}) {
+function pair({ sendLimit = 2 ** 20, receiveLimit = 2 ** 20, capabilities = [] } = {}) {
   const [first, second] = ['initiator', 'responder'].map((role) => new Handshake(role, keyPairFrom(), Buffer.of()));
   second.read(first.write(Buffer.of()));
   first.read(second.write(Buffer.of()));
@@ -14,7 +14,14 @@ function pair({ sendLimit = 2 ** 20, receiveLimit = 2 ** 20 } = {}) {
   const frames = [];
   const heard = [];
   const open = (handshake, transmit) =>
-    new Session({ ciphers: handshake.split(), silenceMs: SILENCE_MS, sendLimit, receiveLimit, transmit });
+    new Session({
+      ciphers: handshake.split(),
+      terms: { capabilities: new Set(capabilities) },
+      silenceMs: SILENCE_MS,
+      sendLimit,
+      receiveLimit,
+      transmit,
+    });
   const near = open(first, (frame) => frames.push(frame));
   const far = open(second, (frame) => near.receive(frame));
   far.dispatch = (_, params) => void heard.push(params);
@@ -76,4 +83,34 @@ test('two offers settle on the newest version and the capabilities that both hav
   expect(settle(offer(1, 3, 'a', 'b'), offer(2, 5, 'b', 'c'))).toEqual({ version: 3, capabilities: new Set('b') });
   expect(() => settle(offer(1, 1), offer(2, 3))).toThrow('Upgrade the minion');
   expect(() => settle(offer(2, 3), offer(1, 1))).toThrow('Upgrade the master');
+});
+
+test.each([
+  ['shares the frame of the next message', [PAIRED_FRAMES], 'short', 1],
+  ['goes before the next message to a peer that cannot read pairs', [], 'short', 2],
+  ['goes before a long message', [PAIRED_FRAMES], 'x'.repeat(MAX_NOISE_MESSAGE - 31), 2],
+])('an answer that is held %s', async (_, capabilities, message, count) => {
+  const { near, far, frames, heard, deliver } = pair({ capabilities });
+  near.answerHoldMs = () => 60_000;
+  const answered = far.peer.request('m', {});
+  await new Promise(setImmediate);
+  expect(frames).toEqual([]);
+  near.peer.notify('m', message);
+  expect(frames).toHaveLength(count);
+  deliver();
+  await answered;
+  expect(heard).toEqual([message]);
+});
+
+test('an answer that is held goes alone when its time is up, or with the next answer', async () => {
+  const { near, far, frames, deliver } = pair({ capabilities: [PAIRED_FRAMES] });
+  vi.useFakeTimers();
+  near.answerHoldMs = () => 50;
+  const answered = Promise.all([1, 2, 3].map(() => far.peer.request('m', {})));
+  await vi.advanceTimersByTimeAsync(49);
+  expect(frames).toHaveLength(1);
+  await vi.advanceTimersByTimeAsync(1);
+  expect(frames).toHaveLength(2);
+  deliver();
+  await answered;
 });

@@ -2,7 +2,7 @@ import { type Ciphers, MAX_NOISE_PAYLOAD } from '@brine/crypto';
 import { ClosedError, type Dispatch, Peer, ProtocolError, Refusal } from '@brine/runtime';
 import { messageOf } from '@brine/value';
 import { pack, unpack } from '@brine/value/codec';
-import type { Terms } from './versions.ts';
+import { PAIRED_FRAMES, type Terms } from './versions.ts';
 
 /** The most that one message may hold, by who reads it. */
 export const MESSAGE_LIMITS = { unknownPeer: 2 ** 20, master: 16 * 2 ** 20, minion: 64 * 2 ** 20 };
@@ -11,6 +11,9 @@ export const MESSAGE_LIMITS = { unknownPeer: 2 ** 20, master: 16 * 2 ** 20, mini
 const LAST = 0;
 const MORE = 1;
 const HEARTBEAT = 2;
+/** A byte of length, an answer of that length, and a whole message. */
+const PAIR = 3;
+const MAX_HELD_BYTES = 255;
 const FRAGMENT_BYTES = MAX_NOISE_PAYLOAD - 1;
 
 /**
@@ -18,6 +21,8 @@ const FRAGMENT_BYTES = MAX_NOISE_PAYLOAD - 1;
  * its own only if none came: answers reach the master in batches, which costs it far less than one at a time.
  */
 const HEARTBEAT_SHARE = { master: 0.55, minion: 0.7 };
+
+const never = (): number => 0;
 
 export interface SessionOptions {
   ciphers: Ciphers;
@@ -42,6 +47,8 @@ export class Session {
   /** Resolves with the reason when the session ends. */
   readonly closed: Promise<string>;
   dispatch: Dispatch = () => undefined;
+  /** How long the answer to a request may wait, to share the frame of the next message. */
+  answerHoldMs: (method: string, params: unknown) => number = never;
   receiveLimit: number;
   isOpen = true;
   /** A message was over `receiveLimit`, which ended the session. */
@@ -52,6 +59,7 @@ export class Session {
   #lastSent = performance.now();
   #fragments: Uint8Array[] = [];
   #fragmentBytes = 0;
+  #held: { answer: Uint8Array; timer: NodeJS.Timeout } | undefined;
   #announceClosed: (reason: string) => void = () => {};
 
   constructor(options: SessionOptions) {
@@ -64,7 +72,8 @@ export class Session {
       this.#announceClosed = resolve;
     });
     this.peer = new Peer({
-      send: (envelope) => this.#send(pack(envelope)),
+      send: (envelope, holdMs) => this.#send(pack(envelope), holdMs),
+      answerHoldMs: (method, params) => this.answerHoldMs(method, params),
       dispatch: (method, params) => this.dispatch(method, params),
       onFault: options.onFault,
     });
@@ -81,8 +90,9 @@ export class Session {
     try {
       const plain = this.#options.ciphers.receiving.decrypt(frame);
       this.#lastHeard = performance.now();
-      if (plain[0] !== HEARTBEAT) this.#assemble(plain);
-      else if (this.#options.answersHeartbeats) this.#sendFrame(HEARTBEAT, new Uint8Array());
+      if (plain[0] === PAIR) this.#takePair(plain);
+      else if (plain[0] !== HEARTBEAT) this.#assemble(plain);
+      else if (this.#options.answersHeartbeats) this.#sendFrame(HEARTBEAT);
     } catch (error) {
       this.close(`a message was invalid: ${messageOf(error)}`);
     }
@@ -93,13 +103,13 @@ export class Session {
     if (!this.isOpen || this.#closeIfSilent()) return;
     const quietMs = performance.now() - this.#lastSent;
     const { silenceMs, answersHeartbeats } = this.#options;
-    if (quietMs >= silenceMs * HEARTBEAT_SHARE[answersHeartbeats ? 'minion' : 'master'])
-      this.#sendFrame(HEARTBEAT, new Uint8Array());
+    if (quietMs >= silenceMs * HEARTBEAT_SHARE[answersHeartbeats ? 'minion' : 'master']) this.#sendFrame(HEARTBEAT);
   }
 
   close(reason: string): void {
     if (!this.isOpen) return;
     this.isOpen = false;
+    this.#takeHeld();
     this.#fragments = [];
     this.#announceClosed(reason);
     this.peer.close(new ClosedError(`The link closed: ${reason}`));
@@ -109,6 +119,13 @@ export class Session {
     const { silenceMs } = this.#options;
     if (this.silentMs > silenceMs) this.close(`nothing was heard for ${silenceMs / 1000} s`);
     return !this.isOpen;
+  }
+
+  #takePair(plain: Uint8Array): void {
+    if (this.#fragments.length > 0) throw new ProtocolError('A frame came in the middle of a message');
+    const cut = 2 + (plain[1] ?? 0);
+    this.peer.receive(unpack(plain.subarray(2, cut)));
+    this.peer.receive(unpack(plain.subarray(cut)));
   }
 
   #assemble(plain: Uint8Array): void {
@@ -127,7 +144,7 @@ export class Session {
     this.peer.receive(unpack(message));
   }
 
-  #send(message: Uint8Array): void {
+  #send(message: Uint8Array, holdMs = 0): void {
     const { sendLimit } = this.#options;
     if (message.length > sendLimit) {
       throw new Refusal(
@@ -135,14 +152,34 @@ export class Session {
         `A message of ${message.length} bytes is over the limit of ${sendLimit / 2 ** 20} MiB`,
       );
     }
+    const held = this.#takeHeld();
+    if (!held && holdMs > 0 && message.length <= MAX_HELD_BYTES) {
+      const timer = setTimeout(() => this.#sendFrame(LAST, this.#takeHeld() ?? message), holdMs);
+      this.#held = { answer: message, timer };
+    } else if (held && held.length + message.length < FRAGMENT_BYTES && this.terms.capabilities.has(PAIRED_FRAMES)) {
+      this.#sendFrame(PAIR, Uint8Array.of(held.length), held, message);
+    } else {
+      if (held) this.#sendFrame(LAST, held);
+      this.#sendInFragments(message);
+    }
+  }
+
+  #sendInFragments(message: Uint8Array): void {
     for (let at = 0; at < message.length; at += FRAGMENT_BYTES) {
       this.#sendFrame(at + FRAGMENT_BYTES < message.length ? MORE : LAST, message.subarray(at, at + FRAGMENT_BYTES));
     }
   }
 
-  #sendFrame(kind: number, body: Uint8Array): void {
+  #takeHeld(): Uint8Array | undefined {
+    const held = this.#held;
+    clearTimeout(held?.timer);
+    this.#held = undefined;
+    return held?.answer;
+  }
+
+  #sendFrame(kind: number, ...body: Uint8Array[]): void {
     this.#lastSent = performance.now();
-    this.#options.transmit(this.#options.ciphers.sending.encrypt(Buffer.concat([Uint8Array.of(kind), body])));
+    this.#options.transmit(this.#options.ciphers.sending.encrypt(Buffer.concat([Uint8Array.of(kind), ...body])));
   }
 }
 

@@ -19,7 +19,14 @@ export const OUTSIDE_LINKS = 'outside-links';
 /** The capability of `state.undo` and `revert_in`. */
 export const UNDO = 'undo';
 
-export const OUR_OFFER: Offer = { oldest: 1, newest: 1, capabilities: [LARGE_GRAINS, OUTSIDE_LINKS, UNDO] };
+/** The capability of reading a short answer and the next message from one frame. */
+export const PAIRED_FRAMES = 'paired-frames';
+
+export const OUR_OFFER: Offer = {
+  oldest: 1,
+  newest: 1,
+  capabilities: [LARGE_GRAINS, OUTSIDE_LINKS, PAIRED_FRAMES, UNDO],
+};
 
 const answerSchema = v.object({
   ...offerSchema.entries,

@@ -19,6 +19,8 @@ const MAX_COMMAND_BYTES = 4096;
 const GREETING_MS = 30_000;
 
 export interface ZmtpHandlers {
+  /** If it gives a promise, the next message is handed over only then. */
+  turn?(): Promise<void> | undefined;
   onMessage(parts: Buffer[]): void;
   onClosed(reason: string): void;
 }
@@ -63,10 +65,7 @@ export class ZmtpConnection extends Connection {
   }
 
   send(...parts: Uint8Array[]): void {
-    for (const [index, part] of parts.entries()) {
-      this.write(frameHead(index < parts.length - 1 ? MORE : 0, part.length));
-      this.write(part);
-    }
+    this.write(...parts.flatMap((part, index) => [frameHead(index < parts.length - 1 ? MORE : 0, part.length), part]));
   }
 
   async #serve(): Promise<void> {
@@ -74,7 +73,8 @@ export class ZmtpConnection extends Connection {
     const properties = Buffer.from(`\x0bSocket-Type\0\0\0${String.fromCharCode(socketType.length)}${socketType}`);
     this.write(Buffer.concat([GREETING, command('READY', properties)]));
     const deadline = setTimeout(() => this.close('it sent no greeting'), GREETING_MS).unref();
-    const greeting = await this.read(GREETING.length).finally(() => clearTimeout(deadline));
+    const greeting = await this.read(GREETING.length);
+    clearTimeout(deadline);
     const isUnderstood = greeting[0] === 0xff && greeting.readUInt8(10) >= 3;
     if (!isUnderstood || !greeting.subarray(12, 32).equals(GREETING.subarray(12, 32))) {
       throw new ProtocolError('it does not speak plain ZMTP 3');
@@ -97,6 +97,8 @@ export class ZmtpConnection extends Connection {
       if (isCommand) return this.#answerPing(body);
       parts.push(body);
     }
+    const turn = this.#handlers.turn?.();
+    if (turn) await turn;
     if (this.isOpen) this.#handlers.onMessage(parts);
   }
 

@@ -11,3 +11,4 @@ export { SeededRandom, sampleWithSeed } from './seeded-random.ts';
 export { expandSls, findSls, listSls, suggestSls } from './sls.ts';
 export { decodeBase64, decodeSource, textOrBytes, toBytes } from './text.ts';
 export { matchTop, renderTopFiles } from './top.ts';
+export { expectOneOffYaml } from './yaml-cache.ts';

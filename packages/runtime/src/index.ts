@@ -14,7 +14,7 @@ export {
 export { nextJid } from './jid.ts';
 export { createLogger, LOG_LEVELS, type Logger, type LogLevel, type LogSink } from './log.ts';
 export { openLog } from './log-output.ts';
-export { Backoff, cutOffAfter, parseDuration, pause, RateLimit, Slots, Turns, within } from './pacing.ts';
+export { Backoff, cutOffAfter, Pacer, parseDuration, pause, RateLimit, Slots, Turns, within } from './pacing.ts';
 export {
   Interruption,
   type ProcessOptions,

@@ -121,6 +121,40 @@ export class Turns {
   }
 }
 
+const SLICE_MS = 10;
+
+/** Spreads a flood of short pieces of work over turns of the event loop, so that other work gets through. */
+export class Pacer {
+  readonly #waiting: (() => void)[] = [];
+  /** Those that came before `#waiting`, in reverse. */
+  #due: (() => void)[] = [];
+  #sliceEnd: number | undefined;
+
+  /** `undefined` if the work may start at once. Callers go in the order in which they came. */
+  turn(): Promise<void> | undefined {
+    if (this.#due.length + this.#waiting.length === 0 && this.#hasTime()) return undefined;
+    return new Promise((resolve) => this.#waiting.push(resolve));
+  }
+
+  #hasTime(): boolean {
+    if (this.#sliceEnd === undefined) {
+      this.#sliceEnd = performance.now() + SLICE_MS;
+      setImmediate(() => void this.#nextSlice());
+    }
+    return performance.now() < this.#sliceEnd;
+  }
+
+  async #nextSlice(): Promise<void> {
+    this.#sliceEnd = undefined;
+    while (this.#due.length + this.#waiting.length > 0 && this.#hasTime()) {
+      if (this.#due.length === 0) this.#due = this.#waiting.splice(0).reverse();
+      this.#due.pop()?.();
+      // The work runs here, and so counts towards the slice.
+      await undefined;
+    }
+  }
+}
+
 let callWork: Script | undefined;
 
 /** Runs synchronous work, such as a user's regular expression, and gives `undefined` if it had to be cut off. */

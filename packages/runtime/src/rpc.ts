@@ -28,7 +28,10 @@ export const isRefusal = (error: unknown, code: string): error is Refusal =>
 export type Dispatch = (method: string, params: unknown) => unknown;
 
 export interface PeerOptions {
-  send(envelope: unknown[]): void;
+  /** With `holdMs`, the message may wait that long for another to travel with. */
+  send(envelope: unknown[], holdMs?: number): void;
+  /** The `holdMs` of the answer to a request that has succeeded. */
+  answerHoldMs?(method: string, params: unknown): number;
   dispatch: Dispatch;
   /** Told of a failure that the other side cannot be told of, or that is a fault in this program. */
   onFault(error: unknown): void;
@@ -76,16 +79,17 @@ export class Peer {
   }
 
   async #serve(method: string, params: unknown, id: number | undefined): Promise<void> {
-    const answer = (...envelope: unknown[]): void => {
-      if (id !== undefined && !this.#closed) this.#options.send(envelope);
+    const answer = (envelope: unknown[], holdMs?: number): void => {
+      if (id !== undefined && !this.#closed) this.#options.send(envelope, holdMs);
     };
     try {
-      answer(REPLY, id, await this.#options.dispatch(method, params));
+      const result = await this.#options.dispatch(method, params);
+      answer([REPLY, id, result], this.#options.answerHoldMs?.(method, params));
     } catch (error) {
       // A notice from a newer peer may be unknown here, and that is no fault.
       const unheard = id === undefined && !isRefusal(error, 'unknown-request');
       if (unheard || !(error instanceof BrineError)) this.#options.onFault(error);
-      answer(REFUSAL, id, error instanceof Refusal ? error.code : 'failed', messageOf(error));
+      answer([REFUSAL, id, error instanceof Refusal ? error.code : 'failed', messageOf(error)]);
     }
   }
 }

@@ -100,8 +100,11 @@ class PooledWorker {
   readonly #thread: Worker;
   readonly #pipes = new Set<number>();
 
-  constructor({ entry, data, onFault }: PoolOptions) {
-    this.#thread = new Worker(entry, { workerData: toTree(data) });
+  constructor({ entry, data, youngGenerationMb, onFault }: PoolOptions) {
+    this.#thread = new Worker(entry, {
+      workerData: toTree(data),
+      resourceLimits: { maxYoungGenerationSizeMb: youngGenerationMb },
+    });
     const dispatch: Dispatch = (name, args) => {
       if (name === LEASE_PIPES) return this.#leasePipes(args as number);
       if (name === RETURN_PIPES) return this.#returnPipes(...(args as [number, boolean]));
@@ -166,6 +169,8 @@ export interface PoolOptions {
   spare?: number;
   /** A task whose signal aborts is told so, and has this long to end. Default: its worker is terminated at once. */
   cleanUpMs?: number;
+  /** Bounds the heap that a busy worker keeps for new objects. */
+  youngGenerationMb?: number;
   /** Given to each worker once, as it starts. */
   data?: unknown;
   onFault(error: unknown): void;

@@ -7,6 +7,7 @@ import type { Traits } from './traits.ts';
 
 /** The other traits are only asked for where the function itself is loaded. */
 const LISTED = [
+  'harmless',
   'returnsSecret',
   'returnsPrivate',
   'compilesStates',

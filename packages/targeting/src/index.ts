@@ -5,4 +5,4 @@ export {
   type Target,
   type TargetType,
 } from './target.ts';
-export { type Minion, type PartlyReadable, TargetError, type Wanted } from './term.ts';
+export { type Minion, type PartlyReadable, readAlong, TargetError, type Wanted } from './term.ts';

@@ -54,5 +54,7 @@ export function asTransmitted<T extends Value>(value: T): T;
 export function asTransmitted(value: Value): Value {
   if (Array.isArray(value)) return value.map(asTransmitted);
   if (!isDict(value)) return value;
-  return new Dict(Array.from(value, ([key, item]) => [key, asTransmitted(item)]));
+  const sent = new Dict();
+  for (const [key, item] of value) sent.set(key, asTransmitted(item));
+  return sent;
 }

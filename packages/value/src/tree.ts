@@ -52,7 +52,10 @@ export function toTree(data: unknown, depth = 0, splice?: (bytes: Uint8Array) =>
   }
   if (data instanceof Packed) return splice ? splice(data.bytes()) : toTree(data.unpack(), depth);
   const record: Record<string, unknown> = {};
-  for (const [key, item] of Object.entries(data)) if (item !== undefined) record[key] = toTree(item, below, splice);
+  for (const key of Object.keys(data)) {
+    const item = (data as Record<string, unknown>)[key];
+    if (item !== undefined) record[key] = toTree(item, below, splice);
+  }
   return record;
 }
 
@@ -87,5 +90,8 @@ export function fromTree(tree: unknown, depth = 0, valuesOnly = false): unknown 
   const below = deeper(depth);
   if (Array.isArray(tree)) return fromTagged(tree, below, valuesOnly);
   if (valuesOnly) throw new CodecError('The data holds a record where a value belongs');
-  return Object.fromEntries(Object.entries(tree).map(([key, item]) => [key, fromTree(item, below)]));
+  // A spread makes own fields, so `__proto__` is set like any other.
+  const record: Record<string, unknown> = { ...tree };
+  for (const key of Object.keys(record)) record[key] = fromTree(record[key], below);
+  return record;
 }

@@ -155,7 +155,7 @@ export class CompactDict extends Packed implements PartlyReadable {
 
   /** At most how many bytes it takes where `other` is held already. */
   bytesBeside(other: CompactDict | undefined): number {
-    const held = new Set(other && other.#parts);
+    const held = new Set(other === undefined ? [] : other.#parts);
     return this.#parts.reduce((sum: number, part) => sum + 8 + (held.has(part) ? 0 : sizeOf(part)), 0);
   }
 }

@@ -1,11 +1,15 @@
 import type { Handlers, JobOrder, Params, Result } from '@brine/protocol';
 import type { ClusterApi } from '@brine/protocol/cluster';
-import { ClosedError, isRefusal, Refusal, Turns } from '@brine/runtime';
+import { ClosedError, isRefusal, Refusal, Turns, within } from '@brine/runtime';
 import { messageOf } from '@brine/value';
 import type { Membership } from '../cluster/membership.ts';
 import type { ClusterRpc } from '../cluster/rpc.ts';
 import type { DeliveryOptions, MinionLink, MinionLinks } from './links.ts';
 import type { Presence } from './presence.ts';
+
+/** More minions than this are not all back within the wait after a restart, so a report on them is not held up for it. */
+const LARGE_FLEET = 2000;
+const LARGE_FLEET_WAIT_MS = 250;
 
 type LinkMethod = Extract<keyof ClusterApi, `link.${string}`>;
 type LinkHandlers = Pick<Handlers<ClusterApi>, LinkMethod>;
@@ -75,7 +79,7 @@ export class LinkRouter implements MinionLinks {
   }
 
   async whoIsUp(ids: readonly string[]): Promise<string[]> {
-    await this.settled(ids);
+    await (ids.length > LARGE_FLEET ? within(LARGE_FLEET_WAIT_MS, this.settled(ids)) : this.settled(ids));
     return ids.filter((id) => this.isOnline(id));
   }
 

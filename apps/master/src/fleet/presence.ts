@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { EventEmitter } from 'node:events';
 import type { Presence as Location, Records } from '@brine/cache';
-import { type Logger, pause, Turns } from '@brine/runtime';
+import { type Logger, Pacer, Turns } from '@brine/runtime';
 import type { Follower } from '../cluster/follow.ts';
 import { dismissed, type Membership } from '../cluster/membership.ts';
 import { retryStore } from '../cluster/retry.ts';
@@ -27,9 +27,11 @@ export class Presence extends EventEmitter<Events> implements Follower {
   /** The connections to this master, by name. */
   readonly #links = new Map<string, MinionLink>();
   /** The minions whose master is gone, and that may be back at any moment. */
-  readonly #expected = new Map<string, { back: AbortController; wait: Promise<void> }>();
+  readonly #expected = new Map<string, { end(): void; wait: Promise<void> }>();
   /** What is read about an id is never older than what this master wrote about it. */
   readonly #turns = new Turns();
+  /** A master's loss is that of all its minions at once. */
+  readonly #departures = new Pacer();
 
   constructor(records: Records, membership: Membership, log: Logger) {
     super();
@@ -80,7 +82,7 @@ export class Presence extends EventEmitter<Events> implements Follower {
 
   /** The id's key is gone. */
   forget(id: string): void {
-    this.#expected.get(id)?.back.abort();
+    this.#expected.get(id)?.end();
     this.#set(id, undefined);
   }
 
@@ -116,7 +118,7 @@ export class Presence extends EventEmitter<Events> implements Follower {
     if (before === location?.at?.link) return;
     // If the store is wrong, the minion connects again and so puts it right.
     if (before) this.#links.get(before)?.close('the store no longer has it as connected here');
-    if (location?.at) this.#expected.get(id)?.back.abort();
+    if (location?.at) this.#expected.get(id)?.end();
     this.emit('change', id, location?.at !== undefined);
   }
 
@@ -144,12 +146,24 @@ export class Presence extends EventEmitter<Events> implements Follower {
       if (row?.value.at?.link === link)
         await store.commit([presence.put(id, { since })], [presence.unchanged(id, row)]);
     };
-    void retryStore(this.#log, "A minion's departure is", () => this.#turns.take(id, record));
+    void retryStore(this.#log, "A minion's departure is", async () => {
+      await this.#departures.turn();
+      await this.#turns.take(id, record);
+    });
   }
 
   #expect(id: string): void {
     if (this.#expected.has(id)) return;
-    const back = new AbortController();
-    this.#expected.set(id, { back, wait: pause(RETURN_MS, back.signal).then(() => void this.#expected.delete(id)) });
+    let release = (): void => {};
+    const wait = new Promise<void>((resolve) => {
+      release = resolve;
+    });
+    const end = (): void => {
+      clearTimeout(timer);
+      this.#expected.delete(id);
+      release();
+    };
+    const timer = setTimeout(end, RETURN_MS);
+    this.#expected.set(id, { end, wait });
   }
 }

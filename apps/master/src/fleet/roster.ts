@@ -1,16 +1,18 @@
 import { EventEmitter } from 'node:events';
 import { type Records, type StoredPillar, sameKey, type Table } from '@brine/cache';
-import { cutOffAfter, hashBytes, Refusal, type SecretNames, Secrets } from '@brine/runtime';
+import { cutOffAfter, hashBytes, Pacer, Refusal, type SecretNames, Secrets } from '@brine/runtime';
 import { lookUp, type Manifest, type TraitsOf, traitsOf } from '@brine/sdk';
 import { compileTarget, isTargetType, type Minion, TARGET_TYPES } from '@brine/targeting';
 import { compareText, type Dict, str, type Value } from '@brine/value';
 import { unpackExcept } from '@brine/value/codec';
 import { CompactDict } from './compact-dict.ts';
+import { fitHeapTo } from './heap.ts';
 import { secretsOfPillar } from './pillar-secrets.ts';
 
 const MATCH_LIMIT_MS = 1000;
 /** A shorter target without a regular expression cannot take long, and is spared the cost of a timer thread. */
 const QUICK_TARGET_LENGTH = 500;
+const SEARCHED_AT_ONCE = 200;
 
 /** A pillar as the roster takes it. `allSecrets` has those that it holds by their keys or shapes too. */
 export interface KnownPillar {
@@ -87,6 +89,7 @@ export class Roster extends EventEmitter<Events> {
   readonly #grains: Table<CompactDict>;
   readonly #pillars: Table<PillarRow>;
   readonly #rules: string;
+  readonly #searches = new Pacer();
   #inOrder: Minion[] = [];
   #hasNewcomers = false;
   #hasLeavers = false;
@@ -113,6 +116,7 @@ export class Roster extends EventEmitter<Events> {
     for await (const { key: id, value } of this.#records.keys.rows()) {
       if (value.state === 'accepted') loaded.set(id, new AcceptedMinion(id, value.key));
     }
+    fitHeapTo(loaded.size);
     for await (const { key: id, value } of this.#grains.rows()) {
       const minion = loaded.get(id);
       if (minion) minion.compact.grains = value;
@@ -140,6 +144,7 @@ export class Roster extends EventEmitter<Events> {
       this.#minions.set(id, minion);
       this.#inOrder.push(minion.compact);
       this.#hasNewcomers = true;
+      fitHeapTo(this.#minions.size);
     } else if (this.#minions.delete(id)) this.#hasLeavers = true;
     if (keyBefore && !sameKey(minion?.key, keyBefore)) this.emit('revoked', id);
   }
@@ -217,6 +222,17 @@ export class Roster extends EventEmitter<Events> {
   /** Those of the minions' pillars, and `more`. */
   secretsOf(ids: readonly string[], more: readonly string[] = []): Secrets {
     return new Secrets([...ids.flatMap((id) => this.#minions.get(id)?.secrets ?? []), ...more], this.#names);
+  }
+
+  /** Enough of `secretsOf` to mask `data`. To index a whole fleet's at once would hold up the thread. */
+  async secretsToMask(data: Value, ids: readonly string[]): Promise<Secrets> {
+    if (ids.length <= SEARCHED_AT_ONCE) return this.secretsOf(ids);
+    const shown: string[][] = [];
+    for (let at = 0; at < ids.length; at += SEARCHED_AT_ONCE) {
+      await this.#searches.turn();
+      shown.push(this.secretsOf(ids.slice(at, at + SEARCHED_AT_ONCE)).within(data));
+    }
+    return this.secretsOf([], shown.flat());
   }
 
   /** What a function declares on any of these minions. One of them can add to what is hidden, and take nothing away. */

@@ -11,10 +11,11 @@ import {
   masterApi,
   minionApi,
   OUTSIDE_LINKS,
+  type Params,
   Remote,
   type Session,
 } from '@brine/protocol';
-import { type Logger, ProtocolError, RateLimit, Refusal, Turns } from '@brine/runtime';
+import { type Logger, Pacer, ProtocolError, RateLimit, Refusal, Turns } from '@brine/runtime';
 import type { EventBus } from '../cluster/events.ts';
 import type { Follower } from '../cluster/follow.ts';
 import { CompactDict } from './compact-dict.ts';
@@ -30,6 +31,9 @@ import { type Deliver, sessionLink } from './session-link.ts';
 
 const ENROL_WITHIN_MS = 10_000;
 const MAX_SESSIONS_PER_KEY = 64;
+/** Past this rate of results, as from a job to a whole fleet, their receipts wait until the rest have come in. */
+const RESULTS = { perSecond: 500, burst: 100, holdMs: 2000 };
+const RELOADS_AT_ONCE = 100;
 const ENROLMENTS = { perSecond: 1, burst: 5 };
 
 /** A session whose key is accepted. Its `id` is the only one that its requests can be about. */
@@ -74,6 +78,12 @@ export class Sessions implements Follower {
   readonly #entries = new Map<string, Set<SessionEntry>>();
   /** An enrolment and a change to the same id's key never overlap. */
   readonly #turns = new Turns();
+  readonly #reloads = new Pacer();
+  readonly #resultRate = new RateLimit(RESULTS.perSecond, RESULTS.burst);
+  readonly #receiptHoldMs = (method: string, params: unknown): number => {
+    const isSmallResult = method === 'job.return' && (params as Params<MasterApi, 'job.return'>).index === 0;
+    return isSmallResult && !this.#resultRate.allows() ? RESULTS.holdMs : 0;
+  };
 
   constructor(parts: SessionsParts) {
     const { records, presence } = parts;
@@ -123,7 +133,10 @@ export class Sessions implements Follower {
       await Promise.all([roster.reload(id), acceptance.reload(id)]);
       this.#checkSessions(id);
     };
-    await Promise.all(ids.map((id) => this.#turns.take(id, () => reload(id))));
+    for (let at = 0; at < ids.length; at += RELOADS_AT_ONCE) {
+      await this.#reloads.turn();
+      await Promise.all(ids.slice(at, at + RELOADS_AT_ONCE).map((id) => this.#turns.take(id, () => reload(id))));
+    }
   }
 
   /** Call after an id's key has been changed in the store. */
@@ -222,7 +235,10 @@ export class Sessions implements Follower {
     const { handlers, deliver } = serve(requester);
     const link = sessionLink(session, minion, deliver);
     entry.admitted = true;
-    if (role === 'daemon') entry.daemon = { instance, link };
+    if (role === 'daemon') {
+      entry.daemon = { instance, link };
+      session.answerHoldMs = this.#receiptHoldMs;
+    }
     const lastHeard = session.closed.then((reason) => {
       if (role === 'daemon') log.info(`The link to ${id} closed: ${reason}`);
       return Date.now() - (session.silentMs > silenceMs ? Math.round(session.silentMs) : 0);

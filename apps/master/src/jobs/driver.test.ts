@@ -26,6 +26,7 @@ async function drive(ids: string[], options = {}) {
     history: { closeJob: () => ({}) },
     watchers: { post: (_, reports) => reports.map(({ id, state }) => Object.assign(world.states, { [id]: state })) },
     log: createLogger(() => {}),
+    sending: { turn() {} },
     onMoved() {},
     onEnded() {},
   };

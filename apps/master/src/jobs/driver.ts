@@ -10,7 +10,7 @@ import {
   type Write,
 } from '@brine/cache';
 import type { Steering } from '@brine/protocol/admin';
-import { ClosedError, describeFault, isRefusal, type Logger, Refusal } from '@brine/runtime';
+import { ClosedError, describeFault, isRefusal, type Logger, type Pacer, Refusal } from '@brine/runtime';
 import { traitsOf } from '@brine/sdk';
 import { messageOf } from '@brine/value';
 import { pack } from '@brine/value/codec';
@@ -45,6 +45,8 @@ export interface DriverParts {
   approval: Pick<GrainApproval, 'noteJob'>;
   log: Logger;
   supervision: SupervisorParts;
+  /** Shared by all jobs, so that they go out in the order in which they were recorded. */
+  sending: Pacer;
   /** The minion would not take the job. That is its result. */
   onRefused(jid: string, id: string, reason: string): Promise<void>;
   /** The line of jobs that may be held for this minion has changed. */
@@ -230,8 +232,10 @@ export class JobDriver {
    * certain that the minion does not have it.
    */
   async #send(id: string, recorded: DeliveryStatus): Promise<void> {
-    const { links, approval, onRefused, log } = this.#parts;
+    const { links, approval, sending, onRefused, log } = this.#parts;
     const { calls } = this.job.spec;
+    const turn = sending.turn();
+    if (turn) await turn;
     const isLate = this.#isLate(id);
     try {
       if (calls.some(({ fun }) => traitsOf(fun).editsGrains)) await approval.noteJob(id, calls);

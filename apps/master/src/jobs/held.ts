@@ -13,7 +13,7 @@ const LOOK_MS = 250;
 interface HeldParts {
   records: Records;
   specs: Pick<JobSpecs, 'find'>;
-  driven: Pick<DrivenJobs, 'drives' | 'drivers'>;
+  driven: Pick<DrivenJobs, 'drives' | 'concerning'>;
   links: Pick<MinionLinks, 'isOnline'>;
   log: Logger;
 }
@@ -56,8 +56,8 @@ export class HeldJobs {
 
   #first(id: string): JobDriver | undefined {
     let first: JobDriver | undefined;
-    for (const driver of this.#parts.driven.drivers()) {
-      const isInLine = driver.job.spec.holdUntil !== undefined && driver.rollout.concerns(id);
+    for (const driver of this.#parts.driven.concerning(id)) {
+      const isInLine = driver.job.spec.holdUntil !== undefined;
       if (isInLine && (!first || driver.jid < first.jid)) first = driver;
     }
     return first;

@@ -2,7 +2,7 @@ import { randomInt } from 'node:crypto';
 import type { Call, Condition, DeliveryStatus, JobSpec, JobSummary, OpenJob, Records } from '@brine/cache';
 import { isSaltKey } from '@brine/crypto';
 import { type Steering, type Submission, stepCalls } from '@brine/protocol/admin';
-import { ClosedError, isRefusal, type Logger, nextJid, pause, Refusal } from '@brine/runtime';
+import { ClosedError, isRefusal, type Logger, nextJid, Pacer, pause, Refusal } from '@brine/runtime';
 import { maskCall, saltForm } from '@brine/sdk';
 import type { SameCommit } from '../cluster/claims.ts';
 import { type StoreClock, timeOfJid } from '../cluster/clock.ts';
@@ -48,7 +48,7 @@ interface JobsParts {
   rpc: Pick<ClusterRpc, 'to'>;
   clock: Pick<StoreClock, 'now' | 'wallLead'>;
   events: Pick<EventBus, 'fire'>;
-  roster: Pick<Roster, 'get' | 'secretsOf' | 'traitsOn'>;
+  roster: Pick<Roster, 'get' | 'secretsOf' | 'secretsToMask' | 'traitsOn'>;
   links: MinionLinks;
   presence: Pick<Presence, 'whereIs'>;
   approval: Pick<GrainApproval, 'noteJob'>;
@@ -87,6 +87,7 @@ export class Jobs {
         submit: (...job) => this.#start(...job),
         kill: (jid) => this.kill(jid),
       },
+      sending: new Pacer(),
       onMoved: (id) => held.advance(id),
       onConfirmed: (jid, id) => audit.add(jid, id),
       onEnded: (driver) => parts.driven.remove(driver),
@@ -95,7 +96,7 @@ export class Jobs {
       if (master === parts.membership.id) for (const driver of parts.driven.drivers()) driver.abandon();
     });
     parts.links.onChange((id, online) => {
-      for (const driver of parts.driven.drivers()) {
+      for (const driver of parts.driven.concerning(id)) {
         if (online) {
           void driver.enquire(id);
           driver.rollout.cameOnline(id);
@@ -156,12 +157,12 @@ export class Jobs {
       : matched;
     if (targets.length === 0)
       throw new Refusal('no-match', `None of the ${matched.length} minions that match is online`);
+    const secrets = await roster.secretsToMask([target, calls.map(({ args, kwargs }) => [args, kwargs])], targets);
     this.#checkRoom(queueSeconds ? targets : []);
     // Held jobs go in the order of their jids, and another master's clock may be ahead.
     const latest = queueSeconds && records.store.shared ? (await openJids(records)).at(-1) : undefined;
     if (latest) nextJid(timeOfJid(latest) + 1);
 
-    const secrets = roster.secretsOf(targets);
     const masked = calls.map((call) => maskCall(call, secrets, roster.traitsOn(targets)));
     const summary: JobSummary = { at: Date.now(), user, calls: masked, target: secrets.maskValue(target), targetType };
     const spec: JobSpec = {
@@ -312,7 +313,7 @@ export class Jobs {
     }
     if (driven.size < MAX_HELD_PER_MINION) return;
     for (const id of toHoldFor.filter((target) => !links.isOnline(target))) {
-      if ([...driven.drivers()].filter(({ rollout }) => rollout.holds(id)).length < MAX_HELD_PER_MINION) continue;
+      if (driven.concerning(id).filter(({ rollout }) => rollout.holds(id)).length < MAX_HELD_PER_MINION) continue;
       throw new Refusal(
         'queue-full',
         `${MAX_HELD_PER_MINION} jobs are queued for ${id} already. See 'salt-run jobs.open'.`,

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { unpack } from '@brine/value/codec';
 import { expect, test, vi } from 'vitest';
 import { call, scratchSpool, silent } from '../testing/spool.ts';
@@ -13,7 +14,7 @@ const hang = () => new Promise(() => {});
 /** A daemon's start on that spool. */
 async function start({ spool, folder }, run = succeed) {
   const { jobs: spooled, unreported } = await SpooledJobs.open(spool, '', 1000);
-  const runner = { jobs: [], checkRoom: vi.fn(), run: vi.fn(run) };
+  const runner = { jobs: [], checkRoom: vi.fn(), areHarmless: ([{ fun }]) => fun === 'test.ping', run: vi.fn(run) };
   const sender = { send: vi.fn(async () => {}), sendLost: vi.fn(async () => {}) };
   const stop = new AbortController();
   const journals = new JobJournals(folder, spool.sealer);
@@ -112,4 +113,29 @@ test('a daemon that is stopping takes only the jobs that look at or end the othe
   void intake.accept('a', { ...ORDER, jid: '2', held: true });
   await intake.accept('a', { ...ORDER, jid: '3', calls: [call('saltutil.running')] });
   expect(await intake.taken('a', ['2', '3'])).toEqual(['3']);
+});
+
+/** SQLite syncs its log after each frame that ends a transaction, which is one that has the file's size. */
+function syncsIn(folder) {
+  const log = readFileSync(`${folder}/spool.sqlite-wal`);
+  let syncs = 0;
+  for (let at = 32; at < log.length; at += 24 + log.readUInt32BE(8)) if (log.readUInt32BE(at + 4) > 0) syncs++;
+  return syncs;
+}
+
+test.each([
+  ['test.ping', 1],
+  ['cmd.run', 2],
+])('%s costs %d syncs, with the note that the last result was stored', async (fun, expected) => {
+  const disk = await scratchSpool();
+  const { intake, spooled, sender } = await start(disk);
+  const take = (jid) => intake.accept('a', { ...ORDER, jid, calls: [call(fun)] }).then(() => intake.settled());
+  await take('1');
+  const before = syncsIn(disk.folder);
+  const noted = spooled.markReported(sender.send.mock.calls[0][0]);
+  await new Promise(setImmediate);
+  await Promise.all([take('2'), noted]);
+  expect(syncsIn(disk.folder) - before).toBe(expected);
+  const { unreported } = await SpooledJobs.open(disk.spool, '', 1000);
+  expect(unreported).toMatchObject([{ jid: '2', result: { retcode: 0 } }]);
 });

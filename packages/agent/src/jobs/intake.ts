@@ -21,9 +21,9 @@ const NOT_IN_STORE =
 const FORGOTTEN = 'The minion no longer remembers whether it ran this job. It is not run again.';
 
 interface Needs {
-  spooled: Pick<SpooledJobs, 'has' | 'wasReported' | 'mayBeForgotten' | 'add' | 'saveResult'>;
+  spooled: Pick<SpooledJobs, 'has' | 'wasReported' | 'mayBeForgotten' | 'checkRoom' | 'add' | 'saveResult'>;
   journals: Pick<JobJournals, 'of' | 'keepOnly'>;
-  runner: Pick<JobRunner, 'jobs' | 'checkRoom' | 'run'>;
+  runner: Pick<JobRunner, 'jobs' | 'checkRoom' | 'areHarmless' | 'run'>;
   sender: Pick<ResultSender, 'send' | 'sendLost'>;
   /** Never rejects. */
   sendToReturners(order: JobOrder, upstream: Upstream, result: PackedResult): Promise<void>;
@@ -85,8 +85,12 @@ export class JobIntake {
         return;
       }
       runner.checkRoom(calls);
-      await this.#track(spooled.add(job));
+      spooled.checkRoom();
+      const entered = this.#track(spooled.add(job));
+      // A harmless job starts at once, so that it and its result usually share one sync.
+      if (!runner.areHarmless(calls)) await entered;
       void this.#run(order, access, job, { streams: true });
+      await entered;
     });
   }
 

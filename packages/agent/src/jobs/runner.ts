@@ -106,6 +106,11 @@ export class JobRunner {
     throw new Refusal('too-many-jobs', `The minion is already running ${MAX_RUNNING_JOBS} jobs`);
   }
 
+  /** Whether nothing would come of running these twice. */
+  areHarmless(calls: readonly Call[]): boolean {
+    return calls.every(({ fun }) => traitsOf(fun).harmless && isBuiltIn(fun, this.#minion.config.opts));
+  }
+
   /** Never rejects: whatever goes wrong becomes the result. */
   run(order: JobOrder, access: JobAccess, options: RunOptions): Promise<PackedResult> {
     const job: Running = {

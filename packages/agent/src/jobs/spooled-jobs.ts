@@ -9,6 +9,8 @@ const MAX_ENTRIES = 10_000;
 /** How many reported jobs are still recognised if they are delivered again. */
 const REMEMBERED_JOBS = 2000;
 const CHUNKS_PER_COMMIT = 8;
+/** How long the note that a small result was stored waits to share the sync of the next job. */
+const REPORTED_WAIT_MS = 1000;
 
 export interface SpooledJob {
   /** The store that the job came from. A job that began on this minion has none, and any master may take it. */
@@ -35,6 +37,9 @@ export class SpooledJobs {
   /** The size of each unreported job's result. */
   readonly #unreported = new Map<string, number>();
   readonly #recentlyReported = new Set<string>();
+  /** Each writes such a note. */
+  readonly #waitingNotes = new Set<() => void>();
+  #isStopping = false;
   #bytes = 0;
 
   private constructor({ store, sealer }: Spool, prefix: string, maxBytes: number) {
@@ -68,8 +73,7 @@ export class SpooledJobs {
     return jid <= (this.#latestForgotten.get(store) ?? '');
   }
 
-  /** Once this resolves the job may start: after any crash it is known, and so is never run again. */
-  async add(job: SpooledJob): Promise<void> {
+  checkRoom(): void {
     if (this.#bytes >= this.#maxBytes || this.#unreported.size >= MAX_ENTRIES) {
       throw new Refusal(
         'spool-full',
@@ -77,6 +81,12 @@ export class SpooledJobs {
           `The limits are ${MAX_ENTRIES} results and spool_max_bytes, ${this.#maxBytes}.`,
       );
     }
+  }
+
+  /** Once this resolves the job may start: after any crash it is known, and so is never run again. */
+  async add(job: SpooledJob): Promise<void> {
+    this.checkRoom();
+    this.#writeNotes();
     const key = keyOf(job);
     this.#unreported.set(key, 0);
     await this.#store.commit([this.#entries.put(key, job)]).catch((error) => {
@@ -141,7 +151,32 @@ export class SpooledJobs {
       this.#latestForgotten.set(dropped.store, dropped.jid);
       writes.push(this.#forgotten.put(dropped.store, dropped.jid));
     }
+    // Without the note, a result is sent again after a crash. A store knows that from its own jobs only.
+    const mayWait = job.store !== undefined && job.result && chunkCount(job.result.size) === 1 && !this.#isStopping;
+    if (mayWait) await this.#nextJob();
     await this.#store.commit(writes);
+  }
+
+  /** From now on, nothing waits to be written. */
+  stop(): void {
+    this.#isStopping = true;
+    this.#writeNotes();
+  }
+
+  #nextJob(): Promise<void> {
+    return new Promise((resolve) => {
+      const write = (): void => {
+        clearTimeout(timer);
+        this.#waitingNotes.delete(write);
+        resolve();
+      };
+      const timer = setTimeout(write, REPORTED_WAIT_MS);
+      this.#waitingNotes.add(write);
+    });
+  }
+
+  #writeNotes(): void {
+    for (const write of this.#waitingNotes) write();
   }
 
   #count(key: string, size: number): void {

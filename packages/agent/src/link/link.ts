@@ -34,6 +34,7 @@ import {
   Slots,
   within,
 } from '@brine/runtime';
+import { traitsOf } from '@brine/sdk';
 import { Dict, messageOf, str } from '@brine/value';
 import { pack } from '@brine/value/codec';
 import { type Connection, Connections } from './connections.ts';
@@ -50,6 +51,13 @@ const OUTAGE_MS = 60_000;
 const FAILBACK_SECONDS = 60;
 /** Half of what the master allows. */
 const MAX_REQUESTS_IN_FLIGHT = 32;
+const QUICK_RESULT_MS = 50;
+
+/** A job that changes nothing may be acknowledged with its result. Of any other, the master hears before it can act. */
+function holdForResult(method: string, params: unknown): number {
+  const isHarmless = method === 'job.run' && (params as JobOrder).calls.every(({ fun }) => traitsOf(fun).harmless);
+  return isHarmless ? QUICK_RESULT_MS : 0;
+}
 
 type DaemonHandlers = Omit<Handlers<MinionApi>, 'key.changed' | 'master.gone' | keyof PrefetchHandlers>;
 
@@ -238,6 +246,7 @@ export class MasterLink {
       const { store, options } = await this.#enrol(session, where, daemon !== undefined);
       const connection = { session, store, master: new Remote(masterApi, session.peer) };
       if (daemon) session.dispatch = this.#dispatcher(connection, daemon.handlers(store));
+      session.answerHoldMs = holdForResult;
       this.masterOptions = options;
       this.connection = connection;
       void session.closed.then(() => {

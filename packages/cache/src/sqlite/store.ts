@@ -56,6 +56,8 @@ const VACUUM_PAGES = 2048;
 /** Free pages that stay in the file, where nothing else that fills the disk can take them. More stay on a full disk. */
 const KEPT_PAGES = 64;
 const PAGE_BYTES = 4096;
+/** A transaction takes no further commit after this much, as it holds up the thread. */
+const BATCH = { writes: 2000, bytes: 4 * 2 ** 20 };
 const BUSY_MS = 5000;
 /** A larger difference between the wall clock and the store's own is a step. */
 const STEP_MS = 1000;
@@ -88,7 +90,7 @@ export class SqliteStore implements Store {
   readonly #database: DatabaseSyncInstance;
   readonly #statements: Record<keyof typeof STATEMENTS, StatementSyncInstance>;
   readonly #pragmas = new Map<string, StatementSyncInstance>();
-  #pending: PendingCommit[] = [];
+  readonly #pending: PendingCommit[] = [];
   #shrinking = false;
   /** Lifetimes run on the monotonic clock. This places it on the wall clock, which alone outlasts the process. */
   #epoch = Date.now() - performance.now();
@@ -206,7 +208,7 @@ export class SqliteStore implements Store {
   /** Leaves one file that holds everything, unless another process still has it open. */
   async close(): Promise<void> {
     if (!this.#database.isOpen) return;
-    this.#flush();
+    while (this.#pending.length > 0) this.#flush();
     try {
       // The binding cannot finalise statements, so SQLite never gets to the close in which it would do this.
       this.#withRoom(() => this.#database.exec('PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE'), 'vital');
@@ -240,8 +242,15 @@ export class SqliteStore implements Store {
   }
 
   #flush(): void {
-    const batch = this.#pending;
-    this.#pending = [];
+    let count = 0;
+    for (let writes = 0, bytes = 0; writes < BATCH.writes && bytes < BATCH.bytes; count++) {
+      const commit = this.#pending[count];
+      if (!commit) break;
+      writes += commit.writes.length;
+      bytes += bytesOf(commit);
+    }
+    const batch = this.#pending.splice(0, count);
+    if (this.#pending.length > 0) setImmediate(() => this.#flush());
     if (batch.length > 0) this.#write(batch);
   }
 

@@ -26,7 +26,7 @@ export async function withServices<T>(main: TaskMain, work: (services: TaskServi
   } finally {
     // What one minion's pillar sets must not reach the next minion's.
     for (const name of Object.keys(process.env)) if (!(name in environment)) delete process.env[name];
-    Object.assign(process.env, environment);
+    for (const [name, value] of Object.entries(environment)) if (process.env[name] !== value) process.env[name] = value;
   }
 }
 

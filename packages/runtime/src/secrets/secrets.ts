@@ -62,12 +62,18 @@ export class Secrets {
 
   /** Marks what `data` holds that is secret by its key or by its shape. */
   addNamed(data: Value): void {
+    let noted: readonly Value[] = [];
     this.names.walk(data, (value, place) => {
-      for (const key of place.path) if (typeof key === 'string') this.#words.noteName(key);
+      // Neighbours share most of their path.
+      for (let at = 0; place.path !== noted && at < place.path.length; at++) {
+        const key = place.path[at];
+        if (typeof key === 'string' && key !== noted[at]) this.#words.noteName(key);
+      }
+      noted = place.path;
       if (this.names.isSecret(place, value)) return this.add(value);
       if (typeof value !== 'string') return;
-      const shaped = [...findShapes(value), ...findBlockValues(value)];
-      this.#addSpans(value, shaped);
+      const shaped = findBlockValues(value).concat(findShapes(value));
+      if (shaped.length > 0) this.#addSpans(value, shaped);
       const isSetting = place.kind === 'setting' || place.kind === 'holder';
       if (isSetting && shaped.length === 0) this.#words.noteName(value);
     });

@@ -110,6 +110,7 @@ const findSettingValues = (text: string): Span[] => [
 
 /** The blocks that YAML gives to the names of credentials. No single line of one shows that it is secret. */
 export function findBlockValues(text: string): Span[] {
+  if (!text.includes('\n')) return [];
   const found: Span[] = [];
   for (const { 0: head, 1: indent = '', 2: name = '', index } of text.matchAll(BLOCK)) {
     if (kindOfKey(name) !== 'credential' || index < (found.at(-1)?.end ?? 0)) continue;

@@ -29,7 +29,7 @@ function releaseOf(minion: AcceptedMinion | undefined): { group: string; version
 interface ManageParts extends KeyChangeParts {
   config: MasterConfig;
   roster: Pick<Roster, 'ids' | 'get' | 'resolve'>;
-  links: Pick<MinionLinks, 'whoIsUp' | 'lastSeen'>;
+  links: Pick<MinionLinks, 'whoIsUp' | 'settled' | 'lastSeen'>;
   presence: Pick<Presence, 'whereIs'>;
 }
 
@@ -94,7 +94,9 @@ export function manageRunners(parts: ManageParts): Runners {
       doc: 'The minions that are down.',
       params: { removekeys: param.flag('Delete their keys too.').default(false), ...params },
       async run(args, context) {
-        const { down } = await status(resolve(args, context));
+        const ids = resolve(args, context);
+        if (args.removekeys) await links.settled(ids);
+        const { down } = await status(ids);
         for (const id of args.removekeys ? down : []) {
           await records.store.commit([records.keys.delete(id), ...records.forgetMinion(id)]);
           await sessions.keyChanged(id);

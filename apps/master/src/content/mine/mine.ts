@@ -3,7 +3,6 @@ import type { MasterConfig } from '@brine/config';
 import { admits, checkNames, compileReaders } from '@brine/execution/mine-access';
 import { Refusal, Turns } from '@brine/runtime';
 import type { MineChange, MineEntry, MineQuery } from '@brine/sdk';
-import type { Minion } from '@brine/targeting';
 import { Dict } from '@brine/value';
 import { pack } from '@brine/value/codec';
 import type { GrainApproval } from '../../fleet/grain-approval.ts';

@@ -19,6 +19,8 @@ import type { VaultCredentials } from './vault.ts';
 
 /** Renders that wait for a runner, which may itself want a pillar. */
 const MAX_WAITING_RENDERS = 16;
+/** V8 would take 48 MB for each worker. */
+const YOUNG_GENERATION_MB = 24;
 
 /** What takes the place of one environment of the live pillar, for a plan. */
 export interface PillarSource {
@@ -71,6 +73,7 @@ export class PillarService {
       entry: workerEntry,
       size: Math.max(2, availableParallelism()),
       spare: MAX_WAITING_RENDERS,
+      youngGenerationMb: YOUNG_GENERATION_MB,
       onFault: (error: unknown) => sink('error', describeFault(error)),
     };
     this.#pool = new WorkerPool(workers);
@@ -142,11 +145,16 @@ export class PillarService {
         'This function acts on a minion, and cannot be called while pillar is being rendered',
       );
     };
-    const ended = new AbortController();
-    const act = this.#actionsFor(id, ended.signal);
-    const onMaster: OnMaster = (name, params) => pool.waitFor(act(name, params));
+    // Few renders ask anything of the master.
+    let ended: AbortController | undefined;
+    let act: OnMaster | undefined;
+    const onMaster: OnMaster = (name, params) => {
+      ended ??= new AbortController();
+      act ??= this.#actionsFor(id, ended.signal);
+      return pool.waitFor(act(name, params));
+    };
     const rendering = renderPillarIn(pool, task, sink, askMaster as AskMaster, onMaster);
-    const rendered = await rendering.finally(() => ended.abort());
+    const rendered = await rendering.finally(() => ended?.abort());
     const pillar = new PackedPillar(rendered);
     if (rendered.readings && !source) this.#cache.set(key, pillar, rendered.readings);
     return pillar;

@@ -4,6 +4,7 @@ import { type JobOrder, type MasterApi, type MinionApi, type Params, type Remote
 import { Refusal, Shared } from '@brine/runtime';
 import { type CompiledPillar, isStateRun } from '@brine/sdk';
 import { messageOf } from '@brine/value';
+import { SharedWork } from './shared-work.ts';
 
 export type PillarAsked = Params<MasterApi, 'pillar.compile'>;
 
@@ -20,8 +21,7 @@ class ReadSet {
   readonly revision: string;
   readonly #readings: Reading[];
   readonly #files: Trees;
-  #running: Promise<unknown> = Promise.resolve();
-  #next: Promise<Changes> | undefined;
+  readonly #checks = new SharedWork<Changes>();
 
   constructor(files: Trees, revision: string, readings: Reading[]) {
     this.#files = files;
@@ -29,19 +29,11 @@ class ReadSet {
     this.#readings = readings;
   }
 
-  /** Callers share a check only if it has not begun, so each sees every edit that was made before it asked. */
   changes(): Promise<Changes> {
-    if (this.#next) return this.#next;
-    this.#next = this.#running.then(async () => {
-      this.#next = undefined;
+    return this.#checks.get(this.revision, async () => {
       const revision = await this.#files.revision();
       return { revision, changed: await changedAnswers(await this.#files.at(revision), this.#readings) };
     });
-    this.#running = this.#next.then(
-      () => {},
-      () => {},
-    );
-    return this.#next;
   }
 }
 

@@ -1,7 +1,7 @@
 import { availableParallelism } from 'node:os';
 import type { MasterSettings } from '@brine/config';
 import { fileServer, type Trees, withWholeListings } from '@brine/files/server';
-import type { Handlers, MasterApi, Params } from '@brine/protocol';
+import { type Handlers, type MasterApi, type Params, type Result, revisionOf } from '@brine/protocol';
 import { type Logger, Slots } from '@brine/runtime';
 import { type CompiledPillar, isBuiltInModule, type Manifest } from '@brine/sdk';
 import type { Mine } from '../../content/mine/mine.ts';
@@ -13,6 +13,7 @@ import type { ServeMinion } from '../../fleet/sessions.ts';
 import type { Returns } from '../../jobs/returns.ts';
 import type { PlanRequests } from './plans.ts';
 import { type PillarAsked, Prefetcher, ReadSets } from './prefetch.ts';
+import { SharedWork } from './shared-work.ts';
 import { Uploads } from './uploads.ts';
 
 const EXT_NODES_AT_ONCE = 16;
@@ -37,10 +38,20 @@ function ofOwnModules(manifest: Manifest): Manifest {
   return Object.fromEntries(Object.entries(manifest).filter(([fun]) => !isBuiltInModule(fun.split('.')[0] ?? '')));
 }
 
+/** In a fleet's first run, most minions ask for the same files at the same time. */
+function sharingFileServer(trees: Trees): ReturnType<typeof fileServer> {
+  const files = fileServer(trees);
+  const nearby = new SharedWork<Result<MasterApi, 'files.nearby'>>();
+  return {
+    ...files,
+    'files.nearby': (asked) => nearby.get(revisionOf(asked), async () => files['files.nearby'](asked)),
+  };
+}
+
 /** What an accepted minion may ask. Every answer is about the session's own id. */
 export function minionRequests(parts: RequestParts): ServeMinion {
   const { settings, roster, backends, pillar, mine, returns, fireEvent, peerHandlers, log } = parts;
-  const serving = (trees: Trees) => ({ files: fileServer(trees), readSets: new ReadSets(trees) });
+  const serving = (trees: Trees) => ({ files: sharingFileServer(trees), readSets: new ReadSets(trees) });
   const plain = serving(backends);
   const guarded = serving(withWholeListings(backends));
   const classifiers = new Slots(EXT_NODES_AT_ONCE);

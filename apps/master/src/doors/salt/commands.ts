@@ -3,6 +3,7 @@ import type { Backends } from '@brine/files';
 import { Refusal } from '@brine/runtime';
 import { BrineError, Dict, dict, isDict, type Plain, str, truthy } from '@brine/value';
 import { mayFire } from '../../cluster/events.ts';
+import { CompactDict } from '../../fleet/compact-dict.ts';
 import { minionEvent } from '../../fleet/minion-events.ts';
 import type { Roster } from '../../fleet/roster.ts';
 import type { ServeMinion } from '../../fleet/sessions.ts';
@@ -84,7 +85,7 @@ export function routes(parts: CommandParts): Map<string, Route> {
   const needing = (needs: 'id' | 'token', commands: Record<string, Command>): [string, Route][] =>
     Object.entries(commands).map(([name, command]) => {
       const run = (load: Load, id: string): Plain | Promise<Plain> => {
-        const { handlers } = serveMinion({ id, grains: roster.get(id)?.grains ?? new Dict() });
+        const { handlers } = serveMinion({ id, grains: roster.get(id)?.compact.grains ?? new CompactDict(new Dict()) });
         return command(load, { id, requests: handlers });
       };
       return [name, { needs, run }];
