@@ -247,20 +247,162 @@ test('states from master_tops, and code that Brine does not load, are not passed
     'etc/master': `${MASTER}master_tops: {ext_nodes: /bin/true}\n`,
     'states/top.sls': "base: {'*': [a]}",
     'states/a.sls': 'a: test.nop',
-    'states/_renderers/old.py': '',
+    'states/_matchers/old.py': '',
     'states/_proxy/switch.py': '',
     'states/_proxy/router.ts': '',
   });
   expect(await check(...FLEET)).toMatchObject({
-    code: 2,
-    lines: like(
-      /unchecked .*master_tops/,
-      /^states\/_proxy\/switch.py:1 warning/,
-      /^states\/_renderers\/old.py:1 warn/,
-    ),
+    code: 1,
+    lines: like(/unchecked .*master_tops/),
+    lacks: [
+      { name: '_matchers', blocks: true },
+      { name: '_proxy', places: [{ file: 'states/_proxy/switch.py' }] },
+    ],
   });
   expect(await brine('why', 'web1', '-c', ...FLEET)).toMatchObject({
     code: 2,
     stdout: expect.stringMatching(/unchecked: .*master_tops/),
   });
+});
+
+const rowsOf = ({ lacks }) => lacks.map((row) => `${row.kind} ${row.name} ${row.places.length} ${row.standing}`);
+
+test('the table needs no pillar and no top entry, and the verdict keeps old errors apart', async () => {
+  const files = {
+    'minions.json': JSON.stringify({ web1: { kernel: 'Linux', os_family: 'Debian' }, pc1: { kernel: 'Windows' } }),
+    'states/top.sls': "base: {'*': [a]}",
+    'states/a.sls': 'a:\n  file.managed: [source: salt://absent]\n',
+  };
+  const sound = site(files);
+  expect(await sound.check(...FLEET)).toMatchObject({
+    code: 1,
+    verdict: 'go',
+    lacks: [{ kind: 'minion', name: 'Windows', blocks: false }],
+    findings: [{ severity: 'error', blocks: false, minions: ['web1'] }],
+  });
+  expect(await sound.brine('check', ...FLEET)).toMatchObject({
+    stdout: expect.stringMatching(/Already wrong under Salt:\nstates\/a.sls:2: .*\nVerdict: go\. /s),
+  });
+  expect((await sound.brine('check', ...FLEET, '--blockers')).code).toBe(0);
+
+  const { check, brine } = site({
+    ...files,
+    'etc/master': `${MASTER}ext_pillar: [{hiera: /etc/hiera.yaml}]\nevent_return: [kafka]\n`,
+    'pillar/top.sls': "base: {'*': [private]}",
+    'pillar/watch.sls': 'beacons:\n  adb: []\n  load: []\n',
+    'states/spare.sls': `{% for name in pillar.names %}
+{{ name }}:
+  boto_vpc.present:
+    - cidr_block: {{ salt['boto_vpc.get_id'](name) }}
+    - vpc_name: {{ salt.boto_vpc.get_id(name) }} {{ salt.site.name() }}
+{% endfor %}
+vim: pkg.instaled
+iis: win_iis.deployed
+vm: qvm.vm
+`,
+    'states/_modules/site.py': 'import salt.utils.path\nimport salt.utils.boto3mod\ndef name(): pass\n',
+    'states/orch/up.sls': '#!wempy|yaml\ncloud.map_run: salt.runner\nmanage.up: salt.runner\n',
+  });
+  const report = await check(...FLEET);
+  expect(rowsOf(report)).toEqual([
+    'runner cloud.map_run 1 lacking',
+    'beacon adb 1 coverable',
+    'ext_pillar hiera 1 coverable',
+    'function boto_vpc.get_id 2 coverable',
+    'import salt.utils.boto3mod 1 coverable',
+    'renderer wempy 1 coverable',
+    'returner kafka 1 coverable',
+    'state boto_vpc.present 1 coverable',
+    'state qvm.vm 1 foreign',
+    'state pkg.instaled 1 misspelt',
+    'minion Windows 1 stays',
+    'state win_iis.deployed 1 stays',
+  ]);
+  expect(report).toMatchObject({ code: 1, verdict: 'no-go', blockers: 8 });
+  const { stdout } = await brine('check', ...FLEET);
+  expect(stdout).toMatch(
+    /^What the site names.*\nKIND .*\nrunner +cloud.map_run +1 +no +blocks +states\/orch\/up.sls:2\n/,
+  );
+});
+
+test('what a master would refuse or could not serve blocks the move, and tuning does not', async () => {
+  const { root, check } = site({
+    'etc/master': `${MASTER}zmq_backlog: 1000
+order_masters: True
+external_auth: {django: {ann: [.*]}, pam: {ann: [.*]}}
+fileserver_backend: [roots, s3fs]
+require_minion_sign_messages: True
+rest_cherrypy: {port: 8000}
+reactor: [{'salt/auth': [@ROOT@/gone.sls, @ROOT@/start.sls]}]
+`,
+    'start.sls': 'make:\n  runner.cloud.create: []\n',
+    'states/a.sls': 'a: test.nop',
+  });
+  const { findings, verdict, lacks } = await check(...FLEET);
+  expect(findings.map(({ line, blocks, message }) => `${line} ${blocks} ${message}`)).toEqual(
+    like(
+      /^null false The states were not checked, as a fileserver_backend/,
+      /^4 false .*zmq_backlog/,
+      /^5 true .*order_masters, so minions below a syndic/,
+      /^6 true .*external_auth django\./,
+      /^7 true .*fileserver_backend s3fs\./,
+      /^8 false /,
+      /^8 true .*require_minion_sign_messages/,
+      /^9 true rest_cherrypy needs ssl_crt/,
+      /^10 true .*gone.sls, for 'salt\/auth'/,
+    ),
+  );
+  expect([verdict, lacks.at(-1).name]).toEqual(['no-go', 'cloud.create']);
+
+  // The master says the same, in the same words.
+  writeFiles(root, { 'etc/master.d/stock.conf': 'salt_minions: True\ninterface: 127.0.0.1\n' });
+  const master = await run(['salt-master', '-c', 'etc', '-l', 'warning'], { cwd: root, timeout: 50_000 });
+  for (const { message } of findings.slice(2, 7)) expect(master.stderr).toContain(message);
+});
+
+test('an encrypted value, a runner in pillar and the template of a database are no errors', async () => {
+  const armored = '-----BEGIN PGP MESSAGE-----\n\n  hQEMA: x\n  -----END PGP MESSAGE-----';
+  const { check } = site({
+    'pillar/top.sls': "base: {'web*': [secret], 'db*': [peers]}",
+    'pillar/secret.sls': `#!yaml|gpg\npassword: |\n  ${armored}\n`,
+    'pillar/peers.sls': "peers: {{ salt.saltutil.runner('mine.get', tgt='*', fun='ip') }}",
+    'states/top.sls': "base: {'*': [a]}",
+    'states/a.sls':
+      'app:\n  postgres_user.present:\n    - password: {{ pillar.password }}\n  postgres_database.present:\n    - template: template0\n',
+  });
+  expect((await check(...FLEET)).lines).toEqual(
+    like(/unchecked The states were not/, /^pillar\/peers.sls:1 unchecked/, /^pillar\/secret.sls:1 unchecked .*gpg/),
+  );
+  expect(await check(...FLEET, '--id', 'db1', '--execute')).toMatchObject({ errors: 0, verdict: 'undecided' });
+});
+
+test("a pillar that cannot be rendered here is taken from Salt's cache, and none of it is shown", async () => {
+  const { check } = site({
+    'etc/master': `${MASTER}ext_pillar: [{cmd_yaml: 'true'}]\n`,
+    'etc/salt/pki/master/minions/web1': '',
+    'var/cache/salt/master/minions/web1/data.p': dumpMsgpack(dict({ grains: { a: 1 }, pillar: { x: 'Zq7-was-gpg' } })),
+    'states/top.sls': "base: {'*': [a]}",
+    'states/a.sls': '/a:\n  file.managed: [source: salt://{{ pillar.x }}]\n',
+  });
+  const { lines } = await check('etc');
+  expect(lines).toEqual(
+    like(/unchecked ext_pillar/, /warning .*in its cache/, /^states\/a.sls:2 error There is no salt:/),
+  );
+  expect(lines.join()).not.toContain('Zq7');
+});
+
+test("the roots are found in a repository's top folder", async () => {
+  const { check } = site({
+    'repo/srv/salt/top.sls': "base: {'*': [web]}",
+    'repo/srv/salt/web/init.sls': '{{ pillar.name }}:\n  file.managed: [source: salt://web/page]\n',
+    'repo/srv/salt/web/page': '',
+    'repo/srv/pillar/top.sls': "base: {'*': [web]}",
+    'repo/srv/pillar/web.sls': 'name: /page',
+    'two/salt/top.sls': "base: {'*': [a]}",
+    'two/salt/a.sls': 'a: test.nop',
+    'two/pillar/dev/top.sls': '',
+    'two/pillar/prod/top.sls': '',
+  });
+  expect(await check('repo')).toMatchObject({ code: 0, verdict: 'go', notes: like(/repo\/srv\/salt/, /srv\/pillar/) });
+  expect((await check('two')).notes[1]).toMatch(/two\/pillar\/dev and two\/pillar\/prod.*--pillar-root/);
 });

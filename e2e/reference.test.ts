@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { IGNORED_OPTIONS, MASTER_OPTIONS, MINION_OPTIONS, type Option, REFUSED_OPTIONS } from '@brine/config';
 import { repr } from '@brine/value';
 import { expect, test } from 'vitest';
+import { wheelFunctions } from '../apps/master/src/automation/wheel/run.ts';
 import { SALT_NAMES } from '../packages/extensions/src/salt-names.ts';
 import { functions, states } from '../packages/modules/src/catalog.ts';
 import { functionDoc, stateDoc } from '../packages/modules/src/sys/docs.ts';
@@ -119,10 +120,11 @@ const saltModulesPage = async () =>
   );
 
 test('the reference pages say what the declarations say', async () => {
+  const runners = await runnerSubjects();
   const kinds: [folder: string, title: string, lookUp: string, subjects: Subject[]][] = [
     ['modules', 'Execution modules', 'salt-call sys.doc NAME', await subjectsOf(functions, functionDoc)],
     ['states', 'State modules', 'salt-call sys.state_doc NAME', await subjectsOf(states, stateDoc)],
-    ['runners', 'Runners', 'salt-run -d NAME', await runnerSubjects()],
+    ['runners', 'Runners', 'salt-run -d NAME', runners],
   ];
   const pages = new Map([
     ['options.md', optionsPage()],
@@ -145,6 +147,14 @@ test('the reference pages say what the declarations say', async () => {
 
   for (const [path, text] of pages)
     await expect.soft(text, 'Run: npm run docs').toMatchFileSnapshot(join(FOLDER, path));
+  // `brine check` cannot import the master, so it is told the names.
+  const names = {
+    runners: runners.flatMap(({ members }) => members.map(([name]) => name)),
+    wheel: Object.keys(wheelFunctions({})).sort(),
+  };
+  await expect
+    .soft(`${JSON.stringify(names, null, 2)}\n`, 'Run: npm run docs')
+    .toMatchFileSnapshot(join(REPOSITORY, 'apps/cli/src/check/master-names.json'));
   const written = readdirSync(FOLDER, { recursive: true }).filter((path) => path.endsWith('.md'));
   expect(
     written.filter((path) => !pages.has(path)),

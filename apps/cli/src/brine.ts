@@ -11,6 +11,13 @@ const COMMANDS = new Map<string, { doc: string; run(words: string[]): Promise<nu
     },
   ],
   [
+    'compare',
+    {
+      doc: "On a host that runs Salt, show where Brine's dry run differs from Salt's.",
+      run: async (words) => (await import('./brine/compare.ts')).compare(words),
+    },
+  ],
+  [
     'why',
     {
       doc: 'Show which top entries match a minion, and which file set each pillar key.',

@@ -6,7 +6,7 @@ import { collectGrains } from '@brine/grains';
 import { catalog } from '@brine/modules';
 import type { Call, JobOrder } from '@brine/protocol';
 import { createLogger, guardTemporaryFiles, type Logger, type LogSink, nextJid, signalGroup } from '@brine/runtime';
-import type { Agent } from '@brine/sdk';
+import type { Agent, Context } from '@brine/sdk';
 import { messageOf } from '@brine/value';
 import { Grains } from './grains.ts';
 import { withDefaultReturners } from './jobs/default-returners.ts';
@@ -19,6 +19,7 @@ import { type AutomationAccess, Minion } from './minion.ts';
 import { createUpstream, type LocalPillar, type Upstream } from './upstream.ts';
 
 export { type JobResult, UNKNOWN_FUNCTION } from './jobs/execute.ts';
+export type { Upstream } from './upstream.ts';
 
 const daemon = (): Promise<typeof import('./control.ts')> => import('./control.ts');
 
@@ -64,16 +65,27 @@ export class Caller {
   readonly #stop: AbortController;
   readonly #groups = new Set<number>();
 
-  private constructor(minion: Minion, link: JobLink | undefined, sink: LogSink, stop: AbortController) {
+  private constructor(
+    minion: Minion,
+    link: JobLink | undefined,
+    sink: LogSink,
+    stop: AbortController,
+    upstream?: Upstream,
+  ) {
     this.#minion = minion;
     this.#link = link;
     this.#sink = sink;
     this.#stop = stop;
-    this.#upstream = createUpstream(minion.config, link, this.#localPillar, minion.log);
+    this.#upstream = upstream ?? createUpstream(minion.config, link, this.#localPillar, minion.log);
   }
 
-  /** Throws a Refusal, whose code is the key's state, if the master does not accept the key. `linkFor` takes the place of a master. */
-  static async open(config: MinionConfig, sink: LogSink, linkFor?: (grains: Grains) => JobLink): Promise<Caller> {
+  /** Throws a Refusal, whose code is the key's state, if the master does not accept the key. `source` takes the place of a master. */
+  static async open(
+    config: MinionConfig,
+    sink: LogSink,
+    source?: Upstream | ((grains: Grains) => JobLink),
+  ): Promise<Caller> {
+    const [linkFor, upstream] = typeof source === 'function' ? [source] : [undefined, source];
     guardTemporaryFiles(config.settings.data_dir, { lazily: true });
     const log = createLogger(sink);
     const stop = new AbortController();
@@ -84,15 +96,16 @@ export class Caller {
       runOwn: async (task) =>
         (await import('@brine/execution/tasks/grains')).addOwnGrains(catalog, task, { log: sink }),
     });
-    const masters = linkFor ? [] : mastersToDial(config, 'salt-call');
+    const masters = source ? [] : mastersToDial(config, 'salt-call');
     const link = masters.length > 0 ? await connect(masters, config, grains, log, stop.signal) : linkFor?.(grains);
-    return new Caller(new Minion({ config, log, grains, links: link ? [link] : [] }), link, sink, stop);
+    return new Caller(new Minion({ config, log, grains, links: link ? [link] : [] }), link, sink, stop, upstream);
   }
 
   async run(
     calls: Call[],
     jid = nextJid(),
     watchers: Partial<Pick<Agent, 'record' | 'reportProgress'>> = {},
+    onStart?: (context: Context) => void,
   ): Promise<JobResult & { jid: string }> {
     const minion = this.#minion;
     const { signal } = this.#stop;
@@ -116,6 +129,7 @@ export class Caller {
       log: this.#sink,
       ...minion.snapshot(upstream),
     });
+    onStart?.(context);
     const result = await execute(context, calls).finally(() => Promise.all([files.finish?.([]), finish()]));
     return { ...result, jid, applied: upstream.applied?.() };
   }

@@ -10,7 +10,7 @@ import { screenOptions } from './unhonoured.ts';
 
 export interface ConfigReport {
   /** Each stops the daemon from starting, or is something that it cannot serve. Like a warning, it begins with its file and line. */
-  errors: string[];
+  errors: { option: string; message: string }[];
   warnings: string[];
   /** Overrides that unset the options at fault, so that the rest can be loaded. */
   without: Dict;
@@ -52,13 +52,13 @@ export function inspectConfig(role: 'master' | 'minion', configDir: string): Con
       );
       const option = Object.hasOwn(options, name) ? options[name] : undefined;
       if (option) layers.read(name, option);
-      report.errors.push(...unserved);
+      report.errors.push(...unserved.map((message) => ({ option: name, message })));
       const meant = notices.length + unserved.length === 0 && slipFor(name, table);
       if (meant) notices.push(`There is no option '${name}'. Did you mean '${meant}'?`);
       report.warnings.push(...notices.map((notice) => `${placeOf()}: ${notice}`));
     } catch (error) {
       if (!(error instanceof ConfigError)) throw error;
-      report.errors.push(error.message);
+      report.errors.push({ option: name, message: error.message });
       report.without.set(key, null);
     }
   }

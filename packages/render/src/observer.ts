@@ -14,8 +14,10 @@ export interface DataSource {
 export interface Observer {
   /** Before a render uses a filter, renderer or external pillar that could act or look at the machine. May throw. */
   outside?(what: string, path: string | undefined): void;
-  /** Called in the place of decryption, which leaves the data as it is. */
-  insteadOfDecrypting?(renderer: string, place: string | undefined): void;
+  /** Gives what is to stand for a text, in the place of its decryption. May throw. */
+  insteadOfDecrypting?(text: string, renderer: string, place: string | undefined): string;
+  /** What a state wants a file to hold, unless that is a plain copy of its source. */
+  fileContent?(path: string, content: Uint8Array): void;
   topFile?(source: DataSource): void;
   target?(saltenv: string, expression: Value, entries: Value[], matched: boolean): void;
   pillarRead?(data: Dict, source: DataSource): void;

@@ -1,9 +1,10 @@
 import { findShapes, type SecretNames, Secrets } from '@brine/runtime';
 import type { CompiledPillar } from '@brine/sdk';
 import { str, type Value } from '@brine/value';
+import { STAND_IN } from '../check/offline-render.ts';
 
 /** Without `--execute` nothing is decrypted, so what would be is still in this form. */
-const ENCRYPTED = /-----BEGIN PGP MESSAGE-----|NACL\[/;
+const ENCRYPTED = new RegExp(`${STAND_IN}|-----BEGIN PGP MESSAGE-----|NACL\\[`);
 
 /** Why each pillar key counts as a secret, by its path. A mapping that holds one has the reason of the first. */
 export function secretReasons({ data, secrets }: CompiledPillar, names: SecretNames): Map<string, string> {

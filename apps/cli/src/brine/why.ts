@@ -101,7 +101,7 @@ export async function why(words: string[]): Promise<number> {
   const findings = new Findings();
   const note = (message: string): void => findings.add('unchecked', { file: null, line: null, message });
   if (subject.guessed) note(`The grains of ${id} are not known, so this machine's were used. See --grains.`);
-  if (site.partial) note('gitfs was not fetched, so its top files are left out. --execute fetches it.');
+  if (site.partial) note(`Top files may be missing, as ${site.partial}.`);
   if (site.unreadTops) note(site.unreadTops);
 
   const ofPillar = new OfflineRender(site, subject, findings);

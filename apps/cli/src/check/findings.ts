@@ -12,6 +12,8 @@ export interface Place {
 
 export interface Finding extends Place {
   severity: Severity;
+  /** It is an error that Salt would not make, or an option that Brine cannot serve. */
+  blocks: boolean;
   message: string;
   /** Empty where it holds for any minion. */
   minions: string[];
@@ -42,7 +44,9 @@ export function shownPath(path: string): string {
 
 const MAX_NAMED = 3;
 
-function describeMinions(minions: string[]): string {
+export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
+
+export function describeMinions(minions: string[]): string {
   const more = minions.length > MAX_NAMED ? ` and ${minions.length - MAX_NAMED} more` : '';
   return minions.length === 0 ? '' : ` [${minions.slice(0, MAX_NAMED).join(', ')}${more}]`;
 }
@@ -54,18 +58,44 @@ export function describeFinding(finding: Finding): string {
   return [describePlace(finding), severity, message + describeMinions(minions)].filter(Boolean).join(': ');
 }
 
+export const ANOTHER_ROOT = 'Nor is its top folder, which may be in another root.';
+
+/** How Brine's messages say that something is Salt's, and not here. */
+const LACKING =
+  /Salt has (it and|it as|a module)|Some releases of Salt have it|is not supported by Brine|Brine (does not|has no)\b/;
+
 /** Holds each finding once, with the minions that it is true of. */
 export class Findings {
   readonly #byKey = new Map<string, Omit<Finding, 'minions'> & { minions: Set<string> }>();
 
-  add(given: Severity, { file, line, message }: Place & { message: string }, minion?: string): void {
-    const severity = message.includes(HELD_BACK) ? 'unchecked' : given;
+  block(found: Place & { message: string }): void {
+    this.#add('error', true, found);
+  }
+
+  add(given: Severity, found: Place & { message: string }, minion?: string): void {
+    const severity = found.message.includes(HELD_BACK) ? 'unchecked' : given;
+    this.#add(severity, severity === 'error' && LACKING.test(found.message), found, minion);
+  }
+
+  #add(
+    severity: Severity,
+    blocks: boolean,
+    { file, line, message }: Place & { message: string },
+    minion?: string,
+  ): void {
     // A message that differs by the minion's id alone is the same finding.
     const keys = [message, minion ? message.replaceAll(minion, '\0') : message].map((text) =>
       [severity, file, line, text].join('\n'),
     );
     const known = keys.map((key) => this.#byKey.get(key)).find(Boolean);
-    const finding = known ?? { severity, file: file && shownPath(file), line, message, minions: new Set<string>() };
+    const finding = known ?? {
+      severity,
+      blocks,
+      file: file && shownPath(file),
+      line,
+      message,
+      minions: new Set<string>(),
+    };
     if (minion) finding.minions.add(minion);
     for (const key of keys) this.#byKey.set(key, finding);
   }

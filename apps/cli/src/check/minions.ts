@@ -4,7 +4,8 @@ import { readSaltCache } from '@brine/cache/salt-cache';
 import { tryMaster } from '@brine/command/master';
 import type { MasterConfig } from '@brine/config';
 import { decodeSource } from '@brine/render';
-import { unlessMissing } from '@brine/runtime';
+import { Secrets, unlessMissing } from '@brine/runtime';
+import type { CompiledPillar } from '@brine/sdk';
 import { BrineError, Dict, isDict, messageOf, str, type Value } from '@brine/value';
 import { CodecError } from '@brine/value/codec';
 import { parseYaml } from '@brine/value/yaml';
@@ -29,15 +30,27 @@ const grainsIn = (value: Value | undefined): Dict | undefined => (isDict(value) 
 export const minionsIn = (byId: Dict): Minions =>
   new Map(Array.from(byId, ([id, grains]) => [str(id), grainsIn(grains)]));
 
+/** One damaged file leaves one minion unchecked. */
+const cachedOf = (cachedir: string, id: string): Promise<Record<string, Dict | undefined> | undefined> =>
+  readSaltCache(cachedir, id).catch((error) => (error instanceof CodecError ? undefined : Promise.reject(error)));
+
+/** Salt does not say which of a pillar's values it has decrypted, so each of them is a secret. */
+export function pillarFromSalt(data: Dict): CompiledPillar {
+  const secrets = new Secrets();
+  secrets.add(data);
+  return { data, secrets: secrets.list() };
+}
+
+export async function lastPillarOf({ settings }: MasterConfig, id: string): Promise<CompiledPillar | undefined> {
+  const pillar = (await cachedOf(settings.cachedir, id))?.pillar;
+  return pillar && !pillar.has('_errors') ? pillarFromSalt(pillar) : undefined;
+}
+
 async function fromSaltCache({ settings }: MasterConfig): Promise<Minions> {
   const minions: Minions = new Map();
   for (const id of (await unlessMissing(readdir(join(settings.pki_dir, 'minions')))) ?? []) {
     if (id.startsWith('.')) continue;
-    // One damaged file leaves one minion unchecked.
-    const cached = await readSaltCache(settings.cachedir, id).catch((error) =>
-      error instanceof CodecError ? undefined : Promise.reject(error),
-    );
-    minions.set(id, grainsIn(cached?.grains));
+    minions.set(id, grainsIn((await cachedOf(settings.cachedir, id))?.grains));
   }
   return minions;
 }

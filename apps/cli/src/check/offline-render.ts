@@ -18,6 +18,11 @@ export interface TopEntry {
 /** What a template says when it reaches for a grain or a pillar key that is not there. */
 const LACKS_DATA = /has no (attribute|element)|is undefined|NoneType|KeyError/;
 
+/** As in a decryption, the line end after a message goes with it. */
+const ENCRYPTED = /-----BEGIN PGP MESSAGE-----.*?(?:-----END PGP MESSAGE-----(?:\n+$)?|$)/gs;
+/** Takes the place of an encrypted value. It is one plain word, and valid base64, so most templates can use it. */
+export const STAND_IN = 'valueNotDecrypted000';
+
 /** One minion's renders of one tree, the pillar's or the states', with nothing applied. */
 export class OfflineRender {
   readonly context: Context;
@@ -45,6 +50,8 @@ export class OfflineRender {
         ...detachedAgent(`here, and so ${HELD_BACK}`),
         ...(pillar && { currentPillar, freshPillar: currentPillar }),
         askMaster: (name) => holdBack(name, 'master'),
+        // Pillar is rendered on the master, which no check starts.
+        ...(!pillar && { onMaster: () => holdBack('A runner, or a job for other minions,', 'master') }),
       },
       log: () => {},
       signal: new AbortController().signal,
@@ -55,9 +62,15 @@ export class OfflineRender {
     if (site.execute) return;
     watching.outside = screenOutside;
     // gpg writes in its folder, and leaves an agent running.
-    watching.insteadOfDecrypting = (renderer, place) => {
+    watching.insteadOfDecrypting = (text, renderer, place) => {
+      const plain = text.replace(ENCRYPTED, STAND_IN);
+      if (renderer === 'gpg' && plain === text) return text;
+      // The whole file is encrypted, so there is nothing to go on with.
+      if (/^#!.*\s+(\S+)\s*$/.exec(plain)?.[1] === STAND_IN) holdBack(`${place}: The decryption of this file`, 'acts');
       const message = `What is encrypted with ${renderer} was not decrypted. --execute decrypts it.`;
-      this.#pending.push(this.report('unchecked', place ? `${place}: ${message}` : message));
+      const file = place?.replace(/, line \d+$/, '');
+      this.#pending.push(this.report('unchecked', file ? `${file}: ${message}` : message));
+      return plain;
     };
   }
 
@@ -101,6 +114,7 @@ export class OfflineRender {
     const { message } = partMessage(problem);
     const mayBeRight =
       (this.subject.guessed && LACKS_DATA.test(message)) ||
+      problem.includes(STAND_IN) ||
       (this.site.isBareTree && message.includes('there is no nodegroup'));
     return this.report(mayBeRight ? 'unchecked' : severity, problem, saltenv);
   }
@@ -119,7 +133,11 @@ export class OfflineRender {
       : written.file
         ? { line: written.line, file: await this.#onDisk(environment, written.file) }
         : await this.#placeByName(message, environment, sls);
-    this.#findings.add(severity, { ...place, message: this.context.secrets.mask(message) }, this.subject.id);
+    this.#findings.add(
+      message.includes(STAND_IN) ? 'unchecked' : severity,
+      { ...place, message: this.context.secrets.mask(message) },
+      this.subject.id,
+    );
   }
 
   /** For a message with no place of its own: the SLS file that it is about, or the top entry that it names. */

@@ -1,22 +1,28 @@
 import { createContext, detachedAgent } from '@brine/execution';
 import { JobExtensions, pythonSocket } from '@brine/extensions';
+import { SALT_NAMES } from '@brine/extensions/salt-names';
 import { Roots } from '@brine/files';
 import { catalog } from '@brine/modules';
 import { nextJid } from '@brine/runtime';
+import type { LibraryKind } from '@brine/sdk';
 import { BrineError, Dict, dict } from '@brine/value';
 import type { Findings } from './findings.ts';
 
 /** The functions of each module in Salt's library. */
-export type LibraryNames = Record<'modules' | 'states', Map<string, string[]>>;
+export type LibraryNames = Record<LibraryKind, Map<string, string[]>>;
 
-export const NO_LIBRARY: LibraryNames = { modules: new Map(), states: new Map() };
+const KINDS = Object.keys(SALT_NAMES) as LibraryKind[];
 
-async function releasedNames(): Promise<LibraryNames> {
-  const { SALT_NAMES } = await import('@brine/extensions/salt-names');
-  const of = (kind: keyof LibraryNames): Map<string, string[]> =>
-    new Map(Object.entries(SALT_NAMES[kind]).map(([name, { functions = '' }]) => [name, functions.split(' ')]));
-  return { modules: of('modules'), states: of('states') };
-}
+const byKind = (names: (kind: LibraryKind, at: number) => Map<string, string[]> | undefined): LibraryNames =>
+  Object.fromEntries(KINDS.map((kind, at) => [kind, names(kind, at) ?? new Map()])) as LibraryNames;
+
+export const NO_LIBRARY = byKind(() => undefined);
+
+const releasedNames = (): LibraryNames =>
+  byKind(
+    (kind) =>
+      new Map(Object.entries(SALT_NAMES[kind]).map(([name, { functions = '' }]) => [name, functions.split(' ')])),
+  );
 
 /** Reads the text of the library, and loads no module of it: one that declines here may well load on a minion. */
 export async function libraryNames(salt_python: string, findings: Findings): Promise<LibraryNames> {
@@ -32,10 +38,9 @@ export async function libraryNames(salt_python: string, findings: Findings): Pro
     signal: new AbortController().signal,
   });
   try {
-    return {
-      modules: await extensions.libraryContents('modules', context),
-      states: await extensions.libraryContents('states', context),
-    };
+    const contents: Map<string, string[]>[] = [];
+    for (const kind of KINDS) contents.push(await extensions.libraryContents(kind, context));
+    return byKind((_, at) => contents[at]);
   } catch (error) {
     if (!(error instanceof BrineError)) throw error;
     const message = `${error.message}. Names were checked against Salt's releases, without any saltext package.`;

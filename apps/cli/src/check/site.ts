@@ -3,6 +3,7 @@ import { devNull } from 'node:os';
 import { join, resolve } from 'node:path';
 import { COMMON_FLAGS, type Given, UsageError } from '@brine/command';
 import {
+  type ConfigRequest,
   inspectConfig,
   loadMasterConfig,
   loadMinionConfig,
@@ -15,16 +16,21 @@ import { openPillarRoots } from '@brine/execution/tasks/pillar';
 import { type FileSource, openFileRoots } from '@brine/files';
 import { collectGrains } from '@brine/grains';
 import { createLogger } from '@brine/runtime';
-import type { Context } from '@brine/sdk';
+import type { CompiledPillar, Context } from '@brine/sdk';
 import { Dict, dict, isDict } from '@brine/value';
 import { checkRegistries, ownModules } from './blocked-functions.ts';
 import type { Fetched } from './fetched.ts';
-import { type Findings, partMessage } from './findings.ts';
-import { knownMinions, type Minions, minionsIn, readMapping } from './minions.ts';
-import { libraryNames, NO_LIBRARY } from './salt-library.ts';
+import { type Findings, partMessage, shownPath } from './findings.ts';
+import { knownMinions, lastPillarOf, type Minions, minionsIn, readMapping } from './minions.ts';
+import { findRoots } from './roots.ts';
+import { type LibraryNames, libraryNames, NO_LIBRARY } from './salt-library.ts';
 
 export const SITE_FLAGS = {
-  pillar_root: { names: '--pillar-root DIR', doc: 'The pillar tree, in the place of pillar_roots.' },
+  pillar_root: {
+    names: '--pillar-root DIR',
+    doc: 'A pillar tree, in the place of pillar_roots. May be repeated.',
+    repeats: true,
+  },
   grains: { names: '--grains FILE', doc: 'Grains, in YAML or JSON, that override the known ones.' },
   minions: { names: '--minions FILE', doc: "Grains by id, as from: salt '*' grains.items --static --out=json" },
   execute: { names: '--execute', doc: "Run, on this machine, all that templates call and the tree's own code." },
@@ -40,6 +46,9 @@ export interface Subject {
   guessed: boolean;
 }
 
+type Role = 'master' | 'minion';
+type ConfigReport = ReturnType<typeof inspectConfig>;
+
 /** The trees, and the options under which they are rendered. */
 export interface Site {
   files: FileSource;
@@ -47,13 +56,23 @@ export interface Site {
   pillarOpts: Dict;
   stateOpts: Dict;
   registries: Pick<Context, 'functions' | 'states'>;
+  /** What `salt_python` has, if it is set. */
+  library: LibraryNames | undefined;
+  configs: { role: Role; config: MasterConfig | MinionConfig; report: ConfigReport }[];
+  master: { master: MasterConfig; report: ConfigReport; request: ConfigRequest };
+  /** Brine's master has run with this configuration. */
+  isBrineMaster: boolean;
+  /** What the check settled by itself. */
+  notes: string[];
+  /** The pillar that Salt's master last made for a minion. */
+  lastPillar(id: string): Promise<CompiledPillar | undefined>;
   execute: boolean;
   fetched: Fetched | undefined;
   /** No configuration was given. */
   isBareTree: boolean;
   ownPillars: Set<string>;
-  /** Files are also served from somewhere that the check does not read. */
-  partial: boolean;
+  /** Says so if files are also served from somewhere that the check does not read. */
+  partial: string | undefined;
   /** Says what gives minions states besides the top files, if anything does. */
   unreadTops: string | undefined;
   /** The known minions, or the one with this id. With none known, this machine. */
@@ -73,26 +92,53 @@ function folderAt(path: string): string {
   return resolve(path);
 }
 
+/** The roots that were given, or else those within a repository that was. */
+async function rootsOf(
+  trees: string[],
+  given: string[] | undefined,
+  notes: string[],
+): Promise<{ states: string[]; pillars: string[] | undefined }> {
+  const [only] = trees;
+  const pillars = given?.map(folderAt);
+  if (only === undefined || trees.length > 1) return { states: trees, pillars };
+  const found = await findRoots(only);
+  const shown = (folder: string): string => shownPath(folder) || '.';
+  if (found.states !== only) notes.push(`The states were found in ${shown(found.states)}.`);
+  const [pillar, other] = pillars ? [] : found.pillars;
+  if (other) {
+    const choices = found.pillars.map(shown).join(' and ');
+    notes.push(`There is a pillar tree in each of ${choices}. Name those to render with --pillar-root.`);
+  } else if (pillar) notes.push(`The pillar was found in ${shown(pillar)}. --pillar-root names another.`);
+  return { states: [found.states], pillars: pillar && !other ? [pillar] : pillars };
+}
+
 /** `paths` are one configuration folder, or the folders of a state tree. */
 export async function openSite(given: Given<typeof SITE_FLAGS>, paths: string[], findings: Findings): Promise<Site> {
   const folders = paths.map(folderAt);
   const named = folders.find((folder) => configures(folder, 'master') || configures(folder, 'minion'));
-  const trees = folders.filter((folder) => folder !== named);
-  const isBareTree = trees.length > 0 && !named && !given.config_dir;
+  const rest = folders.filter((folder) => folder !== named);
+  const isBareTree = rest.length > 0 && !named && !given.config_dir;
+  const notes: string[] = [];
+  const { states: trees, pillars } = isBareTree
+    ? await rootsOf(rest, given.pillar_root, notes)
+    : { states: rest, pillars: given.pillar_root?.map(folderAt) };
   // No file lies below the null device, so all that is loaded from there is the defaults.
   const configDir = isBareTree ? devNull : (named ?? folderAt(resolveConfigDir(given.config_dir)));
-  const pillarRoots = given.pillar_root ? [folderAt(given.pillar_root)] : isBareTree ? [] : undefined;
+  const pillarRoots = pillars ?? (isBareTree ? [] : undefined);
   const roots = dict({
     fileserver_backend: trees.length > 0 ? ['roots'] : undefined,
     file_roots: trees.length > 0 ? { base: trees } : undefined,
     pillar_roots: pillarRoots && { base: pillarRoots },
   });
-  const requestFor = (role: 'master' | 'minion'): { configDir: string; overrides: Dict } => {
-    const { errors, warnings, without } = inspectConfig(role, configDir);
-    for (const error of errors) findings.add('error', partMessage(error));
+  const reports = { master: inspectConfig('master', configDir), minion: inspectConfig('minion', configDir) };
+  for (const { errors, warnings } of Object.values(reports)) {
+    for (const { message } of errors) findings.block(partMessage(message));
     for (const warning of warnings) findings.add('warning', partMessage(warning));
-    return { configDir, overrides: new Dict([...without, ...roots]) };
-  };
+  }
+  const requestFor = (role: Role): ConfigRequest => ({
+    configDir,
+    overrides: new Dict([...reports[role].without, ...roots]),
+  });
   const master = await loadMasterConfig(requestFor('master'));
   const here = await loadMinionConfig(requestFor('minion'));
   // The package puts a folder for each daemon on every machine, so what counts is where options are set.
@@ -110,9 +156,18 @@ export async function openSite(given: Given<typeof SITE_FLAGS>, paths: string[],
   const files = fetched?.files ?? openFileRoots(settings, outsideLinks);
   // A master's is not sent to its minions, but it is all that a check on the master can know of theirs.
   const salt_python = settings.salt_python ?? here.settings.salt_python;
-  const library = salt_python && !execute ? await libraryNames(salt_python, findings) : NO_LIBRARY;
+  const library = salt_python ? await libraryNames(salt_python, findings) : undefined;
   const ownCode = dict({ extension_modules: fetched?.folder });
   const hasOwnGrains = (await ownModules(files, '_grains')).size > 0;
+
+  function whyPartial(): string | undefined {
+    const { errors } = reports[standsAlone ? 'minion' : 'master'];
+    if (trees.length === 0 && errors.some(({ option }) => option === 'fileserver_backend')) {
+      return 'a fileserver_backend cannot be read. Give copies of its files as folders';
+    }
+    const hasRemotes = settings.fileserver_backend.includes('gitfs') && settings.gitfs_remotes.length > 0;
+    return hasRemotes && !execute ? 'gitfs was not fetched. Give --execute, or checkouts as folders' : undefined;
+  }
 
   async function subjects(only: string | undefined): Promise<Subject[]> {
     let known: Minions = new Map();
@@ -155,12 +210,21 @@ export async function openSite(given: Given<typeof SITE_FLAGS>, paths: string[],
       ...ownCode,
       ...dict({ salt_python }),
     ]),
-    registries: await checkRegistries(files, execute, library),
+    registries: await checkRegistries(files, execute, (!execute && library) || NO_LIBRARY),
+    library,
+    configs: [
+      { role: 'master', config: master, report: reports.master },
+      { role: 'minion', config: here, report: reports.minion },
+    ],
+    master: { master, report: reports.master, request: requestFor('master') },
+    isBrineMaster: existsSync(master.settings.data_dir),
+    notes,
+    lastPillar: async (id) => (isBareTree || standsAlone ? undefined : lastPillarOf(master, id)),
     execute,
     fetched,
     isBareTree,
     ownPillars: new Set((await ownModules(files, '_pillar')).keys()),
-    partial: !execute && settings.fileserver_backend.includes('gitfs') && settings.gitfs_remotes.length > 0,
+    partial: whyPartial(),
     unreadTops: settings.master_tops.size > 0 ? 'The states that master_tops gives are left out.' : undefined,
     subjects,
   };

@@ -5,7 +5,7 @@ import type { Context, StateFunction } from '@brine/sdk';
 import { type Chunk, inspectArguments } from '@brine/state';
 import { BrineError, isDict, str, truthy, type Value } from '@brine/value';
 import { heldBack, LIBRARY_STATE, OWN_STATE } from './blocked-functions.ts';
-import type { Severity } from './findings.ts';
+import { ANOTHER_ROOT, type Severity } from './findings.ts';
 import type { OfflineRender } from './offline-render.ts';
 
 const SOURCE_ARGUMENTS = ['source', 'sources', 'source_hash', 'key_url', 'requirements', 'name'];
@@ -78,7 +78,8 @@ export class StateCheck {
     const { problems, args } = inspectArguments(this.#chunk, state);
     const renders = rendersSource(state);
     for (const { argument, message, undeclared } of problems) {
-      const isSlip = message.includes(`Did you mean '${argument[0]}`);
+      // Many functions took `user` once, and whoever wrote it did not mean the requisite.
+      const isSlip = message.includes(`Did you mean '${argument[0]}`) && !message.includes("Did you mean 'use'");
       // What is not declared may be an argument of the function to call, or a variable of the template.
       const isPassedOn = module === 'module' || (renders && truthy(low.get('template')));
       if (!undeclared || (isSlip && !isPassedOn)) await this.#report('error', message, argument);
@@ -117,13 +118,19 @@ export class StateCheck {
           for (const url of choice) found ??= (await isServed(this.#context, url)) ? url : undefined;
         });
         if (argument === 'source') source = found;
-        const message =
-          unreadable ?? `There is no ${choice.join(' or ')} in the environment '${this.#context.saltenv}'.`;
-        if (!found)
-          await this.#report(this.#holdsGuess(choice) ? 'unchecked' : this.#sourceSeverity, message, argument);
+        if (found) continue;
+        const missing = `There is no ${choice.join(' or ')} in the environment '${this.#context.saltenv}'.`;
+        const message = unreadable ?? ((await this.#mayBeElsewhere(choice)) ? `${missing} ${ANOTHER_ROOT}` : missing);
+        await this.#report(this.#holdsGuess(choice) ? 'unchecked' : this.#sourceSeverity, message, argument);
       }
     }
     return source;
+  }
+
+  /** Without a configuration, nothing says that the folders given are all of `file_roots`. */
+  async #mayBeElsewhere([url = '']: string[]): Promise<boolean> {
+    const [top] = /^salt:\/\/[^/]+(?=\/.)/.exec(url) ?? [];
+    return this.#render.site.isBareTree && top !== undefined && !(await isServed(this.#context, top));
   }
 
   /** Whether a path may have been made from a grain that is only this machine's. */

@@ -2,7 +2,7 @@ import { checkSyntax, expandSls, findSls, listSls } from '@brine/render';
 import type { CompiledPillar } from '@brine/sdk';
 import { inspectTree, loadTree, readTop } from '@brine/state';
 import { Dict } from '@brine/value';
-import type { Findings } from './findings.ts';
+import type { Findings, Severity } from './findings.ts';
 import { OfflineRender } from './offline-render.ts';
 import type { Site, Subject } from './site.ts';
 import { problemOf, StateCheck } from './states.ts';
@@ -11,7 +11,7 @@ type Selection = Map<string, string[]>;
 
 /** The name of a state that a requisite, or an `extend`, finds nowhere in its run. */
 const ABSENT_STATE =
-  /^Referenced state does not exist for requisite \[\w+: \([^:]+: (.*?)\)\] in state|^Cannot extend ID '(.*?)' in /;
+  /^Referenced state does not exist for requisite \[\w+: \(([^:]+): (.*?)\)\] in state|^Cannot extend ID '(.*?)' in /;
 
 /** By custom, such SLS files are pillar, reactions or top files, so only their syntax can be judged. */
 const NOT_STATES = /(^|\.)([\w-]*pillars?|_?reactors?)(\.|$)|[._]top$/;
@@ -47,9 +47,12 @@ export class TreeCheck {
   }
 
   /** Checks the minion's highstate, or else each SLS that `patterns` name as a run of its own. */
-  async check(subject: Subject, given: { pillar?: Dict | undefined; patterns?: string[] | undefined }): Promise<void> {
+  async check(
+    subject: Subject,
+    given: { pillar?: Dict | undefined; patterns?: string[] | undefined; pillarOnly: boolean },
+  ): Promise<void> {
     const pillar = given.pillar ? { data: given.pillar, secrets: [] } : await this.#pillarOf(subject);
-    if (!pillar) return;
+    if (!pillar || given.pillarOnly) return;
     const start = (): OfflineRender => new OfflineRender(this.#site, subject, this.#findings, pillar);
     const highstate = start();
     const { files, saltenv } = highstate.context;
@@ -108,9 +111,16 @@ export class TreeCheck {
 
   async #pillarOf(subject: Subject): Promise<CompiledPillar | undefined> {
     const render = new OfflineRender(this.#site, subject, this.#findings);
-    const pillar = await render.compilePillar();
-    if (!pillar)
-      await render.report('unchecked', 'The states were not rendered, as the pillar was not. --pillar gives one.');
+    const rendered = await render.compilePillar();
+    const cached = rendered ? undefined : await this.#site.lastPillar(subject.id);
+    // For a minion that is only guessed at, a missing key is no error anyway.
+    const pillar = rendered ?? cached ?? (subject.guessed ? { data: new Dict(), secrets: [] } : undefined);
+    if (cached) {
+      await render.report('warning', "The states were rendered with the pillar that Salt's master has in its cache.");
+    } else if (!rendered) {
+      const how = pillar ? 'were rendered with no pillar' : 'were not rendered';
+      await render.report('unchecked', `The states ${how}, as the pillar did not render. --pillar gives one.`);
+    }
     await render.finish();
     return pillar;
   }
@@ -123,6 +133,9 @@ export class TreeCheck {
       const isWhole = !unloaded.some((problem) => problem.startsWith('Rendering SLS'));
       this.#unrendered ||= !isWhole;
       const { chunks, problems } = inspectTree(render.context, tree);
+      // A tree may keep data in an SLS file, and no state has such a function.
+      const isData = alone && chunks.length > 0 && chunks.every(({ fun }) => /\W/.test(fun));
+      if (isData) return;
       // An ID without a function has been reported as it was read.
       const news = problems.filter((problem) => unloaded.length === 0 || !problem.endsWith('but no function'));
       for (const problem of news) await this.#reportCompiled(render, problem, isWhole, alone);
@@ -137,14 +150,16 @@ export class TreeCheck {
 
   async #reportCompiled(render: OfflineRender, problem: string, isWhole: boolean, alone: boolean): Promise<void> {
     const absent = ABSENT_STATE.exec(problem);
-    const inDoubt = (): Promise<void> =>
-      render.report('unchecked', `${problem} It may be in a file that did not render.`);
+    const [, module, required, extended = ''] = absent ?? [];
+    const name = required ?? extended;
+    // The same words for each state that needs it, so that they are shown as one.
+    const tell = (severity: Severity, remark: string): Promise<void> =>
+      render.reportAt(severity, problem, `This run has no state '${module ? `${module}: ` : ''}${name}'. ${remark}`);
+    const inDoubt = (): Promise<void> => tell('unchecked', 'It may be in a file that did not render.');
     if (!absent || (isWhole && !alone)) return render.report('error', problem);
     if (!isWhole) return inDoubt();
     this.#postponed.push(() => {
-      const name = absent[1] ?? absent[2] ?? '';
-      if (this.#declared.has(name))
-        return render.report('warning', `${problem} Another SLS has it, and must run with this one.`);
+      if (this.#declared.has(name)) return tell('warning', 'Another SLS has it, and must run with this one.');
       return this.#unrendered ? inDoubt() : render.report('error', problem);
     });
   }

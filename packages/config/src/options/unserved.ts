@@ -1,5 +1,5 @@
 // What a daemon logs as it starts, and `brine check` reports as blocking a move. Both read it here.
-import { isDict, str, truthy, type Value } from '@brine/value';
+import { isDict, str, type Value } from '@brine/value';
 import { BACKENDS, backendsIn } from './git.ts';
 
 /** The ways to log in that `external_auth` may name. */
@@ -46,14 +46,12 @@ const NO_SYNDIC = 'minions below a syndic would be out of reach (see docs/master
 /** Those of the ignored options that a site cannot lose without noticing. The rest only tune Salt. */
 export const LOST_OPTIONS: Record<string, Loss> = {
   transport_opts: { side: 'master', so: 'minions on the further transports could not connect' },
-  job_cache: { side: 'master', so: 'results would be kept on disk', asks: (value) => !truthy(value) },
   order_masters: { side: 'master', so: NO_SYNDIC },
   syndic_master: { side: 'master', so: NO_SYNDIC },
   cluster_id: { side: 'master', so: 'the masters would not form a cluster (see docs/masters.md)' },
   rest_tornado: { side: 'master', so: 'the API would not be served (use rest_cherrypy)' },
   eauth_acl_module: { side: 'master', so: 'logins would not get their rules from it' },
   open_mode: { side: 'master', so: 'new and changed keys would wait to be accepted' },
-  autosign_grains_dir: { side: 'master', so: 'the keys of new minions would wait to be accepted' },
   enable_ssh_minions: { side: 'master', so: "salt would not reach the roster's hosts" },
   range_server: { side: 'master', so: 'range targets would fail' },
   thorium_roots: { so: 'Thorium would not run' },

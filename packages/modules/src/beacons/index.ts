@@ -16,9 +16,11 @@ const BUILT_IN: Record<string, () => Promise<Beacon>> = {
   status: async () => (await import('./machine.ts')).status,
 };
 
+export const BUILT_IN_BEACONS = Object.keys(BUILT_IN);
+
 /** The built-in ones watch this machine, which a proxy minion does not stand for. */
 export const beaconNames = (context: Context): string[] => [
-  ...new Set([...(context.agent.askDevice ? [] : Object.keys(BUILT_IN)), ...context.extensions.names('beacons')]),
+  ...new Set([...(context.agent.askDevice ? [] : BUILT_IN_BEACONS), ...context.extensions.names('beacons')]),
 ];
 
 /** The one place where a beacon is looked up by name. */

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type { Stats } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { observer } from '@brine/render';
 import { noteTemporary } from '@brine/runtime';
 import { type Context, ExecutionError, failed, type Plan, pending, settled } from '@brine/sdk';
 import { splitWords } from '@brine/sdk/words';
@@ -140,6 +141,7 @@ async function planUpdate(context: Context, spec: FileSpec, stats: Stats): Promi
 
 /** Compares one file with what it should be. */
 export async function planFile(context: Context, spec: FileSpec): Promise<Plan> {
+  if (spec.content && 'bytes' in spec.content) observer.get(context).fileContent?.(spec.path, spec.content.bytes);
   const stats = spec.followLinks === false ? lstatOf(spec.path) : statOf(spec.path);
   if (!stats) return planCreation(context, spec);
   if (!stats.isFile() && isFolder(spec.path)) return failed(`Specified target ${spec.path} is a directory`);

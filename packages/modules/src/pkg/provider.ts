@@ -19,6 +19,9 @@ const BY_MODULE: Record<string, PackageManager> = {
 };
 const BY_FAMILY: Record<string, PackageManager> = { Debian: apt, Suse: zypper, Arch: pacman, Alpine: apk };
 
+/** The values of `os_family` whose packages Brine manages. */
+export const MANAGED_FAMILIES = [...Object.keys(BY_FAMILY), 'RedHat'];
+
 /** The minion's `providers` option comes first. The family matters because one system's tool can be installed on another. */
 const chosen = defineMemo((context): PackageManager | undefined => {
   const named = BY_MODULE[str(traverse(context.opts, 'providers:pkg') ?? null)];

@@ -25,13 +25,12 @@ export async function decryptData(
   if (context.options.disable_renders.includes(renderer))
     throw new RenderError(`'${renderer}' cannot decrypt: the option disable_renders lists it`);
   const { insteadOfDecrypting } = observer.get(context);
-  insteadOfDecrypting?.(renderer, locate([]));
-  if (insteadOfDecrypting) return data;
 
   const visit = async (value: Value, keys: Value[]): Promise<Value> => {
     if (isDict(value)) for (const [key, item] of value) value.set(key, await visit(item, [...keys, key]));
     if (isList(value)) for (const [index, item] of value.entries()) value[index] = await visit(item, [...keys, index]);
     if (typeof value !== 'string') return value;
+    if (insteadOfDecrypting) return insteadOfDecrypting(value, renderer, locate([]));
     try {
       return (await decrypt(context, value)) ?? value;
     } catch (cause) {

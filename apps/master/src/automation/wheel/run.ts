@@ -14,7 +14,7 @@ interface WheelParts extends ApprovalParts {
   links: Pick<MinionLinks, 'whoIsUp'>;
 }
 
-function wheelFunctions(parts: WheelParts): Runners {
+export function wheelFunctions(parts: WheelParts): Runners {
   const { config, roster, links } = parts;
   return {
     ...keyFunctions(parts),

@@ -17,6 +17,8 @@ const SOURCES = new Map<string, { load(): Promise<ExternalSource>; harmless?: bo
   ['vault', { load: async () => (await import('./vault.ts')).vault }],
 ]);
 
+export const EXT_PILLAR_NAMES = [...SOURCES.keys(), 'git'].sort();
+
 function named(name: string, cause: unknown): unknown {
   if (!(cause instanceof BrineError)) return cause;
   const summary = cause instanceof RenderError ? cause.summary : cause.message;
@@ -47,10 +49,9 @@ export async function mergeExternal(
           (await SOURCES.get(name)?.load()) ??
           (await librarySource(context, name)));
     if (!source) {
-      const known = [...SOURCES.keys(), 'git'].sort();
-      const advice = (await context.extensions.advice('pillar', name)) || didYouMean(name, known);
+      const advice = (await context.extensions.advice('pillar', name)) || didYouMean(name, EXT_PILLAR_NAMES);
       throw new RenderError(
-        `There is no ext_pillar '${name}'. Brine has ${known.join(', ')}.${advice}` +
+        `There is no ext_pillar '${name}'. Brine has ${EXT_PILLAR_NAMES.join(', ')}.${advice}` +
           ' One in _pillar is found once saltutil.sync_pillar has run.',
       );
     }
