@@ -1,8 +1,9 @@
-import { existsSync, mkdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
+import { chmodSync, cpSync, existsSync, mkdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { REPOSITORY, run, scratchFolder, writeFiles } from './support/commands.ts';
-import { describeNeeding } from './support/sandbox.ts';
+import { APT_PROGRAMS, buildRpm, isolateApt, ORIGIN } from './support/packages.ts';
+import { describeInSandbox, describeNeeding } from './support/sandbox.ts';
 
 const COMMANDS = Object.keys(JSON.parse(readFileSync(join(REPOSITORY, 'package.json'), 'utf8')).bin);
 const SLOW = 900_000;
@@ -12,6 +13,37 @@ async function succeed(argv) {
   expect(code, stdout + stderr).toBe(0);
   return stdout.trim();
 }
+
+const PACKAGE = ['node', join(REPOSITORY, 'scripts/package.js')];
+/** A throw-away root sees the checkout. */
+const OUTPUT = join(REPOSITORY, 'node_modules/.cache/packages');
+let building: Promise<string[]> | undefined;
+
+/** The tarball, the .deb and the RPM, built once. The tests also run on a Node that is past its end of life. */
+function packages(): Promise<string[]> {
+  building ??= succeed([...PACKAGE, '--allow-end-of-life', OUTPUT]).then((paths) => paths.split('\n'));
+  return building;
+}
+afterAll(() => rmSync(OUTPUT, { recursive: true, force: true }));
+
+test.each([
+  [{ version: 'v20.20.2' }, /no security fixes since 2026-04-30.*--allow-end-of-life/],
+  [{ version: 'v23.11.1' }, /no security fixes since 2025/],
+  [{ version: 'v18.20.8' }, /needs v20.19 or later/],
+  [{ version: 'v99.0.0', isShared: true }, /self-contained/],
+  [{ version: 'v99.0.0' }, /LICENSE/],
+])('a Node that says %j is not carried', async (facts, message) => {
+  const folder = scratchFolder();
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  writeFiles(folder, {
+    'bin/node': `#!/bin/sh\necho '${JSON.stringify({ platform: 'linux', arch: 'x64', ...facts })}'`,
+  });
+  chmodSync(join(folder, 'bin/node'), 0o755);
+  expect(await run([...PACKAGE, '--node', folder, folder])).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(message),
+  });
+});
 
 /** A minimal Debian from this machine's own source, which is kept between runs. */
 async function debianImage() {
@@ -60,7 +92,11 @@ const OLD_MINION = {
 
 describeNeeding(
   'the packages',
-  { root: true, portableNode: true, programs: ['mmdebstrap', 'dpkg-deb', 'unshare', 'ip', 'systemd-analyze'] },
+  {
+    root: true,
+    portableNode: true,
+    programs: ['mmdebstrap', 'dpkg-deb', 'rpmbuild', 'unshare', 'ip', 'systemd-analyze'],
+  },
   () => {
     let root: string;
     let tarball: string;
@@ -77,8 +113,9 @@ describeNeeding(
     beforeAll(async () => {
       root = scratchFolder();
       await succeed(['tar', '-xf', await debianImage(), '-C', root]);
-      const built = await succeed(['node', join(REPOSITORY, 'scripts/package.js'), root]);
-      [tarball, deb] = built.split('\n').map((path) => `/${basename(path)}`);
+      const built = (await packages()).slice(0, 2);
+      for (const path of built) cpSync(path, join(root, basename(path)));
+      [tarball, deb] = built.map((path) => `/${basename(path)}`);
     }, SLOW);
     afterAll(() => rmSync(root, { recursive: true, force: true }), SLOW);
 
@@ -146,6 +183,122 @@ describeNeeding(
       dpkg --purge brine; test ! -e /usr/lib/brine; test "$(kept)" = "$before"
       dpkg -i ${deb}; salt-master -d; salt-key -l accepted; salt-run jobs.list_jobs`);
         expect(shown).toMatch(/Succeeded: 2 \(changed=2\).*Accepted Keys:\nweb1.*state\.apply/s);
+      },
+      SLOW,
+    );
+  },
+);
+
+/** As Salt's own RPM does, it stops and disables the minion when it is erased. */
+const SALT_RPM = `Name: salt-minion
+Version: 1
+Release: 1
+Summary: Stands for Salt
+License: MIT
+BuildArch: noarch
+%description
+%install
+mkdir -p %{buildroot}/{etc/salt,usr/lib/systemd/system}
+echo '#master: salt' >%{buildroot}/etc/salt/minion
+printf '[Service]\\nExecStart=sleep 1d\\n[Install]\\nWantedBy=multi-user.target\\n' >%{buildroot}/usr/lib/systemd/system/salt-minion.service
+%preun
+systemctl --no-reload disable salt-minion.service; systemctl stop salt-minion.service
+%files
+%config(noreplace) /etc/salt/minion
+/usr/lib/systemd/system/salt-minion.service
+`;
+
+describeInSandbox(
+  'the repository',
+  {
+    systemd: true,
+    portableNode: true,
+    programs: [...APT_PROGRAMS, 'rpmbuild', 'rpmsign', 'createrepo_c', 'dnf', 'curl', 'groff', 'python3'],
+  },
+  (box) => {
+    /** Without the checkout's commands. */
+    const sh = (lines) => box.sh(`PATH=/usr/sbin:/usr/bin\n${lines}`);
+    const said = async (lines) => Object.values(await box.run(`PATH=/usr/sbin:/usr/bin\n${lines}`)).join('\n');
+    const pings = () =>
+      expect.poll(() => said('salt web1.example.com test.ping'), { timeout: 60_000 }).toContain('True');
+
+    beforeAll(async () => {
+      const [, deb, rpm] = await packages();
+      await isolateApt(box);
+      // The real machine's libraries, as dpkg and rpm must know them.
+      const provided = 'libc6 (= 9), libgcc-s1, libstdc++6, libatomic1, init-system-helpers';
+      await box.sh(`sed -i '/^Version/a Provides: ${provided}' /var/lib/dpkg/status
+        rm -rf /etc/yum.repos.d /etc/dnf/plugins /var/cache/dnf "$(rpm --eval '%_dbpath')"; echo '[main]' >/etc/dnf/dnf.conf
+        echo '%_dbpath /var/lib/rpm' >/root/.rpmmacros; mkdir -p /etc/dnf/vars; echo 9 >/etc/dnf/vars/releasever
+        export GNUPGHOME=/run/gnupg; mkdir -m 700 $GNUPGHOME
+        gpg --quiet --batch --passphrase '' --quick-generate-key packages@example.com rsa2048 sign never
+        node ${REPOSITORY}/scripts/repository.js --key packages@example.com --url ${ORIGIN}/brine/ /srv/www/brine ${deb} ${rpm}`);
+      const libraries = ['libgcc_s.so.1', 'libstdc++.so.6', 'libatomic.so.1'].map((name) => `${name}()(64bit)`);
+      await buildRpm(box, '/srv/base', 'base', '1', `Provides: /bin/sh, coreutils, glibc = 9, ${libraries.join(', ')}`);
+      await box.write('/etc/salt/master', 'interface: 127.0.0.1\n');
+    }, SLOW);
+
+    test('apt refuses an index that was changed', async () => {
+      const refusal = await said(`cp -a /srv/www/brine/apt/dists /run/dists
+        sed -i 's/^Origin: Brine/Origin: Other/' /srv/www/brine/apt/dists/stable/InRelease
+        curl -fsS ${ORIGIN}/brine/install.sh | sh; cp -a /run/dists /srv/www/brine/apt; command -v brine || echo absent`);
+      expect(refusal).toMatch(/absent.*BADSIG/s);
+    });
+
+    test(
+      'one line installs with apt, and another joins',
+      async () => {
+        await sh(`curl -fsS ${ORIGIN}/brine/install.sh | sh; systemctl start salt-master`);
+        await expect.poll(() => said('salt-run manage.up'), { timeout: 60_000 }).toMatch(/^0/);
+        const line = await sh(
+          `salt-key --invite | sed "s|brine join|curl -fsS ${ORIGIN}/brine/install.sh \\| sh -s --|"`,
+        );
+        expect(await sh(line)).toContain('This host has joined.');
+        await pings();
+      },
+      SLOW,
+    );
+
+    test('each command has a man page with its flags, and Python finds the client last', async () => {
+      for (const name of [...COMMANDS, 'brine-check']) {
+        const page = await sh(`zcat /usr/share/man/man1/${name}.1.gz | groff -man -ww -Tascii -P-cbou -rLL=300n 2>&1`);
+        const flags = (await sh(`${name.replace('brine-', 'brine ')} --help`)).match(/(?<=^ {2})\S+/gm);
+        expect(page).not.toMatch(/troff:|undefined/);
+        expect(flags.filter((flag) => !page.includes(` ${flag}`))).toEqual([]);
+      }
+      const path = await sh(`python3 -c 'import sys; print(*sys.path, sep="\\n")'`);
+      expect(path).toMatch(
+        /\/usr\/lib\/python3\/dist-packages\n(.*\n)*\/usr\/lib\/brine\/current\/packages\/client\/python/,
+      );
+    });
+
+    test(
+      "dnf puts the RPM in Salt's place, with its configuration and enabled units",
+      async () => {
+        await box.write('/run/salt.spec', SALT_RPM);
+        await sh(`dpkg --purge brine; rm /usr/bin/apt-get; mkdir -p /usr/lib/python3.99/site-packages
+          rpmbuild -bb --quiet --define '_rpmdir /srv/base' /run/salt.spec; rpm --initdb; rpm -i /srv/base/noarch/*
+          echo 'id: web1.example.com' >/etc/salt/minion; systemctl daemon-reload; systemctl enable --now salt-minion`);
+        expect(await said(`curl -fsS ${ORIGIN}/brine/install.sh | sh`)).toContain('conflicts with salt-minion');
+
+        await sh('dnf install -y --allowerasing brine; systemctl start salt-master');
+        expect(await sh('cat /etc/salt/minion; systemctl is-enabled salt-minion; rpm -qa "salt*"; rpm -V brine')).toBe(
+          'id: web1.example.com\nenabled',
+        );
+        expect(await sh('rpm -qi brine; cat /usr/lib/python3.99/site-packages/zz-brine.pth')).toMatch(
+          /Signature *: RSA.*client\/python$/s,
+        );
+        await pings();
+
+        const before = await sh('readlink /usr/lib/brine/current');
+        await sh('dnf reinstall -y brine');
+        expect(await sh('readlink /usr/lib/brine/current')).not.toBe(before);
+        await pings();
+
+        await sh('dnf remove -y brine');
+        expect(await sh('ls -d /usr/lib/brine /usr/lib/python3.99/*/* /etc/salt/pki/minion 2>/dev/null || true')).toBe(
+          '/etc/salt/pki/minion',
+        );
       },
       SLOW,
     );

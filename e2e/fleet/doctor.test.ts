@@ -54,7 +54,7 @@ test('brine doctor names the step that fails, and changes neither side', async (
   expect(await failure()).toMatch(/^daemon .*not running/);
 });
 
-test("completion offers flags, functions and ids as text, and check knows the master's minions", async () => {
+test("completion offers flags, functions, ids, SLS names and grains as text, and check knows the master's minions", async () => {
   const odd = 'w$(touch pwned)';
   const fleet = await Fleet.create({ files: { 'states/top.sls': 'base: {}' } });
   await fleet.startMaster();
@@ -71,6 +71,14 @@ test("completion offers flags, functions and ids as text, and check knows the ma
   expect(await complete('salt-call', '--retcode')).toEqual(['--retcode-passthrough']);
   expect(await complete('brine', 'do')).toEqual(['doctor']);
   expect(await complete('brine', 'check', '--str')).toEqual(['--strict']);
+  fleet.write({ 'states/web/init.sls': '', 'states/web/tls.sls': '', 'states/web/a.conf': '' });
+  expect(await complete('salt', 'web1', 'state.apply', '')).toEqual(['web', 'web.tls']);
+  expect(await complete('salt', 'web1', 'state.sls', 'saltenv', '=', 'base', 'a,web.')).toEqual(['a,web.tls']);
+  expect(await complete('salt-call', '-c', fleet.path('web1'), 'state.sls_id', 'id', 'web.')).toEqual(['web.tls']);
+  expect(await complete('salt-call', '-c', fleet.path('web1'), 'grains.get', 'os_f')).toEqual(['os_family']);
+  expect(await complete('salt', '-G', 'os_f')).toEqual(['os_family:']);
+  expect(await complete('salt', '-G', 'kernel', ':')).toEqual(['Linux']);
+  expect(await complete('salt', '-G', 'id', ':', 'w')).toEqual(['w\\$\\(touch\\ pwned\\)', 'web1']);
   expect(fleet.read('pwned')).toBeUndefined();
   expect(JSON.parse((await fleet.run('brine', 'check', '--out=json')).stdout).minions).toEqual([odd, 'web1']);
 });

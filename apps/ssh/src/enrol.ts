@@ -1,6 +1,6 @@
 // `brine enrol`, which the command `brine` starts.
 import { copyFileSync, existsSync } from 'node:fs';
-import { join } from 'node:path';
+import { extname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { durationFlag, type Given, Printer, readFlags, runCommand, UsageError } from '@brine/command';
@@ -15,7 +15,10 @@ import type { Host } from './roster/host.ts';
 import { showHosts } from './show.ts';
 
 const FLAGS = {
-  package: { names: '--package FILE', doc: "Brine's .deb. Default: the package brine of the host's repositories." },
+  package: {
+    names: '--package FILE',
+    doc: "Brine's .deb or RPM. Default: the package brine of the host's repositories.",
+  },
   address: {
     names: '--address HOST',
     doc: "The master's address, for the hosts. Default: its interface or host name.",
@@ -52,8 +55,8 @@ async function invite({ opts }: MasterConfig, address: string | undefined): Prom
 
 const highstate = (states: Dict): Call[] => [{ fun: 'state.high', args: [states], kwargs: new Dict() }];
 
-function install(hasFile: boolean): Call[] {
-  const args = hasFile ? [{ sources: [{ brine: 'salt://brine.deb' }] }] : [];
+function install(file: string | undefined): Call[] {
+  const args = file ? [{ sources: [{ brine: `salt://brine${extname(file)}` }] }] : [];
   return highstate(dict({ brine: { pkg: ['installed', ...args] } }));
 }
 
@@ -79,7 +82,7 @@ async function enrolHosts(target: string | undefined, given: Given<typeof FLAGS>
 
   async function enrol(host: Host, onStep: (step: string) => void): Promise<HostResult> {
     if (await answersPing(config, host.id)) return { value: 'It is a minion already, and answers.', retcode: 0 };
-    const installed = await controller.run(host, install(given.package !== undefined), onStep);
+    const installed = await controller.run(host, install(given.package), onStep);
     if (installed.retcode !== 0) return installed;
     const joined = await controller.run(host, joinAs(host.id, await invite(config, given.address)), onStep);
     if (joined.retcode !== 0) return joined;
@@ -106,10 +109,10 @@ async function enrolHosts(target: string | undefined, given: Given<typeof FLAGS>
 void runCommand('brine enrol', async () => {
   const { given, positionals } = readFlags({ name: 'brine enrol', usage: "[options] '<target>'", flags: FLAGS });
   if (positionals.length !== 1) throw new UsageError('Name one target');
-  if (given.package && !(given.package.endsWith('.deb') && existsSync(given.package)))
-    throw new UsageError(`--package must name a .deb file, and ${given.package} is none`);
+  if (given.package && !(/\.(deb|rpm)$/.test(given.package) && existsSync(given.package)))
+    throw new UsageError(`--package must name a .deb or .rpm file, and ${given.package} is none`);
   return withTemporaryFolder('brine-enrol-', (tree) => {
-    if (given.package) copyFileSync(given.package, join(tree, 'brine.deb'));
+    if (given.package) copyFileSync(given.package, join(tree, `brine${extname(given.package)}`));
     return enrolHosts(positionals[0], given, tree);
   });
 });

@@ -1,9 +1,7 @@
 import { basename } from 'node:path';
-import { UsageError } from '@brine/command';
-import { tryMaster } from '@brine/command/master';
-import { loadMasterConfig, resolveConfigDir } from '@brine/config';
+import { Finished, UsageError } from '@brine/command';
 import { runProcess } from '@brine/runtime';
-import { Dict, isDict, str } from '@brine/value';
+import { grainTargets, masterSite, minionSite, type Site, slsNames } from './completion-site.ts';
 
 const PROGRAMS = 'brine salt salt-api salt-call salt-cp salt-key salt-master salt-minion salt-proxy salt-run salt-ssh';
 
@@ -12,12 +10,22 @@ const SCRIPTS = new Map([
   [
     'bash',
     `_brine() {
-  local word quoted typed=\${COMP_WORDS[COMP_CWORD]}
+  local word quoted typed kept words=()
+  # Bash splits words at : and =, and replaces only what follows the last of those.
+  for word in "\${COMP_WORDS[@]:0:COMP_CWORD+1}"; do
+    if [[ $word == [:=] || $typed == [:=] ]]; then words[-1]+=$word; else words+=("$word"); fi
+    typed=$word
+  done
+  [[ $typed == [:=] ]] && typed=
+  kept=\${words[-1]%"$typed"}
   COMPREPLY=()
   while IFS= read -r word; do
+    word=\${word#"$kept"}
     printf -v quoted %q "$word"
+    quoted=\${quoted//\\\\,/,}
     [[ $typed == [\\'\\"]* && $quoted != "$word" ]] || COMPREPLY+=("$quoted")
-  done < <(brine completion -- "\${COMP_WORDS[@]:0:COMP_CWORD+1}" 2>/dev/null)
+  done < <(brine completion -- "\${words[@]}" 2>/dev/null)
+  [[ \${COMPREPLY[0]} != *: ]] || compopt -o nospace 2>/dev/null
 }
 complete -o default -F _brine ${PROGRAMS}`,
   ],
@@ -52,14 +60,24 @@ async function functionNames(typed: string): Promise<string[]> {
   return names;
 }
 
-async function fromMaster(wanted: 'accepted' | 'keys' | 'runners', configDir: string | undefined): Promise<string[]> {
-  const client = await tryMaster(await loadMasterConfig({ configDir: resolveConfigDir(configDir) }));
-  if (!client) return [];
-  const { master } = client;
-  if (wanted === 'keys') return (await master.ask('keys.list', {})).map(({ id }) => id);
-  if (wanted === 'accepted') return master.ask('target.resolve', { target: '*', targetType: 'glob' });
-  const { value } = await master.ask('runner.run', { call: { fun: 'doc.runner', args: [], kwargs: new Dict() } });
-  return isDict(value) ? Array.from(value.keys(), str) : [];
+const isSiteFlag = (word: string): boolean => /^(-c|--config-dir|--local|--file-root|--master|--id)(=|$)/.test(word);
+const TAKES_SLS = /^state\.(apply|sls|test|orch|orchestrate|show_sls|show_low_sls|sls_exists)$/;
+const TAKES_GRAINS = /^grains\.(item|get|fetch|has_value|equals|setval|set|append|remove|delval|delkey|filter_by)$/;
+
+/** `given` is the function, and the arguments before the one that is being typed. */
+async function argumentsOf(
+  [fun = '', ...given]: string[],
+  typed: string,
+  site: Site,
+  line: string[],
+): Promise<string[]> {
+  if (TAKES_GRAINS.test(fun) && (given.length === 0 || fun === 'grains.item'))
+    return (await site.grains()).flatMap((grains) => Array.from(grains.keys(), String));
+  const slsAt = fun === 'state.sls_id' ? 1 : TAKES_SLS.test(fun) ? 0 : -1;
+  if (given.filter((word) => !word.includes('=')).length !== slsAt) return [];
+  const saltenv = line.findLast((word) => word.startsWith('saltenv='))?.slice('saltenv='.length);
+  const earlier = typed.slice(0, typed.lastIndexOf(',') + 1);
+  return slsNames(await site.files(saltenv)).map((name) => earlier + name);
 }
 
 async function candidates([path = '', ...before]: string[], typed: string, commands: string[]): Promise<string[]> {
@@ -71,22 +89,46 @@ async function candidates([path = '', ...before]: string[], typed: string, comma
   }
   const flags = await flagsOf(command);
   if (typed.startsWith('-')) return [...flags.keys()];
-  const configDir = before.find((_, at) => /^(-c|--config-dir)$/.test(before[at - 1] ?? ''));
+  const configDir =
+    before.find((_, at) => /^(-c|--config-dir)$/.test(before[at - 1] ?? '')) ??
+    before.find((word) => word.startsWith('--config-dir='))?.replace(/^[^=]*=/, '');
+  const master = masterSite(configDir);
   const value = flags.get(before.at(-1) ?? '');
-  if (value === 'GLOB' && command[0] === 'salt-key') return fromMaster('keys', configDir);
+  if (value === 'GLOB' && command[0] === 'salt-key') return master.keys();
   if (value) return [];
-  const position = before.filter((word, at) => !word.startsWith('-') && !flags.get(before[at - 1] ?? '')).length;
-  switch (`${command.join(' ')} ${position}`) {
+  const isPositional = (word: string, at: number): boolean => !word.startsWith('-') && !flags.get(before[at - 1] ?? '');
+  const positionals = before.filter(isPositional);
+  switch (`${command.join(' ')} ${positionals.length}`) {
     case 'salt 0':
     case 'salt-cp 0':
     case 'brine why 0':
-      return fromMaster('accepted', configDir);
+      return before.includes('-G') || before.includes('--grain')
+        ? grainTargets(await master.grains(), typed)
+        : master.ids();
     case 'salt 1':
     case 'salt-ssh 1':
     case 'salt-call 0':
       return functionNames(typed);
     case 'salt-run 0':
-      return fromMaster('runners', configDir);
+      return master.runners();
+  }
+  switch (command[0]) {
+    case 'salt':
+      return argumentsOf(positionals.slice(1), typed, master, before);
+    case 'salt-run':
+      return argumentsOf(positionals, typed, master, before);
+    case 'salt-call':
+      // Its flags may say where the tree is.
+      return argumentsOf(
+        positionals,
+        typed,
+        minionSite(
+          before.filter(
+            (word, at) => isSiteFlag(word) || (flags.get(before[at - 1] ?? '') && isSiteFlag(before[at - 1] ?? '')),
+          ),
+        ),
+        before,
+      );
     default:
       return [];
   }
@@ -102,6 +144,7 @@ export async function completion([shell = '', ...line]: string[], commands: stri
     process.stdout.write([...new Set(fitting)].map((word) => `${word}\n`).join(''));
     return 0;
   }
+  if (shell === '--help' || shell === '-h') throw new Finished('Usage: brine completion bash|zsh');
   const script = SCRIPTS.get(shell);
   if (!script) throw new UsageError("Say 'completion bash' or 'completion zsh'");
   process.stdout.write(`${script}\n`);
