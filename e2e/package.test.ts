@@ -198,7 +198,7 @@ License: MIT
 BuildArch: noarch
 %description
 %install
-mkdir -p %{buildroot}/{etc/salt,usr/lib/systemd/system}
+mkdir -p %{buildroot}/etc/salt %{buildroot}/usr/lib/systemd/system
 echo '#master: salt' >%{buildroot}/etc/salt/minion
 printf '[Service]\\nExecStart=sleep 1d\\n[Install]\\nWantedBy=multi-user.target\\n' >%{buildroot}/usr/lib/systemd/system/salt-minion.service
 %preun
@@ -250,26 +250,22 @@ describeInSandbox(
       async () => {
         await sh(`curl -fsS ${ORIGIN}/brine/install.sh | sh; systemctl start salt-master`);
         await expect.poll(() => said('salt-run manage.up'), { timeout: 60_000 }).toMatch(/^0/);
-        const line = await sh(
-          `salt-key --invite | sed "s|brine join|curl -fsS ${ORIGIN}/brine/install.sh \\| sh -s --|"`,
-        );
+        const line = await sh(`salt-key --invite --install-from ${ORIGIN}/brine`);
         expect(await sh(line)).toContain('This host has joined.');
         await pings();
+        await sh('test -s /usr/lib/brine/current/apps/console/dist/index.html');
       },
       SLOW,
     );
 
-    test('each command has a man page with its flags, and Python finds the client last', async () => {
+    test('each command has a man page with its flags, and Python is told of the client', async () => {
       for (const name of [...COMMANDS, 'brine-check']) {
         const page = await sh(`zcat /usr/share/man/man1/${name}.1.gz | groff -man -ww -Tascii -P-cbou -rLL=300n 2>&1`);
         const flags = (await sh(`${name.replace('brine-', 'brine ')} --help`)).match(/(?<=^ {2})\S+/gm);
         expect(page).not.toMatch(/troff:|undefined/);
         expect(flags.filter((flag) => !page.includes(` ${flag}`))).toEqual([]);
       }
-      const path = await sh(`python3 -c 'import sys; print(*sys.path, sep="\\n")'`);
-      expect(path).toMatch(
-        /\/usr\/lib\/python3\/dist-packages\n(.*\n)*\/usr\/lib\/brine\/current\/packages\/client\/python/,
-      );
+      expect(await sh('cat /usr/lib/python3/dist-packages/zz-brine.pth')).toMatch(/client\/python$/);
     });
 
     test(

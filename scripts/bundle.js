@@ -4,9 +4,8 @@ import { createHash } from 'node:crypto';
 import { copyFileSync, cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { setFlagsFromString } from 'node:v8';
-import { Script } from 'node:vm';
 import { build } from 'rolldown';
+import { saveBytecode } from './bytecode.js';
 
 const readManifest = (path) => JSON.parse(readFileSync(path, 'utf8'));
 const names = [
@@ -24,15 +23,6 @@ const external = [
   'cpu-features',
   /\.node$/,
 ];
-
-/** With every function compiled, so that none is parsed when it is first called. */
-function bytecodeOf(source, filename) {
-  setFlagsFromString('--no-lazy');
-  const script = new Script(source, { filename });
-  // Bytecode is only taken under the flags that it was saved with.
-  setFlagsFromString('--lazy');
-  return script.createCachedData();
-}
 
 const { output } = await build({
   input: names.map((name) => `src/${name}.ts`),
@@ -65,11 +55,9 @@ const { output } = await build({
 
 rmSync('dist', { recursive: true, force: true });
 mkdirSync('dist');
-for (const { fileName, code } of output) {
-  const source = `(function (exports, require, module, __filename, __dirname) {${code}\n})`;
-  writeFileSync(`dist/${fileName}`, source);
-  writeFileSync(`dist/${fileName}.${process.platform}-${process.arch}.bytecode`, bytecodeOf(source, fileName));
-}
+for (const { fileName, code } of output)
+  writeFileSync(`dist/${fileName}`, `(function (exports, require, module, __filename, __dirname) {${code}\n})`);
+saveBytecode('dist');
 for (const name of names)
   writeFileSync(`dist/${name}.js`, `module.exports = require('./load-chunk.cjs')('./${name}-main.js');\n`);
 copyFileSync(new URL('load-chunk.cjs', import.meta.url), 'dist/load-chunk.cjs');

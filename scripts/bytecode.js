@@ -1,4 +1,3 @@
-// Saves bytecode beside the chunks of bundles, for the Node that runs this. Usage: bytecode.js DIST_FOLDER...
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
@@ -13,7 +12,8 @@ function bytecodeOf(source, filename) {
   return script.createCachedData();
 }
 
-for (const folder of process.argv.slice(2)) {
+/** Saves it beside each chunk of a bundle, for the Node that runs this. */
+export function saveBytecode(folder) {
   for (const name of readdirSync(folder).filter((name) => name.endsWith('.js'))) {
     const path = join(folder, name);
     const source = readFileSync(path, 'utf8');

@@ -48,7 +48,8 @@ function stageProgram(scratch, node) {
   cpSync(node.licence, join(folder, 'node/LICENSE'));
   // Another Node would turn down the bytecode of the build's, and every command would start slowly.
   const bundles = readdirSync(join(folder, 'apps')).map((app) => join(folder, 'apps', app, 'dist'));
-  run(node.path, [join(REPOSITORY, 'scripts/bytecode.js'), ...bundles.filter(existsSync)]);
+  const save = `const { saveBytecode } = await import(process.argv[1]); process.argv.slice(2).forEach(saveBytecode);`;
+  run(node.path, ['--input-type=module', '-e', save, import.meta.resolve('./bytecode.js'), ...bundles.filter(existsSync)]);
   return folder;
 }
 

@@ -18,6 +18,7 @@ import { invitation } from '@brine/command/invitation';
 import { connectToMaster } from '@brine/command/master';
 import { loadMasterConfig, type MasterConfig } from '@brine/config';
 import { fingerprint, formatPublicKey, KeyFolder } from '@brine/crypto';
+import { quoteWord } from '@brine/runtime';
 import { Dict, dict } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
 import { confirm } from './keys/confirm.ts';
@@ -51,6 +52,7 @@ const FLAGS = {
     names: '--address HOST',
     doc: "The master's address in an invitation. Default: its interface or host name.",
   },
+  install_from: { names: '--install-from URL', doc: 'Make the line install Brine first, from this repository.' },
   approve_grains: { names: '--approve-grains GLOB', doc: 'Approve the grains that minions have changed.' },
   yes: { names: '-y --yes', doc: 'Do not ask.' },
   quiet: { names: '-q --quiet', doc: 'Print nothing.' },
@@ -124,9 +126,12 @@ async function showKeys(
 }
 
 async function invite({ given, config, printer }: Invocation): Promise<number> {
+  const url = given.install_from?.replace(/\/+$/, '');
+  if (url !== undefined && !/^https?:\/\/\S+$/.test(url)) throw new UsageError('--install-from takes an http or https URL');
   const token = await keyAdmin(config).invite(durationFlag('--expires', given.expires) ?? 3600);
   const { line, options } = invitation(config.settings, await masterKey(config), token, given.address);
-  await printer.answer(line, options);
+  const installing = url && `curl -fsSL ${quoteWord(`${url}/install.sh`)} | sh -s --${line.slice('brine join'.length)}`;
+  await printer.answer(installing || line, options);
   return 0;
 }
 
