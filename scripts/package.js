@@ -49,7 +49,13 @@ function stageProgram(scratch, node) {
   // Another Node would turn down the bytecode of the build's, and every command would start slowly.
   const bundles = readdirSync(join(folder, 'apps')).map((app) => join(folder, 'apps', app, 'dist'));
   const save = `const { saveBytecode } = await import(process.argv[1]); process.argv.slice(2).forEach(saveBytecode);`;
-  run(node.path, ['--input-type=module', '-e', save, import.meta.resolve('./bytecode.js'), ...bundles.filter(existsSync)]);
+  run(node.path, [
+    '--input-type=module',
+    '-e',
+    save,
+    import.meta.resolve('./bytecode.js'),
+    ...bundles.filter(existsSync),
+  ]);
   return folder;
 }
 

@@ -127,7 +127,8 @@ async function showKeys(
 
 async function invite({ given, config, printer }: Invocation): Promise<number> {
   const url = given.install_from?.replace(/\/+$/, '');
-  if (url !== undefined && !/^https?:\/\/\S+$/.test(url)) throw new UsageError('--install-from takes an http or https URL');
+  if (url !== undefined && !/^https?:\/\/\S+$/.test(url))
+    throw new UsageError('--install-from takes an http or https URL');
   const token = await keyAdmin(config).invite(durationFlag('--expires', given.expires) ?? 3600);
   const { line, options } = invitation(config.settings, await masterKey(config), token, given.address);
   const installing = url && `curl -fsSL ${quoteWord(`${url}/install.sh`)} | sh -s --${line.slice('brine join'.length)}`;
