@@ -228,7 +228,7 @@ describeInSandbox(
       // The real machine's libraries, as dpkg and rpm must know them.
       const provided = 'libc6 (= 9), libgcc-s1, libstdc++6, libatomic1, init-system-helpers';
       await box.sh(`sed -i '/^Version/a Provides: ${provided}' /var/lib/dpkg/status
-        rm -rf /etc/yum.repos.d /etc/dnf/plugins /var/cache/dnf "$(rpm --eval '%_dbpath')"; echo '[main]' >/etc/dnf/dnf.conf
+        rm -rf /etc/yum.repos.d /var/cache/dnf "$(rpm --eval '%_dbpath')"; printf '[main]\\nplugins=0' >/etc/dnf/dnf.conf
         echo '%_dbpath /var/lib/rpm' >/root/.rpmmacros; mkdir -p /etc/dnf/vars; echo 9 >/etc/dnf/vars/releasever
         export GNUPGHOME=/run/gnupg; mkdir -m 700 $GNUPGHOME
         gpg --quiet --batch --passphrase '' --quick-generate-key packages@example.com rsa2048 sign never
