@@ -258,14 +258,18 @@ describeInSandbox(
       SLOW,
     );
 
-    test('each command has a man page with its flags, and Python is told of the client', async () => {
+    test('each command has a man page with its flags, and Python finds the client unless it has Salt', async () => {
       for (const name of [...COMMANDS, 'brine-check']) {
         const page = await sh(`zcat /usr/share/man/man1/${name}.1.gz | groff -man -ww -Tascii -P-cbou -rLL=300n 2>&1`);
         const flags = (await sh(`${name.replace('brine-', 'brine ')} --help`)).match(/(?<=^ {2})\S+/gm);
         expect(page).not.toMatch(/troff:|undefined/);
         expect(flags.filter((flag) => !page.includes(` ${flag}`))).toEqual([]);
       }
-      expect(await sh('cat /usr/lib/python3/dist-packages/zz-brine.pth')).toMatch(/client\/python$/);
+      const whichSalt = `python3 -c 'import salt; print(salt.__file__)'`;
+      await sh('rm -rf /usr/lib/python3/dist-packages/salt /usr/local/lib/python3*/dist-packages/salt');
+      expect(await sh(whichSalt)).toMatch(/^\/usr\/lib\/brine\/current\//);
+      await box.write('/usr/lib/python3/dist-packages/salt/__init__.py', '');
+      expect(await sh(whichSalt)).toBe('/usr/lib/python3/dist-packages/salt/__init__.py');
     });
 
     test(
