@@ -99,8 +99,8 @@ END`);
     // The source is a pipe, so the write is still under way when the kill comes.
     const seen = await box.sh(`exec 3<>/run/slow; echo half >&3
       salt-call --local file.copy /run/slow /srv/killed/f >/dev/null 2>&1 & job=$!
-      until grep -qs half /srv/killed/.brine*/f; do kill -0 $job; sleep 0.02; done
-      setpriv --reuid=65534 --regid=65534 --clear-groups cat /srv/killed/.brine*/f 2>&1 || true
+      until grep -qs half /srv/killed/.brine*; do kill -0 $job; sleep 0.02; done
+      setpriv --reuid=65534 --regid=65534 --clear-groups cat /srv/killed/.brine* 2>&1 || true
       kill -KILL $job; wait $job 2>/dev/null || true; cat /srv/killed/f`);
     expect(seen).toMatch(/Permission denied\nold$/);
     // As after a power cut, when nothing is left to tidy up at once.

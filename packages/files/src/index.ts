@@ -12,8 +12,9 @@ export {
 } from './answers.ts';
 export { Backends } from './backends.ts';
 export { openFileRoots } from './configured.ts';
+export { currentDigest, fileStamp, rememberDigestsIn } from './digests.ts';
 export { deferredFiles } from './layers.ts';
 export { gatherNearby } from './nearby.ts';
-export { fileStamp, Roots } from './roots.ts';
+export { Roots } from './roots.ts';
 export { type FileSource, FileSourceError, insidePath, type Listing, type Tree, unfollowedLinks } from './source.ts';
 export { parseSaltUrl, saltUrl } from './url.ts';

@@ -61,21 +61,40 @@ class Gathering {
     if ((await this.#list(folderOf(path)))?.files.has(posix.basename(path))) this.#wantedFiles.add(path);
     await this.#drain();
     if (reach === 'wide' || folderOf(path) !== '') await this.#fetchFolder(folderOf(path), posix.basename(path));
-    if (reach === 'wide') this.#wantedFolders.add('');
+    if (reach === 'wide') await this.#goOnFrom(folderOf(path));
     await this.#drain();
 
+    // The asker keeps the names of the folders that it has fetched. Those that it gets now must not be crowded out.
+    const known = new Set(this.#request.fetched);
+    const unknown = [...this.#entries].filter(([folder]) => !known.has(folder));
+    const rank = (folder: string): number => (this.#fetched.has(folder) ? 0 : 1);
     let room = 5 * MAX_NAMES;
-    const folders = [...this.#entries].flatMap(([folder, entries]) => {
-      const names = entries && [...entries.files, ...entries.folders];
-      if (!names || names.length > Math.min(room, MAX_NAMES)) return [];
-      room -= names.length;
-      return [{ path: folder, names, fetched: this.#fetched.has(folder) }];
-    });
+    const folders = unknown
+      .sort(([a], [b]) => rank(a) - rank(b))
+      .flatMap(([folder, entries]) => {
+        const names = entries && [...entries.files, ...entries.folders];
+        if (!names || names.length > Math.min(room, MAX_NAMES)) return [];
+        room -= names.length;
+        return [{ path: folder, names, fetched: this.#fetched.has(folder) }];
+      });
     return { answers: [...this.#answers.values()], folders };
   }
 
   get #hasRoom(): boolean {
     return this.#left.entries > 0 && this.#left.bytes > 0;
+  }
+
+  /** A large tree is mostly read in order. Starting at its top each time would use up the budget on what is done. */
+  async #goOnFrom(start: string): Promise<void> {
+    await this.#drain();
+    for (let folder = start; folder !== '' && this.#hasRoom; folder = folderOf(folder)) {
+      const above = folderOf(folder);
+      const own = posix.basename(folder);
+      const later = [...((await this.#list(above))?.folders ?? [])].filter((name) => name > own);
+      for (const name of later.sort()) this.#wantedFolders.add(posix.join(above, name));
+      await this.#drain();
+    }
+    this.#wantedFolders.add('');
   }
 
   async #drain(): Promise<void> {

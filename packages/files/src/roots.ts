@@ -1,8 +1,9 @@
 import { type Dirent, readdirSync, readFileSync, readlinkSync, realpathSync, type Stats, statSync } from 'node:fs';
 import { join, posix, sep } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
-import { errorCode, hashBytes, hashFile } from '@brine/runtime';
+import { errorCode } from '@brine/runtime';
 import { compareText, LruCache, messageOf } from '@brine/value';
+import { currentDigest, fileStamp, isSettled } from './digests.ts';
 import {
   checkReadable,
   type FileInfo,
@@ -13,15 +14,11 @@ import {
   type Tree,
 } from './source.ts';
 
-/** Up to this size, reading at once is quicker than a trip through the thread pool. */
-const SMALL_FILE_BYTES = 256 * 1024;
 const MAX_REMEMBERED_HASHES = 100_000;
 const MAX_REMEMBERED_LISTINGS = 32;
 /** With fewer files, a folder is simply walked again. */
 const MIN_REMEMBERED_LISTING = 200;
 const VISITS_BETWEEN_PAUSES = 500;
-/** File times are coarse: a file changed this recently could change again without its times showing it. */
-const SETTLED_AFTER_MS = 2000;
 const ABSENT = new Set(['ENOENT', 'ENOTDIR', 'ELOOP', 'ENAMETOOLONG']);
 
 export interface RootsOptions {
@@ -54,10 +51,6 @@ interface Walk {
 }
 
 const stampOf = ({ path, stats }: Found): string => `${path} ${fileStamp(stats)}`;
-const isSettled = ({ stats }: Found): boolean => Math.abs(Date.now() - stats.ctimeMs) > SETTLED_AFTER_MS;
-
-/** Differs after any change to a file, provided that the clock has moved on since the one before. */
-export const fileStamp = (stats: Stats): string => `${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}`;
 
 /** `file_roots` or `pillar_roots`: folders on this machine, where the first root that has a path wins. */
 export class Roots implements Tree {
@@ -133,7 +126,7 @@ export class Roots implements Tree {
     const visit = (root: string, path: string): Found | undefined => {
       const found = this.#inspect(root, path);
       visits.push({ root, path, stamp: found && stampOf(found) });
-      if (found && !isSettled(found)) settled = false;
+      if (found && !isSettled(found.stats)) settled = false;
       return found;
     };
     const walk = async (root: string, path: string, above: readonly string[]): Promise<void> => {
@@ -249,10 +242,10 @@ export class Roots implements Tree {
     const stamp = fileStamp(stats);
     const known = this.#hashes.get(path);
     if (known?.stamp === stamp) return known.hash;
-    const settled = isSettled(found);
+    const settled = isSettled(stats);
     let hash: string;
     try {
-      hash = stats.size <= SMALL_FILE_BYTES ? hashBytes(readFileSync(path)) : await hashFile(path);
+      hash = await currentDigest(path);
     } catch (cause) {
       throw unreadable(name, cause);
     }

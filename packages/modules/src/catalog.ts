@@ -1,9 +1,11 @@
 // Every built-in module, by the name that users call it. Each is loaded on first use, so that a command starts quickly.
 import type { Catalog } from '@brine/execution';
 import { createRegistry } from '@brine/execution/registry';
+import { rememberDigestsIn } from '@brine/files';
 import type { ExecutionFunction, StateFunction } from '@brine/sdk';
 import { mendEdits } from './shared/fs/journal.ts';
 import { groups, users } from './shared/os/accounts.ts';
+import { cacheFolder } from './shared/os/data-folder.ts';
 
 export const functions = createRegistry<ExecutionFunction>({
   acl: async () => (await import('./acl/functions.ts')).aclFunctions,
@@ -171,5 +173,8 @@ export const catalog: Catalog = {
   dummyDevice: () => import('./net/dummy.ts'),
   sendToReturner: async (context, delivery) => (await import('./returners/deliver.ts')).deliver(context, delivery),
   accounts: { users, groups },
-  beforeJob: mendEdits,
+  beforeJob(host) {
+    mendEdits(host);
+    rememberDigestsIn(cacheFolder(host, 'digests'));
+  },
 };

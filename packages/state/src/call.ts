@@ -15,6 +15,7 @@ import { declares, ownArguments, readUmask } from './arguments.ts';
 import type { Chunk } from './chunks.ts';
 import { applyCheckCommands, checkConditions } from './conditions.ts';
 import { slsOf, withPlace } from './declaration.ts';
+import type { FolderSyncs } from './folder-syncs.ts';
 import type { Need } from './graph.ts';
 import { checkPolicy } from './policy.ts';
 import { type Ending, ending } from './result.ts';
@@ -35,6 +36,7 @@ export interface Call {
   triggers: string[] | undefined;
   /** Only react, as for `listen`. */
   reactOnly: boolean;
+  folderSyncs: FolderSyncs | undefined;
 }
 
 function endingOf(
@@ -131,7 +133,7 @@ async function resolve(context: Context, { module, fun, declaration }: Chunk): P
   }
 }
 
-function contextFor(run: Context, { chunk: { low }, needs, dry }: Call): Context {
+function contextFor(run: Context, { chunk: { low }, needs, dry, folderSyncs }: Call): Context {
   const ownSaltenv = run.options.lock_saltenv ? undefined : low.get('saltenv');
   const context = run.derive({
     job: { jid: run.job.jid, retcode: 0 },
@@ -143,6 +145,7 @@ function contextFor(run: Context, { chunk: { low }, needs, dry }: Call): Context
   });
   markRunning(context, {
     low,
+    folderSyncs,
     get required() {
       const required = needs.filter(({ requisite }) => /^(require|watch)/.test(requisite));
       return [...new Set(required.flatMap(({ group }) => group.map((step) => step.chunk.low)))];

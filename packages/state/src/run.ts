@@ -5,6 +5,7 @@ import { beaconStep, type Call, callState } from './call.ts';
 import { type Chunk, isParallel, labelOf } from './chunks.ts';
 import { remembered } from './collections.ts';
 import type { Compiled } from './compile.ts';
+import { continuesSeries, FolderSyncs } from './folder-syncs.ts';
 import type { Group, Step } from './graph.ts';
 import { listenersOf } from './listen.ts';
 import { identityOf, type RunObserver } from './observer.ts';
@@ -39,6 +40,7 @@ class Run {
   readonly #deferred: Promise<unknown>[] = [];
   readonly #parallelSlots: Slots;
   readonly #tallies = new Map<Group, Tally>();
+  readonly #folderSyncs = new FolderSyncs();
   readonly #graph: Compiled;
   readonly #options: RunOptions;
   readonly #test: boolean;
@@ -61,7 +63,7 @@ class Run {
     const { steps, ordered } = this.#graph;
     const chosen = onlyId === undefined ? ordered : orderSteps(steps.filter(({ chunk }) => chunk.id === onlyId));
     await this.#options.observer?.planned?.(chosen.flatMap((step) => (step.predicts ? [] : identityOf(step.chunk))));
-    for (const step of chosen) {
+    for (const [at, step] of chosen.entries()) {
       if (this.#halted) break;
       if (this.#endings.has(step)) continue;
       if ((await this.#options.mayStart?.(step.chunk.id)) === false) break;
@@ -69,9 +71,11 @@ class Run {
       else {
         for (const start of this.#deferred.splice(0)) await start;
         await this.#awaitNeeds(step);
-        if (!this.#halted) this.#endings.set(step, await this.#take(step));
+        if (!this.#halted) this.#endings.set(step, await this.#take(step, chosen[at + 1]));
       }
     }
+    // For a series that was cut short.
+    await this.#folderSyncs.flush();
     await Promise.all(this.#background.values());
     const listened = onlyId !== undefined || (await this.#listen());
     const watched = await this.#declareBeacons();
@@ -105,19 +109,21 @@ class Run {
     }
   }
 
-  #call(step: Step, details: Partial<Call>): Promise<Ending> {
+  async #call(step: Step, details: Partial<Call>, next?: Step): Promise<Ending> {
     const { chunk, needs, predicts } = step;
     const dry = this.#test || predicts;
     const mock = this.#options.mock ?? false;
     const usual = { chunk, needs, dry, mock, afterPending: this.#anyPending, triggers: undefined, reactOnly: false };
-    return callState(this.#context, { ...usual, ...details });
+    const folderSyncs = isParallel(chunk) ? undefined : this.#folderSyncs;
+    const ended = await callState(this.#context, { folderSyncs, ...usual, ...details });
+    return folderSyncs?.after(ended, !this.#context.options.state_events && continuesSeries(step, next)) ?? ended;
   }
 
-  async #take(step: Step): Promise<Ending> {
+  async #take(step: Step, next?: Step): Promise<Ending> {
     const verdict: Verdict = step.fault
       ? { skip: ending(false, step.fault, 'requisites') }
       : judge(step.needs, (group) => this.#tallies.get(group) as Tally);
-    const act = async (): Promise<Ending> => verdict.skip ?? this.#call(step, { triggers: verdict.triggers });
+    const act = async (): Promise<Ending> => verdict.skip ?? this.#call(step, { triggers: verdict.triggers }, next);
     // A target that its own requisites stop has ended. Salt numbers it here, before the state with the `prereq`.
     const { subject } = step;
     const isOpen = subject && !this.#endings.has(subject);

@@ -56,6 +56,7 @@ export class RemoteFiles {
     const cache = this.#cache.use();
     const used = new Set<string>();
     let begun = pinned === undefined ? undefined : Promise.resolve();
+    const inOrder = view.answers.values();
     let handedOut = 0;
     const ask = async (question: Question): Promise<Answer> => {
       begun ??= this.#begin(view, run);
@@ -75,7 +76,7 @@ export class RemoteFiles {
       localPath: async (environment, path) =>
         this.#download(await ask({ kind: 'file', environment, path }), view, cache),
       newAnswers() {
-        const unseen = handedOut < view.answers.size ? [...view.answers.values()].slice(handedOut) : [];
+        const unseen = Array.from({ length: view.answers.size - handedOut }, () => inOrder.next().value as Answer);
         handedOut = view.answers.size;
         return unseen.filter(({ kind }) => kind === 'file');
       },

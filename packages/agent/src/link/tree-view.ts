@@ -4,6 +4,8 @@ import type { JobLink } from './job-link.ts';
 
 /** After this many requests for files, a job gets what lies near each, and then the rest of the tree too. */
 const MISSES_BEFORE = { near: 2, wide: 5 };
+/** An answer in bulk was worth its cost if this much of it was new. */
+const USEFUL_SHARE = 0.1;
 const PLAIN_PATH = /^(?!.*(^|\/)\.{0,2}(\/|$))/s;
 
 interface Folder {
@@ -32,6 +34,9 @@ export class TreeView {
   readonly #folders = new Map<string, Map<string, Folder>>();
   readonly #turns = new Turns();
   #misses: number;
+  /** The count of misses at which to ask for neighbours again, after an answer that brought next to nothing new. */
+  #askAgainAt = 0;
+  #misspent = 0;
 
   /** An `eager` view fetches in bulk from its first request on. */
   constructor(link: JobLink, eager: boolean) {
@@ -78,7 +83,7 @@ export class TreeView {
     const folders = this.#folders.get(environment) ?? new Map<string, Folder>();
     // A file that a fetched folder lacks is a large one, and has no neighbours left to fetch.
     if (!PLAIN_PATH.test(path) || folders.get(path.split('/').slice(0, -1).join('/'))?.fetched) return;
-    if (++this.#misses <= MISSES_BEFORE.near) return;
+    if (++this.#misses <= MISSES_BEFORE.near || this.#misses < this.#askAgainAt) return;
     const reach = this.#misses > MISSES_BEFORE.wide ? 'wide' : 'near';
     const fetched = [...folders].filter(([, folder]) => folder.fetched).map(([name]) => name);
     try {
@@ -89,7 +94,10 @@ export class TreeView {
         fetched,
         revision: this.revision,
       });
+      const before = this.answers.size;
       this.learn(nearby.answers);
+      const isMisspent = reach === 'wide' && this.answers.size - before < nearby.answers.length * USEFUL_SHARE;
+      if (isMisspent) this.#askAgainAt = this.#misses + 2 ** ++this.#misspent;
       for (const folder of nearby.folders) folders.set(folder.path, { ...folder, names: new Set(folder.names) });
       this.#folders.set(environment, folders);
     } catch (error) {

@@ -1,7 +1,7 @@
-import { constants } from 'node:fs';
+import { constants, readFileSync, statSync } from 'node:fs';
 import { pipeline } from 'node:stream';
 import { text } from 'node:stream/consumers';
-import { crc32, createInflateRaw } from 'node:zlib';
+import { crc32, createInflateRaw, inflateRawSync } from 'node:zlib';
 import type { Context } from '@brine/sdk';
 import yauzl, { type Entry, type ZipFile } from 'yauzl';
 import { ArchiveError, type Member, type Visit } from './entry.ts';
@@ -10,6 +10,8 @@ const STORED = 0;
 const DEFLATED = 8;
 const CIPHER_HEADER_BYTES = 12;
 const MAX_LINK_BYTES = 4096;
+/** Up to these sizes, doing it at once is several times quicker than trips through the thread pool. */
+const SMALL_BYTES = { archive: 32 * 2 ** 20, member: 2 ** 20 };
 
 /** The traditional cipher of PKWARE's APPNOTE, section 6.1. `unzip` would need the password among its arguments. */
 async function* deciphered(source: AsyncIterable<Buffer>, password: string): AsyncGenerator<Buffer> {
@@ -33,6 +35,15 @@ async function* deciphered(source: AsyncIterable<Buffer>, password: string): Asy
   }
 }
 
+async function inflated(packed: AsyncIterable<Buffer>, entry: Entry): Promise<AsyncIterable<Buffer> | Buffer[]> {
+  // A failure reaches the reader through the last stream.
+  if (Math.max(entry.compressedSize, entry.uncompressedSize) > SMALL_BYTES.member)
+    return pipeline(packed, createInflateRaw(), () => {});
+  const pieces: Buffer[] = [];
+  for await (const piece of packed) pieces.push(piece);
+  return [inflateRawSync(Buffer.concat(pieces), { maxOutputLength: entry.uncompressedSize + 1 })];
+}
+
 async function* contentOf(zip: ZipFile, entry: Entry, password: string | undefined): AsyncGenerator<Buffer> {
   const { fileName, compressionMethod: method } = entry;
   if (method !== STORED && method !== DEFLATED)
@@ -46,8 +57,7 @@ async function* contentOf(zip: ZipFile, entry: Entry, password: string | undefin
   let checksum = 0;
   let size = 0;
   try {
-    // A failure reaches the reader through the last stream.
-    for await (const chunk of method === STORED ? packed : pipeline(packed, createInflateRaw(), () => {})) {
+    for await (const chunk of method === STORED ? packed : await inflated(packed, entry)) {
       size += chunk.length;
       if (size > entry.uncompressedSize) break;
       if (chunk.length > 0) checksum = crc32(chunk, checksum);
@@ -74,7 +84,8 @@ function memberOf(zip: ZipFile, entry: Entry, password: string | undefined): Mem
 }
 
 export async function readZip(context: Context, path: string, visit: Visit, password?: string): Promise<void> {
-  const zip = await yauzl.openPromise(path);
+  const isSmall = statSync(path).size <= SMALL_BYTES.archive;
+  const zip = await (isSmall ? yauzl.fromBufferPromise(readFileSync(path)) : yauzl.openPromise(path));
   for await (const entry of zip.eachEntry()) {
     context.signal.throwIfAborted();
     await visit(memberOf(zip, entry, password));

@@ -47,7 +47,7 @@ export interface FileSpec {
 
 async function contentOf(wanted: Wanted | undefined): Promise<Content> {
   if (!wanted) return '';
-  return 'bytes' in wanted ? wanted.bytes : { from: await wanted.fetch() };
+  return 'bytes' in wanted ? wanted.bytes : ((await wanted.readSmall?.()) ?? { from: await wanted.fetch() });
 }
 
 async function runCheck(context: Context, { check, permissions }: FileSpec, content: Content): Promise<void> {
@@ -75,7 +75,7 @@ async function write(context: Context, spec: FileSpec): Promise<void> {
   ensureParent(context, path, spec.makedirs ? folders : false, 'Parent directory not present');
   const backup = spec.backup ?? context.options.backup_mode;
   if ((backup === 'minion' || backup === 'both') && statOf(path)) await backUp(context, linkDestination(path));
-  await replaceFile(context, path, content, { ...permissions, followLinks });
+  await replaceFile(context, path, content, { ...permissions, followLinks, sharesSync: !spec.flags });
 }
 
 function diffFor(context: Context, spec: FileSpec, old: string | undefined, wanted: Wanted): Promise<string> | string {

@@ -19,8 +19,15 @@ class Refusal(Exception):
     """Its arguments, a code and a message, answer a request."""
 
 
+class Encoded:
+    """An answer that has been through `encode` already."""
+
+    def __init__(self, value: object) -> None:
+        self.tree = encode(value)
+
+
 class Channel:
-    def __init__(self, connection: socket.socket, dispatch: Callable[[str, Any], object]) -> None:
+    def __init__(self, connection: socket.socket, dispatch: Callable[[str, Any], Encoded]) -> None:
         self._connection = connection
         self._lines = connection.makefile("rb")
         self._dispatch = dispatch
@@ -53,7 +60,7 @@ class Channel:
                 line = self._lines.readline()
                 if not line:
                     os._exit(0)
-                envelope: Any = decode(json.loads(line))
+                envelope: Any = decode(json.loads(line.decode()))
                 if envelope[0] != REQUEST:
                     self._answers[envelope[1]] = envelope
                     continue
@@ -61,11 +68,14 @@ class Channel:
 
     def _serve(self, number: int, method: str, params: object) -> None:
         try:
-            self._send([REPLY, number, self._dispatch(method, params)])
+            self._write(["list", [REPLY, number, self._dispatch(method, params).tree]])
         except Refusal as refusal:
             self._send([REFUSAL, number, *refusal.args])
 
     def _send(self, envelope: list[object]) -> None:
-        line = json.dumps(encode(envelope)).encode() + b"\n"
+        self._write(encode(envelope))
+
+    def _write(self, tree: object) -> None:
+        line = json.dumps(tree).encode() + b"\n"
         with self._writing:
             self._connection.sendall(line)

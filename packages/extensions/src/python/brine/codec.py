@@ -14,6 +14,11 @@ TEXT_LIKE = {"datetime", "decimal", "ipaddress", "pathlib", "uuid"}
 def encode(value: object) -> object:
     if value is None or isinstance(value, (bool, str)):
         return value
+    # Ahead of the abstract classes below, whose tests take several times as long.
+    if type(value) is list:
+        return ["list", [encode(item) for item in value]]
+    if type(value) is dict:
+        return ["dict", [[encode(key), encode(item)] for key, item in value.items()]]
     if isinstance(value, int):
         return int(value) if abs(value) < 2**53 else ["int", str(int(value))]
     if isinstance(value, float):
@@ -34,12 +39,16 @@ def decode(tree: object) -> object:
     if not isinstance(tree, list):
         return tree
     tag, content = tree
+    if tag == "list":
+        return [decode(item) for item in content]
+    if tag == "dict":
+        return {decode(key): decode(item) for key, item in content}
     if tag == "int":
         return int(content)
     if tag == "float":
         return float(content)
     if tag == "bytes":
         return base64.b64decode(content)
-    if tag in ("list", "tuple"):
-        return (list if tag == "list" else tuple)(decode(item) for item in content)
-    return (dict if tag == "dict" else OrderedDict)((decode(key), decode(item)) for key, item in content)
+    if tag == "tuple":
+        return tuple(decode(item) for item in content)
+    return OrderedDict((decode(key), decode(item)) for key, item in content)

@@ -13,8 +13,8 @@ import traceback
 from typing import Any
 
 from brine import HAS_LIBRARY, EngineNeeded, conventions, dunders, library, loading
-from brine.channel import Channel, Refusal
-from brine.codec import decode, encode
+from brine.channel import Channel, Encoded, Refusal
+from brine.codec import encode
 from salt.exceptions import SaltException, SaltInvocationError
 
 TRACE = 5
@@ -111,9 +111,9 @@ HANDLERS: dict[str, dunders.Function] = {
 def serve(connection: socket.socket) -> None:
     paths: dict[str, str] = {}
 
-    def dispatch(method: str, params: dict[str, Any]) -> object:
+    def dispatch(method: str, params: dict[str, Any]) -> Encoded:
         if method == "start":
-            return start(**params)
+            return Encoded(start(**params))
         label = params["label"]
         if "path" in params:
             paths[label] = params["path"]
@@ -122,7 +122,7 @@ def serve(connection: socket.socket) -> None:
         vars(builtins)["__env__"] = params.pop("saltenv")
         try:
             # A result may be lazy, or no data at all, and either has to show while the call still lasts.
-            return decode(encode(HANDLERS[method](**params)))
+            return Encoded(HANDLERS[method](**params))
         except BaseException as error:
             raise refusal_for(error, label, paths.get(label, label)) from None
         finally:

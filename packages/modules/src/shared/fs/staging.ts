@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import {
   closeSync,
   constants,
@@ -10,6 +11,7 @@ import {
   rmdirSync,
   rmSync,
   statSync,
+  unlinkSync,
 } from 'node:fs';
 import { errorCode, noteTemporary, unlessMissingSync } from '@brine/runtime';
 import { type Context, defineMemo, ExecutionError } from '@brine/sdk';
@@ -21,7 +23,9 @@ const STICKY = 0o1000;
 const swept = defineMemo(() => new Set<string>());
 
 /** Removes what a killed job left behind. */
-function sweep(parent: string): void {
+function sweepOnce(context: Context, parent: string): void {
+  if (swept.get(context).has(parent)) return;
+  swept.get(context).add(parent);
   try {
     for (const name of readdirSync(parent).filter((entry) => entry.startsWith(STAGING_PREFIX))) {
       const stats = lstatSync(`${parent}/${name}`, { throwIfNoEntry: false });
@@ -40,7 +44,7 @@ export interface StagingFolder {
 }
 
 /** Whether someone other than root can rename what root puts into this folder. */
-function isExposed(parent: string): boolean {
+export function isExposed(parent: string): boolean {
   const { uid, mode } = statSync(parent);
   return process.geteuid?.() === 0 && (uid !== 0 || ((mode & 0o022) !== 0 && (mode & STICKY) === 0));
 }
@@ -73,8 +77,7 @@ function pinned(folder: string, pid: string): StagingFolder {
  * while its permissions are still on their way.
  */
 export function makeStagingFolder(context: Context, parent: string): StagingFolder {
-  if (!swept.get(context).has(parent)) sweep(parent);
-  swept.get(context).add(parent);
+  sweepOnce(context, parent);
   const path = mkdtempSync(`${parent}/${STAGING_PREFIX}`);
   const pid = isExposed(parent) && unlessMissingSync(() => readlinkSync('/proc/self'));
   const folder = pid ? pinned(path, pid) : { path, remove: () => rmSync(path, { recursive: true, force: true }) };
@@ -98,5 +101,46 @@ export async function withStagingFolder<T>(
     return await use(folder.path);
   } finally {
     folder.remove();
+  }
+}
+
+interface StagingName {
+  parent: string;
+  path: string;
+  forget(): void;
+}
+
+/** Noting a name costs as much as making a file, so files that follow each other at once share one. */
+let spareName: StagingName | undefined;
+
+function dropSpareName(): void {
+  spareName?.forget();
+  spareName = undefined;
+}
+
+function takeName(parent: string): StagingName {
+  if (spareName?.parent !== parent) dropSpareName();
+  const spare = spareName;
+  spareName = undefined;
+  if (spare) return spare;
+  const path = `${parent}/${STAGING_PREFIX}${randomUUID().slice(-12)}`;
+  return { parent, path, forget: noteTemporary(path) };
+}
+
+/** Gives `use` a free name in `parent`, for one file. Whatever has that name afterwards is removed. */
+export async function withStagingName<T>(
+  context: Context,
+  parent: string,
+  use: (path: string) => Promise<T>,
+): Promise<T> {
+  sweepOnce(context, parent);
+  const name = takeName(parent);
+  try {
+    return await use(name.path);
+  } finally {
+    if (unlessMissingSync(() => lstatSync(name.path, { throwIfNoEntry: false }))) unlinkSync(name.path);
+    dropSpareName();
+    spareName = name;
+    setImmediate(dropSpareName);
   }
 }

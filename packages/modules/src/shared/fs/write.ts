@@ -1,18 +1,37 @@
-import { createReadStream, readlinkSync, realpathSync, renameSync, type Stats } from 'node:fs';
-import { type FileHandle, lstat, open, readFile, stat, writeFile } from 'node:fs/promises';
+import {
+  closeSync,
+  createReadStream,
+  fchmodSync,
+  fchownSync,
+  fstatSync,
+  fsync,
+  lstatSync,
+  openSync,
+  readlinkSync,
+  realpathSync,
+  renameSync,
+  type Stats,
+  writeFileSync,
+} from 'node:fs';
+import { lstat, open, readFile, stat, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, dirname, isAbsolute } from 'node:path';
-import { errorCode, syncFolder, unlessMissing, unlessMissingSync } from '@brine/runtime';
+import { promisify } from 'node:util';
+import { errorCode, syncFolder, unlessMissingSync } from '@brine/runtime';
 import { type Context, ExecutionError } from '@brine/sdk';
+import { runningState } from '@brine/state';
+import { copyAttributes, hasNoAttributes } from './attributes.ts';
 import { aboutToChange } from './changing.ts';
 import { attempt } from './errors.ts';
 import { changeInPlace } from './in-place.ts';
 import { noteSecretLines } from './secret-lines.ts';
 import { spanOfBytes, spanOfFile } from './spans.ts';
-import { makeStagingFolder, type StagingFolder } from './staging.ts';
+import { isExposed, makeStagingFolder, type StagingFolder, withStagingName } from './staging.ts';
 
 /** A larger copy replaces the file, since its journal would take too much of the minion's own disk. */
 const MAX_IN_PLACE_BYTES = 256 * 1024 * 1024;
+
+const syncFile = promisify(fsync);
 
 export type Content = Uint8Array | string | { from: string } | AsyncIterable<Uint8Array>;
 
@@ -28,12 +47,16 @@ export interface ReplaceOptions extends Ownership {
   followLinks?: boolean | undefined;
   /** The file whose owner, mode, ACL and extended attributes are taken over. Default: the one that is replaced. */
   attributesFrom?: string | undefined;
+  /** Nothing later in the running state depends on the file's name being on the disk, so the run may sync that. */
+  sharesSync?: boolean | undefined;
   /** Is shown the finished file before it takes the place of the old one, and throws to keep the old one. */
   check?: ((staged: string) => Promise<void>) | undefined;
 }
 
 /** Where a write to `path` ends up, even through a link whose target does not exist yet. */
 export function linkDestination(path: string): string {
+  // Most often a new file, for which the calls below would each make an exception.
+  if (!unlessMissingSync(() => lstatSync(path, { throwIfNoEntry: false }))) return path;
   const real = unlessMissingSync(() => realpathSync.native(path));
   if (real !== undefined) return real;
   const target = unlessMissingSync(() => readlinkSync(path));
@@ -47,40 +70,36 @@ function piecesOf(content: Content): Uint8Array | string | AsyncIterable<Uint8Ar
     : content;
 }
 
-async function setOwner(file: FileHandle, { uid, gid }: Ownership): Promise<void> {
-  const now = await file.stat();
-  if ((uid ?? now.uid) !== now.uid || (gid ?? now.gid) !== now.gid) await file.chown(uid ?? -1, gid ?? -1);
+function setOwner(file: number, { uid, gid }: Ownership): void {
+  const now = fstatSync(file);
+  if ((uid ?? now.uid) !== now.uid || (gid ?? now.gid) !== now.gid) fchownSync(file, uid ?? -1, gid ?? -1);
 }
 
-/** A file system that takes no attributes has none to lose, and in a container the mount fixes the SELinux label. */
-const NOTHING_TO_KEEP = /^cp: setting attribute(s for .*: Operation not supported| .security\.selinux. for .*)$/;
-
-/** Node has no calls for ACLs or extended attributes. */
-async function copyAttributes(context: Context, from: string, to: string): Promise<void> {
-  const argv = ['cp', '--attributes-only', '--preserve=mode,xattr', '--', from, to];
-  const { code, stderr } = await context.derive({ runas: undefined, umask: undefined }).exec(argv);
-  const complaints = stderr.toString().trim().split('\n');
-  if (code === 0 || complaints.every((line) => NOTHING_TO_KEEP.test(line))) return;
-  throw new ExecutionError(`Cannot keep the ACL and extended attributes of ${from}: ${complaints.join(' ')}`);
+async function fill(file: number, content: Content, signal: AbortSignal): Promise<void> {
+  const pieces = piecesOf(content);
+  for await (const piece of typeof pieces === 'string' || pieces instanceof Uint8Array ? [pieces] : pieces) {
+    signal.throwIfAborted();
+    writeFileSync(file, piece);
+  }
 }
 
+/** Fills a new file, which is open, gives it its permissions, and syncs and closes it. */
 async function stage(
   context: Context,
-  staged: string,
+  file: number,
   content: Content,
   wanted: Ownership,
-  model: string | undefined,
+  takeAttributes?: () => Promise<void>,
 ): Promise<void> {
-  const file = await open(staged, 'wx');
   try {
-    await writeFile(file, piecesOf(content), { signal: context.signal });
+    await fill(file, content, context.signal);
     // In this order, because a change of owner drops capabilities and the set-user-ID bit.
-    await setOwner(file, wanted);
-    if (model !== undefined) await copyAttributes(context, model, staged);
-    if (wanted.mode !== undefined) await file.chmod(wanted.mode);
-    await file.sync();
+    setOwner(file, wanted);
+    await takeAttributes?.();
+    if (wanted.mode !== undefined) fchmodSync(file, wanted.mode);
+    await syncFile(file);
   } finally {
-    await file.close();
+    closeSync(file);
   }
 }
 
@@ -110,12 +129,12 @@ async function withOwnership(
   let written = false;
   try {
     await file.chmod(old.mode & mode);
-    await setOwner(file, wanted);
+    setOwner(file.fd, wanted);
     written = await write();
     return written;
   } finally {
     try {
-      if (!written) await setOwner(file, old);
+      if (!written) setOwner(file.fd, old);
       await file.chmod(written ? mode : old.mode & 0o7777);
     } finally {
       await file.close();
@@ -153,10 +172,38 @@ function renameUnlessMounted(staged: string, path: string): boolean {
   }
 }
 
+/**
+ * Whether a file that only its owner can open will do for staging, which saves making a private folder. It will where
+ * there is no ACL or label to inherit or to keep, and nothing for anyone else to tamper with.
+ */
+async function needsNoFolder(path: string, old: Stats | undefined, wanted: Ownership): Promise<boolean> {
+  // Without a mode the file must be made with the usual one, which is too open until it has its owner.
+  if (wanted.mode === undefined && (wanted.uid ?? wanted.gid) !== undefined) return false;
+  if (old && (isExposed(dirname(path)) || !(await hasNoAttributes(path)))) return false;
+  return hasNoAttributes(`${dirname(path)}/.`);
+}
+
+/** False, with nothing changed, if `path` is a mount point or its folder is read-only. */
+function replaceDirectly(context: Context, path: string, content: Content, wanted: Ownership): Promise<boolean> {
+  return withStagingName(context, dirname(path), async (staged) => {
+    await stage(context, openSync(staged, 'wx', wanted.mode === undefined ? 0o666 : 0o600), content, wanted);
+    return renameUnlessMounted(staged, path);
+  }).catch((error) => {
+    if (errorCode(error) === 'EROFS') return false;
+    throw error;
+  });
+}
+
+async function syncName(context: Context, path: string, { sharesSync }: ReplaceOptions): Promise<void> {
+  const shared = sharesSync && runningState(context)?.folderSyncs;
+  if (shared) shared.add(dirname(path));
+  else await syncFolder(dirname(path));
+}
+
 async function replace(context: Context, path: string, content: Content, options: ReplaceOptions): Promise<void> {
   aboutToChange(path, 'content');
   await noteSecretLines(context, content);
-  const found = await unlessMissing(lstat(path));
+  const found = unlessMissingSync(() => lstatSync(path, { throwIfNoEntry: false }));
   const old = found?.isSymbolicLink() ? undefined : found;
   if (old && !hasContent(path, old)) return writeFile(path, piecesOf(content));
 
@@ -164,12 +211,19 @@ async function replace(context: Context, path: string, content: Content, options
   const model = options.attributesFrom === undefined ? old : await stat(options.attributesFrom);
   const mode = options.mode ?? (model ? model.mode & 0o7777 : fresh);
   const wanted = { uid: options.uid ?? model?.uid, gid: options.gid ?? model?.gid, mode };
+  // A stream could not be read again, should the file turn out to be a mount point.
+  const isPlain = !options.check && options.attributesFrom === undefined && !(Symbol.asyncIterator in Object(content));
+  if (isPlain && (await needsNoFolder(path, old, wanted)) && (await replaceDirectly(context, path, content, wanted)))
+    return syncName(context, path, options);
+
   const { folder, beside } = stagingFor(context, path, old !== undefined);
   try {
     const staged = `${folder.path}/${basename(path)}`;
-    await stage(context, staged, content, wanted, options.attributesFrom ?? (old && path));
+    const from = options.attributesFrom === undefined ? old && path : linkDestination(options.attributesFrom);
+    const takeAttributes = from === undefined ? undefined : () => copyAttributes(context, from, staged);
+    await stage(context, openSync(staged, 'wx'), content, wanted, takeAttributes);
     await options.check?.(staged);
-    if (beside && renameUnlessMounted(staged, path)) await syncFolder(dirname(path));
+    if (beside && renameUnlessMounted(staged, path)) await syncName(context, path, options);
     else await overwriteMountPoint(context, path, staged);
   } finally {
     folder.remove();
@@ -205,7 +259,7 @@ export function overwriteFile(
     const real = linkDestination(path);
     aboutToChange(real, 'content');
     await noteSecretLines(context, content);
-    const old = await unlessMissing(lstat(real));
+    const old = unlessMissingSync(() => lstatSync(real));
     const inPlace = async (): Promise<boolean> => {
       if (typeof content === 'function')
         return changeInPlace(context, real, (now) => spanOfBytes(content(now.read(0, now.size))));

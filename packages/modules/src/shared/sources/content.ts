@@ -1,5 +1,7 @@
 import { isUtf8 } from 'node:buffer';
+import { readFileSync, statSync } from 'node:fs';
 import { open } from 'node:fs/promises';
+import { currentDigest } from '@brine/files';
 import type { Context } from '@brine/sdk';
 import { Dict } from '@brine/value';
 import { describeChange } from '../fs/diff.ts';
@@ -11,12 +13,18 @@ import { decodeText, encodeText, readBytes } from '../fs/text.ts';
 import { redactUrl } from '../http/url.ts';
 import { expectedDigest, fetchSource, locate, missingSource, type SourceOptions } from './sources.ts';
 
+/** The master sends the content of such a file along with its hash. */
+const MAX_UNCACHED_BYTES = 64 * 1024;
+
 /** What a file should hold: bytes in memory, or a digest and a way to get the file that has it. */
 export type Wanted = { bytes: Buffer; secret?: boolean } | KnownSource;
 
 export interface KnownSource {
   digest: Digest;
+  size?: number;
   fetch(): Promise<string>;
+  /** The content, where it is small and can be had without a copy in the cache. */
+  readSmall?(): Promise<Uint8Array | undefined>;
 }
 
 export interface Template {
@@ -84,7 +92,9 @@ export async function examineSource(context: Context, url: string, options: Sour
     if (!info) throw missingSource(url, location);
     const pinned = options.verifyServerFile ? await expectedDigest(context, url, options) : undefined;
     if (pinned && pinned.hex !== info.hash) await fetch();
-    return { digest: { type: 'sha256', hex: info.hash }, fetch };
+    const source: KnownSource = { digest: { type: 'sha256', hex: info.hash }, size: info.size, fetch };
+    if (info.size > MAX_UNCACHED_BYTES || pinned || options.signing?.signature) return source;
+    return { ...source, readSmall: () => context.files.read(location.environment, location.path) };
   }
   const expected = await expectedDigest(context, url, options);
   const { destination } = options;
@@ -106,19 +116,20 @@ export async function modeOfSource(context: Context, url: string, saltenv?: stri
 export async function holds(path: string, wanted: Wanted): Promise<boolean> {
   const stats = statOf(path);
   if (!stats?.isFile()) return false;
-  if ('digest' in wanted) return (await digestOfFile(path, wanted.digest.type)) === wanted.digest.hex;
   // The kernel's files report a size that has nothing to do with their content.
   const sizeTells = stats.blocks > 0;
-  if (sizeTells && stats.size !== wanted.bytes.length) return false;
-  return (await readBytes(path))?.equals(wanted.bytes) ?? false;
+  const size = 'bytes' in wanted ? wanted.bytes.length : wanted.size;
+  if (sizeTells && size !== undefined && stats.size !== size) return false;
+  if ('bytes' in wanted) return (await readBytes(path))?.equals(wanted.bytes) ?? false;
+  return (await attempt(`Cannot read ${path}`, () => currentDigest(path, wanted.digest.type))) === wanted.digest.hex;
 }
 
 /** The whole of a file that is small enough for a diff, and otherwise just enough to show that it is not. */
 export function readForDiff(path: string): Promise<Buffer> {
   return attempt(`Cannot read ${path}`, async () => {
+    if (statSync(path).size <= MAX_DIFF_BYTES) return readFileSync(path);
     const file = await open(path);
     try {
-      if ((await file.stat()).size <= MAX_DIFF_BYTES) return await file.readFile();
       return (await file.read(Buffer.alloc(MAX_DIFF_BYTES + 1))).buffer;
     } finally {
       await file.close();
@@ -130,5 +141,6 @@ export function readForDiff(path: string): Promise<Buffer> {
 export async function diffTo(context: Context, path: string | undefined, wanted: Wanted): Promise<string> {
   const before = path === undefined ? Buffer.alloc(0) : await readForDiff(path);
   if ('bytes' in wanted) return describeChange(context, before, wanted.bytes, { secret: wanted.secret });
-  return describeChange(context, before, await readForDiff(await wanted.fetch()));
+  const small = await wanted.readSmall?.();
+  return describeChange(context, before, small ? Buffer.from(small) : await readForDiff(await wanted.fetch()));
 }
