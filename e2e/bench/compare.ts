@@ -44,7 +44,10 @@ function prepare(site: Site, workload: Workload): void {
 
 async function start(site: Site, workloads: Workload[], minions: number): Promise<void> {
   for (const workload of workloads) prepare(site, workload);
-  if (workloads[0].site === 'local') return site.configureMinion('alone');
+  if (workloads[0].site === 'local') {
+    for (const { name, options } of workloads) site.configureMinion(name, site.ports, options);
+    return;
+  }
   if (workloads[0].site === 'fleet') {
     writeTree(site);
     site.startMaster();

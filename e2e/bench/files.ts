@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { writeFiles } from '../support/commands.ts';
-import { copyChecked, editFiles, replaceFiles } from './floors.ts';
+import { copyChecked, editFiles, hashFile, replaceFiles } from './floors.ts';
 import { range } from './tree.ts';
 import { apply, emptyOut, loop, MINION, type Scene, type StateRun, shell, type Workload } from './workload.ts';
 
@@ -42,7 +42,7 @@ const recurse = (count: number): StateRun => ({
 const large = (size: number): StateRun => ({
   sls: '@OUT@/large: {file.managed: [{source: salt://large}]}',
   states: 1,
-  prepare: ({ tree }) => shell(`head -c ${size} /dev/urandom >large`, tree),
+  prepare: ({ tree, out }) => shell(`head -c ${size} /dev/urandom | tee ${out}/large >large`, tree),
   check: ({ out }) => assert.equal(statSync(`${out}/large`).size, size),
 });
 
@@ -75,6 +75,7 @@ export const FILES: Workload[] = [
   apply('write-1', 'local', { ...managed(1, emptyOut), floor: undefined }),
   apply('write-1000', 'local', managed(1000, emptyOut)),
   apply('rewrite-300', 'local', managed(300, filling(300, 'old\n'))),
+  apply('rewrite-300-no-undo', 'local', { ...managed(300, filling(300, 'old\n')), options: { undo_max_bytes: 0 } }),
   apply('rewrite-10-paused', 'salt', { ...managed(10, filling(10, 'old\n')), floor: undefined, paused: true }),
   apply('edit-300', 'local', {
     sls: loop(100, EDITS),
@@ -103,6 +104,11 @@ export const FILES: Workload[] = [
   apply('recurse-500-unchanged', 'salt', recurse(500)),
   apply('recurse-2000-local-unchanged', 'local', recurse(2000)),
   apply('large-unchanged', 'local', large(300 * MIB)),
+  apply('large-touched', 'local', {
+    ...large(300 * MIB),
+    before: ({ out }) => shell('touch large', out),
+    floor: ({ out }) => hashFile(`${out}/large`),
+  }),
   apply('large-from-master', 'salt', {
     ...large(100 * MIB),
     changed: 1,

@@ -27,6 +27,8 @@ export interface Workload {
   paused?: boolean;
   /** It takes one reading, and no warming up. */
   once?: boolean;
+  /** For the minion of a `local` workload. */
+  options?: object;
   files?: Record<string, string>;
   /** Makes what is too large or too binary for `files`, before the daemons start. */
   prepare?(scene: Scene): void;
@@ -50,8 +52,8 @@ async function answerOf(timed: ReturnType<Site['timed']>, key: string): Promise<
 
 /** The ways in which users call a function on one minion. */
 const INTERFACES = {
-  local: ({ site, tree }: Scene, call: string[]) =>
-    answerOf(site.timed('salt-call', 'alone', '--local', `--file-root=${tree}`, ...call), 'local'),
+  local: ({ site, tree, name }: Scene, call: string[]) =>
+    answerOf(site.timed('salt-call', name, '--local', `--file-root=${tree}`, ...call), 'local'),
   'salt-call': ({ site }: Scene, call: string[]) => answerOf(site.timed('salt-call', MINION, ...call), 'local'),
   salt: ({ site }: Scene, call: string[]) =>
     answerOf(site.timed('salt', 'master', '--timeout=300', MINION, ...call), MINION),
