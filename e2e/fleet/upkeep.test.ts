@@ -67,3 +67,11 @@ test('operators steer orchestrations, reactions and keys while the master runs',
     '',
   ]);
 });
+
+test('a minion has its own key deleted, and hears that it was', async () => {
+  const fleet = await Fleet.start();
+  fleet.configureMinion('gone');
+  const revoked = await fleet.call('gone', '--out=json', 'saltutil.revoke_auth');
+  expect([revoked.code, JSON.parse(revoked.stdout)], revoked.stderr).toEqual([0, { local: true }]);
+  expect(JSON.stringify(await fleet.runner('salt.cmd', 'minion.list'))).not.toContain('gone');
+});

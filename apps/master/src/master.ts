@@ -55,6 +55,7 @@ import { fireFromMinion } from './doors/minions/events.ts';
 import { Peers } from './doors/minions/peers.ts';
 import { planRequests } from './doors/minions/plans.ts';
 import { minionRequests } from './doors/minions/requests.ts';
+import { revokeAndAnswer } from './doors/minions/revoke.ts';
 import { viewHandlers } from './doors/views/handlers.ts';
 import { GrainApproval } from './fleet/grain-approval.ts';
 import { KeyAcceptance } from './fleet/key-acceptance.ts';
@@ -302,6 +303,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     log,
     planHandlers: planRequests({ plans, sources, pillar }),
     fireEvent: (id, event) => fireFromMinion(id, event, { records, events, roster, reactor: lasting }),
+    revokeKey: (id) => revokeAndAnswer(id, { settings, records, events, sessions, log }),
     peerHandlers: (id) => peers.handlersFor(id),
   });
   const masterKey = identity.publicKey;

@@ -176,6 +176,8 @@ export const masterApi = {
     { path: shortText, size: count, offset: count, data: chunk, sha256: v.optional(shortText) },
     v.literal(true),
   ),
+  /** Deletes the minion's own key. Its sessions end after the answer. */
+  'key.revoke': method({}, v.boolean()),
   'mine.change': method(
     {
       put: v.array(v.object({ name: shortText, value, allow: v.optional(v.object(mineTarget)) })),

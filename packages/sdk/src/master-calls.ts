@@ -37,6 +37,8 @@ export interface MasterCalls {
   'functions.declare'(declared: { manifest: Manifest }): true;
   /** For the job that applies a saved plan, what this minion's dry run found. */
   'plan.open'(job: { plan: string; jid: string }): { steps?: Dict | undefined };
+  /** Deletes this minion's key. */
+  'key.revoke'(nothing: Record<string, never>): boolean;
   'mine.change'(change: MineChange): true;
   /** A piece of a file of `size` bytes. The last one has the digest of the whole. */
   'file.push'(piece: {

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { type Records, sameKey } from '@brine/cache';
 import {
   type Admission,
@@ -15,7 +16,7 @@ import {
   Remote,
   type Session,
 } from '@brine/protocol';
-import { type Logger, Pacer, ProtocolError, RateLimit, Refusal, Turns } from '@brine/runtime';
+import { describeFault, type Logger, Pacer, ProtocolError, RateLimit, Refusal, Turns } from '@brine/runtime';
 import type { EventBus } from '../cluster/events.ts';
 import type { Follower } from '../cluster/follow.ts';
 import { CompactDict } from './compact-dict.ts';
@@ -142,6 +143,16 @@ export class Sessions implements Follower {
   /** Call after an id's key has been changed in the store. */
   keyChanged(id: string): Promise<void> {
     return this.changed([id]);
+  }
+
+  /** For a request that may change its own minion's key. The id's sessions are closed only once it has been answered. */
+  lastRequest<T>(id: string, work: () => Promise<T>): Promise<T> {
+    const answer = this.#turns.take(id, work);
+    this.#turns
+      .take(id, () => setImmediate())
+      .then(() => this.keyChanged(id))
+      .catch((error) => this.#parts.log.error(describeFault(error)));
+    return answer;
   }
 
   async rebuild(): Promise<void> {

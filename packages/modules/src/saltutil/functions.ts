@@ -151,6 +151,15 @@ export const saltutilFunctions: ExecutionModule = {
         );
       },
     }),
+    revoke_auth: defineFunction({
+      doc: "Has the master delete this minion's key. Call it with salt-call: the master takes no result after that.",
+      params: { preserve_minion_cache: param.ignored('Its grains, pillar and mine go with its key.') },
+      async run(_, { agent }) {
+        const isDeleted = await agent.askMaster('key.revoke', {});
+        if (isDeleted === null) throw new ExecutionError('There is no master to ask');
+        return isDeleted;
+      },
+    }),
     regen_keys: defineFunction({
       doc: "Gives the minion a new key, and has it forget the master's. At its next connection the master denies the new key, until the old one is deleted.",
       params: {},

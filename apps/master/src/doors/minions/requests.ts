@@ -30,6 +30,7 @@ interface RequestParts {
   backends: Trees;
   planHandlers: PlanRequests;
   fireEvent(id: string, event: Params<MasterApi, 'event.fire'>): Promise<void>;
+  revokeKey(id: string): Promise<boolean>;
   peerHandlers(id: string): Pick<Handlers<MasterApi>, 'peer.publish' | 'peer.runner'>;
 }
 
@@ -103,6 +104,7 @@ export function minionRequests(parts: RequestParts): ServeMinion {
       'vault.issue': async ({ parameters }) =>
         (await pillar.vault()).issue({ id, grains: requester.grains.unpack(), by: 'minion' }, parameters),
       'file.push': async (piece) => (await import('./pushed-files.ts')).receivePiece(settings, id, piece),
+      'key.revoke': () => parts.revokeKey(id),
       'mine.get': (query) => mine.get(query, { id, grains: requester.grains.unpack() }),
       'mine.change': (change) => mine.change(id, change),
       'event.fire': (event) => fireEvent(id, event),

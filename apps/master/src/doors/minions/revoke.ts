@@ -1,6 +1,7 @@
 import type { MasterSettings } from '@brine/config';
 import { Refusal } from '@brine/runtime';
 import { changeKeys, type KeyChangeParts } from '../../automation/wheel/change-keys.ts';
+import type { Sessions } from '../../fleet/sessions.ts';
 
 export interface RevokeParts extends KeyChangeParts {
   settings: Pick<MasterSettings, 'allow_minion_key_revoke'>;
@@ -14,4 +15,12 @@ export async function revokeOwnKey(id: string, parts: RevokeParts): Promise<bool
   if (record?.state !== 'accepted') return false;
   const [isDeleted] = await changeKeys('delete', [{ id, state: record.state, key: record.key }], parts, 'The minion');
   return isDeleted === true;
+}
+
+/** One of Brine's minions asks on a session, and would ask again if that closed before the answer. */
+export function revokeAndAnswer(
+  id: string,
+  parts: RevokeParts & { sessions: Pick<Sessions, 'lastRequest'> },
+): Promise<boolean> {
+  return parts.sessions.lastRequest(id, () => revokeOwnKey(id, { ...parts, sessions: { keyChanged: async () => {} } }));
 }
