@@ -4,10 +4,10 @@ import { fingerprint, isSaltKey } from '@brine/crypto';
 import { BRINE_VERSION } from '@brine/runtime';
 import { param } from '@brine/sdk';
 import { Dict, isDict, str, type Value } from '@brine/value';
+import { changeKeys, type KeyChangeParts } from '../../fleet/change-keys.ts';
 import type { MinionLinks } from '../../fleet/links.ts';
 import type { Presence } from '../../fleet/presence.ts';
 import type { AcceptedMinion, Roster } from '../../fleet/roster.ts';
-import { changeKeys, type KeyChangeParts } from '../wheel/change-keys.ts';
 import { defineActingRunner, defineRunner, type Runner, type Runners } from './define.ts';
 import { targetParams, targetResolver } from './targets.ts';
 

@@ -1,8 +1,8 @@
 import { formatPublicKey, generateIdentity } from '@brine/crypto';
 import { isValidMinionId } from '@brine/protocol';
 import { ArgumentError, param } from '@brine/sdk';
+import type { KeyChangeParts } from '../../fleet/change-keys.ts';
 import { defineRunner, type Runner } from '../runners/define.ts';
-import type { KeyChangeParts } from './change-keys.ts';
 
 export const generateAndAccept = ({ records, events, sessions, log }: KeyChangeParts): Runner =>
   defineRunner({

@@ -13,8 +13,8 @@ import { Refusal } from '@brine/runtime';
 import { ArgumentError, type Param, param } from '@brine/sdk';
 import { Dict, dict, isDict, str } from '@brine/value';
 import { matchesGlob } from '@brine/value/glob';
+import { changeKeys, type KeyChangeParts } from '../../fleet/change-keys.ts';
 import { defineRunner, type Runners } from '../runners/define.ts';
-import { changeKeys, type KeyChangeParts } from './change-keys.ts';
 import { generateAndAccept } from './generate-key.ts';
 
 const MASTER_KEY = 'master.pub';

@@ -1,5 +1,5 @@
 import { KeyRing } from '@brine/cache';
-import { changeKeys, type KeyChangeParts } from '../../automation/wheel/change-keys.ts';
+import { changeKeys, type KeyChangeParts } from '../../fleet/change-keys.ts';
 import type { GrainApproval } from '../../fleet/grain-approval.ts';
 import type { Roster } from '../../fleet/roster.ts';
 import type { HandlersFor } from './connection.ts';

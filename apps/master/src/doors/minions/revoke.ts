@@ -1,6 +1,6 @@
 import type { MasterSettings } from '@brine/config';
 import { Refusal } from '@brine/runtime';
-import { changeKeys, type KeyChangeParts } from '../../automation/wheel/change-keys.ts';
+import { changeKeys, type KeyChangeParts } from '../../fleet/change-keys.ts';
 import type { Sessions } from '../../fleet/sessions.ts';
 
 export interface RevokeParts extends KeyChangeParts {

@@ -1,7 +1,7 @@
 import { type KeyAction, KeyRing, type ListedKey, type Records } from '@brine/cache';
 import type { Logger } from '@brine/runtime';
-import type { EventBus } from '../../cluster/events.ts';
-import type { Sessions } from '../../fleet/sessions.ts';
+import type { EventBus } from '../cluster/events.ts';
+import type { Sessions } from './sessions.ts';
 
 export interface KeyChangeParts {
   records: Records;
