@@ -16,6 +16,8 @@ test("the shipped declarations accept the manual's examples, and refuse a wrong 
   writeFiles(root, {
     ...Object.fromEntries(examples),
     'tsconfig.json': JSON.stringify(config),
+    '_modules/wrong_client.ts': `import { createClient } from '../installed/dist/types/client/src/api.js';
+export const four = async () => (await (await createClient()).cmd('*', 'test.ping')).map((result) => result.value);`,
     '_modules/wrong.ts': `import { type Context, defineFunction, param } from 'brine';
 export const one = defineFunction({ doc: '', params: { count: param.int('') }, run: ({ count }) => count.trim() });
 export const two = (context: Context) => context.files.raed('base', 'a');
@@ -25,9 +27,9 @@ export const three = (context: Context) => context.grains.os;`,
   const made = await run(['node', join(REPOSITORY, 'scripts/types.js'), join(root, 'installed/dist/types')]);
   expect(made.code, made.stderr).toBe(0);
   const { stdout } = await run(['tsc'], { cwd: root });
-  expect(stdout.trim().split('\n')).toEqual(
-    ['trim', 'raed', 'os'].map((name) =>
-      expect.stringMatching(`^_modules/wrong.ts.*Property '${name}' does not exist`),
+  expect(stdout.match(/^\S.*/gm)).toEqual(
+    ['trim', 'raed', 'os', 'value'].map((name) =>
+      expect.stringMatching(`^_modules/wrong.*Property '${name}' does not exist`),
     ),
   );
 });
