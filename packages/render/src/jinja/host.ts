@@ -13,6 +13,8 @@ export interface Host {
   sources: Map<string, string>;
   /** The paths that a relative import may mean, under the name that the loader gave it. */
   relative: Map<string, { written: string; paths: string[] }>;
+  /** Is shown each template's text before that runs, and may add variables that it needs. */
+  prepare?: ((text: string) => Promise<void>) | undefined;
 }
 
 export type Callables = Record<string, Callable<Host>>;

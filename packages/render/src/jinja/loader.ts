@@ -31,6 +31,7 @@ export const loader: Loader<Host> = {
     for (const path of relative?.paths ?? [name]) {
       const file = await read(host, path);
       if (!file) continue;
+      await host.prepare?.(file.text);
       host.sources.set(path, file.text);
       host.globals.set('tplfile', relative?.written ?? path);
       if (!relative) {

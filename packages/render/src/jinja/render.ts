@@ -29,6 +29,9 @@ export interface RenderedText {
   origin(offset: number): Origin | undefined;
 }
 
+/** `tplpath` costs a copy of the SLS file on the disk, so it is only worked out for a template that can see it. */
+const SEES_TPLPATH = /tplpath|show_full_context/;
+
 function renderFailure({ secrets }: Context, cause: TemplateError): RenderError {
   const place = `${cause.file}, line ${cause.line}, column ${cause.column}: `;
   // A render within this one has excerpts of its own, which must stay out of the summary.
@@ -46,10 +49,18 @@ export async function renderIn(
   saltenv: string,
   { path, text }: SourceFile,
   variables: Dict,
-  shield?: Shield,
+  { shield, findTplpath }: { shield?: Shield | undefined; findTplpath?: (() => Promise<string>) | undefined } = {},
 ): Promise<RenderedText> {
   const globals = variables.copy();
   const host: Host = { context, saltenv, globals, sources: new Map([[path, text]]), relative: new Map() };
+  if (findTplpath) {
+    host.prepare = async (source) => {
+      if (!SEES_TPLPATH.test(source)) return;
+      const tplpath = await findTplpath();
+      for (const names of [variables, globals]) names.set('tplpath', tplpath);
+    };
+    await host.prepare(text);
+  }
   try {
     const output = await environment.render(
       { name: path, text },
@@ -68,7 +79,14 @@ export async function renderIn(
   }
 }
 
+const tplpathOf = async (context: Context, saltenv: string, path: string): Promise<string> =>
+  (await context.files.localPath(saltenv, path)) ?? path;
+
 export async function locationVariables(context: Context, saltenv: string, path: string, sls: string): Promise<Dict> {
+  return variablesAt(path, sls, await tplpathOf(context, saltenv, path));
+}
+
+function variablesAt(path: string, sls: string, tplpath: string): Dict {
   const tplfile = sls === '' ? posix.basename(path) : path;
   const tpldir = posix.dirname(tplfile);
   const slspath = tpldir === '.' ? '' : tpldir;
@@ -78,7 +96,7 @@ export async function locationVariables(context: Context, saltenv: string, path:
     slsdotpath: slspath.replaceAll('/', '.'),
     slscolonpath: slspath.replaceAll('/', ':'),
     sls_path: slspath.replaceAll('/', '_'),
-    tplpath: (await context.files.localPath(saltenv, path)) ?? path,
+    tplpath,
     tplfile,
     tpldir,
     tpldot: slspath.replaceAll('/', '.'),
@@ -107,10 +125,12 @@ export async function renderJinja(context: Context, request: TemplateRequest): P
   const { opts, grains } = context;
   const variables = new Dict([
     ...dict({ salt: new SaltObject(context), opts, grains, pillar: await context.pillar(), saltenv }),
-    ...(sls === undefined ? [] : await locationVariables(context, saltenv, path, sls)),
+    ...(sls === undefined ? [] : variablesAt(path, sls, path)),
     ...(request.variables ?? []),
   ]);
   const syntax = configuredSyntax(context, truthy(variables.get('sls')) ? 'jinja_sls_env' : 'jinja_env');
   const environment = saltEnvironment(syntax, context.options.allow_undefined);
-  return renderIn(environment, context, saltenv, { path, text }, variables, request.shield);
+  const hasOwnPath = sls !== undefined && !request.variables?.has('tplpath');
+  const findTplpath = hasOwnPath ? () => tplpathOf(context, saltenv, path) : undefined;
+  return renderIn(environment, context, saltenv, { path, text }, variables, { shield: request.shield, findTplpath });
 }
