@@ -406,3 +406,21 @@ test("the roots are found in a repository's top folder", async () => {
   expect(await check('repo')).toMatchObject({ code: 0, verdict: 'go', notes: like(/repo\/srv\/salt/, /srv\/pillar/) });
   expect((await check('two')).notes[1]).toMatch(/two\/pillar\/dev and two\/pillar\/prod.*--pillar-root/);
 });
+
+test("a module in module_dirs is the site's own, and no error", async () => {
+  const { check } = site({
+    'alone/minion': 'root_dir: @ROOT@\nfile_roots: {base: [@ROOT@/states]}\nmodule_dirs: [@ROOT@/code]\n',
+    'code/rack.py': 'def name():\n  return "a"\n',
+    'states/top.sls': "base: {'*': [a]}",
+    'states/a.sls': '{{ salt.rack.name() }}: test.nop',
+  });
+  expect(await check('alone')).toMatchObject({ lacks: [], lines: like(/unchecked rack.name .*own code/) });
+});
+
+test('what may work under Salt is not called an old error', async () => {
+  const { brine } = site({
+    'states/a.sls': 'include: [formula.install]\n/a:\n  file.managed: [user: {a: b}]\n',
+  });
+  const { code, stdout } = await brine('check', 'states', '--blockers');
+  expect([code, stdout]).toEqual([2, expect.stringMatching(/Verdict: undecided.* 2 errors may not be Salt's too/)]);
+});

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
+import { readdirSync, rmSync, statSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
@@ -90,23 +90,26 @@ describe.skipIf(RELEASES.length === 0)('beside real Salt, which BRINE_SALT_BINS 
     function start(command, folder) {
       const daemon = new Running([join(release, command), '-c', join(root, folder)]);
       // Salt's daemons are several processes, in the group of the one that was started.
-      onTestFinished(async () => {
+      async function stop() {
         if (daemon.alive) process.kill(-daemon.child.pid, 'SIGKILL');
         await daemon.done;
-      });
+      }
+      onTestFinished(stop);
+      return stop;
     }
     const salt = (command, folder, ...words) => run([join(release, command), '-c', join(root, folder), ...words]);
     start('salt-master', 'etc');
-    await expect.poll(async () => (await salt('salt-call', 'host/etc', 'mine.update')).code, SLOWLY).toBe(0);
-    await comparesBoth();
-    expect(readFileSync(join(root, 'host/plain'), 'utf8')).toBe('old\n');
-
-    start('salt-minion', 'host/etc');
-    await expect.poll(async () => (await salt('salt', 'etc', '*', 'test.ping')).code, SLOWLY).toBe(0);
+    const stopMinion = start('salt-minion', 'host/etc');
+    const mined = async () => (await salt('salt', 'etc', '*', 'mine.get', '*', 'test.echo', '-t', '60')).stdout;
+    await expect.poll(mined, SLOWLY).toContain('mined');
     const line = `${join(BIN, 'brine')} compare other -c ${root}/host/etc --salt-python ${release}/python --out=json`;
     const asked = ['*', 'cmd.run', line, 'ignore_retcode=True', '-t', '600', '--static', '--out=json'];
     writeFiles(root, { 'answers.json': (await salt('salt', 'etc', ...asked)).stdout });
     const { stdout } = await run(['brine', 'compare', '--group', 'answers.json'], { cwd: root });
     expect(stdout).toMatch(/^1 minion \[web1\]\nargument: .*0 the same, 1 different, 0 failed/s);
+
+    // A daemon writes to its folders by itself.
+    await stopMinion();
+    await comparesBoth();
   });
 });

@@ -1,11 +1,12 @@
+import { readFileSync } from 'node:fs';
 import { createRegistry } from '@brine/execution/registry';
-import { virtualNames } from '@brine/extensions';
+import { extensionFiles, virtualNames } from '@brine/extensions';
 import type { FileSource } from '@brine/files';
 import { functions, states } from '@brine/modules';
 import { decodeSource } from '@brine/render';
 import type { Context, ExecutionFunction, Module, Registry, StateFunction } from '@brine/sdk';
 import { param } from '@brine/sdk';
-import { BrineError } from '@brine/value';
+import { BrineError, type Dict } from '@brine/value';
 import type { LibraryNames } from './salt-library.ts';
 
 /** Errors reach a check as text, so this phrase is how it tells what it held back from what is wrong. */
@@ -44,18 +45,26 @@ function unlessHarmful(name: string, definition: ExecutionFunction): ExecutionFu
   };
 }
 
-/** The text of a tree's own modules of one kind, by each name that they may take. None of it is loaded. */
-export async function ownModules(files: FileSource, folder: string): Promise<Map<string, string>> {
+/** Where a site keeps its own code: in the tree, and in the folders that options such as `module_dirs` name. */
+export interface OwnCode {
+  files: FileSource;
+  opts: Dict[];
+}
+
+/** The text of a site's own modules of one kind, by each name that they may take. None of it is loaded. */
+export async function ownModules({ files, opts }: OwnCode, kind: string): Promise<Map<string, string>> {
   const modules = new Map<string, string>();
+  const add = (names: string[], text: string): void => {
+    for (const name of new Set(names)) modules.set(name, `${modules.get(name) ?? ''}\n${text}`);
+  };
+  for (const { path, names } of opts.flatMap((one) => extensionFiles(one, kind))) add(names, readFileSync(path, 'utf8'));
   for (const saltenv of await files.environments()) {
-    for (const path of (await files.list(saltenv, folder)).files) {
+    for (const path of (await files.list(saltenv, `_${kind}`)).files) {
       const [, stem] = /^[^/]+\/([^/.]+)(?:\/.+)?\.(?:py|js|ts)$/.exec(path) ?? [];
       const content = stem && (await files.read(saltenv, path));
       if (!content) continue;
       const text = decodeSource(content, path);
-      for (const name of new Set([stem, ...virtualNames(text)])) {
-        modules.set(name, `${modules.get(name) ?? ''}\n${text}`);
-      }
+      add([stem, ...virtualNames(text)], text);
     }
   }
   return modules;
@@ -94,21 +103,21 @@ export const LIBRARY_STATE: StateFunction = { doc: '', params: {}, plan: () => h
 
 /** The real declarations, with all that could act held back unless `execute` is set. */
 export async function checkRegistries(
-  files: FileSource,
+  code: OwnCode,
   execute: boolean,
   library: LibraryNames,
 ): Promise<Pick<Context, 'functions' | 'states'>> {
   // Code that is run speaks for itself.
-  const ownIn = async (folder: string): Promise<Map<string, string>> =>
-    execute ? new Map() : ownModules(files, folder);
+  const ownIn = async (kind: string): Promise<Map<string, string>> =>
+    execute ? new Map() : ownModules(code, kind);
   const params = { args: param.rest(''), kwargs: param.keywords('') };
   return {
-    functions: registryOver(functions, await ownIn('_modules'), library.modules, {
+    functions: registryOver(functions, await ownIn('modules'), library.modules, {
       builtIn: (name, definition) => (execute ? definition : unlessHarmful(name, definition)),
       own: (name) => ({ doc: '', params, run: () => holdBack(name, 'own') }),
       library: (name) => ({ doc: '', params, run: () => holdBack(name, 'library') }),
     }),
-    states: registryOver(states, await ownIn('_states'), library.states, {
+    states: registryOver(states, await ownIn('states'), library.states, {
       builtIn: (_, state) => state,
       own: () => OWN_STATE,
       library: () => LIBRARY_STATE,

@@ -58,7 +58,7 @@ export function describeFinding(finding: Finding): string {
   return [describePlace(finding), severity, message + describeMinions(minions)].filter(Boolean).join(': ');
 }
 
-export const ANOTHER_ROOT = 'Nor is its top folder, which may be in another root.';
+export const ANOTHER_ROOT = 'Its top folder is missing too, and may be in another root.';
 
 /** How Brine's messages say that something is Salt's, and not here. */
 const LACKING =

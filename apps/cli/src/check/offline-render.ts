@@ -5,7 +5,7 @@ import { nextJid } from '@brine/runtime';
 import type { CompiledPillar, Context } from '@brine/sdk';
 import { BrineError, Dict, deepCopy, type Value } from '@brine/value';
 import { HELD_BACK, heldBack, holdBack, screenOutside } from './blocked-functions.ts';
-import { type Findings, type Place, partMessage, type Severity } from './findings.ts';
+import { ANOTHER_ROOT, type Findings, type Place, partMessage, type Severity } from './findings.ts';
 import type { Site, Subject } from './site.ts';
 
 export interface TopEntry {
@@ -17,6 +17,9 @@ export interface TopEntry {
 
 /** What a template says when it reaches for a grain or a pillar key that is not there. */
 const LACKS_DATA = /has no (attribute|element)|is undefined|NoneType|KeyError/;
+
+/** The first folder of a source, a template or an SLS that is not there. */
+const MISSING_BELOW = /^There is no salt:\/\/([^/ ]+)\/\S|^template not found: ([\w-]+)\/|^Unknown include: .*?: ([\w-]+)\./;
 
 /** As in a decryption, the line end after a message goes with it. */
 const ENCRYPTED = /-----BEGIN PGP MESSAGE-----.*?(?:-----END PGP MESSAGE-----(?:\n+$)?|$)/gs;
@@ -133,11 +136,16 @@ export class OfflineRender {
       : written.file
         ? { line: written.line, file: await this.#onDisk(environment, written.file) }
         : await this.#placeByName(message, environment, sls);
-    this.#findings.add(
-      message.includes(STAND_IN) ? 'unchecked' : severity,
-      { ...place, message: this.context.secrets.mask(message) },
-      this.subject.id,
-    );
+    const told = (await this.#mayBeInAnotherRoot(message, saltenv)) ? `${message} ${ANOTHER_ROOT}` : message;
+    const found = { ...place, message: this.context.secrets.mask(told) };
+    this.#findings.add(message.includes(STAND_IN) ? 'unchecked' : severity, found, this.subject.id);
+  }
+
+  /** Without a configuration, nothing says that the folders given are all the roots. */
+  async #mayBeInAnotherRoot(message: string, saltenv: string): Promise<boolean> {
+    const folder = MISSING_BELOW.exec(message)?.slice(1).find(Boolean);
+    if (!folder || !this.site.isBareTree) return false;
+    return (await this.context.files.list(saltenv, folder)).files.length === 0;
   }
 
   /** For a message with no place of its own: the SLS file that it is about, or the top entry that it names. */

@@ -1,5 +1,5 @@
 // Whether a name that a site uses would be found after the move. Each list is the one that the daemons look in.
-import { extensionNames, hasSaltHelper } from '@brine/extensions';
+import { hasSaltHelper } from '@brine/extensions';
 import { SALT_NAMES } from '@brine/extensions/salt-names';
 import { BUILT_IN_BEACONS } from '@brine/modules/beacons';
 import { RETURNER_NAMES } from '@brine/modules/returners';
@@ -33,19 +33,15 @@ const BUILT_IN: Partial<Record<LibraryKind, readonly string[]>> = {
 
 const moduleOf = (name: string): string => name.replace(/\..*/, '');
 
-export async function judgeFor({ files, library, configs }: Site): Promise<Judge> {
-  const { functions, states } = await checkRegistries(files, false, NO_LIBRARY);
+export async function judgeFor({ code, library }: Site): Promise<Judge> {
+  const { functions, states } = await checkRegistries(code, false, NO_LIBRARY);
   const trees = new Map<string, Promise<Map<string, string>>>();
 
-  /** In the tree, or in a folder that an option such as `module_dirs` names. */
   async function isOwn(kind: LibraryKind | 'runners' | 'engines', module: string): Promise<boolean> {
-    const inTree = trees.get(kind) ?? ownModules(files, `_${kind}`);
+    const inTree = trees.get(kind) ?? ownModules(code, kind);
     trees.set(kind, inTree);
-    return (await inTree).has(module) || isInFolders(kind, module);
+    return (await inTree).has(module);
   }
-
-  const isInFolders = (kind: string, module: string): boolean =>
-    configs.some(({ config }) => extensionNames(config.opts, kind).includes(module));
 
   function inSalt(kind: LibraryKind, name: string): Standing | undefined {
     const [module = '', member] = name.split('.');
@@ -62,7 +58,6 @@ export async function judgeFor({ files, library, configs }: Site): Promise<Judge
     const registry = kind === 'modules' ? functions : states;
     const found = await registry.module(module);
     if (found && Object.hasOwn(found.functions, member)) return undefined;
-    if (isInFolders(kind, module)) return undefined;
     // Some of Salt's modules make their functions as they load, and no list has those.
     const standing = inSalt(kind, name) ?? (found ? undefined : inSalt(kind, module));
     const isSlip = found ? nearest(member, Object.keys(found.functions)) : nearest(module, registry.moduleNames());

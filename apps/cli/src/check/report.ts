@@ -38,12 +38,16 @@ const isAbout = (lacks: Lack[], finding: Finding): boolean =>
       finding.message.includes(`'${name}'`) || places.some((place) => describePlace(place) === describePlace(finding)),
   );
 
-/** Of the errors that do not block, those about a name that Salt may have from elsewhere are not known to be Salt's too. */
-function errorsOf({ lacks, findings }: Pick<Report, 'lacks' | 'findings'>): { old: Finding[]; foreign: Finding[] } {
+/** Salt checks the type of few arguments, and may do something with a value that Brine refuses. */
+const REFUSED_VALUE = /^The argument '[^']*' of \S+ must /;
+
+/** Parts the errors that do not block into those that Salt has too, and those of which that is not known. */
+function errorsOf({ lacks, findings }: Pick<Report, 'lacks' | 'findings'>): { old: Finding[]; doubtful: Finding[] } {
   const names = lacks.filter(({ standing }) => standing === 'foreign');
   const errors = findings.filter(({ severity, blocks }) => severity === 'error' && !blocks);
-  const isForeign = (one: Finding): boolean => isAbout(names, one) || one.message.endsWith(ANOTHER_ROOT);
-  return { old: errors.filter((one) => !isForeign(one)), foreign: errors.filter(isForeign) };
+  const isDoubtful = (one: Finding): boolean =>
+    isAbout(names, one) || one.message.endsWith(ANOTHER_ROOT) || REFUSED_VALUE.test(one.message);
+  return { old: errors.filter((one) => !isDoubtful(one)), doubtful: errors.filter(isDoubtful) };
 }
 
 export function reportOf(
@@ -57,7 +61,8 @@ export function reportOf(
   // A render that meets what a row names has found nothing new.
   const blockers = rows.length + findings.filter((one) => one.blocks && !isAbout(rows, one)).length;
   const unchecked = count('unchecked');
-  const isOpen = unchecked > 0 || lacks.some(({ standing }) => standing === 'foreign');
+  const { doubtful } = errorsOf({ lacks, findings });
+  const isOpen = unchecked + doubtful.length > 0 || lacks.some(({ standing }) => standing === 'foreign');
   const verdict = blockers > 0 ? 'no-go' : isOpen ? 'undecided' : 'go';
   return { verdict, blockers, errors: count('error'), warnings: count('warning'), unchecked, ...rest, lacks, findings };
 }
@@ -97,7 +102,8 @@ function briefly(findings: Finding[]): string[] {
 }
 
 function verdictOf({ verdict, blockers, unchecked, lacks, findings }: Report): string {
-  const old = errorsOf({ lacks, findings }).old.length;
+  const errors = errorsOf({ lacks, findings });
+  const old = errors.old.length;
   const besides = old > 0 ? ` The move neither causes nor mends the ${counted(old, 'error')} that Salt has too.` : '';
   if (verdict === 'go') return `go. Nothing blocks the move.${besides} Prove it on a few hosts with 'brine compare'.`;
   if (verdict === 'no-go') {
@@ -107,6 +113,7 @@ function verdictOf({ verdict, blockers, unchecked, lacks, findings }: Report): s
   }
   const foreign = lacks.filter(({ standing }) => standing === 'foreign').length;
   const open = [
+    errors.doubtful.length > 0 && `${counted(errors.doubtful.length, 'error')} may not be Salt's too`,
     unchecked > 0 && `${counted(unchecked, 'thing')} could not be checked`,
     foreign > 0 && `${counted(foreign, 'name')} may be from an extension or a root that the check did not see`,
   ];
@@ -118,11 +125,13 @@ export function describeReport(report: Report, blockersOnly: boolean): string {
   const findings = report.findings.map((finding) => (minions.length > 1 ? finding : { ...finding, minions: [] }));
   const of = (severity: Finding['severity']): Finding[] =>
     blockersOnly ? [] : findings.filter((finding) => finding.severity === severity && !finding.blocks);
-  const { old, foreign } = errorsOf({ lacks, findings: of('error') });
+  const { old, doubtful } = errorsOf({ lacks, findings: of('error') });
+  const named = lacks.filter(({ kind }) => kind !== 'option');
+  const repeatsTable = (one: Finding): boolean => one.minions.length === 0 && isAbout(named, one);
   const sections: [title: string, lines: string[]][] = [
     ['What the site names and Brine lacks', tableOf(lacks)],
-    ['Blocks the move', briefly(findings.filter(({ blocks }) => blocks))],
-    ['Missing, unless it is from an extension or a root that the check did not see', briefly(foreign)],
+    ['Blocks the move', briefly(findings.filter((one) => one.blocks && !repeatsTable(one)))],
+    ['May work under Salt, with an extension, another root or a laxer reading', briefly(doubtful)],
     ['Already wrong under Salt', old.map(describeFinding)],
     ['Not checked', briefly(of('unchecked'))],
     ['Warnings', briefly(of('warning'))],

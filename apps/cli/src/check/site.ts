@@ -18,7 +18,7 @@ import { collectGrains } from '@brine/grains';
 import { createLogger } from '@brine/runtime';
 import type { CompiledPillar, Context } from '@brine/sdk';
 import { Dict, dict, isDict } from '@brine/value';
-import { checkRegistries, ownModules } from './blocked-functions.ts';
+import { checkRegistries, type OwnCode, ownModules } from './blocked-functions.ts';
 import type { Fetched } from './fetched.ts';
 import { type Findings, partMessage, shownPath } from './findings.ts';
 import { knownMinions, lastPillarOf, type Minions, minionsIn, readMapping } from './minions.ts';
@@ -56,9 +56,10 @@ export interface Site {
   pillarOpts: Dict;
   stateOpts: Dict;
   registries: Pick<Context, 'functions' | 'states'>;
+  code: OwnCode;
   /** What `salt_python` has, if it is set. */
   library: LibraryNames | undefined;
-  configs: { role: Role; config: MasterConfig | MinionConfig; report: ConfigReport }[];
+  configs: { role: Role; report: ConfigReport }[];
   master: { master: MasterConfig; report: ConfigReport; request: ConfigRequest };
   /** Brine's master has run with this configuration. */
   isBrineMaster: boolean;
@@ -158,7 +159,8 @@ export async function openSite(given: Given<typeof SITE_FLAGS>, paths: string[],
   const salt_python = settings.salt_python ?? here.settings.salt_python;
   const library = salt_python ? await libraryNames(salt_python, findings) : undefined;
   const ownCode = dict({ extension_modules: fetched?.folder });
-  const hasOwnGrains = (await ownModules(files, '_grains')).size > 0;
+  const code = { files, opts: isBareTree ? [] : [master.opts, here.opts] };
+  const hasOwnGrains = (await ownModules(code, 'grains')).size > 0;
 
   function whyPartial(): string | undefined {
     const { errors } = reports[standsAlone ? 'minion' : 'master'];
@@ -210,11 +212,12 @@ export async function openSite(given: Given<typeof SITE_FLAGS>, paths: string[],
       ...ownCode,
       ...dict({ salt_python }),
     ]),
-    registries: await checkRegistries(files, execute, (!execute && library) || NO_LIBRARY),
+    registries: await checkRegistries(code, execute, (!execute && library) || NO_LIBRARY),
+    code,
     library,
     configs: [
-      { role: 'master', config: master, report: reports.master },
-      { role: 'minion', config: here, report: reports.minion },
+      { role: 'master', report: reports.master },
+      { role: 'minion', report: reports.minion },
     ],
     master: { master, report: reports.master, request: requestFor('master') },
     isBrineMaster: existsSync(master.settings.data_dir),
@@ -223,7 +226,7 @@ export async function openSite(given: Given<typeof SITE_FLAGS>, paths: string[],
     execute,
     fetched,
     isBareTree,
-    ownPillars: new Set((await ownModules(files, '_pillar')).keys()),
+    ownPillars: new Set((await ownModules(code, 'pillar')).keys()),
     partial: whyPartial(),
     unreadTops: settings.master_tops.size > 0 ? 'The states that master_tops gives are left out.' : undefined,
     subjects,

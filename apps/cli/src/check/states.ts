@@ -5,7 +5,7 @@ import type { Context, StateFunction } from '@brine/sdk';
 import { type Chunk, inspectArguments } from '@brine/state';
 import { BrineError, isDict, str, truthy, type Value } from '@brine/value';
 import { heldBack, LIBRARY_STATE, OWN_STATE } from './blocked-functions.ts';
-import { ANOTHER_ROOT, type Severity } from './findings.ts';
+import type { Severity } from './findings.ts';
 import type { OfflineRender } from './offline-render.ts';
 
 const SOURCE_ARGUMENTS = ['source', 'sources', 'source_hash', 'key_url', 'requirements', 'name'];
@@ -119,18 +119,11 @@ export class StateCheck {
         });
         if (argument === 'source') source = found;
         if (found) continue;
-        const missing = `There is no ${choice.join(' or ')} in the environment '${this.#context.saltenv}'.`;
-        const message = unreadable ?? ((await this.#mayBeElsewhere(choice)) ? `${missing} ${ANOTHER_ROOT}` : missing);
+        const message = unreadable ?? `There is no ${choice.join(' or ')} in the environment '${this.#context.saltenv}'.`;
         await this.#report(this.#holdsGuess(choice) ? 'unchecked' : this.#sourceSeverity, message, argument);
       }
     }
     return source;
-  }
-
-  /** Without a configuration, nothing says that the folders given are all of `file_roots`. */
-  async #mayBeElsewhere([url = '']: string[]): Promise<boolean> {
-    const [top] = /^salt:\/\/[^/]+(?=\/.)/.exec(url) ?? [];
-    return this.#render.site.isBareTree && top !== undefined && !(await isServed(this.#context, top));
   }
 
   /** Whether a path may have been made from a grain that is only this machine's. */

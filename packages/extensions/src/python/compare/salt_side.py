@@ -1,4 +1,4 @@
-"""Salt's half of `brine compare`: a caller like salt-call, which keeps its files in a scratch folder and returns no job.
+"""Salt's half of `brine compare`: a caller that keeps its files in a scratch folder, and returns no job.
 
 It runs on Salt's own Python, and has a folder to itself so that Brine's `salt` package is not on its path.
 Each line on descriptor 3 is a request or an answer, in msgpack and then base64.
@@ -34,7 +34,9 @@ class SaltSide:
         self.watch_states()
         caller = import_module("salt.minion").SMinion
         self.minion = caller(self.opts)
-        if self.opts["autoload_dynamic_modules"] and any(self.call("saltutil.sync_all", [], {"refresh": False}).values()):
+        if self.opts["autoload_dynamic_modules"] and any(
+            self.call("saltutil.sync_all", [], {"refresh": False}).values()
+        ):
             self.minion = caller(self.opts)
         self.client = import_module("salt.fileclient").get_file_client(self.minion.opts)
         return self.minion.opts["pillar"]
