@@ -419,7 +419,7 @@ test("a module in module_dirs is the site's own, and no error", async () => {
 
 test('what may work under Salt is not called an old error', async () => {
   const { brine } = site({
-    'states/a.sls': 'include: [formula.install]\n/a:\n  file.managed: [user: {a: b}]\n',
+    'states/a.sls': 'include: [formula.install]\na:\n  vault.policy_present: [rules: {a: b}]\n',
   });
   const { code, stdout } = await brine('check', 'states', '--blockers');
   expect([code, stdout]).toEqual([2, expect.stringMatching(/Verdict: undecided.* 2 errors may not be Salt's too/)]);

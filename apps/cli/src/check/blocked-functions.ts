@@ -57,7 +57,8 @@ export async function ownModules({ files, opts }: OwnCode, kind: string): Promis
   const add = (names: string[], text: string): void => {
     for (const name of new Set(names)) modules.set(name, `${modules.get(name) ?? ''}\n${text}`);
   };
-  for (const { path, names } of opts.flatMap((one) => extensionFiles(one, kind))) add(names, readFileSync(path, 'utf8'));
+  for (const { path, names } of opts.flatMap((one) => extensionFiles(one, kind)))
+    add(names, readFileSync(path, 'utf8'));
   for (const saltenv of await files.environments()) {
     for (const path of (await files.list(saltenv, `_${kind}`)).files) {
       const [, stem] = /^[^/]+\/([^/.]+)(?:\/.+)?\.(?:py|js|ts)$/.exec(path) ?? [];
@@ -108,8 +109,7 @@ export async function checkRegistries(
   library: LibraryNames,
 ): Promise<Pick<Context, 'functions' | 'states'>> {
   // Code that is run speaks for itself.
-  const ownIn = async (kind: string): Promise<Map<string, string>> =>
-    execute ? new Map() : ownModules(code, kind);
+  const ownIn = async (kind: string): Promise<Map<string, string>> => (execute ? new Map() : ownModules(code, kind));
   const params = { args: param.rest(''), kwargs: param.keywords('') };
   return {
     functions: registryOver(functions, await ownIn('modules'), library.modules, {

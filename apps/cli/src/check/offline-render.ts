@@ -19,7 +19,8 @@ export interface TopEntry {
 const LACKS_DATA = /has no (attribute|element)|is undefined|NoneType|KeyError/;
 
 /** The first folder of a source, a template or an SLS that is not there. */
-const MISSING_BELOW = /^There is no salt:\/\/([^/ ]+)\/\S|^template not found: ([\w-]+)\/|^Unknown include: .*?: ([\w-]+)\./;
+const MISSING_BELOW =
+  /^There is no salt:\/\/([^/ ]+)\/\S|^template not found: ([\w-]+)\/|^Unknown include: .*?: ([\w-]+)\./;
 
 /** As in a decryption, the line end after a message goes with it. */
 const ENCRYPTED = /-----BEGIN PGP MESSAGE-----.*?(?:-----END PGP MESSAGE-----(?:\n+$)?|$)/gs;

@@ -119,7 +119,8 @@ export class StateCheck {
         });
         if (argument === 'source') source = found;
         if (found) continue;
-        const message = unreadable ?? `There is no ${choice.join(' or ')} in the environment '${this.#context.saltenv}'.`;
+        const message =
+          unreadable ?? `There is no ${choice.join(' or ')} in the environment '${this.#context.saltenv}'.`;
         await this.#report(this.#holdsGuess(choice) ? 'unchecked' : this.#sourceSeverity, message, argument);
       }
     }
