@@ -3,7 +3,7 @@ import { ANOTHER_ROOT, counted, describeFinding, describePlace, type Finding } f
 import type { Lack } from './inventory.ts';
 import type { Standing } from './provided.ts';
 
-export type Verdict = 'go' | 'no-go' | 'undecided';
+type Verdict = 'go' | 'no-go' | 'undecided';
 
 export interface Report {
   verdict: Verdict;
