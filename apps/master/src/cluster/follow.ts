@@ -5,6 +5,8 @@ import { retryStore } from './retry.ts';
 
 /** Past this many, reading everything anew is cheaper than remembering what changed. */
 const MAX_BACKLOG = 100_000;
+/** The answers to one batch's reads tend to come, and be handled, in one turn of the event loop. */
+const BATCH_KEYS = 500;
 
 /** Something in memory that mirrors tables which other masters change. */
 export interface Follower {
@@ -44,13 +46,22 @@ class Backlog {
     if (!this.#working) void this.#work();
   }
 
+  #takeBatch(): string[] {
+    const keys: string[] = [];
+    for (const key of this.#keys) {
+      this.#keys.delete(key);
+      if (keys.push(key) === BATCH_KEYS) break;
+    }
+    return keys;
+  }
+
   async #work(): Promise<void> {
     this.#working = true;
     while (this.#gap || this.#keys.size > 0) {
       const gap = this.#gap;
-      const keys = [...this.#keys];
       this.#gap = false;
-      this.#keys.clear();
+      if (gap) this.#keys.clear();
+      const keys = this.#takeBatch();
       await retryStore(this.#log, "The other masters' changes are", () =>
         gap ? this.#follower.rebuild() : this.#follower.changed(keys),
       ).catch((error) => this.#log.error(`A change by another master could not be applied: ${describeFault(error)}`));

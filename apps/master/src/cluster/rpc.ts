@@ -1,7 +1,7 @@
 import { commitInParts, type Records } from '@brine/cache';
 import { dispatcher, type Handlers, Remote } from '@brine/protocol';
 import { type ClusterApi, clusterApi } from '@brine/protocol/cluster';
-import { ClosedError, describeFault, type Logger, Peer } from '@brine/runtime';
+import { ClosedError, describeFault, type Logger, Pacer, Peer } from '@brine/runtime';
 import { pack, unpack } from '@brine/value/codec';
 import type { Follower } from './follow.ts';
 import type { Membership } from './membership.ts';
@@ -28,6 +28,7 @@ export class ClusterRpc implements Follower {
   readonly #membership: Membership;
   readonly #log: Logger;
   readonly #channels = new Map<string, Channel>();
+  readonly #reading = new Pacer();
 
   /** `handlersFor` gives what answers another master's requests. */
   constructor(
@@ -72,7 +73,10 @@ export class ClusterRpc implements Follower {
       const from = this.#channel(sender);
       if (Number(number) <= from.read) continue;
       from.read = Number(number);
-      for (const envelope of value) from.peer.receive(unpack(envelope));
+      for (const envelope of value) {
+        await this.#reading.turn();
+        from.peer.receive(unpack(envelope));
+      }
     }
     await commitInParts(
       store,

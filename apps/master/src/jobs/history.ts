@@ -14,6 +14,7 @@ const PRUNE_EVERY_MS = 60_000;
 const INDEX_EVERY_MS = 5000;
 /** What a target's own records take, beside its result. */
 const TARGET_BYTES = 300;
+const DELETED_AT_ONCE_BYTES = 4 * 2 ** 20;
 
 export const targetKey = (jid: string, id: string): string => `${jid}/${id}`;
 /** Beside a result's chunks: the secrets in it that only its minion knew to be such. */
@@ -157,6 +158,14 @@ export class History {
     }
   }
 
+  /** A few targets at a time, as one commit for a whole fleet's results would hold up the store. */
+  async #deleteResults(jid: string, bytes: number): Promise<void> {
+    const { specs, results, store } = this.#parts.records;
+    const writes = ((await specs.get(jid))?.targets ?? []).map(([id]) => results.deletePrefix(`${targetKey(jid, id)}/`));
+    const count = Math.ceil((writes.length * DELETED_AT_ONCE_BYTES) / bytes);
+    for (let at = 0; at < writes.length; at += count) await commitInParts(store, writes.slice(at, at + count));
+  }
+
   async #prune(): Promise<void> {
     const { records, settings, watchers, clock, log } = this.#parts;
     const { jobs, specs, deliveryStatuses, resultStatuses, results, store } = records;
@@ -177,6 +186,7 @@ export class History {
       if (!tooOld && !excess) return;
       if (watchers.isWatchedAnywhere(jid)) continue;
       if (excess) log.warning(`${excess}, so the oldest jobs are deleted early`);
+      if (bytes > DELETED_AT_ONCE_BYTES) await this.#deleteResults(jid, bytes);
       const perTarget = [deliveryStatuses, resultStatuses, results].map((table) => table.deletePrefix(`${jid}/`));
       // The job's row goes last, so that a prune that is cut off leaves no entry behind.
       await Promise.all([
