@@ -69,6 +69,11 @@ export class ZmtpConnection extends Connection {
   }
 
   async #serve(): Promise<void> {
+    await this.#greet();
+    while (this.isOpen) await this.#takeMessage();
+  }
+
+  async #greet(): Promise<void> {
     const { socketType } = this.#options;
     const properties = Buffer.from(`\x0bSocket-Type\0\0\0${String.fromCharCode(socketType.length)}${socketType}`);
     this.write(Buffer.concat([GREETING, command('READY', properties)]));
@@ -79,7 +84,6 @@ export class ZmtpConnection extends Connection {
     if (!isUnderstood || !greeting.subarray(12, 32).equals(GREETING.subarray(12, 32))) {
       throw new ProtocolError('it does not speak plain ZMTP 3');
     }
-    while (this.isOpen) await this.#takeMessage();
   }
 
   async #takeMessage(): Promise<void> {

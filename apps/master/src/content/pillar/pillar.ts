@@ -5,7 +5,7 @@ import { openPillarRoots, type PillarTask, renderPillarIn } from '@brine/executi
 import { extensionStamps } from '@brine/extensions';
 import type { GitPillar } from '@brine/files/git';
 import { revisionOf } from '@brine/protocol';
-import { describeFault, type LogSink, Refusal, SecretNames } from '@brine/runtime';
+import { describeFault, type LogSink, Pacer, Refusal, SecretNames } from '@brine/runtime';
 import { WorkerPool } from '@brine/runtime/workers';
 import type { AskMaster, MasterCalls, MineQuery, OnMaster, PillarRequest } from '@brine/sdk';
 import { Dict } from '@brine/value';
@@ -20,7 +20,7 @@ import type { VaultCredentials } from './vault.ts';
 /** Renders that wait for a runner, which may itself want a pillar. */
 const MAX_WAITING_RENDERS = 16;
 /** V8 would take 48 MB for each worker. */
-const YOUNG_GENERATION_MB = 24;
+const YOUNG_GENERATION_MB = 12;
 
 /** What takes the place of one environment of the live pillar, for a plan. */
 export interface PillarSource {
@@ -59,6 +59,8 @@ export class PillarService {
   readonly #approval: GrainApproval;
   readonly #roster: PillarParts['roster'];
   #vault: Promise<VaultCredentials> | undefined;
+  /** A pillar from the cache waits for nothing, so a fleet's would all be sent in one turn of the event loop. */
+  readonly #pacer = new Pacer();
   #renders = 0;
 
   constructor({ config, git, approval, roster, mine, actionsFor, sink, workerEntry }: PillarParts) {
@@ -92,8 +94,11 @@ export class PillarService {
   }
 
   /** For a minion, whose grains are a claim: they must not get it secrets that its approved grains do not. */
-  compile(id: string, claimed: Dict, request: Request): Promise<PackedPillar> {
-    return this.#guard.compile(id, claimed, request);
+  async compile(id: string, claimed: Dict, request: Request): Promise<PackedPillar> {
+    await this.#pacer.turn();
+    const pillar = await this.#guard.compile(id, claimed, request);
+    await this.#pacer.turn();
+    return pillar;
   }
 
   /** For the operator, who may see any pillar. */
