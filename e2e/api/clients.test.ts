@@ -1,9 +1,9 @@
 // Other people's clients, unchanged.
 import { join } from 'node:path';
 import { which } from '@brine/runtime';
-import { chromium } from 'playwright-core';
 import { expect, onTestFinished, test } from 'vitest';
 import { ApiFleet, credentialsOf } from '../support/api.ts';
+import { launchChromium } from '../support/browser.ts';
 import { describeNeeding } from '../support/sandbox.ts';
 
 const { username, password } = credentialsOf('admin');
@@ -51,11 +51,8 @@ test('SaltGUI logs in, lists minions, keys and jobs, and runs a command', async 
   const rest = { app: join(checkout, 'saltgui/index.html'), static: join(checkout, 'saltgui/static') };
   const api = await ApiFleet.start({ rest, minions: ['web1', 'web2'] });
   const jid = await api.fleet.submit('web1', 'test.echo', 'earlier');
-  const executablePath = which('chromium');
-  expect(executablePath, 'chromium is not on the PATH').toBeDefined();
-  // The browser reaches nothing but this test's server.
-  const args = ['--no-proxy-server', '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'];
-  const browser = await chromium.launch({ executablePath, args });
+  expect(which('chromium'), 'chromium is not on the PATH').toBeDefined();
+  const browser = await launchChromium();
   onTestFinished(() => browser.close());
   const page = await browser.newPage();
   const faults = [];

@@ -101,6 +101,9 @@ export const once = (): false => false;
 
 export const refresh = (): Promise<void> => queries.invalidateQueries({ queryKey: ['view'] });
 
+export const retryFailed = (): Promise<void> =>
+  queries.invalidateQueries({ predicate: ({ state }) => (state.data as Reading<unknown>)?.error !== undefined });
+
 async function command<T>(chunk: object): Promise<T> {
   return (await request<{ return: [T] }>('', chunk)).return[0];
 }

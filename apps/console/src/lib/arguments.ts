@@ -19,8 +19,6 @@ function byPosition(params: Param[]): Param[] {
   return params.slice(0, rest === -1 ? undefined : rest).filter(({ role }) => role !== 'keywords');
 }
 
-const takesText = ({ type }: Param): boolean => type === 'text' || type.includes(' | ');
-
 function parsed(text: string): unknown {
   try {
     const value = JSON.parse(text);
@@ -29,6 +27,12 @@ function parsed(text: string): unknown {
   } catch {
     return text;
   }
+}
+
+/** Whether what is typed goes as it is, so that a command with a `#` or a `: ` in it is not read as YAML. */
+function takesText({ type }: Param, typed: string): boolean {
+  if (type === 'text' || type.includes(' | ')) return true;
+  return /\btext\b/.test(type) && !Array.isArray(parsed(typed));
 }
 
 /** A job's arguments in the form, to run it again. */
@@ -41,7 +45,7 @@ export function fill(given: Argument[], params: Param[]): Filled {
     const isPlain = /^[A-Za-z/][\w./ -]*$/.test(text) && !/^(true|false|yes|no|on|off|none|null)$/i.test(text);
     const word = isText && !isPlain ? JSON.stringify(text) : text;
     if (param?.role !== 'named' || text === '') lines.push(name === undefined ? word : `${name}=${word}`);
-    else if (isText || text !== 'null') values[param.name] = takesText(param) ? text : word;
+    else if (isText || text !== 'null') values[param.name] = takesText(param, text) ? text : word;
   }
   return { values, lines: lines.join('\n') };
 }
@@ -61,10 +65,10 @@ export function toRequest({ values, lines }: Filled, params: Param[]): { arg: un
   for (const param of params) {
     const text = values[param.name];
     if (!text || param.role !== 'named') continue;
-    const isWord = takesText(param) || /^[A-Za-z/][\w./,-]*$/.test(text);
+    const isWord = takesText(param, text) || /^[A-Za-z/][\w./,-]*$/.test(text);
     const isNext = positional[next] === param && param.type !== 'boolean' && param.type !== 'any';
     if (isNext && isWord && !KEYWORD.test(text)) next = arg.push(text);
-    else if (takesText(param)) kwarg[param.name] = text;
+    else if (takesText(param, text)) kwarg[param.name] = text;
     else arg.push(`${param.name}=${text}`);
   }
   return { arg: [...arg, ...more.map((line) => (KEYWORD.test(line) ? line : parsed(line)))], kwarg };

@@ -33,7 +33,7 @@ export function Jobs(): ReactNode {
         <Filter name="state" label="Changed state" placeholder="An ID or SLS" />
         <Filter name="path" label="Changed path" placeholder="/etc/nginx" />
         <Filter name="since" label="Since" placeholder="2h" />
-        <Filter name="until" label="Until" placeholder="2027-01-31 14:00" />
+        <Filter name="until" label="Until" placeholder="30m" />
       </div>
       <Choices label="Outcome" name="status" choices={{ '': 'All', failed: 'With a failure' }} />
       <Loaded view={useView('jobs', params)}>

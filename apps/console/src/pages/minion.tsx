@@ -18,7 +18,7 @@ function Highstate({ id, highstate }: Minion): ReactNode {
     return <Empty title="The history has no highstate of it">Choose Highstate above, and do a dry run.</Empty>;
   const link = (
     <a href={jobHref(highstate.jid)}>
-      Job of <Time at={highstate.at} />
+      Its job, <Time at={highstate.at} />
     </a>
   );
   return (

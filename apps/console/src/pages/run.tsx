@@ -1,9 +1,9 @@
 import type { Argument, Declaration, Views } from '@brine/protocol/views';
-import { type ReactNode, type SubmitEvent, useEffect, useState } from 'react';
-import { once, readView, request, startJob, useReading, useView } from '../lib/api.ts';
+import { type ReactNode, type SubmitEvent, useCallback, useEffect, useRef, useState } from 'react';
+import { type Params, readView, request, startJob, toQuery, useReading, useView } from '../lib/api.ts';
 import { type Filled, fill, toRequest } from '../lib/arguments.ts';
 import { useAttempt, useSettled } from '../lib/hooks.ts';
-import { amend, go, jobHref, useRoute } from '../lib/route.ts';
+import { go, href, jobHref, useRoute } from '../lib/route.ts';
 import { counted, figure } from '../lib/words.ts';
 import { Card, Head, MemberList } from '../parts/basics.tsx';
 import { Dialog, fieldsOf, Input, Labelled } from '../parts/controls.tsx';
@@ -33,6 +33,8 @@ interface Start {
   tgt_type: string;
   fun: string;
   given: Argument[];
+  /** The parameter that names the job which `given` is from. */
+  origin?: Params;
 }
 
 const readDeclaration = async (fun: string): Promise<Declaration | null> =>
@@ -141,7 +143,14 @@ function ArgumentFields({
   );
 }
 
-function RunForm({ start, declared }: { start: Start; declared: Declaration | null }): ReactNode {
+interface RunFormProps {
+  start: Start;
+  declared: Declaration | null;
+  /** Is told the form's address. */
+  onChange(params: Params): void;
+}
+
+function RunForm({ start, declared, onChange }: RunFormProps): ReactNode {
   const [tgt, setTarget] = useState(start.tgt);
   const [tgt_type, setType] = useState(start.tgt_type);
   const [typed, setTyped] = useState(start.fun);
@@ -157,7 +166,9 @@ function RunForm({ start, declared }: { start: Start; declared: Declaration | nu
   const settledTarget = useSettled(tgt);
   const settledFun = useSettled(fun);
   // Arguments stay out of the address, as they may be secret.
-  useEffect(() => amend({ tgt: settledTarget, tgt_type, fun: settledFun }), [settledTarget, tgt_type, settledFun]);
+  useEffect(() => {
+    if (location.hash.startsWith(href('run'))) onChange({ ...(settledFun === start.fun && start.origin), tgt: settledTarget, tgt_type, fun: settledFun });
+  }, [settledTarget, tgt_type, settledFun, start, onChange]);
 
   const run = async (job: object): Promise<void> => go(jobHref(await startJob(job)));
   function submit(event: SubmitEvent<HTMLFormElement>): void {
@@ -282,33 +293,40 @@ async function readStart({
   tgt = '',
   tgt_type = 'compound',
   fun = '',
-}: Record<string, string | undefined>): Promise<Start> {
+}: Params): Promise<Start> {
   const jid = again ?? undo;
   if (!jid) return { tgt, tgt_type, fun, given: [] };
   const job = await readView('job', { jid });
   const target = tgt ? { tgt, tgt_type } : { tgt: job.tgt, tgt_type: job.tgtType };
-  if (undo) return { ...target, fun: 'state.undo', given: [{ text: jid, isText: true }] };
-  return { ...target, fun: job.fun, given: job.arguments };
+  if (undo) return { ...target, origin: { undo }, fun: 'state.undo', given: [{ text: jid, isText: true }] };
+  return { ...target, origin: { again }, fun: job.fun, given: job.arguments };
 }
 
-export function Run(): ReactNode {
-  // The form writes to the address, so only the first is read.
-  const [params] = useState(useRoute().params);
-  const view = useReading(
-    ['start', params],
-    async () => {
-      const start = await readStart(params);
-      return { start, declared: await readDeclaration(start.fun) };
-    },
-    once,
-  );
+function Started({ params, onChange }: { params: Params; onChange: RunFormProps['onChange'] }): ReactNode {
+  const view = useReading(['start', params], async () => {
+    const start = await readStart(params);
+    return { start, declared: await readDeclaration(start.fun) };
+  });
   return (
     <>
-      <Head
-        title="Run"
-        note={params.undo ? 'Do a dry run to see what would be put back.' : 'Call a function on some minions.'}
-      />
-      <Loaded view={view}>{(first) => <RunForm {...first} />}</Loaded>
+      <Head title="Run" note={params.undo ? 'Do a dry run to see what would be put back.' : 'Call a function on some minions.'} />
+      <Loaded view={view}>{(first) => <RunForm {...first} onChange={onChange} />}</Loaded>
     </>
   );
+}
+
+/** The form writes to the address, and begins anew only at one that it did not write. */
+export function Run(): ReactNode {
+  const { params } = useRoute();
+  const [first, setFirst] = useState({ params, round: 0 });
+  const written = useRef(toQuery(params));
+  if (toQuery(params) !== written.current) {
+    written.current = toQuery(params);
+    setFirst({ params, round: first.round + 1 });
+  }
+  const write = useCallback((next: Params) => {
+    written.current = toQuery(next);
+    location.replace(href('run', next));
+  }, []);
+  return <Started key={first.round} params={first.params} onChange={write} />;
 }

@@ -1,6 +1,6 @@
 import { CircleAlert, Lock } from 'lucide-react';
 import type { ReactNode } from 'react';
-import { ApiError, type Reading, refresh } from '../lib/api.ts';
+import { ApiError, type Reading, retryFailed } from '../lib/api.ts';
 
 const ADVICE: Record<string, [title: string, advice: string]> = {
   denied: ['Your rules do not allow this', "Ask the master's administrator to add it to your rules."],
@@ -25,7 +25,7 @@ export function Problem({ error, retry }: { error: Error; retry?: boolean }): Re
         {advice && <p>{advice}</p>}
       </div>
       {retry && !known && (
-        <button type="button" onClick={refresh}>
+        <button type="button" onClick={retryFailed}>
           Try again
         </button>
       )}

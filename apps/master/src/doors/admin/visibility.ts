@@ -23,9 +23,6 @@ interface VisibilityParts {
 export const mayCall = (principal: Principal, kind: MasterClientKind, fun: string): boolean =>
   allowsOnMaster(principal, kind, { fun, args: [], kwargs: new Dict() });
 
-export const seesPresence = (principal: Principal): boolean =>
-  mayCall(principal, 'wheel', 'minions.connected') || mayCall(principal, 'runner', 'manage.up');
-
 export const whoseJobs = (principal: Principal): 'own' | 'any' =>
   mayCall(principal, 'runner', 'jobs.list_job') ? 'any' : 'own';
 
@@ -59,13 +56,13 @@ export function visibleEvents(
 ): EventListener {
   if (mayCall(principal, 'runner', 'state.event')) return listener;
   const seesKeys = mayCall(principal, 'wheel', 'key.list_all');
-  const seesMinions = seesPresence(principal);
+  const seesPresence = mayCall(principal, 'wheel', 'minions.connected') || mayCall(principal, 'runner', 'manage.up');
   const whose = whoseJobs(principal);
   const jobs = new LruCache<string, Promise<boolean>>(REMEMBERED_JOBS);
 
   function isVisible(tag: string): boolean | Promise<boolean> {
     const jid = /^salt\/job\/(\d{20})\//.exec(tag)?.[1];
-    if (!jid) return /^salt\/(auth|key)$/.test(tag) ? seesKeys : seesMinions && /^salt\/(presence|minion)\//.test(tag);
+    if (!jid) return /^salt\/(auth|key)$/.test(tag) ? seesKeys : seesPresence && /^salt\/(presence|minion)\//.test(tag);
     return jobs.remember(jid, () => jobFilter(principal, parts, whose)(jid).catch(withhold));
   }
   function withhold(error: unknown): boolean {

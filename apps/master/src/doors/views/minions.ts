@@ -111,7 +111,9 @@ export function targets(query: Query, viewer: Viewer): Views['targets'] {
   const all = matching(query, viewer);
   const ids = viewer.visible(all);
   const online = ids.filter((id) => viewer.context.links.isPresent(id)).length;
-  return { ...membersOf(ids), online, isBeyondRules: ids.length < all.length };
+  // A job's refusal tells as much, but only to a user who has a rule for some minion.
+  const isBeyondRules = ids.length < all.length && viewer.visible(viewer.context.roster.ids()).length > 0;
+  return { ...membersOf(ids), online, isBeyondRules };
 }
 
 export async function minion(query: Query, viewer: Viewer): Promise<Views['minion']> {

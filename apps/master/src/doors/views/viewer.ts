@@ -3,7 +3,7 @@ import type { Call } from '@brine/cache';
 import { Refusal } from '@brine/runtime';
 import { Dict } from '@brine/value';
 import { type Limits, NO_LIMITS, type Run } from '../../automation/runs/origin.ts';
-import { jobFilter, mayCall, seesPresence, whoseJobs } from '../admin/visibility.ts';
+import { jobFilter, mayCall, whoseJobs } from '../admin/visibility.ts';
 import {
   allowsEveryRunner,
   checkJob,
@@ -68,7 +68,7 @@ export class Viewer {
 
   /** Any job tells whether its targets are there, so a rule for a minion shows it. */
   visible(ids: string[]): string[] {
-    return seesPresence(this.#principal) ? ids : this.#acl.reached(ids);
+    return this.mayCall('runner', 'manage.up') ? ids : this.#acl.reached(ids);
   }
 
   matching(target: string, targetType: string): string[] {

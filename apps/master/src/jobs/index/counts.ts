@@ -7,7 +7,11 @@ export const countsKey = (jid: string): string => `${jid}/counts`;
 export const readCounts = (packed: Uint8Array): JobCounts => unpack(packed) as JobCounts;
 
 export function kindOf(status: TargetStatus): keyof JobCounts {
-  if (status.state === 'returned') return status.retcode === 0 ? 'ok' : 'failed';
+  if (status.state === 'returned') {
+    // For a plan and a drift report, 2 only says that something would change.
+    const hasChanges = status.retcode === 2 && (status.outputter === 'plan' || status.outputter === 'drift');
+    return status.retcode === 0 || hasChanges ? 'ok' : 'failed';
+  }
   if (status.state === 'lost') return 'failed';
   return status.state === 'offline' || status.state === 'expired' ? 'missed' : 'open';
 }
