@@ -4,7 +4,7 @@ import { build } from 'rolldown';
 await build({
   input: ['e2e/bench/main.ts', 'e2e/bench/swarm.ts'],
   platform: 'node',
-  external: ['zeromq', 'yaml', '@photostructure/sqlite'],
+  external: ['zeromq', 'yaml', '@photostructure/sqlite', 'playwright-core'],
   resolve: { mainFields: ['module', 'main'] },
   output: { dir: 'e2e/dist', format: 'esm', cleanDir: true },
 });
