@@ -127,9 +127,11 @@ describeNeeding('the console', { programs: ['chromium'] }, () => {
     await user.go('minions/web2');
     await user.sees(`-workers ${MARKUP} +workers 8 password **********`);
     await user.checkAccessibility();
+    await user.link('Grains');
+    await user.field('Search').fill('role');
+    await user.sees('role web');
     for (const [tab, wanted] of [
       ['Changes', /Changed file\.managed conf .*New file/],
-      ['Grains', 'role web'],
       ['Pillar', 'db_password ********** team platform'],
       ['Top files', /Matches \* app base \S*top\.sls:1 No match mail\* .*No match G@role:db/],
       ['Schedule', /nightly:function test\.ping/],
@@ -210,6 +212,10 @@ describeNeeding('the console', { programs: ['chromium'] }, () => {
     await user.checkAccessibility();
 
     await grace.link('Undo…');
+    await grace.press('Dry run');
+    await grace.sees(/2 succeeded Finished .*Would change/);
+    expect(fleet.read('out/web2.conf')).toContain('workers 8');
+    await grace.link('Run for real…');
     await grace.confirm('Run');
     await grace.sees(/state\.undo .*by grace.* 2 succeeded/);
     expect(fleet.read('out/web2.conf')).toContain(MARKUP);

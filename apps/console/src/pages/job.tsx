@@ -113,7 +113,7 @@ function Group({ jid, group, isFirst }: { jid: string; group: ResultGroup; isFir
   );
 }
 
-function Actions({ jid, isOpen, mine, repeatable, undoable }: Job): ReactNode {
+function Actions({ jid, isOpen, mine, repeatable, undoable, arguments: given }: Job): ReactNode {
   return (
     <>
       {isOpen && mine && (
@@ -129,6 +129,11 @@ function Actions({ jid, isOpen, mine, repeatable, undoable }: Job): ReactNode {
       {repeatable && (
         <a className="button" href={href('run', { again: jid })}>
           Run again…
+        </a>
+      )}
+      {given.some(({ name, text }) => name === 'test' && /^true$/i.test(text)) && (
+        <a className="button primary" href={href('run', { again: jid, without: 'test' })}>
+          Run for real…
         </a>
       )}
     </>

@@ -290,6 +290,7 @@ function RunForm({ start, declared, onChange }: RunFormProps): ReactNode {
 async function readStart({
   again,
   undo,
+  without,
   tgt = '',
   tgt_type = 'compound',
   fun = '',
@@ -299,7 +300,8 @@ async function readStart({
   const job = await readView('job', { jid });
   const target = tgt ? { tgt, tgt_type } : { tgt: job.tgt, tgt_type: job.tgtType };
   if (undo) return { ...target, origin: { undo }, fun: 'state.undo', given: [{ text: jid, isText: true }] };
-  return { ...target, origin: { again }, fun: job.fun, given: job.arguments };
+  const given = job.arguments.filter(({ name }) => name === undefined || name !== without);
+  return { ...target, origin: { again, without }, fun: job.fun, given };
 }
 
 function Started({ params, onChange }: { params: Params; onChange: RunFormProps['onChange'] }): ReactNode {

@@ -1,10 +1,11 @@
 import type { TargetStatus } from '@brine/cache';
 import { fingerprint, steadyResult } from '@brine/output/grouped';
 import type { ResultGroup } from '@brine/protocol/views';
-import { compareText, LruCache } from '@brine/value';
+import { compareText } from '@brine/value';
 import type { History } from '../../jobs/history.ts';
 import { kindOf } from '../../jobs/index/counts.ts';
 import { type Returned, readResult } from '../../jobs/index/terms.ts';
+import { memory } from './memory.ts';
 
 /** After this long a request answers with the groups so far. The next one carries on. */
 const GROUPING_MS = 300;
@@ -14,14 +15,14 @@ const KEPT_JOBS = 8;
 const ORDER: ResultGroup['kind'][] = ['failed', 'open', 'missed', 'ok'];
 
 /** By job, then by minion. A stored result never changes. */
-const fingerprints = new LruCache<string, Map<string, string>>(KEPT_JOBS);
+const fingerprints = memory<Map<string, string>>(KEPT_JOBS);
 
 type Group = Omit<ResultGroup, 'count'>;
 type Reader = Pick<History, 'chunk'>;
 
 /** Reads the results that are new, the failed ones first. */
 async function learn(jid: string, targets: Map<string, TargetStatus>, history: Reader): Promise<Map<string, string>> {
-  const known = fingerprints.remember(jid, () => new Map());
+  const known = fingerprints(jid, () => new Map());
   const unread = [...targets]
     .filter((entry): entry is [string, Returned] => entry[1].state === 'returned' && !known.has(entry[0]))
     .sort(([, a], [, b]) => Number(a.retcode === 0) - Number(b.retcode === 0));

@@ -1,12 +1,13 @@
 import { programOf } from '@brine/command/programs';
 import type { MinionRow, Verdict, Views } from '@brine/protocol/views';
 import { Refusal, runProcess, Slots } from '@brine/runtime';
-import { Dict, isNumber, LruCache, str, toNumber, traverse, type Value } from '@brine/value';
+import { Dict, isNumber, str, toNumber, traverse, type Value } from '@brine/value';
 import { latestHighstates } from '../../automation/drift/report.ts';
 import { isResultStatus } from '../../jobs/history.ts';
 import { summarise } from '../../jobs/index/highstates.ts';
 import { readResult } from '../../jobs/index/terms.ts';
 import { fieldsOf, shortened, textOf } from './fields.ts';
+import { memory } from './memory.ts';
 import { membersOf, type Query } from './query.ts';
 import type { Viewer } from './viewer.ts';
 
@@ -19,7 +20,7 @@ type Standing = Pick<MinionRow, 'verdict' | 'highstate'>;
 type Counts = ReturnType<typeof summarise>['summary']['counts'];
 
 /** Of the results that the index does not have yet, so that each is read once. */
-const counted = new LruCache<string, Promise<Counts>>(20_000);
+const counted = memory<Promise<Counts>>(20_000);
 const explaining = new Slots(2);
 const naturally = new Intl.Collator('en', { numeric: true }).compare;
 
@@ -32,7 +33,7 @@ async function standingsOf(ids: string[], viewer: Viewer): Promise<Map<string, S
       status.state === 'returned'
         ? summarise(jid, status, await readResult(history, jid, id, status)).summary.counts
         : undefined;
-    const counts = indexed ?? (await counted.remember(`${jid}/${id}/${status.at}`, read));
+    const counts = indexed ?? (await counted(`${jid}/${id}/${status.at}`, read));
     const { failed = 0, pending = 0, changed = 0 } = counts ?? {};
     const hasFailed = status.state !== 'returned' || status.retcode !== 0 || failed > 0;
     const verdict: Verdict = hasFailed ? 'failed' : !counts ? 'unchecked' : pending > 0 ? 'drifted' : 'clean';
