@@ -3,6 +3,7 @@ import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { BIN } from '../support/commands.ts';
 import { compare, type Figures } from './compare.ts';
+import { consoleRows } from './console.ts';
 import { deviceRows } from './devices.ts';
 import { FEATURES } from './features.ts';
 import { FILES } from './files.ts';
@@ -37,6 +38,7 @@ const SCALE: Record<string, () => Promise<Row[]>> = {
   devices: () => deviceRows(count('devices')),
   ssh: () => sshRows(count('runs'), count('hosts'), flags.peer && resolve(process.env.INIT_CWD ?? '.', flags.peer)),
   history: () => historyRows(count('results'), count('runs')),
+  console: () => consoleRows(count('size'), count('jobs'), count('runs')),
   'many-jobs': () => manyJobsRows(count('jobs')),
 };
 const NAMES = [...WORKLOADS.map(({ name }) => name), ...Object.keys(SCALE)];
