@@ -62,6 +62,7 @@ const slowestFrame = (page: Page): Promise<number> =>
 async function measurePages(page: Page, base: string, size: number, wide: string, runs: number): Promise<Row[]> {
   const count = (number: number): string => number.toLocaleString('en');
   const pages = [
+    ['Overview', '', `Drifted\\s+${count(size / 10)}`],
     ['Overview, with its chart', '', new RegExp(`Drifted\\s+${count(size / 10)}\\b[^]*with a failure[^]*test.ping`)],
     ['Minions', 'minions', 'web49'],
     ['Minions by a compound target, sorted by a grain', 'minions?tgt=G@os:Debian and web*&sort=grain:fact7&order=desc', `of ${count(size / 2)}`],

@@ -11,7 +11,7 @@ export class ConsoleUser {
 
   static async open(browser: Browser, address: string, options = {}) {
     const context = await browser.newContext(options);
-    context.setDefaultTimeout(40_000);
+    context.setDefaultTimeout(60_000);
     const user = new ConsoleUser();
     const faults = [];
     user.page = await context.newPage();

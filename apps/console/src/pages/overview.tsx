@@ -9,7 +9,7 @@ import { JobTable } from '../parts/job-table.tsx';
 import { Loaded } from '../parts/loaded.tsx';
 
 const HOUR_MS = 3_600_000;
-const CHART_MS = 30_000;
+const CHART_MS = 60_000;
 const TILES = [
   ['online', 'good', 'Online', 'connected now'],
   ['offline', 'plain', 'Offline', 'not connected'],
@@ -61,6 +61,11 @@ function Chart({ hours, since }: Views['activity']): ReactNode {
   );
 }
 
+/** It is asked for once the rest is there, as it takes the master longest. */
+const Activity = (): ReactNode => (
+  <Loaded view={useView('activity', {}, () => CHART_MS)}>{(data) => <Chart {...data} />}</Loaded>
+);
+
 function Needs({ keys, plans, rollouts }: Views['overview']): ReactNode {
   const needs: [to: string, tone: Tone, kind: string, text: string][] = [];
   for (const { jid, fun, why, isHalted } of rollouts)
@@ -101,7 +106,6 @@ function Needs({ keys, plans, rollouts }: Views['overview']): ReactNode {
 
 export function Overview(): ReactNode {
   const view = useView('overview');
-  const activity = useView('activity', {}, () => CHART_MS);
   const jobs = useView('jobs', { limit: '6' });
   const minions = view.data?.minions;
   const note = minions && (
@@ -128,7 +132,7 @@ export function Overview(): ReactNode {
             </div>
             <div className="split">
               <Card title="Jobs in the last day">
-                <Loaded view={activity}>{(data) => <Chart {...data} />}</Loaded>
+                <Activity />
               </Card>
               <Card title="Needs a person">
                 <Needs {...overview} />

@@ -1,5 +1,5 @@
 import type { Call, LastHighstate, Records, TargetStatus } from '@brine/cache';
-import { Refusal, Secrets, Slots, within } from '@brine/runtime';
+import { Refusal, Secrets, within } from '@brine/runtime';
 import { Dict, dict, type PlainRecord } from '@brine/value';
 import { CodecError, unpackValue } from '@brine/value/codec';
 import type { Sources } from '../../content/sources.ts';
@@ -63,19 +63,25 @@ export async function latestHighstates(
 
   const unindexed = await unindexedJobs(records);
   const byJob = new Map<string, [string, LastHighstate][]>();
-  for await (const { key, value } of records.highstates.rows()) {
+  // One minion's row is found by its id as a prefix.
+  for await (const { key, value } of records.highstates.rows(ids.length === 1 ? ids[0] : '')) {
     if (wanted.has(key) && !byJob.get(value.jid)?.push([key, value])) byJob.set(value.jid, [[key, value]]);
   }
-  const slots = new Slots(READS_AT_ONCE);
   async function take(jid: string, minions: [string, LastHighstate][]): Promise<void> {
-    if (!(await records.jobs.get(jid))) return;
+    // Only whether the history still has it, so it is not decrypted.
+    if (!(await records.store.get(records.jobs.name, jid))) return;
     const isSeen = await limits.seesJob(jid);
     for (const [id, last] of minions) {
       if (isSeen) evidence.set(id, last);
       else hidden.add(id);
     }
   }
-  await Promise.all(Array.from(byJob, ([jid, minions]) => slots.use(() => take(jid, minions))));
+  const found = [...byJob];
+  for (let first = 0; first < found.length; first += READS_AT_ONCE) {
+    await Promise.all(found.slice(first, first + READS_AT_ONCE).map(([jid, minions]) => take(jid, minions)));
+    // A store that answers at once would otherwise keep the thread for the whole fleet.
+    await new Promise(setImmediate);
+  }
   for (const jid of unindexed) await consider(jid);
   for await (const jid of hidden.size > 0 ? jobsWith(records, HIGHSTATE) : []) {
     await consider(jid);
