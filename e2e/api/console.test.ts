@@ -1,4 +1,5 @@
 // The console in headless Chromium, against real fleets.
+import type { Browser } from 'playwright-core';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { ApiFleet, EVERYTHING } from '../support/api.ts';
 import { launchChromium } from '../support/browser.ts';
@@ -29,7 +30,7 @@ const USERS = {
 };
 
 describeNeeding('the console', { programs: ['chromium'] }, () => {
-  let browser;
+  let browser: Browser;
   beforeAll(async () => {
     browser = await launchChromium();
   });
@@ -112,7 +113,10 @@ describeNeeding('the console', { programs: ['chromium'] }, () => {
     await user.go('run?tgt=*&fun=state.apply');
     await user.press('Dry run');
     await user.sees(/1 failed 2 succeeded .*Failed 1 minion .*db1 .*schema .*Succeeded 1 minion/);
-    await page.getByText(/^Time of/).first().click();
+    await page
+      .getByText(/^Time of/)
+      .first()
+      .click();
     expect(await page.getByRole('list', { name: 'The time of each state' }).getByRole('listitem').count()).toBe(2);
     await user.checkAccessibility();
     expect(fleet.read('out/web1.conf')).toContain(MARKUP);

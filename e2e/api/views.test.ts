@@ -10,9 +10,14 @@ test('views page, group and mask, and show each user only what their rules give 
     own: ['test.ping'],
     keys: [{ '@wheel': ['key.list_all'] }],
   };
-  const files = { 'pillar/top.sls': "base: {'*': [app]}", 'pillar/app.sls': 'api_key: s3cret-value-1\nbig: 12345678901234567890\nratio: 1.0' };
+  const files = {
+    'pillar/top.sls': "base: {'*': [app]}",
+    'pillar/app.sls': 'api_key: s3cret-value-1\nbig: 12345678901234567890\nratio: 1.0',
+  };
   const api = await ApiFleet.start({ users, files, minions: ['db1', 'web2', 'web10'] });
-  const tokens = Object.fromEntries(await Promise.all(Object.keys(users).map(async (name) => [name, await api.login(name)])));
+  const tokens = Object.fromEntries(
+    await Promise.all(Object.keys(users).map(async (name) => [name, await api.login(name)])),
+  );
   const ask = (user: string, path: string, body?) => api.request(path, { token: tokens[user], body });
   async function view(user: string, path: string) {
     const { status, json, headers } = await ask(user, `/views/${path}`);
@@ -31,8 +36,16 @@ test('views page, group and mask, and show each user only what their rules give 
   expect(await ids('admin', 'limit=2&offset=50')).toEqual(['web10']);
   expect([await ids('web'), await ids('keys')]).toEqual([['web2', 'web10'], []]);
   expect((await view('own', 'minions?columns=id')).rows.map(({ grains }) => grains)).toEqual(Array(3).fill(undefined));
-  expect([await ids('own', 'columns=kernel&q=linux'), await ids('web', 'columns=kernel&q=linux')]).toEqual([[], ['web2', 'web10']]);
-  expect(await view('keys', 'targets?tgt=G@kernel:Linux')).toEqual({ count: 0, ids: [], online: 0, isBeyondRules: false });
+  expect([await ids('own', 'columns=kernel&q=linux'), await ids('web', 'columns=kernel&q=linux')]).toEqual([
+    [],
+    ['web2', 'web10'],
+  ]);
+  expect(await view('keys', 'targets?tgt=G@kernel:Linux')).toEqual({
+    count: 0,
+    ids: [],
+    online: 0,
+    isBeyondRules: false,
+  });
   expect((await ask('admin', '/views/targets', { tgt: 'db1,web2', tgt_type: 'list' })).json.count).toBe(2);
   expect((await view('admin', 'pillar?id=db1')).fields).toEqual([
     { name: 'api_key', text: '**********' },
@@ -45,18 +58,30 @@ test('views page, group and mask, and show each user only what their rules give 
   const pillar = await run('admin', 'db1', 'pillar.get', 'ratio');
   const owned = await run('own', 'db1', 'test.ping');
   const { groups } = await view('admin', `job?jid=${all}`);
-  expect(groups.rows.map(({ kind, ids }) => [kind, ids])).toEqual([['failed', ['web2']], ['ok', ['db1', 'web10']]]);
+  expect(groups.rows.map(({ kind, ids }) => [kind, ids])).toEqual([
+    ['failed', ['web2']],
+    ['ok', ['db1', 'web10']],
+  ]);
   for (const path of [`job?jid=${onWeb}`, `result?jid=${onWeb}&id=web2`, `result?jid=${pillar}&id=db1`]) {
     expect(JSON.stringify(await view('admin', path))).toMatch(/^(?!.*s3cret).*\*{10}/);
   }
   // The index follows within seconds, and must not change an answer.
   async function checkHistory() {
-    expect([await jids('admin'), await jids('web'), await jids('own')]).toEqual([[owned, pillar, onWeb, all], [onWeb], [owned]]);
+    expect([await jids('admin'), await jids('web'), await jids('own')]).toEqual([
+      [owned, pillar, onWeb, all],
+      [onWeb],
+      [owned],
+    ]);
     expect([await jids('admin', 'status=failed'), await jids('admin', 'minion=web2')]).toEqual([[all], [onWeb, all]]);
     expect(await view('admin', 'jobs?limit=2')).toMatchObject({ next: pillar });
     expect(await jids('admin', `before=${pillar}`)).toEqual([onWeb, all]);
-    const sums = async (user: string) => (await view(user, 'activity')).hours.reduce(([a, b], { jobs, failed }) => [a + jobs, b + failed], [0, 0]);
-    expect([await sums('admin'), await sums('web'), await sums('own')]).toEqual([[4, 1], [1, 0], [1, 0]]);
+    const sums = async (user: string) =>
+      (await view(user, 'activity')).hours.reduce(([a, b], { jobs, failed }) => [a + jobs, b + failed], [0, 0]);
+    expect([await sums('admin'), await sums('web'), await sums('own')]).toEqual([
+      [4, 1],
+      [1, 0],
+      [1, 0],
+    ]);
   }
   await checkHistory();
   const store = new SqliteStore(api.fleet.path('master/var/lib/salt/master/store.sqlite'));
@@ -82,23 +107,35 @@ test('views page, group and mask, and show each user only what their rules give 
   }
   expect((await ask('web', `/jobs/${all}/progress`)).status).toBe(401);
   expect((await ask('web', `/jobs/${onWeb}/kill`, {})).status).toBe(401);
-  expect((await view('keys', 'keys')).rows[0]).toEqual({ id: 'db1', state: 'accepted', unapproved: false, fingerprint: '' });
-  expect([await view('nobody', 'overview'), await view('admin', 'constructor'), await view('admin', 'job?jid=1'), await view('admin', 'minions?offset=-1')]).toEqual([
-    '401 unauthenticated',
-    '404 not-found',
-    '400 bad-request',
-    '400 bad-request',
-  ]);
-  for (const call of [{ fun: 'key.delete', match: 'db1', finger: 'aa:bb' }, { fun: 'key.approve_grains', id: 'db1', digest: 'old' }]) {
+  expect((await view('keys', 'keys')).rows[0]).toEqual({
+    id: 'db1',
+    state: 'accepted',
+    unapproved: false,
+    fingerprint: '',
+  });
+  expect([
+    await view('nobody', 'overview'),
+    await view('admin', 'constructor'),
+    await view('admin', 'job?jid=1'),
+    await view('admin', 'minions?offset=-1'),
+  ]).toEqual(['401 unauthenticated', '404 not-found', '400 bad-request', '400 bad-request']);
+  for (const call of [
+    { fun: 'key.delete', match: 'db1', finger: 'aa:bb' },
+    { fun: 'key.approve_grains', id: 'db1', digest: 'old' },
+  ]) {
     expect((await ask('admin', '/', { client: 'wheel', ...call })).headers.get('X-Refusal')).toBe('changed');
   }
 
   const elsewhere = { 'Sec-Fetch-Site': 'cross-site', Accept: 'text/html' };
   const { status, headers } = await api.request('/console/', { headers: elsewhere });
   expect([status, headers.get('X-Frame-Options')]).toEqual([200, 'DENY']);
-  expect(headers.get('Content-Security-Policy')).toMatch(/default-src 'none'; script-src 'self';.*frame-ancestors 'none'/);
+  expect(headers.get('Content-Security-Policy')).toMatch(
+    /default-src 'none'; script-src 'self';.*frame-ancestors 'none'/,
+  );
   for (const [path, body] of [['/views/overview'], [`/jobs/${all}/kill`, {}]]) {
-    expect((await api.request(path, { body, headers: { ...elsewhere, Cookie: `session_id=${tokens.admin}` } })).status).toBe(403);
+    expect(
+      (await api.request(path, { body, headers: { ...elsewhere, Cookie: `session_id=${tokens.admin}` } })).status,
+    ).toBe(403);
   }
   expect((await api.request('/console/assets/..%2f..%2fpackage.json')).status).toBe(404);
 });
@@ -110,5 +147,6 @@ test('views are off with the clients whose data they give, and the console with 
   expect((await api.request('/views/keys', { token })).status).toBe(200);
   const without = await ApiFleet.create({ rest: { console: false } });
   await without.startApi();
-  for (const path of ['/console/', '/views/session', '/functions']) expect((await without.request(path)).status).toBe(404);
+  for (const path of ['/console/', '/views/session', '/functions'])
+    expect((await without.request(path)).status).toBe(404);
 });

@@ -62,10 +62,14 @@ const slowestFrame = (page: Page): Promise<number> =>
 async function measurePages(page: Page, base: string, size: number, wide: string, runs: number): Promise<Row[]> {
   const count = (number: number): string => number.toLocaleString('en');
   const pages = [
-    ['Overview', '', `Drifted\\s+${count(size / 10)}`],
-    ['Overview, with its chart', '', new RegExp(`Drifted\\s+${count(size / 10)}\\b[^]*with a failure[^]*test.ping`)],
+    ['Overview', '', `Drifted${count(size / 10)}`],
+    ['Overview, with its chart', '', new RegExp(`Drifted${count(size / 10)}[^]*with a failure[^]*test.ping`)],
     ['Minions', 'minions', 'web49'],
-    ['Minions by a compound target, sorted by a grain', 'minions?tgt=G@os:Debian and web*&sort=grain:fact7&order=desc', `of ${count(size / 2)}`],
+    [
+      'Minions by a compound target, sorted by a grain',
+      'minions?tgt=G@os:Debian and web*&sort=grain:fact7&order=desc',
+      `of ${count(size / 2)}`,
+    ],
     ['A minion, with its last highstate', 'minions/web10', 'Would change'],
     ['Its changes', 'minions/web7?tab=changes', 'Changed'],
     ['Run, with its count of matches', 'run?tgt=G@os:Rocky&fun=state.apply', `${count(size / 2)} minions`],
@@ -82,7 +86,7 @@ async function measurePages(page: Page, base: string, size: number, wide: string
       await page.goto('about:blank');
       const ms = await milliseconds(async () => {
         await page.goto(`${base}#/${path}`, { waitUntil: 'commit' });
-        await page.waitForFunction((text) => document.querySelector('main')?.innerText.match(text), wanted);
+        await page.waitForFunction((text) => document.querySelector('main')?.textContent.match(text), wanted);
       });
       times.push(ms);
       return ms;

@@ -23,7 +23,12 @@ function highstate(first: 'right' | 'changed' | 'pending'): Uint8Array {
   return pack(toValue(Object.fromEntries(states)));
 }
 
-export const BODIES = { ping: pack(true), right: highstate('right'), changed: highstate('changed'), pending: highstate('pending') };
+export const BODIES = {
+  ping: pack(true),
+  right: highstate('right'),
+  changed: highstate('changed'),
+  pending: highstate('pending'),
+};
 
 /** A tenth of the minions have drifted. */
 export const drifting = (id: string): Uint8Array => (id.endsWith('0') ? BODIES.pending : BODIES.right);
@@ -52,7 +57,13 @@ export function closedJob(records: Records, { at, fun, user, ids, bodyOf, retcod
     records.closedJobs.put(`${String(at).padStart(15, '0')}/${jid}/1`, 1),
     ...ids.flatMap((id) => [
       records.results.put(`${jid}/${id}/0`, bodyOf(id)),
-      records.resultStatuses.put(`${jid}/${id}`, { state: 'returned', at, retcode, size: bodyOf(id).length, chunks: 1 }),
+      records.resultStatuses.put(`${jid}/${id}`, {
+        state: 'returned',
+        at,
+        retcode,
+        size: bodyOf(id).length,
+        chunks: 1,
+      }),
     ]),
   ];
 }

@@ -19,6 +19,10 @@ function byPosition(params: Param[]): Param[] {
   return params.slice(0, rest === -1 ? undefined : rest).filter(({ role }) => role !== 'keywords');
 }
 
+/** Whether a command line would read it as this very text. */
+const isPlain = (text: string): boolean =>
+  /^[A-Za-z/][\w./, -]*$/.test(text) && !/^(true|false|yes|no|on|off|none|null)$| $/i.test(text);
+
 function parsed(text: string): unknown {
   try {
     const value = JSON.parse(text);
@@ -42,8 +46,7 @@ export function fill(given: Argument[], params: Param[]): Filled {
   const lines: string[] = [];
   for (const [index, { name, text, isText }] of given.entries()) {
     const param = name === undefined ? positional[index] : params.find((one) => one.name === name);
-    const isPlain = /^[A-Za-z/][\w./ -]*$/.test(text) && !/^(true|false|yes|no|on|off|none|null)$/i.test(text);
-    const word = isText && !isPlain ? JSON.stringify(text) : text;
+    const word = isText && !isPlain(text) ? JSON.stringify(text) : text;
     if (param?.role !== 'named' || text === '') lines.push(name === undefined ? word : `${name}=${word}`);
     else if (isText || text !== 'null') values[param.name] = takesText(param, text) ? text : word;
   }
@@ -65,9 +68,8 @@ export function toRequest({ values, lines }: Filled, params: Param[]): { arg: un
   for (const param of params) {
     const text = values[param.name];
     if (!text || param.role !== 'named') continue;
-    const isWord = takesText(param, text) || /^[A-Za-z/][\w./,-]*$/.test(text);
-    const isNext = positional[next] === param && param.type !== 'boolean' && param.type !== 'any';
-    if (isNext && isWord && !KEYWORD.test(text)) next = arg.push(text);
+    const isText = takesText(param, text) || isPlain(text);
+    if (positional[next] === param && isText && !KEYWORD.test(text)) next = arg.push(text);
     else if (takesText(param, text)) kwarg[param.name] = text;
     else arg.push(`${param.name}=${text}`);
   }

@@ -167,7 +167,8 @@ function RunForm({ start, declared, onChange }: RunFormProps): ReactNode {
   const settledFun = useSettled(fun);
   // Arguments stay out of the address, as they may be secret.
   useEffect(() => {
-    if (location.hash.startsWith(href('run'))) onChange({ ...(settledFun === start.fun && start.origin), tgt: settledTarget, tgt_type, fun: settledFun });
+    if (location.hash.startsWith(href('run')))
+      onChange({ ...(settledFun === start.fun && start.origin), tgt: settledTarget, tgt_type, fun: settledFun });
   }, [settledTarget, tgt_type, settledFun, start, onChange]);
 
   const run = async (job: object): Promise<void> => go(jobHref(await startJob(job)));
@@ -287,14 +288,7 @@ function RunForm({ start, declared, onChange }: RunFormProps): ReactNode {
 }
 
 /** `again` and `undo` name a job to start from. Nothing runs until the form is sent. */
-async function readStart({
-  again,
-  undo,
-  without,
-  tgt = '',
-  tgt_type = 'compound',
-  fun = '',
-}: Params): Promise<Start> {
+async function readStart({ again, undo, without, tgt = '', tgt_type = 'compound', fun = '' }: Params): Promise<Start> {
   const jid = again ?? undo;
   if (!jid) return { tgt, tgt_type, fun, given: [] };
   const job = await readView('job', { jid });
@@ -311,7 +305,10 @@ function Started({ params, onChange }: { params: Params; onChange: RunFormProps[
   });
   return (
     <>
-      <Head title="Run" note={params.undo ? 'Do a dry run to see what would be put back.' : 'Call a function on some minions.'} />
+      <Head
+        title="Run"
+        note={params.undo ? 'Do a dry run to see what would be put back.' : 'Call a function on some minions.'}
+      />
       <Loaded view={view}>{(first) => <RunForm {...first} onChange={onChange} />}</Loaded>
     </>
   );

@@ -67,7 +67,11 @@ export function Choices({ label, name, choices, look = 'segments' }: ChoicesProp
   return (
     <nav className={look} aria-label={label}>
       {Object.entries(choices).map(([value, text]) => (
-        <a key={value} href={changed({ [name]: value, ...(look === 'tabs' && { q: undefined }) })} aria-current={value === current || undefined}>
+        <a
+          key={value}
+          href={changed({ [name]: value, ...(look === 'tabs' && { q: undefined }) })}
+          aria-current={value === current || undefined}
+        >
           {text}
         </a>
       ))}
