@@ -161,7 +161,9 @@ export class History {
   /** A few targets at a time, as one commit for a whole fleet's results would hold up the store. */
   async #deleteResults(jid: string, bytes: number): Promise<void> {
     const { specs, results, store } = this.#parts.records;
-    const writes = ((await specs.get(jid))?.targets ?? []).map(([id]) => results.deletePrefix(`${targetKey(jid, id)}/`));
+    const writes = ((await specs.get(jid))?.targets ?? []).map(([id]) =>
+      results.deletePrefix(`${targetKey(jid, id)}/`),
+    );
     const count = Math.ceil((writes.length * DELETED_AT_ONCE_BYTES) / bytes);
     for (let at = 0; at < writes.length; at += count) await commitInParts(store, writes.slice(at, at + count));
   }
