@@ -45,8 +45,8 @@ export interface Needs {
 }
 
 export interface SandboxOptions extends Pick<Needs, 'system'> {
-  /** `shared` keeps the real machine's network, for a server that the test runs outside. */
-  network?: 'private' | 'shared';
+  /** `shared` keeps the real machine's network, for a server that the test runs outside. An open sandbox lends its own. */
+  network?: 'private' | 'shared' | Sandbox;
   /** Pid 1 is a real systemd, which has started only its journal. */
   systemd?: boolean;
 }
@@ -130,21 +130,24 @@ const failures = (results: StateResult[]): StateResult[] => results.filter(({ re
  * own. It is a masterless minion, `web1.example.com`, with an empty /srv/salt and /srv/pillar.
  */
 export class Sandbox {
-  #open: { init: ChildProcessWithoutNullStreams; ended: Promise<unknown>; enter: string[] } | undefined;
+  #open: { init: ChildProcessWithoutNullStreams; ended: Promise<unknown>; enter: string[]; target?: number } | undefined;
 
   async open({ network = 'private', systemd = false, system }: SandboxOptions = {}): Promise<void> {
     const folder = mkdtempSync(join(tmpdir(), 'brine-root-'));
     const cgroup = systemd ? newCgroup(basename(folder)) : undefined;
     const namespaces = ['--mount', '--uts', '--ipc'];
+    const kind = network === 'private' ? 'private' : 'shared';
+    const joined = network instanceof Sandbox ? [`--net=/proc/${network.#open?.target}/ns/net`] : [];
     if (network === 'private') namespaces.push('--net');
     if (systemd) namespaces.push('--cgroup');
     const shown = [CHECKOUT, ...(system && NODE_ELSEWHERE.length === 0 ? [NODE] : NODE_ELSEWHERE)];
-    const script = [INIT, folder, system ? join(ROOTS, system) : '/', network, systemd ? 'systemd' : 'shell', ...shown];
-    const unshare = [...namespaces, '--pid', '--kill-child', 'bash', ...script];
+    const script = [INIT, folder, system ? join(ROOTS, system) : '/', kind, systemd ? 'systemd' : 'shell', ...shown];
+    const unshare = ['unshare', ...namespaces, '--pid', '--kill-child', 'bash', ...script];
+    if (joined.length > 0) unshare.unshift('nsenter', ...joined);
     const options = { env: { ...ENVIRONMENT, MACHINE_POWERS } };
     const init = cgroup
-      ? spawn('bash', [IN_CGROUP, cgroup, 'unshare', ...unshare], options)
-      : spawn('unshare', unshare, options);
+      ? spawn('bash', [IN_CGROUP, cgroup, ...unshare], options)
+      : spawn(unshare[0], unshare.slice(1), options);
     const ended = once(init, 'close').finally(() => rmdirSync(folder));
     const complaint = text(init.stderr);
     const ready = await Promise.race([once(init.stdout, 'data').then(() => true), ended.then(() => false)]);
@@ -152,10 +155,10 @@ export class Sandbox {
     init.stdout.resume();
 
     const target = cgroup ? await vi.waitFor(() => systemdPid(cgroup), { timeout: 100_000 }) : init.pid;
-    const enter = ['nsenter', `--target=${target}`, ...namespaces, `--pid=/proc/${target}/ns/pid_for_children`, '--'];
+    const enter = ['nsenter', `--target=${target}`, ...namespaces, ...joined, `--pid=/proc/${target}/ns/pid_for_children`, '--'];
     // systemd can only tell which unit a process is in, or move it to a scope, if it is in its own part of the hierarchy.
     if (cgroup) enter.unshift('sh', '-c', 'echo $$ >"$0" && exec "$@"', join(cgroup, 'init.scope/cgroup.procs'));
-    this.#open = { init, ended, enter };
+    this.#open = { init, ended, enter, target };
     if (systemd) await vi.waitFor(() => this.sh('systemctl is-active multi-user.target'), { timeout: 100_000 });
   }
 
