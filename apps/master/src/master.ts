@@ -340,6 +340,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     log,
     onSession: (session) => sessions.open(session, serveMinion),
   });
+  await salt?.openPublishPort();
   const closeAdminSockets = await openAdminSockets({ settings, records, handlersFor: adminHandlers, log });
   if (settings.schedule.size > 0) await startSchedule({ config, records, membership, clock, runs, log });
   const engines = settings.engines.length > 0 ? await import('./automation/engines.ts') : undefined;

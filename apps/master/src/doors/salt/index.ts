@@ -53,9 +53,10 @@ export interface SaltSide {
   links: MinionLinks;
   keyRevoked(id: string): void;
   serve(door: SaltDoorParts): SaltPort;
+  openPublishPort(): Promise<void>;
 }
 
-/** Takes over what a Salt master left in `pki_dir`, and opens `publish_port`. Call it before the roster is loaded. */
+/** Takes over what a Salt master left in `pki_dir`. Call it before the roster is loaded. */
 export async function openSaltSide(parts: SaltSideParts): Promise<SaltSide> {
   const { config, log, records, presence, host, identity } = parts;
   const { settings } = config;
@@ -65,13 +66,14 @@ export async function openSaltSide(parts: SaltSideParts): Promise<SaltSide> {
   const signature = await keySignature(settings, masterKey);
   await importKeys(records, settings, log);
   const sharedKey = new SharedKey();
-  const publisher = await Publisher.open(host, { settings, sharedKey, masterKey, log });
+  const publisher = new Publisher({ settings, sharedKey, masterKey, log });
   const stockLinks = new StockLinks(publisher, presence, log);
   return {
     links: new MixedLinks({ ...parts, stockLinks }),
     keyRevoked(id) {
       if (sharedKey.expel(id)) log.info(`The key that stock minions share has been changed, since ${id} had it`);
     },
+    openPublishPort: () => publisher.listen(host),
     serve(door) {
       const shared = { settings, records, log, sharedKey, masterKey };
       const channel = new Channel({

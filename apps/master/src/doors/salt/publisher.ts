@@ -11,6 +11,11 @@ import { encode } from './wire.ts';
 /** Every minion is sent every publication, so those of one moment that differ only in their target become one. */
 const GATHER_MS = 10;
 const GREETING_MS = 500;
+/**
+ * A 3007 minion that lost its master over TCP signs in twice: anew, trying each second, and for its old subscription once
+ * that connects. If the second is answered first, it never returns a result again.
+ */
+const TCP_HEAD_START_MS = 2500;
 const SIGNING_HASHES = { 'PKCS1v15-SHA1': 'sha1', 'PKCS1v15-SHA224': 'sha224' };
 const MAX_SUBSCRIPTION_BYTES = 1024;
 const MAX_TCP_GREETING_BYTES = 16 * 1024;
@@ -48,31 +53,32 @@ export class Publisher {
   #serial = 0;
   #isGreetingDue = false;
 
-  private constructor(parts: Parts) {
+  constructor(parts: Parts) {
     this.#parts = parts;
   }
 
-  static async open(host: string, parts: Parts): Promise<Publisher> {
-    const publisher = new Publisher(parts);
+  /** Call it once `ret_port` is open. */
+  async listen(host: string): Promise<void> {
+    const { settings, log } = this.#parts;
+    if (settings.transport === 'tcp') await pause(TCP_HEAD_START_MS);
     await listenForZmtp({
       host,
-      port: parts.settings.publish_port,
+      port: settings.publish_port,
       option: 'publish_port',
       socketType: 'PUB',
-      log: parts.log,
+      log,
       partLimit: (before) => (before.length === 0 ? MAX_SUBSCRIPTION_BYTES : undefined),
-      onConnection: (connection) => publisher.#adopt(connection),
+      onConnection: (connection) => this.#adopt(connection),
       otherwise: tcpDoor({
-        log: parts.log,
+        log,
         maxBodyBytes: MAX_TCP_GREETING_BYTES,
         onConnection: (connection) => ({
           // It needs no greeting, as it signs in again whenever it connects.
-          onMessage: () => void publisher.#subscribers.add(connection),
-          onClosed: () => void publisher.#subscribers.delete(connection),
+          onMessage: () => void this.#subscribers.add(connection),
+          onClosed: () => void this.#subscribers.delete(connection),
         }),
       }),
     });
-    return publisher;
   }
 
   async publish(id: string, publication: Publication): Promise<void> {
