@@ -3,6 +3,8 @@ import type { Sandbox } from '../support/sandbox.ts';
 export const PASSWORD = 'a value that only gpg knows';
 export const SCRIPT = '/usr/local/bin/fleet-echo';
 
+const DATABASE = { 'returner.pgjsonb.host': '127.0.0.1', 'returner.pgjsonb.pass': 'for-the-job-cache' };
+
 const MASTER = {
   interface: '127.0.0.1',
   worker_threads: 3,
@@ -11,9 +13,9 @@ const MASTER = {
   enable_fqdns_grains: false,
   peer: { '.*': ['x509.sign_remote_certificate'] },
   peer_run: { 'web.*': ['mine.get'] },
-  master_job_cache: 'pgjsonb',
-  'returner.pgjsonb.host': '127.0.0.1',
-  'returner.pgjsonb.pass': 'for-the-job-cache',
+  // As `master_job_cache` it would break remote signing under Salt, which cannot store a certificate's bytes as JSON.
+  ext_job_cache: 'pgjsonb',
+  ...DATABASE,
   'auth.ldap.server': '127.0.0.1',
   'auth.ldap.basedn': 'dc=example,dc=com',
   'auth.ldap.binddn': 'uid={{ username }},ou=People,dc=example,dc=com',
@@ -121,5 +123,7 @@ export async function setUpMaster(host: Sandbox) {
     ${PSQL} -f /run/tables.sql`);
 }
 
-export const setUpMinion = (host: Sandbox, id: string) =>
-  host.write('/etc/salt/minion', `id: ${id}\nmaster: 127.0.0.1\nenable_fqdns_grains: False\nfeatures:\n  x509_v2: True\n`);
+export function setUpMinion(host: Sandbox, id: string) {
+  const options = { id, master: '127.0.0.1', enable_fqdns_grains: false, features: { x509_v2: true }, ...DATABASE };
+  return host.write('/etc/salt/minion', JSON.stringify(options, null, 2));
+}
