@@ -20,7 +20,10 @@ WantedBy=multi-user.target
  */
 export async function installSalt(host: Sandbox, release: string, roles: ('master' | 'minion')[]) {
   const forwarding = (name: string) => `#!/bin/sh\nexec ${join(release, name)} "$@"\n`;
-  const common = { 'usr/bin/salt-call': forwarding('salt-call'), 'opt/saltstack/salt/bin/python3': forwarding('python') };
+  const common = {
+    'usr/bin/salt-call': forwarding('salt-call'),
+    'opt/saltstack/salt/bin/python3': forwarding('python'),
+  };
   await buildDeb(host, { name: 'salt-common', version: '1', files: common }, '/run/salt-debs/common.deb');
   for (const role of roles) {
     const service = `salt-${role}.service`;

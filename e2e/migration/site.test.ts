@@ -21,7 +21,14 @@ describeNeeding('a site on real Salt', { root: true, portableNode: true, program
     needRealSalt(skip);
     const packages = scratchFolder();
     onTestFinished(() => rmSync(packages, { recursive: true }));
-    const built = await run(['node', join(REPOSITORY, 'scripts/package.js'), '--allow-end-of-life', '--formats', 'tar,deb', packages]);
+    const built = await run([
+      'node',
+      join(REPOSITORY, 'scripts/package.js'),
+      '--allow-end-of-life',
+      '--formats',
+      'tar,deb',
+      packages,
+    ]);
     expect(built.code, built.stderr).toBe(0);
 
     const [master, ca, web1] = [new Sandbox(), new Sandbox(), new Sandbox()];
@@ -42,7 +49,8 @@ describeNeeding('a site on real Salt', { root: true, portableNode: true, program
     };
     const sh = async (lines: string, { host = master, codes = [0] } = {}) => {
       const { code, stdout, stderr } = await attempt(lines, host);
-      if (!codes.includes(code)) throw new Error(`${lines}\nexited with ${code}:\n${stdout}${stderr}\n${await journals()}`);
+      if (!codes.includes(code))
+        throw new Error(`${lines}\nexited with ${code}:\n${stdout}${stderr}\n${await journals()}`);
       return stdout;
     };
     const salt = async (words: string) => JSON.parse(await sh(`salt --static --out=json ${words}`));
@@ -64,11 +72,12 @@ describeNeeding('a site on real Salt', { root: true, portableNode: true, program
       expect(await web1.read('/etc/app/app.conf')).toBe(`password ${PASSWORD}\nauthority ca.example.com\n`);
       const issued = new X509Certificate(await web1.read('/etc/app/tls.crt'));
       expect([issued.subject, issued.verify(authority)]).toEqual(['CN=web1', true]);
-      const again = Object.values(await salt("-L ca,web1 state.apply")).flatMap(Object.values);
+      const again = Object.values(await salt('-L ca,web1 state.apply')).flatMap(Object.values);
       expect(again.filter(({ changes }) => Object.keys(changes).length > 0)).toEqual([]);
 
       expect(JSON.parse(await sh(`${SCRIPT} ${step}`))).toEqual(each(step));
-      const exported = () => sh(`${PSQL} -c "SELECT id FROM salt_returns JOIN jids USING (jid) WHERE return = '\\"${step}\\"' ORDER BY id"`);
+      const exported = () =>
+        sh(`${PSQL} -c "SELECT id FROM salt_returns JOIN jids USING (jid) WHERE return = '\\"${step}\\"' ORDER BY id"`);
       await expect.poll(exported).toBe(`${IDS.join('\n')}\n`);
 
       const asAlice = (password: string) => `-a ldap --username alice --password ${password} '*'`;
@@ -81,7 +90,9 @@ describeNeeding('a site on real Salt', { root: true, portableNode: true, program
     await setUpMaster(master);
     await sh('systemctl start salt-master');
     for (const host of [master, ca, web1]) await sh('systemctl start --no-block salt-minion', { host });
-    await expect.poll(() => sh('salt-key -yA >/dev/null; ls /etc/salt/pki/master/minions'), SLOWLY).toBe(`${IDS.join('\n')}\n`);
+    await expect
+      .poll(() => sh('salt-key -yA >/dev/null; ls /etc/salt/pki/master/minions'), SLOWLY)
+      .toBe(`${IDS.join('\n')}\n`);
     await expect.poll(async () => (await attempt("salt -t 5 '*' test.ping")).code, SLOWLY).toBe(0);
     await salt("'*' mine.update");
     await salt('ca state.apply');

@@ -24,7 +24,8 @@ const MASTER = {
 
 const FILES = {
   '/srv/pillar/top.sls': "base:\n  '*': [mine]\n  'web*': [app]\n  ca: [policies]\n",
-  '/srv/pillar/mine.sls': "mine_functions:\n  address:\n    - mine_function: test.echo\n    - {{ grains['id'] }}.example.com\n",
+  '/srv/pillar/mine.sls':
+    "mine_functions:\n  address:\n    - mine_function: test.echo\n    - {{ grains['id'] }}.example.com\n",
   '/srv/pillar/policies.sls': `x509_signing_policies:
   www:
     - minions: 'web*'

@@ -130,7 +130,9 @@ const failures = (results: StateResult[]): StateResult[] => results.filter(({ re
  * own. It is a masterless minion, `web1.example.com`, with an empty /srv/salt and /srv/pillar.
  */
 export class Sandbox {
-  #open: { init: ChildProcessWithoutNullStreams; ended: Promise<unknown>; enter: string[]; target?: number } | undefined;
+  #open:
+    | { init: ChildProcessWithoutNullStreams; ended: Promise<unknown>; enter: string[]; target?: number }
+    | undefined;
 
   async open({ network = 'private', systemd = false, system }: SandboxOptions = {}): Promise<void> {
     const folder = mkdtempSync(join(tmpdir(), 'brine-root-'));
@@ -155,7 +157,14 @@ export class Sandbox {
     init.stdout.resume();
 
     const target = cgroup ? await vi.waitFor(() => systemdPid(cgroup), { timeout: 100_000 }) : init.pid;
-    const enter = ['nsenter', `--target=${target}`, ...namespaces, ...joined, `--pid=/proc/${target}/ns/pid_for_children`, '--'];
+    const enter = [
+      'nsenter',
+      `--target=${target}`,
+      ...namespaces,
+      ...joined,
+      `--pid=/proc/${target}/ns/pid_for_children`,
+      '--',
+    ];
     // systemd can only tell which unit a process is in, or move it to a scope, if it is in its own part of the hierarchy.
     if (cgroup) enter.unshift('sh', '-c', 'echo $$ >"$0" && exec "$@"', join(cgroup, 'init.scope/cgroup.procs'));
     this.#open = { init, ended, enter, target };

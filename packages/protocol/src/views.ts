@@ -30,7 +30,7 @@ export interface Page<Row> {
 }
 
 /** For a list whose length is not known. `next` is the `before` that gives more. */
-export interface Portion<Row> {
+interface Portion<Row> {
   rows: Row[];
   next?: string | undefined;
 }

@@ -1,4 +1,4 @@
-import { matchesGlob } from '../glob.ts';
+import { matchesGlob } from './glob.ts';
 import { compileRegex } from './regex.ts';
 import { RegexError } from './syntax.ts';
 

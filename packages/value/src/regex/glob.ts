@@ -1,6 +1,6 @@
-import { LruCache } from './lru-cache.ts';
-import { classBody, literal } from './regex/characters.ts';
-import { type Range, RegexError } from './regex/syntax.ts';
+import { LruCache } from '../lru-cache.ts';
+import { classBody, literal } from './characters.ts';
+import { type Range, RegexError } from './syntax.ts';
 
 type Matcher = (text: string) => boolean;
 

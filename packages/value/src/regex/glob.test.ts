@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import recorded from './fixtures/glob.json' with { type: 'json' };
+import recorded from '../fixtures/glob.json' with { type: 'json' };
 import { matchesGlob } from './glob.ts';
 
 const NAMES = ['', 'a', 'ab', 'abc', 'A', 'a.b', '.a', 'a/b', 'a\nb', '[', '[a', ']', '-', '!', '^', '\\', '🙂', 'b'];
