@@ -199,6 +199,47 @@ test('plans follow the rules for minions, over the REST API too, and expire', as
   expect(await refusal(fleet, 'apply', brief.id, '--yes')).toContain('There is no plan');
 });
 
+test('under sudo a plan goes by the person, who is the same as with their own login', async () => {
+  const { fleet } = await ApiFleet.create({
+    users: { ada: ['.*', '@plan'] },
+    master: { plan_approval: true },
+    files: { 'states/site.sls': managed('conf', 'conf'), 'states/conf': 'a' },
+  });
+  await fleet.startMaster();
+  fleet.startMinion('web1');
+  await fleet.waitForUp(['web1']);
+  const sudo = (SUDO_USER: string, ...argv: string[]) => fleet.spawn(argv, { env: { SUDO_USER } }).done;
+  const own = await brine(fleet, 'plan', '*', 'site', ...as('ada'));
+  expect((await sudo('ada', 'salt-run', 'plan.approve', own.id)).code).toBe(1);
+
+  const { id } = JSON.parse((await sudo('ada', 'brine', 'plan', '*', 'site', '--out=json')).stdout);
+  expect(await refusal(fleet, 'approve', id, '--yes', ...as('ada'))).toContain('another user must approve');
+  expect((await sudo('grace', 'brine', 'approve', id, '--yes')).code).toBe(0);
+  expect((await sudo('ada', 'brine', 'apply', id, '--yes')).code).toBe(0);
+  expect(await brine(fleet, 'history', '--user', 'ada', '--path', fleet.path('out'))).toMatchObject({
+    0: { user: 'sudo_ada', revision: expect.stringMatching(`^plan:${id} files:[0-9a-f]{12}$`) },
+  });
+});
+
+test('an apply reverts by itself without a master to connect to, and a bad time leaves its plan unused', async () => {
+  const fleet = await Fleet.start({ minions: ['web1'], files: { 'states/conf': 'new', 'out/web1.conf': 'old' } });
+  fleet.write({ 'states/site.sls': `${managed('conf', 'conf')}wait: {cmd.run: [name: '${fleet.gate('run')}']}` });
+  const { id } = await brine(fleet, 'plan', '*', 'site');
+  expect(await refusal(fleet, 'apply', id, '--yes', '--revert-in', '2d')).toContain('from 1s to 1d');
+  const { jid } = await brine(fleet, 'apply', id, '--yes', '--async', '--revert-in', '1s');
+  await fleet.waitForStart('run');
+  expect(fleet.read('out/web1.conf')).toBe('new');
+  await fleet.master.kill();
+  fleet.release('run');
+  await expect.poll(() => fleet.read('out/web1.conf')).toBe('old');
+  await fleet.startMaster();
+  await expect.poll(async () => JSON.stringify(await fleet.runner('jobs.lookup_jid', jid))).toContain('was undone');
+
+  const again = await brine(fleet, 'plan', '*', 'site');
+  expect((await brine(fleet, 'apply', again.id, '--yes', '--revert-in', '1m')).code).toBe(0);
+  expect(fleet.read('out/web1.conf')).toBe('new');
+});
+
 describeNeeding('plans of git', { programs: ['git'] }, () => {
   test('a branch is planned, approved and rolled out, and a bad one is undone on the canary alone', async () => {
     const ids = ['web1', 'web2', 'web3'];
@@ -239,14 +280,19 @@ describeNeeding('plans of git', { programs: ['git'] }, () => {
     const { applied } = await fleet.runner('plan.show', bad.id);
     expect(Object.values(await fleet.states(applied.jid)).filter((state) => state === 'returned')).toHaveLength(1);
 
-    commit(repository, tree('listen {{ pillar.port }} ssl\n'), 'tls');
-    commit(secrets, { 'site.sls': 'port: 443' }, 'tls');
+    const planned = commit(repository, tree('listen {{ pillar.port }} ssl\n'), 'tls');
+    const pillar = commit(secrets, { 'site.sls': 'port: 443' }, 'tls');
     const good = await brine(fleet, 'plan', 'web*', '--ref', 'tls', '--pillar-ref', 'tls', ...as('ada'));
     commit(repository, tree('pushed later\n'), 'tls');
     await fleet.runner('fileserver.update');
     await brine(fleet, 'approve', good.id, '--yes', ...as('grace'));
     expect((await brine(fleet, 'apply', good.id, ...careful)).code).toBe(0);
     expect(confs()).toEqual(ids.map(() => 'listen 443 ssl\n'));
+    await fleet.runner('plan.discard', good.id);
+    const [{ revision }] = await fleet.runner('history.search', 'function=state.apply_plan', 'limit=1');
+    expect(revision.split(' ')).toEqual(
+      expect.arrayContaining([`plan:${good.id}`, `base@${planned.slice(0, 12)}`, `pillar@${pillar.slice(0, 12)}`]),
+    );
     expect(await refusal(fleet, 'plan', '*', '--ref', 'nowhere')).toContain("has a branch, tag or commit 'nowhere'");
   });
 });

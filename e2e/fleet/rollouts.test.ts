@@ -150,6 +150,30 @@ test('a rollout that fails its check is undone, the latest wave first, and reach
   expect((await fleet.run('salt', '--undo', '*', 'test.ping')).stderr).toContain('Only a state run can be undone');
 });
 
+test('a failed run without a record counts as undone only if it changed nothing', async () => {
+  const fleet = await Fleet.start({
+    minions: { web1: { undo_max_bytes: 0 }, web2: {}, web3: {} },
+    files: { 'states/app.sls': '@ROOT@/out/{{ grains.id }}.conf: {file.managed: [contents: new]}' },
+  });
+  const flags = ['--waves', '1', '--undo', '--drain', 'test.true', '--restore', hook(noting(fleet, 'restore'))];
+  const { id } = JSON.parse((await fleet.run('brine', 'plan', 'web*', 'app', '--out=json')).stdout);
+  fleet.write({ 'out/web1.conf': 'by hand' });
+  const mismatched = await fleet.run('brine', 'apply', id, '--yes', ...flags);
+  expect([mismatched.code, mismatched.stderr]).toEqual([1, expect.not.stringMatching(/undo/i)]);
+  expect(logOf(fleet)).toEqual(['restore web1']);
+
+  fleet.write({ 'states/bad.sls': 'include: [app]\nbad: test.fail_without_changes' });
+  const { stderr } = await fleet.run('salt', ...flags, 'web*', 'state.apply', 'bad');
+  expect(stderr).toMatch(/web1: .*The undo did not succeed.*It has not been restored/);
+  expect(logOf(fleet)).toEqual(['restore web1']);
+
+  // An undo by hand leaves out the minions that a halted rollout has spared.
+  const jid = await fleet.submit('--waves', '1', 'web[23]', 'state.apply', 'bad');
+  await fleet.run('brine', 'job', 'follow', jid);
+  const undone = await fleet.run('brine', 'undo', jid, '--yes', '--out=json');
+  expect([undone.code, Object.keys(JSON.parse(undone.stdout))]).toEqual([0, ['web2']]);
+});
+
 test('a plain batch stays paused through a restart of the master, and can be resumed and aborted', async () => {
   const fleet = await Fleet.start({ minions: WEB });
   const line = `if test $MINION = web1; then ${fleet.gate('first')}; else ${fleet.gate('second')}; fi`;

@@ -41,6 +41,7 @@ import { startRelay } from './cluster/relay.ts';
 import { ClusterRpc } from './cluster/rpc.ts';
 import { Mine } from './content/mine/mine.ts';
 import { PillarService } from './content/pillar/pillar.ts';
+import { describeApplied } from './content/plans/revision.ts';
 import { PlanStore } from './content/plans/store.ts';
 import { Sources } from './content/sources.ts';
 import type { AdminConnection, ConnectionParts } from './doors/admin/connection.ts';
@@ -282,7 +283,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     records,
     events,
     roster,
-    sources,
+    describeApplied: (applied) => describeApplied({ sources, plans }, applied),
     specs,
     driven,
     jobs,

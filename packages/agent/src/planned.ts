@@ -19,12 +19,17 @@ export function plannedSources(
   const plan = calls.length === 1 && call && traitsOf(call.fun).followsPlan ? call.args[0] : undefined;
   if (typeof plan !== 'string') return undefined;
   let files: JobFiles | undefined;
+  let commits: string[] | undefined;
   return {
     files() {
       files = remote.view(undefined, revisionOfPlan(plan));
       return files;
     },
-    plannedPillar: (request) => link.ask('plan.pillar', { ...request, plan, jid }),
-    applied: () => files?.applied?.(),
+    async plannedPillar(request) {
+      const pillar = await link.ask('plan.pillar', { ...request, plan, jid });
+      commits ??= pillar.commits;
+      return pillar;
+    },
+    applied: () => files && { environments: [], ...files.applied?.(), pillar: commits },
   };
 }

@@ -168,8 +168,11 @@ export interface RolloutTarget {
   /** Since when its reboot has been waited for, by the store's clock. */
   awaitedSince?: Time | undefined;
   drained?: boolean | undefined;
-  /** Set once it has had the job. `nothing` is a state run that, by its undo, stopped before its first state. */
-  ran?: 'succeeded' | 'failed' | 'nothing' | undefined;
+  /**
+   * Set once it has had the job. A state run is `quiet` if its result shows no change, and `nothing` if it stopped
+   * before its first state. Only a rollout that may be undone tells these from `acted`.
+   */
+  ran?: 'acted' | 'quiet' | 'nothing' | undefined;
   outcome?: 'healthy' | 'failed' | 'spared' | undefined;
   failure?: string | undefined;
   /** False if that was tried, and failed. */

@@ -53,7 +53,8 @@ export const adminApi = {
     },
     v.object({ jid, targets: v.array(v.string()), unknown: v.array(v.string()) }),
   ),
-  'job.watch': method({ jid }, v.object({ targets: v.array(v.string()) })),
+  /** `unreached` are the targets that the job has not been sent to, or is known not to have run on. */
+  'job.watch': method({ jid }, v.object({ targets: v.array(v.string()), unreached: v.optional(v.array(v.string())) })),
   'job.read': method({ jid, id: v.string(), index: count }, bytes),
   'job.kill': method({ jid }, v.object({ cancelled: count, killed: count })),
   'job.steer': method({ jid, action: steering }),

@@ -43,7 +43,7 @@ const applied = v.object({
   files: v.optional(shortText),
   environments: v.pipe(v.array(shortText), v.maxLength(MAX_APPLIED)),
   pillar: v.optional(commits),
-  /** Without git: a digest of the files that it read. */
+  /** Without git, and for a plan: a digest of the files that it read. */
   roots: v.optional(v.pipe(v.string(), v.regex(/^[0-9a-f]{64}$/))),
 });
 const fileInfo = v.object({ hash: v.pipe(v.string(), v.regex(/^[0-9a-f]{64}$/)), size: count, mode: count });

@@ -16,6 +16,7 @@ import { saltsWords } from '@brine/command/jobs';
 import { JobWatch } from '@brine/command/master';
 import { loadMasterConfig, type MasterConfig } from '@brine/config';
 import type { Credentials } from '@brine/protocol/admin';
+import { Refusal } from '@brine/runtime';
 import { compareText, Dict, dict, isDict, type Value } from '@brine/value';
 import { EAUTH_FLAGS, readCredentials } from '../eauth.ts';
 import { confirm } from '../keys/confirm.ts';
@@ -39,9 +40,12 @@ interface Answer {
 /** Those that the job may have run on. */
 async function targetsOf(jid: string, config: MasterConfig, credentials?: Credentials): Promise<TargetChoice> {
   const watch = new JobWatch(config, credentials);
-  await watch.attach(jid);
+  const job = await watch.attach(jid);
   watch.close();
-  return { target: [...watch.targets], targetType: 'list' };
+  const unreached = new Set(job.unreached);
+  const target = job.targets.filter((id) => !unreached.has(id));
+  if (target.length === 0) throw new Refusal('no-match', `Job ${jid} has not run on any minion`);
+  return { target, targetType: 'list' };
 }
 
 const hasWork = ({ value }: Answer): boolean =>

@@ -2,7 +2,7 @@ import type { AppliedRevision } from '@brine/cache';
 import type { MasterSettings } from '@brine/config';
 import { Backends, FileSourceError } from '@brine/files';
 import type { GitPillar, Mirror, Mirrors } from '@brine/files/git';
-import { type Applied, planOfRevision } from '@brine/protocol';
+import type { Applied } from '@brine/protocol';
 import type { Logger } from '@brine/runtime';
 import { messageOf } from '@brine/value';
 import type { EventBus } from '../cluster/events.ts';
@@ -81,8 +81,6 @@ export class Sources {
 
   /** Turns what a minion says that it read into commits. A result is stored even if that cannot be done. */
   async describe({ files, environments, pillar, roots }: Applied): Promise<AppliedRevision> {
-    const plan = files && planOfRevision(files);
-    if (plan) return { plan, pillar };
     try {
       return {
         files: files === undefined ? undefined : await this.backends.gitfs?.commits(files, environments),

@@ -1,11 +1,10 @@
-import type { Call, DeliveryStatus, JobSpec, Records, ResultStatus, Write } from '@brine/cache';
+import type { AppliedRevision, Call, DeliveryStatus, JobSpec, Records, ResultStatus, Write } from '@brine/cache';
 import { type Applied, CHUNK_BYTES } from '@brine/protocol';
 import { type Logger, nextJid, ProtocolError, RateLimit, Refusal, type Secrets } from '@brine/runtime';
 import { maskCall, maskResult, saltForm } from '@brine/sdk';
 import { messageOf, type PlainRecord, type Value } from '@brine/value';
 import { CodecError, pack, unpackValue } from '@brine/value/codec';
 import { type BusEvent, busEvent, type EventBus } from '../cluster/events.ts';
-import type { Sources } from '../content/sources.ts';
 import type { Roster } from '../fleet/roster.ts';
 import { ChunkWriter } from './chunk-writer.ts';
 import type { DrivenJobs } from './driven.ts';
@@ -35,7 +34,6 @@ interface ReturnsParts {
   records: Records;
   events: Pick<EventBus, 'isHeard'>;
   roster: Pick<Roster, 'secretsOf' | 'traitsOn'>;
-  sources: Pick<Sources, 'describe'>;
   specs: Pick<JobSpecs, 'find' | 'stillStored' | 'forget'>;
   driven: Pick<DrivenJobs, 'get' | 'drives' | 'isAwaited' | 'reported'>;
   jobs: Pick<Jobs, 'abandonTarget'>;
@@ -43,6 +41,7 @@ interface ReturnsParts {
   watchers: Pick<JobWatchers, 'isWatchedAnywhere' | 'post' | 'progress'>;
   outbox: Pick<Outbox, 'keepsJobs' | 'keepJob' | 'keepResult'>;
   log: Logger;
+  describeApplied(applied: Applied): Promise<AppliedRevision>;
   /** Fires the event if `commit` gives true. The writes that `commit` is handed keep it for whatever reacts to it. */
   fireOnceStored(event: BusEvent, commit: (writes: Write[]) => Promise<boolean>): Promise<void>;
 }
@@ -107,7 +106,7 @@ export class Returns {
       at: Date.now(),
       retcode,
       outputter,
-      revision: applied && (await this.#parts.sources.describe(applied)),
+      revision: applied && (await this.#parts.describeApplied(applied)),
       chunks: index + 1,
       size: index * CHUNK_BYTES + data.length,
     };

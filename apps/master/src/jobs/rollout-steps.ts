@@ -1,8 +1,8 @@
-import type { Call, Condition, Records, TargetStatus } from '@brine/cache';
+import type { Call, Condition, Records, RolloutTarget, TargetStatus } from '@brine/cache';
 import type { Submission } from '@brine/protocol/admin';
 import type { Logger } from '@brine/runtime';
 import type { MinionAnswer } from '@brine/sdk';
-import { Dict, isDict, messageOf, repr } from '@brine/value';
+import { Dict, isDict, messageOf, repr, truthy } from '@brine/value';
 import type { SameCommit } from '../cluster/claims.ts';
 import { retryStore } from '../cluster/retry.ts';
 import type { MinionLinks } from '../fleet/links.ts';
@@ -83,13 +83,18 @@ export class RolloutSteps {
     return answer?.state === 'returned' ? repr(answer.value) : undefined;
   }
 
-  /** Whether the rollout's own state run gave a list of messages, as one does that stops before its first state. */
-  async wasRefused(id: string, status: TargetStatus): Promise<boolean> {
+  /** What the rollout's own state run did, by its result. One that stops before its first state gives a list. */
+  async whatRan(id: string, status: TargetStatus): Promise<NonNullable<RolloutTarget['ran']>> {
     const { history, log } = this.#parts;
-    if (status.state !== 'returned' || status.retcode === 0 || status.chunks > 1) return false;
+    if (status.state !== 'returned' || status.chunks > 1) return 'acted';
     const read = (): Promise<MinionAnswer[]> => new ResultReader(history).answers(this.#jid, [toReport(id, status)]);
     const [answer] = await retryStore(log, 'A rollout is', read);
-    return Array.isArray(answer?.value);
+    if (answer?.state !== 'returned') return 'acted';
+    if (Array.isArray(answer.value) && status.retcode !== 0) return 'nothing';
+    if (typeof answer.value === 'string') return 'quiet';
+    const { readResults } = await import('@brine/output/grouped');
+    const isQuiet = readResults(answer.value)?.every(({ result, changes }) => result === null || !truthy(changes));
+    return isQuiet ? 'quiet' : 'acted';
   }
 
   killRunning(): void {

@@ -1,8 +1,8 @@
 import type { Call, RolloutSpec, RolloutTarget, TargetStatus } from '@brine/cache';
 import { undoCall } from '@brine/protocol/admin';
 import { pause } from '@brine/runtime';
-import type { MinionAnswer } from '@brine/sdk';
-import { messageOf, str } from '@brine/value';
+import { type MinionAnswer, NO_RECORD_RETCODE } from '@brine/sdk';
+import { messageOf } from '@brine/value';
 import { hasPassed, type RolloutSteps } from './rollout-steps.ts';
 
 const REBOOT_SECONDS = 900;
@@ -17,7 +17,7 @@ export interface TargetHost {
   /** All that the job does is to reboot, so it may well be cut off. */
   onlyReboots: boolean;
   graceSeconds: number;
-  steps: Pick<RolloutSteps, 'run' | 'daemonRun' | 'wasRefused'>;
+  steps: Pick<RolloutSteps, 'run' | 'daemonRun' | 'whatRan'>;
   signal: AbortSignal;
   now(): number;
   isStock(id: string): boolean;
@@ -85,8 +85,7 @@ export class RolloutMember {
     if (status.state === 'expired') return this.#restore('restore');
     if (status.state === 'offline' && !status.inDoubt) return 'It went offline before the job was sent.';
     const retcode = status.state === 'returned' ? status.retcode : undefined;
-    this.record.ran = retcode === 0 ? 'succeeded' : 'failed';
-    if (options.undo && (await steps.wasRefused(id, status))) this.record.ran = 'nothing';
+    this.record.ran = options.undo ? await steps.whatRan(id, status) : 'acted';
     const failed = retcode ? `The job failed with return code ${retcode}.` : undefined;
     if (options.reboots) {
       const away = await this.#awaitReboot(failed !== undefined);
@@ -100,10 +99,9 @@ export class RolloutMember {
     const { jid, isStock } = this.#host;
     const mayBeChanged = record.ran !== 'nothing';
     if (mayBeChanged && isStock(this.id)) return 'A stock Salt minion cannot undo a state run.';
-    // A run may fail without applying anything, as when a plan no longer fits. Only the minion knows.
+    // A run that applied nothing has no record, as when a plan no longer fits. So has one whose record was lost.
     const isBack = (answer: MinionAnswer): boolean => {
-      if (record.ran === 'failed' && answer.retcode === 1 && str(answer.value).includes('has no record of job'))
-        record.ran = 'nothing';
+      if (record.ran === 'quiet' && answer.retcode === NO_RECORD_RETCODE) record.ran = 'nothing';
       return record.ran === 'nothing' || hasPassed(answer);
     };
     return (

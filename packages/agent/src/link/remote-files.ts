@@ -88,12 +88,13 @@ export class RemoteFiles {
       },
       applied() {
         const found = [...view.answers].filter(([key, { info }]) => info && used.has(key));
-        if (view.revision === undefined) {
+        const digest = (): string | undefined => {
           const read = found.map(([, { environment, path, info }]) => `${info?.hash} ${environment} ${path}`);
-          return read.length > 0 ? { environments: [], roots: hashBytes(read.sort().join('\0')) } : undefined;
-        }
+          return read.length > 0 ? hashBytes(read.sort().join('\0')) : undefined;
+        };
+        if (view.revision === undefined) return found.length > 0 ? { environments: [], roots: digest() } : undefined;
         const environments = [...new Set(found.map(([, { environment }]) => environment))].slice(0, MAX_APPLIED);
-        return { files: view.revision, environments };
+        return { files: view.revision, environments, roots: pinned && digest() };
       },
     };
   }

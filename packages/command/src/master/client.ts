@@ -19,7 +19,7 @@ import {
   watcherApi,
 } from '@brine/protocol/admin';
 import { probe } from '@brine/protocol/local';
-import { ClosedError, describeFault, errorCode } from '@brine/runtime';
+import { ClosedError, describeFault, errorCode, Refusal } from '@brine/runtime';
 import { complain } from '../main.ts';
 import { SilentMasterError, watchForSilence } from './silence.ts';
 
@@ -117,6 +117,16 @@ export async function logIn(
   throw new LocalSocketError(`The master is not running, or has no external_auth: nothing listens on ${path}`);
 }
 
+/** The history, `sudo_acl` and a plan's approval go by the person, also for the jobs that a runner starts. */
+async function declareSudoUser({ master }: MasterClient): Promise<void> {
+  const user = process.env.SUDO_USER;
+  if (!user) return;
+  await master.ask('sudo.declare', { user }).catch((error) => {
+    // A master of 0.1.0 refuses it, and the next request finds out about one that has just gone.
+    if (!(error instanceof Refusal || error instanceof ClosedError)) throw error;
+  });
+}
+
 /** `undefined` if the master is not running. */
 export async function tryMaster(
   config: MasterConfig,
@@ -125,10 +135,7 @@ export async function tryMaster(
 ): Promise<MasterClient | undefined> {
   if (credentials) return tryLogIn(config, credentials, handlers);
   const client = await open(config, socketPath(config), handlers);
-  const { sudo_acl, publisher_acl_blacklist } = config.settings;
-  const user = process.env.SUDO_USER;
-  // These two go by the person, also for the jobs that a runner starts.
-  if (user && (sudo_acl || publisher_acl_blacklist?.has('users'))) await client?.master.ask('sudo.declare', { user });
+  if (client) await declareSudoUser(client);
   return client;
 }
 

@@ -80,11 +80,13 @@ export class JobWatch {
     return job;
   }
 
-  async attach(jid: string): Promise<void> {
+  async attach(jid: string): Promise<Result<AdminApi, 'job.watch'>> {
     const { master } = this.#adopt(await connectToMaster(this.#config, this.#handlers(), this.#credentials));
     this.jid = jid;
-    this.targets = (await master.ask('job.watch', { jid })).targets;
+    const job = await master.ask('job.watch', { jid });
+    this.targets = job.targets;
     this.#pollAt = 0;
+    return job;
   }
 
   /** Gives what has changed, a batch at a time. */

@@ -1,5 +1,4 @@
-import { parseDuration } from '@brine/runtime';
-import { type Args, ArgumentError, param } from '@brine/sdk';
+import { type Args, param, revertIn } from '@brine/sdk';
 import { isDict, isNumber, str, toNumber, type Value } from '@brine/value';
 
 export const mods = param.commaList('SLS names or globs.');
@@ -26,12 +25,6 @@ export function isQueued(value: Value): boolean {
   return value === true || (isNumber(value) && toNumber(value) > 0);
 }
 
-function readRevertTime(value: Value): number {
-  const seconds = parseDuration(str(value));
-  if (seconds && seconds <= 86_400) return seconds;
-  throw new ArgumentError(`must be a time from 1s to 1d, such as 90s or 2m, not '${str(value)}'`);
-}
-
 /** What every function that renders states takes. */
 export const sourceParams = {
   saltenv: param.text('The environment to take states from.').optional(),
@@ -53,13 +46,7 @@ export const runParams = {
   cache: param.ignored('States are always compiled from the present files.'),
   cache_name: param.ignored('Names a cache that Brine does not keep.'),
   force: param.ignored('No state runs while the pillar has errors, even with this.'),
-  revert_in: param
-    .custom(
-      'time',
-      'Undo the run unless the minion can open a new connection to a master within this time after it.',
-      readRevertTime,
-    )
-    .optional(),
+  revert_in: revertIn,
 };
 
 export type RunArgs = Partial<Args<typeof runParams>> & { test?: boolean | undefined; queue?: boolean | undefined };

@@ -1,4 +1,4 @@
-import { defineFunction, param } from '@brine/sdk';
+import { defineFunction, NO_RECORD_RETCODE, param } from '@brine/sdk';
 import { waitsForLock } from './lock-request.ts';
 import { refuseIfLocked } from './locks.ts';
 import { queue, test } from './params.ts';
@@ -16,11 +16,19 @@ export const undo = defineFunction({
   },
   async run(args, context) {
     await context.agent.lockStateRun(waitsForLock(args, context.opts));
-    const { undoRun } = await import('../undo/undo.ts');
+    const { findRun, undoRun } = await import('../undo/undo.ts');
     const options = { test: args.test ?? context.options.test, forceFirewall: args.force_firewall };
     // A run that has cut the minion off is reverted whatever else holds.
     if (!options.test && (await context.agent.jobUser?.()) !== 'revert_in') await refuseIfLocked(context);
-    const { results, succeeded } = await undoRun(context, args.jid, options);
+    const run = findRun(context, args.jid);
+    if (run === undefined) {
+      context.job.retcode = NO_RECORD_RETCODE;
+      return (
+        `ERROR: This minion has no record of job ${args.jid}. It ran no states here or was a dry run, or its record ` +
+        'could not be written (see the log), or is past undo_keep_seconds or undo_max_bytes.'
+      );
+    }
+    const { results, succeeded } = await undoRun(context, run, options);
     context.job.retcode = succeeded ? 0 : RETCODE.stateFailed;
     return results;
   },

@@ -15,7 +15,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
-import { pending, reversible } from '@brine/sdk';
+import { NO_RECORD_RETCODE, pending, reversible } from '@brine/sdk';
 import { runPlan } from '@brine/state';
 import { Dict, toJs } from '@brine/value';
 import { describe, expect, it } from 'vitest';
@@ -183,7 +183,7 @@ describe('state.undo', () => {
     for (const letter of 'abcde') {
       jids.push((await apply([['file.managed', { name: at('file'), contents: letter.repeat(3000) }]])).jid);
     }
-    await expect(undo(jids[1])).rejects.toThrow(`no record of job ${jids[1]}`);
+    expect(await undo(jids[1])).toMatchObject({ retcode: NO_RECORD_RETCODE });
     await expect(undo('../x')).rejects.toThrow('is not a job id');
     addJidOfRun(context, jids[4], 'from-master');
     expect((await undo('from-master')).retcode).toBe(0);
@@ -198,7 +198,7 @@ describe('state.undo', () => {
     const { apply, undo, at, logged } = machine({ files, agent: { probeMaster: async () => undefined } });
     const { jid, retcode } = await apply([['file.managed', { name: at('file'), contents: 'new' }]]);
     expect([retcode, logged.join()]).toEqual([0, expect.stringContaining('This run cannot be undone')]);
-    await expect(undo(jid)).rejects.toThrow('no record');
+    expect(await undo(jid)).toMatchObject({ retcode: NO_RECORD_RETCODE });
     await expect(apply([['file.absent', { name: at('file') }]], { revert_in: 1 })).rejects.toThrow('could not undo it');
     expect(existsSync(at('file'))).toBe(true);
   });

@@ -2,7 +2,7 @@ import { existsSync, realpathSync, statSync } from 'node:fs';
 import { basename } from 'node:path';
 import { KeyFolder } from '@brine/crypto';
 import { unlessMissingSync } from '@brine/runtime';
-import { type Context, ExecutionError } from '@brine/sdk';
+import type { Context } from '@brine/sdk';
 import { Dict, dict, float, messageOf, type PlainRecord } from '@brine/value';
 import { readChanges, type UndoStep } from './changes.ts';
 import { fileSteps } from './file-steps.ts';
@@ -21,15 +21,11 @@ export interface Undone {
   succeeded: boolean;
 }
 
-/** The jid that the run had on this minion. */
-function findRun(context: Context, jid: string): string {
+/** The jid that the job's run had on this minion, if that is still known. */
+export function findRun(context: Context, jid: string): string | undefined {
   const path = unlessMissingSync(() => realpathSync(runPath(context, jid)));
   const { undo_keep_seconds } = context.options;
-  if (path && Date.now() - statSync(path).mtimeMs <= undo_keep_seconds * 1000) return basename(path);
-  throw new ExecutionError(
-    `This minion has no record of job ${jid}. It ran no states here or was a dry run, or its record could not be ` +
-      'written (see the log), or is past undo_keep_seconds or undo_max_bytes.',
-  );
+  return path && Date.now() - statSync(path).mtimeMs <= undo_keep_seconds * 1000 ? basename(path) : undefined;
 }
 
 async function take(step: UndoStep, { signal, facts }: Context, test: boolean): Promise<PlainRecord> {
@@ -46,9 +42,9 @@ async function take(step: UndoStep, { signal, facts }: Context, test: boolean): 
   }
 }
 
-/** Puts back what the run of that job changed. The caller holds the state lock. */
+/** Puts back what the run with this jid of the minion's changed. The caller holds the state lock. */
 export async function undoRun(context: Context, jid: string, { test, forceFirewall }: UndoOptions): Promise<Undone> {
-  const path = recordPath(context, findRun(context, jid));
+  const path = recordPath(context, jid);
   const undone: Undone = { results: new Dict(), succeeded: true };
   function report(subject: string, given: string, fields: PlainRecord, duration = 0): void {
     const name = context.secrets.mask(given);

@@ -6,6 +6,7 @@ import { type Dict, dict, isDict, str } from '@brine/value';
 import { CodecError } from '@brine/value/codec';
 import { candidateTree, pinCandidate } from '../../content/plans/candidates.ts';
 import { freeze } from '../../content/plans/frozen-tree.ts';
+import { commitsOfPlan } from '../../content/plans/revision.ts';
 import { ResultReader, whyNoResult } from '../../jobs/gather.ts';
 import { toReport } from '../../jobs/history.ts';
 import { admitSources, checkPlanJob, dryRunCall } from './access.ts';
@@ -29,7 +30,8 @@ async function saveTree(
 ): Promise<void> {
   let { free } = await records.store.space();
   const limits = { also: plan.saltenv ?? 'base', maxBytes: settings.plan_max_bytes };
-  const index = await freeze(await candidateTree(sources, plan), limits, async (number, chunk) => {
+  const revision = await sources.backends.revision();
+  const index = await freeze(await candidateTree(sources, plan, revision), limits, async (number, chunk) => {
     free -= chunk.length;
     if (free < 0)
       throw new Refusal(
@@ -38,7 +40,11 @@ async function saveTree(
       );
     await plans.putParts(id, [[`content/${number}`, chunk]]);
   });
-  await plans.putParts(id, [['index', index]]);
+  const environments = index.environments.map(({ name }) => name);
+  await plans.putParts(id, [
+    ['index', index],
+    ['commits', await commitsOfPlan(sources, plan, revision, environments)],
+  ]);
 }
 
 async function readDryRun(

@@ -13,6 +13,9 @@ type Status = 'planning' | 'empty' | 'applied' | 'expired' | 'unapproved' | 'rea
 
 const dateOf = (time: number): string => new Date(time).toISOString().replace(/\.\d+Z$/, 'Z');
 
+/** Under sudo, a person is still the one of their own account or login. */
+const personOf = (user: string): string => user.replace(/^sudo_/, '');
+
 function statusOf(plan: ChangePlan, { plans, settings }: PlanContext): Status {
   if (plan.applied) return 'applied';
   if (plans.hasExpired(plan)) return 'expired';
@@ -78,8 +81,8 @@ export async function approvePlan(id: string, context: PlanContext): Promise<Dic
   const approved = await plans.update(id, (plan) => {
     checkPlanJob(limits, plan, [applyCall(id, plan)], plan.targets);
     checkStatus(id, plan, ['unapproved'], context);
-    if (plan.made.user === run.user)
-      throw new Refusal('denied', `${run.user} made ${id}, so another user must approve it`);
+    if (personOf(plan.made.user) === personOf(run.user))
+      throw new Refusal('denied', `${personOf(run.user)} made ${id}, so another user must approve it`);
     return { ...plan, approved: plan.approved ?? { user: run.user, at: Date.now() } };
   });
   return heading(id, approved, context);
@@ -104,7 +107,7 @@ function readSpread(options: Dict): Pick<Submission, 'batch' | 'rollout'> {
 /** Starts the job, on the minions that have something to change. */
 export async function applyPlan(
   id: string,
-  { rollout, revertIn }: { rollout: Dict; revertIn: string | undefined },
+  { rollout, revertIn }: { rollout: Dict; revertIn: number | undefined },
   context: PlanContext,
 ): Promise<{ jid: string; minions: string[]; unknown: string[] }> {
   const { plans, roster, limits, run } = context;

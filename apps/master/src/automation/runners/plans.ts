@@ -1,5 +1,5 @@
 import type { Candidate } from '@brine/cache';
-import { ArgumentError, param } from '@brine/sdk';
+import { ArgumentError, param, revertIn } from '@brine/sdk';
 import type { PlanContext, PlanParts } from '../plans/jobs.ts';
 import { defineActingRunner, defineRunner, type RunnerContext, type Runners } from './define.ts';
 import { targetParams } from './targets.ts';
@@ -63,7 +63,7 @@ export function planRunners(parts: PlanParts): Runners {
       doc: 'Starts the job that applies a plan, and gives its jid. This is `brine apply`.',
       params: {
         id,
-        revert_in: param.text('As for `state.apply`.').optional(),
+        revert_in: revertIn,
         rollout: param.keywords('The options of a rollout, such as `waves`, `check` and `undo`.'),
       },
       run: async ({ id, revert_in, rollout }, context) =>

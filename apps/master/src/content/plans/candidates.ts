@@ -34,8 +34,12 @@ export async function pinCandidate(
 }
 
 /** The file server's tree, with a plan's candidate in the place of its environment. */
-export async function candidateTree({ backends }: CandidateSources, { files, saltenv }: Choice): Promise<Tree> {
-  if (!files) return backends.at();
+export async function candidateTree(
+  { backends }: CandidateSources,
+  { files, saltenv }: Choice,
+  revision?: string,
+): Promise<Tree> {
+  if (!files) return backends.at(revision);
   checkFolders(files.folders);
   return backends.replacing(saltenv ?? 'base', files);
 }

@@ -6,7 +6,7 @@ import type { StoreClock } from '../../cluster/clock.ts';
 const SWEEP_EVERY_MS = 600_000;
 
 /** The parts of a plan that are kept for each minion, or for each piece of its files. */
-type Part = 'index' | 'report' | `content/${number}` | `steps/${string}` | `pillar/${string}`;
+type Part = 'index' | 'commits' | 'report' | `content/${number}` | `steps/${string}` | `pillar/${string}`;
 
 export const noSuchPlan = (id: string): Refusal =>
   new Refusal('unknown-plan', `There is no plan '${id}'. It may have expired, or been discarded.`);

@@ -1,4 +1,4 @@
-import type { Records } from '@brine/cache';
+import type { Records, TargetStatus } from '@brine/cache';
 import { type StatusReport, stepCalls } from '@brine/protocol/admin';
 import { type Logger, Refusal } from '@brine/runtime';
 import type { Roster } from '../../fleet/roster.ts';
@@ -22,6 +22,9 @@ interface JobHandlerParts {
   watchers: Pick<JobWatchers, 'watch'>;
   log: Logger;
 }
+
+const isUnreached = (status: TargetStatus): boolean =>
+  status.state === 'queued' || status.state === 'expired' || (status.state === 'offline' && !status.inDoubt);
 
 /** What `salt` asks: to resolve a target, and to start, watch, read and kill jobs. */
 export function jobHandlers(
@@ -73,7 +76,8 @@ export function jobHandlers(
       const { targets } = await history.read(jid);
       feed.reports([...Array.from(targets, ([id, status]) => toReport(id, status)), ...meanwhile]);
       meanwhile = undefined;
-      return { targets: [...targets.keys()] };
+      const unreached = [...targets].filter(([, status]) => isUnreached(status)).map(([id]) => id);
+      return { targets: [...targets.keys()], unreached };
     },
 
     async 'job.read'({ jid, id, index }) {

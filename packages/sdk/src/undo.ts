@@ -1,0 +1,22 @@
+// What the master and the minion both know of undoing a run.
+import { parseDuration } from '@brine/runtime';
+import { str, type Value } from '@brine/value';
+import { ArgumentError } from './errors.ts';
+import { param } from './params.ts';
+
+/** The return code of `state.undo` on a minion that has no record of the job. */
+export const NO_RECORD_RETCODE = 3;
+
+function readRevertTime(value: Value): number {
+  const seconds = parseDuration(str(value));
+  if (seconds && seconds <= 86_400) return seconds;
+  throw new ArgumentError(`must be a time from 1s to 1d, such as 90s or 2m, not '${str(value)}'`);
+}
+
+export const revertIn = param
+  .custom(
+    'time',
+    'Undo the run unless the minion can open a new connection to a master within this time after it.',
+    readRevertTime,
+  )
+  .optional();
