@@ -1,5 +1,5 @@
 import { dict, toJs } from '@brine/value';
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { minionWith, outline, states } from './testing/tree.ts';
 
 const HERE = "cwd: '{{ opts.cachedir }}'";
@@ -246,6 +246,20 @@ describe('a run', () => {
     expect(seen).toHaveLength(1);
     expect(fired).toEqual([[expect.stringContaining('echo swordfish'), ['swordfish']]]);
     expect(JSON.stringify([seen, logged, state?.comment])).not.toContain('swordfish');
+  });
+
+  it('hears of a kill between states that never wait', async () => {
+    const killer = new AbortController();
+    const clock = vi.spyOn(performance, 'now').mockReturnValue(0);
+    onTestFinished(() => clock.mockRestore());
+    const reportProgress = async (step: string) => {
+      if (!step.endsWith(' a')) return;
+      clock.mockReturnValue(1000);
+      process.nextTick(() => killer.abort());
+    };
+    const { context } = minionWith(states('a changes', 'b changes', 'c changes'), { agent: { reportProgress } });
+    const results = toJs(await context.derive({ signal: killer.signal }).call('state.apply', ['a']));
+    expect(outline(Object.values(results as object))).toBe('a+ b!');
   });
 
   it('stops when its job is killed, and says so', async () => {

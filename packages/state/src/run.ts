@@ -1,4 +1,4 @@
-import { Slots } from '@brine/runtime';
+import { Pacer, Slots } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
 import { BrineError, Dict, dict, repr, str, truthy } from '@brine/value';
 import { beaconStep, type Call, callState } from './call.ts';
@@ -41,6 +41,7 @@ class Run {
   readonly #parallelSlots: Slots;
   readonly #tallies = new Map<Group, Tally>();
   readonly #folderSyncs = new FolderSyncs();
+  readonly #pacer = new Pacer();
   readonly #graph: Compiled;
   readonly #options: RunOptions;
   readonly #test: boolean;
@@ -64,6 +65,8 @@ class Run {
     const chosen = onlyId === undefined ? ordered : orderSteps(steps.filter(({ chunk }) => chunk.id === onlyId));
     await this.#options.observer?.planned?.(chosen.flatMap((step) => (step.predicts ? [] : identityOf(step.chunk))));
     for (const [at, step] of chosen.entries()) {
+      // Many states never wait, and a request to stop must still be heard.
+      await this.#pacer.turn();
       if (this.#halted) break;
       if (this.#endings.has(step)) continue;
       if ((await this.#options.mayStart?.(step.chunk.id)) === false) break;

@@ -6,7 +6,7 @@ import { aboutToChange, aboutToLink, aboutToMove } from './changing.ts';
 import { attempt } from './errors.ts';
 import { isWithin, lstatOf, removePath, walk } from './paths.ts';
 import { type Permissions, setPermissions } from './permissions.ts';
-import { withStagingFolder } from './staging.ts';
+import { isExposed, withStagingFolder } from './staging.ts';
 import { linkDestination } from './write.ts';
 
 /** Runs one of coreutils' programs as this process's own user, as a system call would run. */
@@ -44,12 +44,16 @@ const plain = (target: string): string => normalize(target).replace(/(?<=.)\/$/,
 export const leadsTo = (link: string, target: string): boolean => plain(readlinkSync(link)) === plain(target);
 
 export function putSymlink(context: Context, path: string, target: string, owner: Permissions = {}): Promise<void> {
-  return attempt(`Unable to create new symlink ${path} -> ${target}`, () =>
-    putInPlace(context, path, (staged) => {
-      symlinkSync(target, staged);
-      setPermissions(staged, owner, false);
-    }),
-  );
+  const make = (at: string): void => {
+    symlinkSync(target, at);
+    setPermissions(at, owner, false);
+  };
+  return attempt(`Unable to create new symlink ${path} -> ${target}`, () => {
+    // Where others can write, one of them could swap the new link before it has its owner.
+    if (lstatOf(path) || isExposed(dirname(path))) return putInPlace(context, path, make);
+    aboutToChange(path, 'content');
+    return make(path);
+  });
 }
 
 export function putHardLink(context: Context, path: string, target: string): Promise<void> {

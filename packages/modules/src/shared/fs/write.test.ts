@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import { fsync, mkdtempSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { fsyncSync, mkdtempSync, readdirSync, readFileSync, readlinkSync, statSync } from 'node:fs';
 import { syncFolder } from '@brine/runtime';
 import { getAttributeSync, setAttributeSync } from '@napi-rs/xattr';
 import { expect, onTestFinished, test, vi } from 'vitest';
@@ -8,7 +8,7 @@ import { testContext } from '../../testing/context.ts';
 vi.mock('node:child_process', { spy: true });
 vi.mock('node:fs', async (original) => {
   const real = await original();
-  return { ...real, fsync: vi.fn(real.fsync), mkdtempSync: vi.fn(real.mkdtempSync) };
+  return { ...real, fsyncSync: vi.fn(real.fsyncSync), mkdtempSync: vi.fn(real.mkdtempSync) };
 });
 vi.mock('@brine/runtime', async (original) => {
   const real = await original();
@@ -34,7 +34,7 @@ function setUp(more = {}) {
   return { root, managed, apply };
 }
 
-const counts = () => [spawn, mkdtempSync, fsync, syncFolder].map((call) => vi.mocked(call).mock.calls.length);
+const counts = () => [spawn, mkdtempSync, fsyncSync, syncFolder].map((call) => vi.mocked(call).mock.calls.length);
 
 test('rewriting files costs no process, a sync each, and one for their folder', async () => {
   const { root, managed, apply } = setUp();
@@ -70,4 +70,12 @@ test('file.recurse syncs each folder once', async () => {
   expect(await apply({ [`${root}/out`]: { 'file.recurse': [{ source: 'salt://tree' }] } })).toEqual([true]);
   expect(counts()).toEqual([0, 0, 4, 1]);
   expect(readFileSync(`${root}/out/c`, 'utf8')).toBe('c');
+});
+
+test('only a link that replaces something costs a folder', async () => {
+  const { root, apply } = setUp();
+  const link = (name: string) => ({ [`${root}/out/${name}`]: { 'file.symlink': [{ target: 'b' }, { force: true }] } });
+  expect(await apply(link('a'), link('new'))).toEqual([true, true]);
+  expect(mkdtempSync).toHaveBeenCalledOnce();
+  expect(['a', 'new'].map((name) => readlinkSync(`${root}/out/${name}`))).toEqual(['b', 'b']);
 });

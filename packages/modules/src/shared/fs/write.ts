@@ -5,6 +5,7 @@ import {
   fchownSync,
   fstatSync,
   fsync,
+  fsyncSync,
   lstatSync,
   openSync,
   readlinkSync,
@@ -17,7 +18,7 @@ import { lstat, open, readFile, stat, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, dirname, isAbsolute } from 'node:path';
 import { promisify } from 'node:util';
-import { errorCode, syncFolder, unlessMissingSync } from '@brine/runtime';
+import { errorCode, Pacer, syncFolder, unlessMissingSync } from '@brine/runtime';
 import { type Context, ExecutionError } from '@brine/sdk';
 import { runningState } from '@brine/state';
 import { copyAttributes, hasNoAttributes } from './attributes.ts';
@@ -31,7 +32,11 @@ import { isExposed, makeStagingFolder, type StagingFolder, withStagingName } fro
 /** A larger copy replaces the file, since its journal would take too much of the minion's own disk. */
 const MAX_IN_PLACE_BYTES = 256 * 1024 * 1024;
 
+/** Waking another thread costs as much as the sync of so small a file. */
+const SYNCED_AT_ONCE_BYTES = 64 * 1024;
+
 const syncFile = promisify(fsync);
+const pacer = new Pacer();
 
 export type Content = Uint8Array | string | { from: string } | AsyncIterable<Uint8Array>;
 
@@ -75,12 +80,16 @@ function setOwner(file: number, { uid, gid }: Ownership): void {
   if ((uid ?? now.uid) !== now.uid || (gid ?? now.gid) !== now.gid) fchownSync(file, uid ?? -1, gid ?? -1);
 }
 
-async function fill(file: number, content: Content, signal: AbortSignal): Promise<void> {
+/** Gives the length of what it wrote. */
+async function fill(file: number, content: Content, signal: AbortSignal): Promise<number> {
   const pieces = piecesOf(content);
+  let length = 0;
   for await (const piece of typeof pieces === 'string' || pieces instanceof Uint8Array ? [pieces] : pieces) {
     signal.throwIfAborted();
     writeFileSync(file, piece);
+    length += piece.length;
   }
+  return length;
 }
 
 /** Fills a new file, which is open, gives it its permissions, and syncs and closes it. */
@@ -92,12 +101,14 @@ async function stage(
   takeAttributes?: () => Promise<void>,
 ): Promise<void> {
   try {
-    await fill(file, content, context.signal);
+    await pacer.turn();
+    const length = await fill(file, content, context.signal);
     // In this order, because a change of owner drops capabilities and the set-user-ID bit.
     setOwner(file, wanted);
     await takeAttributes?.();
     if (wanted.mode !== undefined) fchmodSync(file, wanted.mode);
-    await syncFile(file);
+    if (length > SYNCED_AT_ONCE_BYTES) await syncFile(file);
+    else fsyncSync(file);
   } finally {
     closeSync(file);
   }
