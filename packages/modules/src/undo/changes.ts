@@ -1,11 +1,12 @@
 import type { Setting } from '@brine/sdk';
 import type { PlainRecord, Value } from '@brine/value';
-import type { Frame, Node } from './record.ts';
+import type { Frame, Node, PlacedFrame } from './record.ts';
 import { keyOf } from './settings.ts';
 
 export interface PathChange {
   path: string;
   before: Node | undefined;
+  /** The position of the frame that holds the old content. */
   kept: number | undefined;
   /** Missing if the run was cut off while it was changing the path. */
   after?: { node: Node | undefined } | undefined;
@@ -36,23 +37,25 @@ export type UndoStep = { subject: string; name: string } & (
 
 export const CHANGED_SINCE = 'Left alone: it has changed again since the run';
 
-export function readChanges(frames: Iterable<Frame>): RunChanges {
+export function readChanges(frames: Iterable<PlacedFrame>): RunChanges {
   const run: RunChanges = { paths: new Map(), moves: [], settings: new Map(), reactions: [], irreversible: new Set() };
-  for (const frame of frames) {
+  for (const { frame, position } of frames) {
     const change = 'path' in frame ? run.paths.get(frame.path) : undefined;
     switch (frame.kind) {
-      case 'before':
+      case 'before': {
+        const kept = frame.bytes && position;
         if (!change) {
-          run.paths.set(frame.path, { path: frame.path, before: frame.node, kept: frame.kept, states: new Set() });
+          run.paths.set(frame.path, { path: frame.path, before: frame.node, kept, states: new Set() });
           break;
         }
         change.after = undefined;
         // Only its permissions had been changed until now.
         if (change.before && change.before.content === undefined) {
           change.before.content = frame.node?.type === 'f' ? frame.node.content : 'unknown';
-          change.kept = frame.kept;
+          change.kept = kept;
         }
         break;
+      }
       case 'again':
         if (change) change.after = undefined;
         break;

@@ -1,6 +1,6 @@
 import { ExecutionError } from '@brine/sdk';
 import type { ChangeListener, Extent } from '../shared/fs/changing.ts';
-import { isWithin, walk } from '../shared/fs/paths.ts';
+import { isWithin, lstatOf, walk } from '../shared/fs/paths.ts';
 import { STAGING_PREFIX } from '../shared/fs/staging.ts';
 import { readNode, realPlace, statsAt } from './nodes.ts';
 import type { RecordWriter } from './record.ts';
@@ -92,10 +92,9 @@ export class FileRecorder implements ChangeListener {
       if (isFirst) this.#record.add({ kind: 'again', path });
       return;
     }
-    const { node, bytes } = readNode(path, withContent);
+    const { node, bytes } = readNode(path, withContent, lstatOf(path));
     const fits = bytes && this.#record.size + bytes.length <= this.#maxBytes;
-    const kept = fits ? this.#record.add({ kind: 'content', bytes }) : undefined;
     this.#know(path, withContent || node?.type !== 'f');
-    this.#record.add({ kind: 'before', path, node, kept });
+    this.#record.add({ kind: 'before', path, node, bytes: fits ? bytes : undefined });
   }
 }

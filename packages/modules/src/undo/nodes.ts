@@ -33,8 +33,11 @@ function readRegularFile(path: string): Buffer {
   }
 }
 
-export function readNode(path: string, withContent: boolean): { node: Node | undefined; bytes?: Buffer } {
-  const stats = statsAt(path);
+export function readNode(
+  path: string,
+  withContent: boolean,
+  stats = statsAt(path),
+): { node: Node | undefined; bytes?: Buffer } {
   if (!stats) return { node: undefined };
   const { uid, gid, size, mtimeMs } = stats;
   const node = { type: typeLetter(stats), mode: stats.mode & 0o7777, uid, gid, inode: `${stats.dev}:${stats.ino}` };

@@ -21,9 +21,8 @@ export interface Node {
 }
 
 export type Frame =
-  /** `kept` is the position of the frame that holds the file's content. */
-  | { kind: 'before'; path: string; node: Node | undefined; kept?: number | undefined }
-  | { kind: 'content'; bytes: Uint8Array }
+  /** `bytes` is the file's content, if that is kept. */
+  | { kind: 'before'; path: string; node: Node | undefined; bytes?: Uint8Array | undefined }
   /** The state is about to change a path that has its `before` already. */
   | { kind: 'again'; path: string }
   | { kind: 'after'; path: string; node: Node | undefined; states: string[] }
@@ -33,6 +32,12 @@ export type Frame =
   /** A service was restarted or reloaded because of these states or, with none, because it listens. */
   | { kind: 'reaction'; service: string; action: 'restart' | 'reload' | 'force-reload'; triggers: string[] }
   | { kind: 'irreversible'; state: string };
+
+export interface PlacedFrame {
+  frame: Frame;
+  position: number;
+  end: number;
+}
 
 const LENGTH_BYTES = 4;
 const placeOf = (path: string, position: number): string => `undo-1/${basename(path)}/${position}`;
@@ -56,15 +61,12 @@ export class RecordWriter {
     this.size = fstatSync(this.#file).size;
   }
 
-  /** Gives the frame's position. */
-  add(frame: Frame): number {
-    const position = this.size;
-    const sealed = this.#vault.seal(placeOf(this.#path, position), pack(frame));
+  add(frame: Frame): void {
+    const sealed = this.#vault.seal(placeOf(this.#path, this.size), pack(frame));
     const length = Buffer.alloc(LENGTH_BYTES);
     length.writeUInt32BE(sealed.length);
     writeFileSync(this.#file, Buffer.concat([length, sealed]));
     this.size += LENGTH_BYTES + sealed.length;
-    return position;
   }
 
   sync(): void {
@@ -94,13 +96,13 @@ export class RecordReader {
   }
 
   /** A last frame that was cut short is left out: what it announces was not done. */
-  *frames(): Generator<Frame> {
-    for (let read = this.#at(0); read; read = this.#at(read.end)) yield read.frame;
+  *frames(): Generator<PlacedFrame> {
+    for (let read = this.#at(0); read; read = this.#at(read.end)) yield read;
   }
 
   content(position: number): Uint8Array {
     const frame = this.#at(position)?.frame;
-    if (frame?.kind === 'content') return frame.bytes;
+    if (frame?.kind === 'before' && frame.bytes) return frame.bytes;
     throw new ExecutionError(`The record ${this.#path} lacks the old content`);
   }
 
@@ -108,13 +110,17 @@ export class RecordReader {
     closeSync(this.#file);
   }
 
-  #at(position: number): { frame: Frame; end: number } | undefined {
+  #at(position: number): PlacedFrame | undefined {
     const start = position + LENGTH_BYTES;
     if (start > this.#size) return undefined;
     const end = start + this.#read(position, start).readUInt32BE();
     if (end > this.#size) return undefined;
     try {
-      return { frame: unpack(this.#vault.open(placeOf(this.#path, position), this.#read(start, end))) as Frame, end };
+      return {
+        frame: unpack(this.#vault.open(placeOf(this.#path, position), this.#read(start, end))) as Frame,
+        position,
+        end,
+      };
     } catch (cause) {
       throw new ExecutionError(`The record ${this.#path} is damaged, or is under another storage key`, { cause });
     }
