@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { existsSync, readFileSync } from 'node:fs';
-import { startShells } from './floors.ts';
+import { askPython, startShells } from './floors.ts';
 import { milliseconds, until } from './measure.ts';
 import {
   apply,
@@ -32,6 +32,7 @@ const template = (text: string, end: string, files = {}): StateRun => ({
 
 const pythonCalls = (count: number): StateRun => ({
   first: ['saltutil.sync_modules'],
+  floor: () => askPython(count),
   ...template(loop(count, "{{ salt['sums.double'](n) }}"), String(2 * (count - 1)), {
     '_modules/sums.py': 'def double(n):\n    return 2 * n\n',
   }),

@@ -1,5 +1,7 @@
 // The bare work behind some workloads, without any program's start. Each is as durable as Brine, and no more.
+import { spawn } from 'node:child_process';
 import { createHash } from 'node:crypto';
+import { once } from 'node:events';
 import {
   closeSync,
   copyFileSync,
@@ -56,4 +58,14 @@ export function copyChecked(from: string, to: string): void {
 /** A small shell starts the user's shell for each command, one after the other. */
 export function startShells(count: number, command: string, cwd: string): void {
   shell(`n=0; while [ $n -lt ${count} ]; do n=$((n + 1)); \${SHELL:-/bin/sh} -c '${command}' || :; done`, cwd);
+}
+
+/** Starts a bare Python, and has it echo one line at a time. */
+export async function askPython(count: number): Promise<void> {
+  const python = spawn('python3', ['-uc', 'import sys\nfor line in sys.stdin: sys.stdout.write(line)']);
+  for (let asked = 0; asked < count; asked++) {
+    python.stdin.write('1\n');
+    await once(python.stdout, 'data');
+  }
+  python.stdin.end();
 }

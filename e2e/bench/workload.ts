@@ -37,7 +37,7 @@ export interface Workload {
   /** Throws at a wrong result. */
   measure(scene: Scene): Promise<number>;
   /** The bare work that the kernel must do for one run, after `before`. */
-  floor?(scene: Scene): void;
+  floor?(scene: Scene): void | Promise<void>;
 }
 
 /** The minion of the site `single`. */

@@ -10,11 +10,13 @@ import sys
 import tempfile
 from typing import Callable
 
-from brine import HAS_LIBRARY, engine
+from brine import HAS_LIBRARY
 
 
 def open_library() -> None:
     """Puts Salt's package in the place of Brine's helpers, which lie beside this file."""
+    from brine import engine
+
     del sys.path[0]
     try:
         engine.fence_off()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import importlib
-import importlib.metadata
 import logging
 import os
 import pkgutil
@@ -33,8 +32,11 @@ def stamp(folders: list[str]) -> tuple[int, ...]:
 
 
 def entry_points() -> list[Any]:
+    # It is slow to import, and a tree's own code never needs it.
+    from importlib import metadata
+
     # `entry_points()` fails once Salt has imported an older backport of this library.
-    points = [point for package in importlib.metadata.distributions() for point in package.entry_points]
+    points = [point for package in metadata.distributions() for point in package.entry_points]
     return [point for point in points if point.group == "salt.loader"]
 
 
