@@ -151,6 +151,10 @@ describeNeeding('the console', { programs: ['chromium'] }, () => {
     await user.sees(/user admin .*Failover drill|Failover drill .*user admin/);
     await user.confirm('Unlock');
     await user.sees('Not locked');
+    await user.go('minions/db1?tab=changes');
+    await user.sees('New file');
+    // Its dry runs failed too, but are no part of what happened to it.
+    expect(await page.getByRole('link', { name: 'state.apply' }).count()).toBe(1);
     await user.go('minions/nobody');
     await user.sees('No accepted minion has this id');
 
@@ -216,10 +220,13 @@ describeNeeding('the console', { programs: ['chromium'] }, () => {
     await user.checkAccessibility();
 
     await grace.link('Undo…');
+    await grace.page.getByText('Batch and waves').click();
+    await grace.field('Batch').fill('1');
     await grace.press('Dry run');
     await grace.sees(/2 succeeded Finished .*Would change/);
     expect(fleet.read('out/web2.conf')).toContain('workers 8');
     await grace.link('Run for real…');
+    expect(await grace.field('Batch').inputValue()).toBe('1');
     await grace.confirm('Run');
     await grace.sees(/state\.undo .*by grace.* 2 succeeded/);
     expect(fleet.read('out/web2.conf')).toContain(MARKUP);
@@ -236,6 +243,9 @@ describeNeeding('the console', { programs: ['chromium'] }, () => {
       await user.sees(new RegExp(`Rollout .*${ending} Wave 1 of 2`));
     }
     await fleet.waitForStart('slow');
+    await user.link('Run again…');
+    expect(await user.field('Waves').inputValue()).toBe('1');
+    await user.page.goBack();
     await user.confirm('Pause');
     await user.sees('Paused');
     await user.confirm('Abort');
@@ -302,6 +312,15 @@ describeNeeding('the console', { programs: ['chromium'] }, () => {
       await fleet.waitForUp(['web1', 'web2']);
       expect(await fleet.salt('web1', 'pillar.items')).toMatchObject({ web1: { root_password: expect.any(String) } });
 
+      // As a list, this id would stand for web1.
+      fleet.startMinion('x,web1', { acceptance_wait_time: 1 });
+      await user.go('keys?status=pending');
+      await user.confirm('Accept');
+      await user.sees('No such keys');
+      await user.go('minions/x,web1');
+      await user.link('Run…');
+      await user.sees(/Matches 1 minion, \d online x,web1$/);
+
       const events = await user.page.context().newPage();
       await events.goto(`${user.base}#/events?tag=ret/web1`);
       await events.getByText('Live').waitFor();
@@ -311,6 +330,14 @@ describeNeeding('the console', { programs: ['chromium'] }, () => {
       await user.field('cmd').fill(`${talk}; ${fleet.gate('job')}; echo the end`);
       await user.press('Run');
       await user.sees('Live web1 so far **********');
+      const hide = (value: boolean) =>
+        user.page.evaluate(`Object.defineProperty(document, 'hidden', { value: ${value}, configurable: true });
+          document.dispatchEvent(new Event('visibilitychange'))`);
+      const ended = user.page.waitForEvent('requestfailed', (request) => request.url().endsWith('/progress'));
+      await hide(true);
+      await ended;
+      await hide(false);
+      await user.sees('Live web1 so far');
       fleet.write({ 'out/seen': '' });
       await fleet.waitForStart('job');
       await fleet.master.kill();
@@ -327,6 +354,18 @@ describeNeeding('the console', { programs: ['chromium'] }, () => {
       user.page = events;
       await events.getByText('test.ping').click();
       await user.checkAccessibility();
+
+      // A master that hangs gives no error.
+      fleet.master.child.kill('SIGSTOP');
+      await user.sees('The master is out of reach').finally(() => fleet.master.child.kill('SIGCONT'));
+      await user.sees(/^(?!.*out of reach)/);
+
+      const headers = { Cookie: `${cookie.name}=${cookie.value}` };
+      const stream = await fetch(new URL('../events', user.base), { headers });
+      expect(stream.status).toBe(200);
+      await user.press('Sign out');
+      await user.sees('opens with a link that works once');
+      await stream.text();
     } finally {
       await server.kill('SIGTERM');
     }

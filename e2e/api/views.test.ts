@@ -93,6 +93,7 @@ test('views page, group and mask, and show each user only what their rules give 
     ['web', `job?jid=${all}`],
     ['web', `result?jid=${all}&id=web2`],
     ['own', `job?jid=${onWeb}`],
+    ['own', `again?jid=${onWeb}`],
     ['web', 'minion?id=db1'],
     ['web', 'minion?id=nobody'],
     ['web', 'pillar?id=web2'],
@@ -125,6 +126,25 @@ test('views page, group and mask, and show each user only what their rules give 
   ]) {
     expect((await ask('admin', '/', { client: 'wheel', ...call })).headers.get('X-Refusal')).toBe('changed');
   }
+
+  const spread = {
+    waves: '1',
+    soak: '1s',
+    max_failures: '2',
+    check: `test.arg 'two words' '"1"' 1.0 key=s3cret-value-1`,
+    check_retries: '0',
+    check_interval: '3s',
+    drain: 'test.ping',
+  };
+  const careful = { client: 'local_async', tgt: ['db1', 'web2'], tgt_type: 'list', fun: 'test.ping', ...spread };
+  const [{ jid }] = await api.run(tokens.admin, careful);
+  expect(await view('admin', `again?jid=${jid}`)).toEqual({
+    target: ['db1', 'web2'],
+    targetType: 'list',
+    fun: 'test.ping',
+    arguments: [],
+    spread: { ...spread, check: spread.check.replace('key=s3cret-value-1', "'key=**********'") },
+  });
 
   const elsewhere = { 'Sec-Fetch-Site': 'cross-site', Accept: 'text/html' };
   const { status, headers } = await api.request('/console/', { headers: elsewhere });

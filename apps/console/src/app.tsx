@@ -12,7 +12,7 @@ import {
   SunMoon,
 } from 'lucide-react';
 import { Component, type ReactNode, useEffect, useRef } from 'react';
-import { queries, refresh, request, useView } from './lib/api.ts';
+import { queries, readView, refresh, request, useReading } from './lib/api.ts';
 import { useAttempt } from './lib/hooks.ts';
 import { href, useRoute } from './lib/route.ts';
 import logo from './logo.svg';
@@ -31,6 +31,8 @@ import { Empty, Head } from './parts/basics.tsx';
 import { Loading, Problem } from './parts/loaded.tsx';
 
 const SESSION_MS = 3000;
+/** A master that hangs, or a network that drops packets, gives no error. */
+const SILENCE_MS = 8000;
 
 interface Section {
   page: string;
@@ -161,7 +163,11 @@ function Shell({ user, away }: { user: string; away: Error | undefined }): React
 }
 
 function Session(): ReactNode {
-  const { data, error } = useView('session', {}, () => SESSION_MS);
+  const { data, error } = useReading(
+    ['view', 'session'],
+    () => readView('session', {}, AbortSignal.timeout(SILENCE_MS)),
+    () => SESSION_MS,
+  );
   const isOut = error?.code === 'unauthenticated';
   useEffect(() => {
     // The next user of this browser must not see the last one's data.

@@ -93,9 +93,8 @@ export interface Rollout {
 }
 
 export interface Job extends JobRow {
-  tgt: string;
-  tgtType: string;
-  arguments: Argument[];
+  /** It was given `test=True`. */
+  isDryRun: boolean;
   isOpen: boolean;
   /** Whether this user may kill and steer it. */
   mine: boolean;
@@ -203,6 +202,14 @@ export interface Views {
   jobs: Portion<JobRow>;
   job: Job;
   result: TargetResult;
+  /** `spread` has the fields of a request for its batch and waves. */
+  again: {
+    target: string | string[];
+    targetType: string;
+    fun: string;
+    arguments: Argument[];
+    spread: Record<string, string>;
+  };
   drift: Page<Difference> & { summary: Record<Verdict, number>; oldest?: string | undefined };
   plans: Page<PlanRow>;
   plan: PlanRow & { summary?: Record<string, number> | undefined; differences: Page<Difference> };

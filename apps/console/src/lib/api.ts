@@ -39,7 +39,7 @@ export async function request<T>(path: string, body?: object, signal?: AbortSign
   const headers = { Accept: 'application/json', ...(body && { 'Content-Type': 'application/json' }) };
   const sent = { method: body ? 'POST' : 'GET', headers, body: body && JSON.stringify(body), signal };
   const lost = (): never => {
-    throw new ApiError('away', "The console's server does not answer.");
+    throw new ApiError('away', signal?.aborted ? 'No answer came in time.' : "The console's server does not answer.");
   };
   const response = await fetch(addressOf(path), sent).catch(lost);
   if (!response.ok) throw await refusalOf(response);

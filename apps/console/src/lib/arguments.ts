@@ -39,6 +39,10 @@ function takesText({ type }: Param, typed: string): boolean {
   return /\btext\b/.test(type) && !Array.isArray(parsed(typed));
 }
 
+export function refuseMasks(texts: string[]): void {
+  if (texts.some((text) => text.includes(MASK))) throw new Error(`A secret was masked as ${MASK}. Type it again.`);
+}
+
 /** A job's arguments in the form, to run it again. */
 export function fill(given: Argument[], params: Param[]): Filled {
   const positional = byPosition(params);
@@ -58,8 +62,7 @@ export function fill(given: Argument[], params: Param[]): Filled {
  * salt-api reads `name=value` in `arg` as a command line would.
  */
 export function toRequest({ values, lines }: Filled, params: Param[]): { arg: unknown[]; kwarg: object } {
-  if ([lines, ...Object.values(values)].some((text) => text.includes(MASK)))
-    throw new Error(`A secret was masked as ${MASK}. Type it again.`);
+  refuseMasks([lines, ...Object.values(values)]);
   const more = lines.split('\n').filter((line) => line.trim() !== '');
   const arg: unknown[] = [];
   const kwarg: Record<string, string> = {};

@@ -1,4 +1,4 @@
-import { useEffect, useRef, useState } from 'react';
+import { useEffect, useRef, useState, useSyncExternalStore } from 'react';
 import { ApiError, addressOf, refresh, refusalOf } from './api.ts';
 
 const TYPING_MS = 200;
@@ -13,6 +13,13 @@ export function useSettled<T>(value: T): T {
   }, [value]);
   return settled;
 }
+
+function watchVisibility(changed: () => void): () => void {
+  document.addEventListener('visibilitychange', changed);
+  return () => document.removeEventListener('visibilitychange', changed);
+}
+
+export const useIsInSight = (): boolean => useSyncExternalStore(watchVisibility, () => !document.hidden);
 
 interface Attempt {
   isBusy: boolean;

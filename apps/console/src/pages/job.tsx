@@ -1,7 +1,7 @@
 import type { Job, Progress, ResultGroup, Rollout } from '@brine/protocol/views';
 import { type ReactNode, useState } from 'react';
 import { request, useView } from '../lib/api.ts';
-import { useStream } from '../lib/hooks.ts';
+import { useIsInSight, useStream } from '../lib/hooks.ts';
 import { href, minionHref, useRoute } from '../lib/route.ts';
 import { counted, figure } from '../lib/words.ts';
 import { Badge, Card, Counts, Empty, Head, KINDS, MemberList, Time } from '../parts/basics.tsx';
@@ -113,7 +113,7 @@ function Group({ jid, group, isFirst }: { jid: string; group: ResultGroup; isFir
   );
 }
 
-function Actions({ jid, isOpen, mine, repeatable, undoable, arguments: given }: Job): ReactNode {
+function Actions({ jid, isOpen, mine, repeatable, undoable, isDryRun }: Job): ReactNode {
   return (
     <>
       {isOpen && mine && (
@@ -131,7 +131,7 @@ function Actions({ jid, isOpen, mine, repeatable, undoable, arguments: given }: 
           Run again…
         </a>
       )}
-      {given.some(({ name, text }) => name === 'test' && /^true$/i.test(text)) && (
+      {isDryRun && (
         <a className="button primary" href={href('run', { again: jid, without: 'test' })}>
           Run for real…
         </a>
@@ -143,6 +143,8 @@ function Actions({ jid, isOpen, mine, repeatable, undoable, arguments: given }: 
 function Body({ job }: { job: Job }): ReactNode {
   const { jid, counts, groups, rollout, words, isOpen, ungrouped } = job;
   const total = counts.ok + counts.failed + counts.open + counts.missed;
+  // A browser opens six connections to a server, so the streams of six tabs would stall every page.
+  const isInSight = useIsInSight();
   return (
     <>
       <div className="card">
@@ -163,7 +165,7 @@ function Body({ job }: { job: Job }): ReactNode {
         {words && <code className="text">{`${job.fun} ${words}`}</code>}
       </div>
       {rollout && <RolloutCard job={job} rollout={rollout} />}
-      {isOpen && <Live jid={jid} />}
+      {isOpen && isInSight && <Live jid={jid} />}
       {total > 8 && <Filter name="q" label="Find a minion" />}
       {ungrouped > 0 && <Loading what={`Grouping ${counted(ungrouped, 'more result')}`} />}
       {groups.total + ungrouped === 0 && <Empty title="No target fits">Change the search.</Empty>}

@@ -181,7 +181,7 @@ export function Keys(): ReactNode {
             <Empty title="No such keys">A minion's key appears here as pending when it first connects.</Empty>
           ) : (
             <>
-              <Table label="keys">
+              <Table label="keys" wraps>
                 <Headings names={['Minion', 'State', 'Fingerprint', 'Actions']} />
                 <tbody>
                   {page.rows.map((row) => (

@@ -2,6 +2,7 @@ import type { Place, TargetResult, TopEntry, Views } from '@brine/protocol/views
 import { type ReactNode, useState } from 'react';
 import { once, queries, startJob, useReading, useView } from '../lib/api.ts';
 import { href, jobHref, useRoute } from '../lib/route.ts';
+import { targetOf } from '../lib/targets.ts';
 import { Badge, Card, Empty, Head, Headings, Presence, Table, Time, VerdictBadge } from '../parts/basics.tsx';
 import { Action, Check, Choices, Filter, Input, Older } from '../parts/controls.tsx';
 import { CutNote, FieldList } from '../parts/data.tsx';
@@ -64,7 +65,9 @@ function Stored({ id, what }: { id: string; what: 'grains' | 'pillar' }): ReactN
           return (
             <Empty title={`The master has no ${what} of it`}>It keeps what a minion has once that has connected.</Empty>
           );
-        const found = fields.filter(({ name, text }) => `${name} ${text}`.toLowerCase().includes(wanted));
+        const found = fields
+          .filter(({ name, text }) => `${name} ${text}`.toLowerCase().includes(wanted))
+          .sort((a, b) => a.name.localeCompare(b.name));
         return (
           <div className="card">
             <Filter name="q" label="Search" hint="This is what the master last saw. Secrets are masked." />
@@ -233,7 +236,7 @@ export function MinionPage({ id }: { id: string }): ReactNode {
   const view = useView('minion', { id });
   const { tab = '' } = useRoute().params;
   const Tab = Object.entries(TABS).find(([name]) => name === tab)?.[1][1] ?? Highstate;
-  const target = { tgt: id, tgt_type: 'list' };
+  const target = targetOf([id]);
   const note = view.data && (
     <span className="row">
       <Presence {...view.data} />

@@ -4,6 +4,7 @@ import { type ReactNode, useState } from 'react';
 import { type Params, readView, useView } from '../lib/api.ts';
 import { useAttempt } from '../lib/hooks.ts';
 import { changed, go, href, jobHref, minionHref, useRoute } from '../lib/route.ts';
+import { targetOf } from '../lib/targets.ts';
 import { counted, figure } from '../lib/words.ts';
 import { Empty, Head, Presence, Table, Time, VerdictBadge } from '../parts/basics.tsx';
 import { Choices, Filter, Labelled, Pager } from '../parts/controls.tsx';
@@ -105,7 +106,7 @@ function MinionTable({ rows, columns, selected, select }: Views['minions'] & Sel
 function SelectionBar({ selected, select, total }: Selection & { total: number }): ReactNode {
   const { params } = useRoute();
   const { isBusy, error, attempt } = useAttempt();
-  const target = { tgt: [...selected].join(), tgt_type: 'list' };
+  const target = targetOf([...selected]);
   const selectAll = async (): Promise<void> =>
     select((await readView('minions', { ...params, ids: 'all' })).ids ?? [], true);
   return (

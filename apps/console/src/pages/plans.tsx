@@ -38,7 +38,7 @@ export const Plans = (): ReactNode => (
           <Empty title="No plans">Choose Make a plan, or run brine plan.</Empty>
         ) : (
           <>
-            <Table label="plans">
+            <Table label="plans" wraps>
               <Headings names={['Plan', 'Status', 'Target', 'Of', 'User', 'Made']} />
               <tbody>
                 {page.rows.map((plan) => (
@@ -132,7 +132,7 @@ function Summary(plan: Views['plan']): ReactNode {
         ) : (
           <>
             {' '}
-            Expiry: <Time at={plan.expires} />.
+            {plan.status === 'expired' ? 'It expired' : 'It expires'} <Time at={plan.expires} />.
           </>
         )}
       </p>

@@ -1,9 +1,10 @@
 import type { Argument, Declaration, Views } from '@brine/protocol/views';
 import { type ReactNode, type SubmitEvent, useCallback, useEffect, useRef, useState } from 'react';
 import { type Params, readView, request, startJob, toQuery, useReading, useView } from '../lib/api.ts';
-import { type Filled, fill, toRequest } from '../lib/arguments.ts';
+import { type Filled, fill, refuseMasks, toRequest } from '../lib/arguments.ts';
 import { useAttempt, useSettled } from '../lib/hooks.ts';
 import { go, href, jobHref, useRoute } from '../lib/route.ts';
+import { type Target, targetOf } from '../lib/targets.ts';
 import { counted, figure } from '../lib/words.ts';
 import { Card, Head, MemberList } from '../parts/basics.tsx';
 import { Dialog, fieldsOf, Input, Labelled } from '../parts/controls.tsx';
@@ -28,19 +29,21 @@ const FUNCTION = /^\w+\.\w+$/;
 
 type Param = Declaration['params'][number];
 
-interface Start {
-  tgt: string;
-  tgt_type: string;
+interface Start extends Target {
   fun: string;
   given: Argument[];
+  spread?: Record<string, string>;
   /** The parameter that names the job which `given` is from. */
   origin?: Params;
 }
 
+/** A dry run goes to all at once. The batch and waves of its form wait here for the real run, by its jid. */
+const spreadsOfDryRuns = new Map<string, Record<string, string>>();
+
 const readDeclaration = async (fun: string): Promise<Declaration | null> =>
   FUNCTION.test(fun) ? request(`functions/${fun}`) : null;
 
-function Matches({ tgt, tgt_type }: Pick<Start, 'tgt' | 'tgt_type'>): ReactNode {
+function Matches({ tgt, tgt_type }: Target): ReactNode {
   return (
     <Loaded view={useView('targets', { tgt, tgt_type })}>
       {(found) => (
@@ -175,23 +178,21 @@ function RunForm({ start, declared, onChange }: RunFormProps): ReactNode {
   function submit(event: SubmitEvent<HTMLFormElement>): void {
     event.preventDefault();
     const isDry = event.nativeEvent.submitter?.dataset.dry !== undefined;
-    const spread = isDry ? {} : fieldsOf(event.currentTarget);
+    const spread = fieldsOf(event.currentTarget);
     void attempt(async () => {
+      refuseMasks([tgt, ...Object.values(spread)]);
       const values = isDry ? { ...filled.values, test: 'true' } : filled.values;
       const { arg, kwarg } = toRequest({ ...filled, values }, params);
-      // It outranks a `test` among the further arguments.
-      const job = {
-        ...spread,
-        tgt,
-        tgt_type,
-        fun,
-        arg,
-        kwarg: { ...kwarg, ...(isDry && { test: true }) },
-        follow: true,
-      };
+      const job = { tgt, tgt_type, fun, arg, kwarg, follow: true };
+      if (isDry) {
+        // It outranks a `test` among the further arguments.
+        const jid = await startJob({ ...job, kwarg: { ...kwarg, test: true } });
+        spreadsOfDryRuns.set(jid, spread);
+        return go(jobHref(jid));
+      }
       const found = await readView('targets', { tgt, tgt_type });
-      if (found.count > 1 && !isDry) setAsking({ job, found });
-      else await run(job);
+      if (found.count > 1) setAsking({ job: { ...spread, ...job }, found });
+      else await run({ ...spread, ...job });
     });
   }
 
@@ -250,7 +251,7 @@ function RunForm({ start, declared, onChange }: RunFormProps): ReactNode {
               setFilled={(next) => setForm({ fun, filled: next })}
             />
           )}
-          <RolloutFields />
+          <RolloutFields given={start.spread} />
           {(error ?? reading.error) && <Problem error={(error ?? reading.error) as Error} />}
           <div className="row end">
             {/* It comes first, so that Enter does the harmless thing. */}
@@ -291,11 +292,18 @@ function RunForm({ start, declared, onChange }: RunFormProps): ReactNode {
 async function readStart({ again, undo, without, tgt = '', tgt_type = 'compound', fun = '' }: Params): Promise<Start> {
   const jid = again ?? undo;
   if (!jid) return { tgt, tgt_type, fun, given: [] };
-  const job = await readView('job', { jid });
-  const target = tgt ? { tgt, tgt_type } : { tgt: job.tgt, tgt_type: job.tgtType };
+  const job = await readView('again', { jid });
+  const first = Array.isArray(job.target) ? targetOf(job.target) : { tgt: job.target, tgt_type: job.targetType };
+  const target = tgt ? { tgt, tgt_type } : first;
   if (undo) return { ...target, origin: { undo }, fun: 'state.undo', given: [{ text: jid, isText: true }] };
   const given = job.arguments.filter(({ name }) => name === undefined || name !== without);
-  return { ...target, origin: { again, without }, fun: job.fun, given };
+  return {
+    ...target,
+    origin: { again, without },
+    fun: job.fun,
+    given,
+    spread: spreadsOfDryRuns.get(jid) ?? job.spread,
+  };
 }
 
 function Started({ params, onChange }: { params: Params; onChange: RunFormProps['onChange'] }): ReactNode {

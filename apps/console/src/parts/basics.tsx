@@ -67,11 +67,18 @@ export const Empty = ({ title, children }: { title: string; children?: ReactNode
   </div>
 );
 
+interface TableProps {
+  label: string;
+  /** On a narrow screen each row's cells wrap. It is for cells that need no heading. */
+  wraps?: boolean;
+  children: ReactNode;
+}
+
 /** It scrolls sideways on a narrow screen, which a keyboard must be able to do too. */
-export const Table = ({ label, children }: { label: string; children: ReactNode }): ReactNode => (
+export const Table = ({ label, wraps, children }: TableProps): ReactNode => (
   // biome-ignore lint/a11y/noNoninteractiveTabindex: see above
   <section className="table" aria-label={`Table of ${label}`} tabIndex={0}>
-    <table>{children}</table>
+    <table className={wraps ? 'wraps' : undefined}>{children}</table>
   </section>
 );
 

@@ -4,7 +4,7 @@ import { jobHref } from '../lib/route.ts';
 import { Counts, Headings, Table, Time } from './basics.tsx';
 
 export const JobTable = ({ rows }: { rows: JobRow[] }): ReactNode => (
-  <Table label="jobs">
+  <Table label="jobs" wraps>
     <Headings names={['Function', 'Target', 'Outcome', 'User', 'Started']} />
     <tbody>
       {rows.map(({ jid, fun, words, target, counts, user, at }) => (

@@ -10,6 +10,7 @@ import { Access, type Connection, type Listeners, SESSION_COOKIE, tokenOf } from
 import { type App, answer, readChunks } from './http.ts';
 
 export const LINK_MINUTES = 15;
+const RECHECK_MS = 2000;
 
 /** Secrets that expire. Only their hashes are kept, so the time of a look-up tells nothing of them. */
 class Passes {
@@ -67,6 +68,10 @@ export class OperatorAccess extends Access {
     if (!('token' in credentials && this.#sessions.holds(credentials.token)))
       throw new Refusal('unauthenticated', "Open a link from 'brine console'");
     const user = this.sudoUser ? `sudo_${this.sudoUser}` : userInfo().username;
-    return { ...(await connectToMaster(this.#config, handlers)), session: { user } };
+    const client = await connectToMaster(this.#config, handlers);
+    // A stream of events must end with its session.
+    const recheck = setInterval(() => this.#sessions.holds(credentials.token) || client.close(), RECHECK_MS);
+    void client.closed.then(() => clearInterval(recheck));
+    return { ...client, session: { user } };
   }
 }

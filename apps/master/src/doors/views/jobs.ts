@@ -22,7 +22,10 @@ import type { Viewer } from './viewer.ts';
 const SEARCH_MS = 500;
 const ON_MASTER = /^(runner|wheel)\.(.+\..+)$/;
 
-function argumentsOf({ args, kwargs }: Call): Argument[] {
+const isTest = ({ kwargs }: Call): boolean => truthy(kwargs.get('test') ?? null);
+const isDry = (call: Call): boolean => isTest(call) || /^state\.(test|plan|show_)/.test(call.fun);
+
+export function argumentsOf({ args, kwargs }: Call): Argument[] {
   const shown = (value: Value, name?: string): Argument => {
     const isText = typeof value === 'string';
     return { name, isText, text: isText ? value : dumpJson(value, { fallback: str }) };
@@ -106,17 +109,14 @@ export async function job(query: Query, viewer: Viewer): Promise<Job> {
   const wanted = groups.map((group) => ({ ...group, ids: group.ids.filter(isWanted) })).filter(({ ids }) => ids.length);
   const [call, ...others] = summary.calls;
   const isPlain = call !== undefined && others.length === 0 && !ON_MASTER.test(call.fun);
-  const isDry = truthy(call?.kwargs.get('test') ?? null) || /^state\.(test|plan|undo|show_)/.test(call?.fun ?? '');
   return {
     ...headOf(jid, summary),
     counts: countTargets(targets.values()),
-    tgt: textOf(summary.target, ','),
-    tgtType: summary.targetType,
-    arguments: isPlain ? argumentsOf(call) : [],
+    isDryRun: isPlain && isTest(call),
     isOpen,
     mine: viewer.owns(summary.user),
     repeatable: isPlain && !/^state\.(apply_)?plan$/.test(call.fun),
-    undoable: isPlain && !isDry && runsStates(summary.calls),
+    undoable: isPlain && !isDry(call) && call.fun !== 'state.undo' && runsStates(summary.calls),
     rollout,
     groups: query.page(wanted, 20, (group) => ({ ...group, ...membersOf(group.ids) })),
     ungrouped,
@@ -174,14 +174,14 @@ export async function result(query: Query, viewer: Viewer): Promise<Views['resul
   return { state: status.state, retcode: status.retcode, states, fields, cut: writer.cut };
 }
 
-/** The state runs in which something changed or failed on one minion. */
+/** The real state runs in which something changed or failed on one minion. */
 export function timeline(query: Query, viewer: Viewer): Promise<Views['timeline']> {
   const id = query.required('id');
   viewer.checkMinion(id);
   const writer = new FieldWriter();
   return collect(query, { minion: id, function: 'state.*' }, viewer, async ({ jid, summary }) => {
     const status = await viewer.context.records.resultStatuses.get(targetKey(jid, id));
-    if (status?.state !== 'returned' || !runsStates(summary.calls)) return undefined;
+    if (status?.state !== 'returned' || !runsStates(summary.calls) || summary.calls.every(isDry)) return undefined;
     const value = await maskedResult(jid, id, status, viewer.context);
     const acted = isDict(value) ? [...value].filter(([, state]) => hasActed(state)) : [];
     const states = writer.states(new Dict(acted));

@@ -14,7 +14,7 @@ export type ViewParts = DriftParts &
   PlanParts & {
     config: MasterConfig;
     masterKey: Uint8Array;
-    roster: Pick<Roster, 'ids' | 'traitsOn'>;
+    roster: Pick<Roster, 'ids' | 'traitsOn' | 'secretsToMask'>;
     links: Pick<MinionLinks, 'isPresent' | 'lastSeen'>;
     presence: Pick<Presence, 'whereIs'>;
     approval: Pick<GrainApproval, 'changes'>;

@@ -3,6 +3,7 @@ import type { Views } from '@brine/protocol/views';
 import { Refusal } from '@brine/runtime';
 import { didYouMean } from '@brine/value';
 import type { AdminConnection } from '../admin/connection.ts';
+import { again } from './again.ts';
 import { drift, plan, plans } from './changes.ts';
 import { job, jobs, result, timeline } from './jobs.ts';
 import { changedGrains, keys } from './keys.ts';
@@ -27,6 +28,7 @@ const VIEWS: { [Name in keyof Views]: (query: Query, viewer: Viewer) => Views[Na
   jobs,
   job,
   result,
+  again,
   drift,
   plans,
   plan,
