@@ -85,8 +85,50 @@ test('a plan is applied once, as it was made, and a minion edited after it is le
   expect(fleet.read('out/web2.conf')).toContain('workers 3');
   expect(fleet.read('out/web3.conf')).toContain('workers 2');
   expect(Object.values(applied.return.web2)[0].comment).toMatch(/Planned:.*-workers 2.*Now:.*-workers 3/s);
-  expect(Object.values(applied.return.web3)[0].comment).toContain('The file has been edited since');
+  expect(Object.values(applied.return.web3)[0].comment).toContain('has been edited since');
   expect(await refusal(fleet, 'apply', plan.id, '--yes')).toContain('A plan is used once');
+});
+
+test('a plan shows what dry runs leave unsaid, and guards all that it edits or removes', async () => {
+  const fleet = await Fleet.start({
+    minions: ['web1'],
+    files: {
+      'states/site.sls': `
+tree: {file.recurse: [name: '@ROOT@/out/tree', source: 'salt://tree', clean: true]}
+ini: {ini.options_present: [name: '@ROOT@/out/ini', sections: {main: {port: 81}}]}
+comment: {file.comment: [name: '@ROOT@/out/comment', regex: ^debug]}
+append: {file.append: [name: '@ROOT@/out/append', text: first line]}
+link: {file.symlink: [name: '@ROOT@/out/link', target: /the/target]}
+old: {file.absent: [name: '@ROOT@/out/old']}`,
+      'states/tree/conf': 'password = kq7Vx2mPz9Lw\n',
+      'out/tree/conf': 'password = Zr4Tn8bYc3Hd\n',
+      'out/tree/stray': '',
+      'out/ini': '[main]\nport = 80\npassword = Zr4Tn8bYc3Hd\n',
+      'out/comment': 'debug\n',
+      'out/old/deep/file': '',
+    },
+  });
+  const { stdout } = await fleet.run('brine', 'plan', '*', 'site');
+  for (const part of [
+    `removed: ${fleet.path('out/tree/stray')}`,
+    '+port = 81',
+    '+#debug',
+    '+first line',
+    '/the/target',
+  ])
+    expect(stdout).toContain(part);
+  expect(stdout).not.toContain('Zr4Tn8bYc3Hd');
+
+  fleet.write({
+    'out/tree/conf': 'password = Jm5Qs1vWe6Uf\n',
+    'out/ini': '[main]\nport = 8080\n',
+    'out/old/deep/precious': 'data',
+  });
+  const applied = await brine(fleet, 'apply', /plan-\w+/.exec(stdout)[0], '--yes');
+  expect(Object.values(applied.return.web1).map(({ __id__, result }) => [__id__, result])).toEqual(
+    ['tree', 'ini', 'old'].map((id) => [id, false]),
+  );
+  expect((await brine(fleet, 'apply', (await brine(fleet, 'plan', '*', 'site')).id, '--yes')).code).toBe(0);
 });
 
 test('a folder is planned apart from drift, and leaves the minion its live pillar and extensions', async () => {

@@ -39,18 +39,22 @@ function changeLines(changes: Value): string[] {
   return [...changes].flatMap(([name, value]) => {
     if (name === 'diff' && typeof value === 'string') return linesOf(value.replace(/^--- \n\+\+\+ \n/, ''));
     if (isDict(value) && value.has('diff')) return [`${str(name)}:`, ...changeLines(value)];
+    if (name === 'removed' && Array.isArray(value)) return value.flatMap((path) => linesOf(`removed: ${str(path)}`));
     return linesOf(`${str(name)}: ${typeof value === 'string' ? value : repr(value)}`);
   });
 }
+
+/** Beside other changes, the comment may have what they lack, such as the target of a link. */
+const speaksForItself = (changes: Value): boolean =>
+  isDict(changes) && (changes.has('diff') || changes.has('cmd') || [...changes.values()].some(speaksForItself));
 
 function entryOf(sign: string, group: Dict): Entry {
   const ids = listAt(group, 'minions').map(str);
   const more = ids.length > NAMES_SHOWN ? ` and ${ids.length - NAMES_SHOWN} more (see --out=json)` : '';
   const name = group.has('name') ? ` (${textAt(group, 'name')})` : '';
   const changes = group.get('changes') ?? null;
-  // Beside a change, the comment only says that there will be one.
   const told =
-    truthy(changes) && sign !== '!' ? [] : linesOf(textAt(group, group.has('reason') ? 'reason' : 'comment'));
+    sign !== '!' && speaksForItself(changes) ? [] : linesOf(textAt(group, group.has('reason') ? 'reason' : 'comment'));
   return {
     sign,
     title: group.has('state') ? textAt(group, 'state') + name : 'no plan',

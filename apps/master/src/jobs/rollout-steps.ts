@@ -40,6 +40,14 @@ export interface StepParts {
 export const hasPassed = ({ state, retcode, value }: MinionAnswer): boolean =>
   state === 'returned' && retcode === 0 && value !== false && !(isDict(value) && value.get('error'));
 
+/** A check has to find something, and all of it well: `ps.pgrep` may give None, and `service.status` a mapping. */
+export function isHealthy(answer: MinionAnswer): boolean {
+  const { value } = answer;
+  const parts = isDict(value) ? [...value.values()] : Array.isArray(value) ? value : [value ?? false];
+  const verdicts = parts.every((part) => typeof part === 'boolean') ? parts : [];
+  return hasPassed(answer) && parts.length > 0 && !verdicts.includes(false);
+}
+
 /** Runs a rollout's hooks and checks. Each is a job of its own, in the name of the user who asked for the rollout. */
 export class RolloutSteps {
   readonly #jid: string;

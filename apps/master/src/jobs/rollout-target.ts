@@ -3,7 +3,7 @@ import { undoCall } from '@brine/protocol/admin';
 import { pause } from '@brine/runtime';
 import { type MinionAnswer, NO_RECORD_RETCODE } from '@brine/sdk';
 import { messageOf } from '@brine/value';
-import { hasPassed, type RolloutSteps } from './rollout-steps.ts';
+import { hasPassed, isHealthy, type RolloutSteps } from './rollout-steps.ts';
 
 const REBOOT_SECONDS = 900;
 const LOOK_MS = 250;
@@ -139,7 +139,7 @@ export class RolloutMember {
     if (!check) return undefined;
     for (let tries = 1; ; tries++) {
       const failed = `The health check did not pass in ${tries} ${tries === 1 ? 'try' : 'tries'}`;
-      const failure = await this.#step(`${name} ${tries}`, check.call, failed);
+      const failure = await this.#step(`${name} ${tries}`, check.call, failed, isHealthy);
       if (!failure || tries > check.retries) return failure;
       await pause(check.intervalSeconds * 1000, signal);
     }

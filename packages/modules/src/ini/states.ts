@@ -9,7 +9,7 @@ import {
   settled,
 } from '@brine/sdk';
 import { Dict, dict, isDict, str, type Value } from '@brine/value';
-import { saveEdit } from '../file/edits/edit.ts';
+import { diffIfPlanning, saveEdit } from '../file/edits/edit.ts';
 import { expandHome } from '../shared/fs/paths.ts';
 import type { IniDocument } from './document.ts';
 import {
@@ -49,7 +49,7 @@ async function planIni(
     pathsIn(changes)
       .map((path) => `Would change ${path}.`)
       .join('\n'),
-    {},
+    (await diffIfPlanning(context, edit)) ?? {},
     async () => {
       await saveEdit(context, edit);
       return { comment: 'Changes take effect', changes };

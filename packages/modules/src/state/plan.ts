@@ -4,6 +4,7 @@ import { hashBytes, hashFile } from '@brine/runtime';
 import { type Args, type Context, defineFunction, ExecutionError, type ExecutionFunction, param } from '@brine/sdk';
 import { Dict, dict, equals, isDict, repr, str, type Value } from '@brine/value';
 import { syncForRun, topEnvironments } from '../saltutil/sync.ts';
+import { lstatOf, walk } from '../shared/fs/paths.ts';
 import { whilePlanning } from '../shared/planning.ts';
 import { mods, queue, runParams, sourceParams } from './params.ts';
 import { RETCODE } from './session.ts';
@@ -17,13 +18,32 @@ type Selection = Args<typeof selection>;
 /** What a step says of the machine. Its times and its place in the run may differ. */
 const COMPARED = ['result', 'comment', 'changes', '__file__'];
 
-/** A diff leaves out secrets, binary content and whatever is far from the change, so the file itself is compared. */
-async function digestOfFile(step: Dict): Promise<string | undefined> {
-  const [name, changes] = [step.get('name'), step.get('changes')];
-  const isEdit = isDict(changes) && (changes.has('diff') || changes.has('removed'));
-  if (!isEdit || typeof name !== 'string' || !isAbsolute(name)) return undefined;
-  const found = await stat(name).catch(() => undefined);
-  return found?.isFile() ? hashBytes(`${name} ${await hashFile(name)}`) : undefined;
+/** The paths that changes edit or remove. Those of a directory's state are listed by path. */
+function pathsAtStake(name: Value, changes: Value): Value[] {
+  if (!isDict(changes)) return [];
+  const removed = [changes.get('removed') ?? []].flat();
+  const below = [...changes].filter(([, inner]) => isDict(inner) && (inner.has('diff') || inner.has('removed')));
+  return [...(changes.has('diff') ? [name] : []), ...removed, ...below.map(([path]) => path)];
+}
+
+/** A directory may hold too much to read, so it goes by the names, sizes and times of its files. */
+async function digestOfPath(path: string): Promise<string> {
+  const found = await stat(path).catch(() => undefined);
+  if (found?.isFile()) return hashFile(path);
+  if (!found || !lstatOf(path)?.isDirectory()) return '';
+  const entries = Array.from(walk(path), ({ path, stats }) =>
+    stats.isDirectory() ? path : `${path} ${stats.size} ${stats.mtimeMs}`,
+  );
+  return hashBytes(entries.join('\0'));
+}
+
+/** A diff leaves out secrets, binary content and whatever is far from the change, so the files themselves are compared. */
+async function digestOfFiles(step: Dict): Promise<string | undefined> {
+  const digests: string[] = [];
+  for (const path of pathsAtStake(step.get('name') ?? null, step.get('changes') ?? null)) {
+    if (typeof path === 'string' && isAbsolute(path)) digests.push(`${path} ${await digestOfPath(path)}`);
+  }
+  return digests.length > 0 ? hashBytes(digests.join('\0')) : undefined;
 }
 
 /** The states that a dry run does not find right, or else the messages of a run that did not start. */
@@ -33,7 +53,7 @@ async function dryRun(context: Context, { mods, saltenv, pillarenv }: Selection,
   const steps = await whilePlanning(context, () => own.call('state.apply', [], keywords));
   context.job.retcode = own.job.retcode;
   for (const step of isDict(steps) ? [...steps.values()].filter(isDict) : []) {
-    const digest = await digestOfFile(step);
+    const digest = await digestOfFiles(step);
     if (digest) step.set('__file__', digest);
   }
   return steps;
@@ -67,7 +87,8 @@ function differences(planned: Dict, now: Dict): Dict {
     const step = after ?? before;
     if (COMPARED.every(isSame) || !isDict(step)) continue;
     const [was, is] = [describe(before), describe(after)];
-    const difference = was === is ? 'The file has been edited since.' : `Planned:${was}\nNow:${is}`;
+    const difference =
+      was === is ? 'A file that it edits or removes has been edited since.' : `Planned:${was}\nNow:${is}`;
     const comment = `Nothing was changed on this minion, as it no longer matches the plan.\n${difference}`;
     const place = { __id__: step.get('__id__'), __sls__: step.get('__sls__'), __run_num__: found.size };
     found.set(tag, dict({ name: step.get('name'), result: false, comment, changes: {}, ...place }));

@@ -5,6 +5,7 @@ import type { Codec } from '../../shared/fs/encodings.ts';
 import { noteSecretLines } from '../../shared/fs/secret-lines.ts';
 import { decodeText, encodeText, readBytes, textFileOf } from '../../shared/fs/text.ts';
 import { linkDestination, overwriteFile, replaceFile } from '../../shared/fs/write.ts';
+import { isPlanning } from '../../shared/planning.ts';
 
 /** A change of text. It sees and writes `\n` for every line end, unless it is `verbatim`. */
 export interface Rewrite {
@@ -52,6 +53,11 @@ export async function diffOf(
   options?: DiffOptions,
 ): Promise<string> {
   return changed ? describeChange(context, before, after, options) : '';
+}
+
+/** For a state whose dry run has no diff, as in Salt. A saved plan is there to be reviewed, and shows one. */
+export async function diffIfPlanning(context: Context, edit: Edit): Promise<{ diff: string } | undefined> {
+  return isPlanning(context) ? { diff: await diffOf(context, edit) } : undefined;
 }
 
 export async function saveEdit(context: Context, edit: Edit, backupSuffix = ''): Promise<void> {

@@ -4,6 +4,7 @@ import { NOT_SHOWN } from '../../shared/fs/diff.ts';
 import { absolutePath, statOf } from '../../shared/fs/paths.ts';
 import { ensureParent } from '../../shared/fs/permissions.ts';
 import { decodeText, joinLines, splitLines } from '../../shared/fs/text.ts';
+import { isPlanning } from '../../shared/planning.ts';
 import { readSource, templateOf } from '../../shared/sources/content.ts';
 import {
   backupSuffixParam,
@@ -100,7 +101,7 @@ async function planAddition(
   const diff = args.show_changes ? await diffOf(context, edit, { spaced: atEnd }) : NOT_SHOWN;
   const changes = edit.changed ? { diff } : { new: path };
   const predicted = `File ${path} is set to be ${edit.existed ? 'updated' : 'created'}`;
-  return pending(predicted, edit.existed ? changes : { new: path }, async () => {
+  return pending(predicted, edit.existed ? changes : { new: path, ...(isPlanning(context) && changes) }, async () => {
     ensureParent(context, path, args.makedirs && {}, `${path}: file not found`);
     if (atEnd && edit.existed) await appendToFile(context, path, edit.after.subarray(edit.before.length));
     else await saveEdit(context, edit);

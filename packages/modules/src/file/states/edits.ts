@@ -25,7 +25,7 @@ import { readTextFile } from '../../shared/fs/text.ts';
 import { replaceFile } from '../../shared/fs/write.ts';
 import { modeParam, ownerParams, showChangesParam } from '../../shared/sources/params.ts';
 import { commentParams, togglingComment } from '../edits/comment.ts';
-import { diffOf, type Edit, prepareEdit, saveEdit } from '../edits/edit.ts';
+import { diffIfPlanning, diffOf, type Edit, prepareEdit, saveEdit } from '../edits/edit.ts';
 import { keyValueParams, settingKeys } from '../edits/keyvalue.ts';
 import { lineParams, settingLine, timeSuffix } from '../edits/line.ts';
 import { ignoreMissingParam, replaceOptions, replaceParams, replacing } from '../edits/replace.ts';
@@ -144,7 +144,8 @@ function commentState(comments: boolean): StateFunction {
           ? settled('Pattern not found and ignore_missing set to True')
           : failed(`${regex}: Pattern not found`);
       }
-      return pending(`File ${path} is set to be updated`, new Dict([[path, 'updated']]), async () => {
+      const predicted = (await diffIfPlanning(context, edit)) ?? new Dict([[path, 'updated']]);
+      return pending(`File ${path} is set to be updated`, predicted, async () => {
         await saveEdit(context, edit, backup);
         return { comment: `${done} lines successfully`, changes: { diff: await diffOf(context, edit) } };
       });

@@ -15,6 +15,7 @@ import {
 import { BrineError, Dict, dict, toValue } from '@brine/value';
 import { absolutePath, isFolder, lstatOf, removePath, statOf } from '../../shared/fs/paths.ts';
 import { makeFolders, type Permissions, resolvePermissions, setPermissions } from '../../shared/fs/permissions.ts';
+import { isPlanning } from '../../shared/planning.ts';
 import { examineSource, modeOfSource, readSource, templateOf, type Wanted } from '../../shared/sources/content.ts';
 import { SourceMissingError } from '../../shared/sources/download.ts';
 import { modeOrKeepParam, modeParam, templateParams, windowsParams } from '../../shared/sources/params.ts';
@@ -168,7 +169,10 @@ export const recurse = defineState({
     const notes = parts.map(([path, { comment }]): [string, string] => [path, comment]);
     if (unmanaged.length > 0) notes.push(['removed', unmanaged.join('\n')]);
     if (unmanaged.length === 0 && parts.every(([, { kind }]) => kind === 'failed')) return failed(report(notes));
-    return compose(report(notes), changesByPath(parts), async (carryOut) => {
+    const predicted = changesByPath(parts);
+    // Salt's dry run has these in its comment alone.
+    if (unmanaged.length > 0 && isPlanning(context)) predicted.set('removed', topmost(unmanaged));
+    return compose(report(notes), predicted, async (carryOut) => {
       makeFolders(context, top, folders);
       const outcomes: [string, Outcome][] = [];
       for (const [path, plan] of parts) outcomes.push([path, await tryTo(carryOut, plan)]);
