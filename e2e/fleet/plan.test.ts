@@ -142,11 +142,12 @@ test('a folder is planned apart from drift, and leaves the minion its live pilla
       'next/top.sls': TOP,
       'next/site.sls': ['conf', 'motd', 'mixed'].map((id) => managed(id, id)).join(''),
       'next/_modules/extra.py': extension,
+      'next/_grains/rack.py': 'def rack():\n    return {"rack": "r7"}\n',
       'next/large.sls': "'@ROOT@/out/large': {file.managed: [source: 'salt://large']}",
       'next/large': 'a'.repeat(20_000),
       'next/linked.sls': "'@ROOT@/out/linked': {file.managed: [source: 'salt://outside/master']}",
       ...{ 'states/conf': '{{ pillar.tier }}\n', 'states/motd': 'hi\n', 'states/mixed': 'a\n', 'states/old': 'x\n' },
-      ...{ 'next/conf': '{{ pillar.tier }}\n', 'next/motd': 'hi\n', 'next/mixed': 'b\n' },
+      ...{ 'next/conf': '{{ pillar.tier }}\n', 'next/motd': 'hi\n', 'next/mixed': 'b {{ grains.get("rack") }}\n' },
       ...{ 'pillar/top.sls': TOP, 'pillar/site.sls': 'tier: live' },
       ...{ 'next-pillar/top.sls': TOP, 'next-pillar/site.sls': 'tier: next' },
       'out/web1.conf': 'live\n',
@@ -180,9 +181,11 @@ test('a folder is planned apart from drift, and leaves the minion its live pilla
   expect((await brine(fleet, 'apply', (await large()).id, '--yes')).code).toBe(0);
   expect(await large()).toMatchObject({ code: 0, status: 'empty', unchanged: ['web1'] });
 
+  // The apply has to bring the plan's grains back by itself.
+  await fleet.salt('web1', 'saltutil.sync_all');
   for (const folder of ['next', 'next-pillar']) rmSync(fleet.path(folder), { recursive: true });
   expect((await brine(fleet, 'apply', plan.id, '--yes')).code).toBe(0);
-  expect(['conf', 'mixed', 'old'].map((id) => fleet.read(`out/web1.${id}`))).toEqual(['next\n', 'b\n', undefined]);
+  expect(['conf', 'mixed', 'old'].map((id) => fleet.read(`out/web1.${id}`))).toEqual(['next\n', 'b r7\n', undefined]);
   expect(await refusal(fleet, 'plan', '*', '--file-root', 'next')).toContain('There is no folder');
   expect(await refusal(fleet, 'plan', '*', '--ref', 'next')).toContain('has no gitfs remote');
 });

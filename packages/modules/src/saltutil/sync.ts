@@ -1,5 +1,5 @@
 import { folderOf, type SyncRequest, syncKinds } from '@brine/extensions/sync';
-import { type Args, type Context, defineFunction, type ExecutionFunction, param } from '@brine/sdk';
+import { type Args, type Context, defineFunction, defineMemo, type ExecutionFunction, param } from '@brine/sdk';
 import { BrineError, type Dict } from '@brine/value';
 import { declareOwnFunctions } from './declare.ts';
 
@@ -23,6 +23,12 @@ export const syncParams = {
   clean_pillar_cache: param.ignored('Pillar is not cached on disk.'),
 };
 
+const synced = defineMemo((): { grains?: Dict } => ({}));
+
+/** For a job's next state run: its context still has the grains from before an earlier run's sync. */
+export const withSyncedGrains = (context: Context): Context =>
+  context.derive({ grains: synced.get(context).grains ?? context.grains });
+
 /** For a state run. Gives the new grains, if the code that makes them has changed. */
 export async function syncForRun(context: Context, request: SyncRequest): Promise<Dict | undefined> {
   // On a master, code of the tree runs only once the operator has synced it.
@@ -31,6 +37,7 @@ export async function syncForRun(context: Context, request: SyncRequest): Promis
   const { changed } = await syncKinds(context, kinds, LOADED, request);
   if (changed.includes('modules')) await declareOwnFunctions(context);
   const grains = changed.includes('grains') ? await context.agent.refreshGrains(false) : undefined;
+  if (grains) synced.get(context).grains = grains;
   // A refresh starts the beacons that were waiting for their file.
   if (changed.includes('beacons')) await context.agent.refreshPillar();
   return grains;

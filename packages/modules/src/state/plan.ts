@@ -3,7 +3,7 @@ import { isAbsolute } from 'node:path';
 import { hashBytes, hashFile } from '@brine/runtime';
 import { type Args, type Context, defineFunction, ExecutionError, type ExecutionFunction, param } from '@brine/sdk';
 import { Dict, dict, equals, isDict, repr, str, type Value } from '@brine/value';
-import { syncForRun, topEnvironments } from '../saltutil/sync.ts';
+import { syncForRun, topEnvironments, withSyncedGrains } from '../saltutil/sync.ts';
 import { lstatOf, walk } from '../shared/fs/paths.ts';
 import { whilePlanning } from '../shared/planning.ts';
 import { mods, queue, runParams, sourceParams } from './params.ts';
@@ -109,8 +109,8 @@ export const planFunctions: Record<string, ExecutionFunction> = {
     async run(args, context) {
       if (args.plan !== undefined) await openPlan(context, args.plan);
       const environments = args.resync ? await topEnvironments(context) : undefined;
-      const grains = environments && (await syncForRun(context, { environments, clean: true }));
-      return dryRun(grains ? context.derive({ grains }) : context, args, args.queue ?? true);
+      if (environments) await syncForRun(context, { environments, clean: true });
+      return dryRun(withSyncedGrains(context), args, args.queue ?? true);
     },
   }),
   apply_plan: defineFunction({
@@ -125,7 +125,7 @@ export const planFunctions: Record<string, ExecutionFunction> = {
       const now = await dryRun(context, chosen, queue);
       if (!isDict(now)) return now;
       const found = differences(planned, now);
-      if (found.size === 0) return context.call('state.apply', [], { ...chosen, queue, revert_in });
+      if (found.size === 0) return withSyncedGrains(context).call('state.apply', [], { ...chosen, queue, revert_in });
       context.job.retcode = RETCODE.stateFailed;
       return found;
     },
