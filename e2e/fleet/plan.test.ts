@@ -99,13 +99,17 @@ ini: {ini.options_present: [name: '@ROOT@/out/ini', sections: {main: {port: 81}}
 comment: {file.comment: [name: '@ROOT@/out/comment', regex: ^debug]}
 append: {file.append: [name: '@ROOT@/out/append', text: first line]}
 link: {file.symlink: [name: '@ROOT@/out/link', target: /the/target]}
-old: {file.absent: [name: '@ROOT@/out/old']}`,
+old: {file.absent: [name: '@ROOT@/out/old']}
+first: {file.blockreplace: [name: '@ROOT@/out/blocks', marker_start: A, marker_end: B, content: one]}
+more: {file.accumulated: [filename: '@ROOT@/out/blocks', text: two, require_in: [file: second]]}
+second: {file.blockreplace: [name: '@ROOT@/out/blocks', marker_start: C, marker_end: D]}`,
       'states/tree/conf': 'password = kq7Vx2mPz9Lw\n',
       'out/tree/conf': 'password = Zr4Tn8bYc3Hd\n',
       'out/tree/stray': '',
       'out/ini': '[main]\nport = 80\npassword = Zr4Tn8bYc3Hd\n',
       'out/comment': 'debug\n',
       'out/old/deep/file': '',
+      'out/blocks': 'A\nB\nC\nD\n',
     },
   });
   const { stdout } = await fleet.run('brine', 'plan', '*', 'site');
@@ -129,6 +133,8 @@ old: {file.absent: [name: '@ROOT@/out/old']}`,
     ['tree', 'ini', 'old'].map((id) => [id, false]),
   );
   expect((await brine(fleet, 'apply', (await brine(fleet, 'plan', '*', 'site')).id, '--yes')).code).toBe(0);
+  // Nothing that the dry run gathered reaches the real one.
+  expect(fleet.read('out/blocks')).toBe('A\none\nB\nC\ntwo\nD\n');
 });
 
 test('a folder is planned apart from drift, and leaves the minion its live pillar and extensions', async () => {

@@ -3,6 +3,7 @@ import { isAbsolute } from 'node:path';
 import { hashBytes, hashFile } from '@brine/runtime';
 import { type Args, type Context, defineFunction, ExecutionError, type ExecutionFunction, param } from '@brine/sdk';
 import { Dict, dict, equals, isDict, repr, str, type Value } from '@brine/value';
+import { forgetAccumulated } from '../file/states/accumulated.ts';
 import { syncForRun, topEnvironments, withSyncedGrains } from '../saltutil/sync.ts';
 import { lstatOf, walk } from '../shared/fs/paths.ts';
 import { whilePlanning } from '../shared/planning.ts';
@@ -52,6 +53,8 @@ async function dryRun(context: Context, { mods, saltenv, pillarenv }: Selection,
   const keywords = { mods, saltenv, pillarenv, queue, test: true, terse: true, state_events: false };
   const steps = await whilePlanning(context, () => own.call('state.apply', [], keywords));
   context.job.retcode = own.job.retcode;
+  // The real run would find them charged from its first state on.
+  forgetAccumulated(context);
   for (const step of isDict(steps) ? [...steps.values()].filter(isDict) : []) {
     const digest = await digestOfFiles(step);
     if (digest) step.set('__file__', digest);

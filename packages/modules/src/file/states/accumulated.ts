@@ -18,6 +18,8 @@ export function accumulatedFor(context: Context, path: string, stateId?: string)
   return new Dict((own.length > 0 ? own : all).map(([name, { items }]) => [name, [...items]]));
 }
 
+export const forgetAccumulated = (context: Context): void => accumulators.forget(context);
+
 export const accumulated = defineState({
   doc: 'Gathers text for a later `file.managed` template, as `accumulator[NAME]`, or for a later `file.blockreplace`.',
   params: {
