@@ -1,5 +1,6 @@
-import type { JobSummary, Records, TargetStatus } from '@brine/cache';
+import type { JobSpec, JobSummary, Records, TargetStatus } from '@brine/cache';
 import { compareText } from '@brine/value';
+import { unpack } from '@brine/value/codec';
 import { targetKey } from '../history.ts';
 import { allOf, anyOf, type Cursor, jidBefore, listOf, Postings } from '../postings.ts';
 import { type JobReader, unindexedJobs } from './indexer.ts';
@@ -74,6 +75,13 @@ export async function* jobsWith(records: Records, wanted: string): AsyncGenerato
   yield* jidsOf(anyOf([unindexed, (await Postings.open(records)).cursor(wanted)]));
 }
 
+/** Unpacking the targets of a wide job takes far longer than looking for one id in their bytes. */
+function specWith(records: Records, jid: string, id = ''): Promise<JobSpec | undefined> {
+  return records.specs
+    .readBy((bytes) => (Buffer.from(bytes).includes(id) ? (unpack(bytes) as JobSpec) : undefined))
+    .get(jid);
+}
+
 async function targetsOf(
   records: Records,
   history: JobReader,
@@ -85,7 +93,7 @@ async function targetsOf(
   const reported = ids?.length === 1 && only && (await records.resultStatuses.get(targetKey(jid, only)));
   if (reported) return found.set(only, reported);
   const [spec, statuses] = await Promise.all([
-    records.specs.get(jid),
+    specWith(records, jid, ids?.length === 1 ? only : undefined),
     ids?.length === 1 ? undefined : history.statuses(jid),
   ]);
   const wanted = ids && new Set(ids);
