@@ -424,3 +424,19 @@ test('what may work under Salt is not called an old error', async () => {
   const { code, stdout } = await brine('check', 'states', '--blockers');
   expect([code, stdout]).toEqual([2, expect.stringMatching(/Verdict: undecided.* 2 errors may not be Salt's too/)]);
 });
+
+test("a state that installs Salt's packages blocks the move, unless it is kept for Salt's minions", async () => {
+  const { check } = site({
+    'states/top.sls': "base: {'*': [computed, guarded, other]}",
+    'states/computed.sls': "a:\n  pkg.installed:\n    - name: salt-{{ 'master' }}\n",
+    'states/guarded.sls': "{% if 'brineversion' not in grains %}\nsalt-api:\n  pkg.latest\n{% endif %}\n",
+    'states/other.sls': 'salt:\n  pkg.installed:\n    - pkgs: [salt-pepper]\n',
+    'states/unreached.sls': 'b:\n  pkg.installed:\n    - pkgs:\n      - vim\n      - salt-minion: 3007.8\n',
+  });
+  expect(await check(...FLEET)).toMatchObject({
+    verdict: 'no-go',
+    blockers: 2,
+    lacks: [{ kind: 'package', name: 'salt-minion', places: [{ file: 'states/unreached.sls', line: 5 }] }],
+    lines: like(/^states\/computed.sls:3 error Installing 'salt-master' would remove Brine/),
+  });
+});

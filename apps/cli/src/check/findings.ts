@@ -60,6 +60,8 @@ export function describeFinding(finding: Finding): string {
 
 export const ANOTHER_ROOT = 'Its top folder is missing too, and may be in another root.';
 
+export const REMOVES_BRINE = 'would remove Brine';
+
 /** How Brine's messages say that something is Salt's, and not here. */
 const LACKING =
   /Salt has (it and|it as|a module)|Some releases of Salt have it|is not supported by Brine|Brine (does not|has no)\b/;
@@ -74,7 +76,8 @@ export class Findings {
 
   add(given: Severity, found: Place & { message: string }, minion?: string): void {
     const severity = found.message.includes(HELD_BACK) ? 'unchecked' : given;
-    this.#add(severity, severity === 'error' && LACKING.test(found.message), found, minion);
+    const isNew = LACKING.test(found.message) || found.message.includes(REMOVES_BRINE);
+    this.#add(severity, severity === 'error' && isNew, found, minion);
   }
 
   #add(

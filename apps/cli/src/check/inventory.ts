@@ -26,7 +26,7 @@ const OWN_CODE = /^_([a-z_]+)\/.*\.py$/;
 const UNLOADED = [...UNLOADED_KINDS, 'proxy', 'auth', 'wheel', 'fileserver', 'cache', 'tokens', 'queues', 'roster'];
 const LOADED_CODE = ['modules', 'states', 'grains', 'utils', 'beacons', 'returners', 'runners', 'pillar', 'engines'];
 const DATA_FOLDER = /(^|\/)[\w-]*pillars?(\/|\.sls$)|(^|\/)top\.sls$/;
-const ORDER: Standing[] = ['lacking', 'coverable', 'foreign', 'misspelt', 'covered', 'stays'];
+const ORDER: Standing[] = ['displaces', 'lacking', 'coverable', 'foreign', 'misspelt', 'covered', 'stays'];
 
 function mentionsIn(path: string, text: string, holds: 'states' | 'data'): Mention[] {
   if (path.endsWith('.sls')) return mentionsInSls(text, DATA_FOLDER.test(path) ? 'data' : holds);

@@ -13,6 +13,7 @@ export type MentionKind =
   | 'engine'
   | 'ext_pillar'
   | 'import'
+  | 'package'
   | 'platform';
 
 export interface Mention {
@@ -22,6 +23,10 @@ export interface Mention {
   /** For an argument, whose name is `module.function:argument`, its value as written. */
   value?: string;
 }
+
+/** The packages that Brine's conflict with or that need one of those, and the states that would bring them back. */
+export const SALT_PACKAGE = /^salt(-(common|master|minion|api|proxy|ssh|syndic|cloud))?$/;
+export const INSTALLS = /^pkg\.(installed|latest)$/;
 
 const FUNCTION = /^[a-z_]\w*\.[a-z_]\w*$/i;
 const WORD = /^\w+$/;
@@ -68,10 +73,19 @@ function* eachNamed(kind: MentionKind, entry: Entry): Generator<Mention> {
   }
 }
 
+/** A list of packages takes the place of the state's name. */
+function* saltPackagesIn(declaration: Entry, subject: readonly [string, Entry]): Generator<Mention> {
+  const list = declaration.below.find(({ key }) => ['pkgs', 'names', 'sources'].includes(key));
+  if (!list) return yield* named('package', SALT_PACKAGE, ...subject);
+  for (const name of list.value.split(/[\s,[\]'"]+/)) yield* named('package', SALT_PACKAGE, name, list);
+  for (const item of list.below) yield* named('package', SALT_PACKAGE, item.key || item.value, item);
+}
+
 function* inState(name: string, declaration: Entry, id: Entry): Generator<Mention> {
   yield* named('state', FUNCTION, name, declaration);
   const subject = childOf(declaration, 'name');
   const callee = [subject?.value ?? id.key, subject ?? id] as const;
+  if (INSTALLS.test(name)) yield* saltPackagesIn(declaration, callee);
   if (name === 'salt.runner') yield* named('runner', FUNCTION, ...callee);
   if (name === 'salt.wheel') yield* named('wheel', FUNCTION, ...callee);
   if (name === 'salt.function') yield* named('function', FUNCTION, ...callee);
@@ -154,15 +168,19 @@ export function mentionsInSls(source: string, holds: 'states' | 'data'): Mention
   if (/^\s*py/.test(pipeline)) return [...renderers, ...mentionsInPython(source)];
   const { text, code } = splitJinja(source);
   const outline = outlineOf(text);
+  const inOutline = [...(holds === 'states' ? inStates(outline) : inSettings(outline, 'function'))];
+  // A file that tells the two kinds of minion apart may install Salt on Salt's. Only a render shows whether it does.
+  const knowsBrine = code.includes('brineversion');
   return [
     ...renderers,
     ...matches(code, IN_JINJA),
     ...matches(text.replace(/^[ \t]*#.*/gm, ''), IN_YAML),
-    ...(holds === 'states' ? inStates(outline) : inSettings(outline, 'function')),
+    ...inOutline.filter(({ kind }) => !(knowsBrine && kind === 'package')),
   ];
 }
 
-const RETURNER_OPTIONS = ['return', 'schedule_returner', 'master_job_cache', 'ext_job_cache', 'event_return'];
+const JOB_CACHES = ['master_job_cache', 'ext_job_cache'];
+const RETURNER_OPTIONS = ['return', 'schedule_returner', ...JOB_CACHES, 'multi_returner', 'event_return'];
 
 /** `yaml` holds one option of a daemon. */
 export function mentionsInOption(yaml: string, role: 'master' | 'minion'): Mention[] {
@@ -175,7 +193,8 @@ export function mentionsInOption(yaml: string, role: 'master' | 'minion'): Menti
     ]);
   }
   if (option && RETURNER_OPTIONS.includes(option.key)) {
-    return [...eachNamed('returner', option)].filter(({ name }) => name !== 'local_cache');
+    const own = JOB_CACHES.includes(option.key) ? ['local_cache', 'multi_returner'] : ['local_cache'];
+    return [...eachNamed('returner', option)].filter(({ name }) => !own.includes(name));
   }
   return [...inSettings(outline, role === 'master' ? 'runner' : 'function')];
 }

@@ -18,9 +18,9 @@ import type { Site } from './site.ts';
  * How it stands with something that Brine lacks.
  * `covered`: the site's `salt_python` has it. `coverable`: one could. `lacking`: none could.
  * `stays`: it concerns hosts that keep Salt's minion. `foreign`: Salt's releases do not have it either.
- * `misspelt`: nor do they, and it is near a name of Brine's.
+ * `misspelt`: nor do they, and it is near a name of Brine's. `displaces`: it is a package of Salt's.
  */
-export type Standing = 'lacking' | 'coverable' | 'foreign' | 'misspelt' | 'covered' | 'stays';
+export type Standing = 'displaces' | 'lacking' | 'coverable' | 'foreign' | 'misspelt' | 'covered' | 'stays';
 
 export type Judge = (mention: Mention) => Promise<Standing | undefined>;
 
@@ -107,6 +107,8 @@ export async function judgeFor({ code, library }: Site): Promise<Judge> {
         return masterNames.wheel.includes(name) ? undefined : 'lacking';
       case 'import':
         return hasSaltHelper(name) ? undefined : library ? 'covered' : 'coverable';
+      case 'package':
+        return 'displaces';
       case 'platform':
         return 'stays';
     }

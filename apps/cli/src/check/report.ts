@@ -22,6 +22,7 @@ export interface Report {
 }
 
 const STANDINGS: Record<Standing, [saltPython: string, move: string]> = {
+  displaces: ['no', 'blocks: it would remove Brine'],
   lacking: ['no', 'blocks'],
   coverable: ['would cover', 'blocks'],
   foreign: ['if installed', "not in Salt's releases"],
@@ -55,7 +56,7 @@ export function reportOf(
   findings: Finding[],
   rest: Pick<Report, 'minions' | 'guessedGrains' | 'unrendered' | 'notes'>,
 ): Report {
-  const lacks = found.map((lack) => ({ ...lack, blocks: STANDINGS[lack.standing][1] === 'blocks' }));
+  const lacks = found.map((lack) => ({ ...lack, blocks: STANDINGS[lack.standing][1].startsWith('blocks') }));
   const count = (wanted: Finding['severity']): number => findings.filter(({ severity }) => severity === wanted).length;
   const rows = lacks.filter(({ blocks }) => blocks);
   // A render that meets what a row names has found nothing new.

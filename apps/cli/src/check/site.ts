@@ -15,7 +15,7 @@ import {
 import { openPillarRoots } from '@brine/execution/tasks/pillar';
 import { type FileSource, openFileRoots } from '@brine/files';
 import { collectGrains } from '@brine/grains';
-import { createLogger } from '@brine/runtime';
+import { BRINE_VERSION, createLogger } from '@brine/runtime';
 import type { CompiledPillar, Context } from '@brine/sdk';
 import { Dict, dict, isDict } from '@brine/value';
 import { checkRegistries, type OwnCode, ownModules } from './blocked-functions.ts';
@@ -181,6 +181,9 @@ export async function openSite(given: Given<typeof SITE_FLAGS>, paths: string[],
     const extra = isDict(local) ? local : read;
     const ownId = extra.get('id');
     const id = only ?? (typeof ownId === 'string' ? ownId : here.settings.id);
+    // Each is rendered as it will be once it is Brine's.
+    const grainsOf = (minion: string, reported: Dict): Dict =>
+      new Dict([...dict({ brineversion: BRINE_VERSION }), ...reported, ...extra]).set('id', minion);
     if (only !== undefined || known.size === 0) {
       const grains =
         known.get(id) ??
@@ -189,10 +192,10 @@ export async function openSite(given: Given<typeof SITE_FLAGS>, paths: string[],
           createLogger(() => {}),
         ));
       const guessed = !known.get(id) && !given.grains && !(standsAlone && id === here.settings.id && !hasOwnGrains);
-      return [{ id, grains: new Dict([...grains, ...extra]).set('id', id), guessed }];
+      return [{ id, grains: grainsOf(id, grains), guessed }];
     }
     return Array.from(known).flatMap(([minion, grains]) => {
-      if (grains) return { id: minion, grains: new Dict([...grains, ...extra]).set('id', minion), guessed: false };
+      if (grains) return { id: minion, grains: grainsOf(minion, grains), guessed: false };
       findings.add(
         'unchecked',
         { file: null, line: null, message: 'The grains of this minion are not known.' },

@@ -5,7 +5,8 @@ import type { Context, StateFunction } from '@brine/sdk';
 import { type Chunk, inspectArguments } from '@brine/state';
 import { BrineError, isDict, str, truthy, type Value } from '@brine/value';
 import { heldBack, LIBRARY_STATE, OWN_STATE } from './blocked-functions.ts';
-import type { Severity } from './findings.ts';
+import { REMOVES_BRINE, type Severity } from './findings.ts';
+import { INSTALLS, SALT_PACKAGE } from './mentions.ts';
 import type { OfflineRender } from './offline-render.ts';
 
 const SOURCE_ARGUMENTS = ['source', 'sources', 'source_hash', 'key_url', 'requirements', 'name'];
@@ -85,6 +86,7 @@ export class StateCheck {
       if (!undeclared || (isSlip && !isPassedOn)) await this.#report('error', message, argument);
       else if (!isPassedOn || (isSlip && module !== 'module')) await this.#report('warning', message, argument);
     }
+    if (INSTALLS.test(name)) await this.#checkPackages();
     if (module === 'module') return this.#checkCalls();
     const engine = renders && typeof args?.template === 'string' ? args.template : undefined;
     const noEngine =
@@ -95,6 +97,17 @@ export class StateCheck {
       await this.#report('unchecked', heldBack('The Python of this template', 'own'), 'template');
     } else if (source && args && engine && !noEngine && /^file\.(managed|recurse)$/.test(name)) {
       await this.#checkTemplates(source, state, args);
+    }
+  }
+
+  async #checkPackages(): Promise<void> {
+    const { low, name } = this.#chunk;
+    const list = ['pkgs', 'sources'].find((argument) => truthy(low.get(argument)));
+    const entries = list ? [low.get(list) ?? []].flat() : [name];
+    for (const one of entries.flatMap((entry) => (isDict(entry) ? [...entry.keys()] : [entry])).map(str)) {
+      if (!SALT_PACKAGE.test(one)) continue;
+      const remedy = "Take it out, or keep it for minions without the grain 'brineversion'.";
+      await this.#report('error', `Installing '${one}' ${REMOVES_BRINE}. ${remedy}`, list ?? 'name');
     }
   }
 
