@@ -37,7 +37,8 @@ describeNeeding('an export to databases', { programs: ['pg_createcluster', 'mari
 
   test("fills Salt's tables with the masked view, whatever a result holds", async () => {
     const master = {
-      master_job_cache: 'pgjsonb',
+      master_job_cache: 'multi_returner',
+      multi_returner: ['local_cache', 'pgjsonb'],
       ext_job_cache: 'mysql',
       event_return: ['postgres', 'mysql'],
       event_return_blacklist: ['salt/auth'],

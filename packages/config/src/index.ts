@@ -9,7 +9,7 @@ export { loadMasterConfig, MASTER_OPTIONS, type MasterConfig, type MasterSetting
 export type { MasterAddress } from './master-address.ts';
 export { loadMinionConfig, MINION_OPTIONS, type MinionConfig, type MinionSettings, mastersToDial } from './minion.ts';
 export { reactorRules } from './options/automation.ts';
-export { EXPORT_DATABASES } from './options/export.ts';
+export { EXPORT_DATABASES, returnersOf } from './options/export.ts';
 export { IGNORED_OPTIONS } from './options/ignored.ts';
 export { REFUSED_OPTIONS } from './options/refused.ts';
 export { loadProxyConfig, proxyMinionConfig } from './proxy.ts';

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { type Exported, type JobSummary, mebibytes, type Records, type Write } from '@brine/cache';
-import type { MasterConfig } from '@brine/config';
+import { type MasterConfig, returnersOf } from '@brine/config';
 import { describeFault, type Logger, nextJid } from '@brine/runtime';
 import { saltForm } from '@brine/sdk';
 import { type Dict, dict, str } from '@brine/value';
@@ -43,7 +43,9 @@ export class Outbox {
     const named = (names: string[]): string[] => [...new Set(names)].filter((name) => name && name !== 'local_cache');
     this.#parts = parts;
     this.#master = str(opts.get('id') ?? null);
-    this.#forJobs = named([settings.master_job_cache, settings.ext_job_cache]);
+    this.#forJobs = named(
+      [settings.master_job_cache, settings.ext_job_cache].flatMap((name) => returnersOf(name, settings)),
+    );
     this.#forEvents = named(settings.event_return);
     this.returners = named([...this.#forJobs, ...this.#forEvents]);
   }

@@ -1,5 +1,5 @@
 import { commitInParts, type Exported, type Records, type Row } from '@brine/cache';
-import { EXPORT_DATABASES, type MasterConfig } from '@brine/config';
+import { EXPORT_DATABASES, type MasterConfig, returnersOf } from '@brine/config';
 import { Backoff, type Logger, nextJid, pause, Secrets, within } from '@brine/runtime';
 import { Dict, messageOf, type Value } from '@brine/value';
 import type { Membership } from '../../cluster/membership.ts';
@@ -116,7 +116,8 @@ class Exporter {
 
   async #pruneIfDue(): Promise<void> {
     const { config, log } = this.#parts;
-    if (config.settings.master_job_cache !== this.#returner || performance.now() < this.#pruneAt) return;
+    const isJobCache = returnersOf(config.settings.master_job_cache, config.settings).includes(this.#returner);
+    if (!isJobCache || performance.now() < this.#pruneAt) return;
     this.#pruneAt = performance.now() + PRUNE_EVERY_MS;
     await this.#destination
       .prune()
