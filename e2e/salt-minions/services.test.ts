@@ -128,6 +128,27 @@ it('takes pushed files and revoked keys, and signs its own, over TCP', async () 
   expect((await fleet.json('salt-key', '-L')).minions).toEqual(['two']);
 });
 
+it("signs its key for Brine's minions too, which take no master that their signing key does not answer for", async () => {
+  const { fleet, options } = await takeOver(
+    { salt_minions: false, auto_accept: true, master_sign_pubkey: true },
+    { [`${PKI}/master_sign.pem`]: OTHER.pem },
+  );
+  const start = (id: string, signer?: string) => {
+    if (signer) fleet.write({ [`${id}/etc/salt/pki/minion/master_sign.pub`]: signer });
+    return fleet.startMinion(id, { verify_master_pubkey_sign: true, always_verify_signature: true });
+  };
+  const [trusting, misled, keyless] = [start('trusting', OTHER.pub), start('misled', MASTER.pub), start('keyless')];
+  await fleet.waitForUp(['trusting']);
+  await expect.poll(() => misled.stderr).toContain('is not by the key in');
+  await expect.poll(() => keyless.stderr).toContain('master_sign.pub cannot be used');
+  expect((await fleet.json('salt-key', '-L')).minions).toEqual(['trusting']);
+
+  await fleet.master.kill('SIGTERM');
+  fleet.configureMaster({ ...options, master_sign_pubkey: false });
+  await fleet.startMaster();
+  await expect.poll(() => trusting.stderr).toContain('Set master_sign_pubkey: True');
+});
+
 it.skipIf(lacksVault)("answers a stock minion's requests for Vault with its own credentials only", async () => {
   const vault = await startVault();
   const { fleet, one, two } = await takeOver({

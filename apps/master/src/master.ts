@@ -124,19 +124,12 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
   const approval = new GrainApproval(records, settings.trusted_grains);
   const presence = new Presence(records, membership, log);
   const router = new LinkRouter(presence, membership, rpc, orderOf);
+  const hasSaltKeys = settings.salt_minions || settings.master_sign_pubkey;
+  const saltKeyFiles = hasSaltKeys ? await import('./doors/salt/master-keys.ts') : undefined;
+  const saltKeys = await saltKeyFiles?.openSaltKeys(settings, identity.publicKey);
   const saltDoor = settings.salt_minions ? await import('./doors/salt/index.ts') : undefined;
-  const salt = await saltDoor?.openSaltSide({
-    config,
-    records,
-    roster,
-    presence,
-    router,
-    driven,
-    orderFor: orderOf,
-    host,
-    identity: identity.publicKey,
-    log,
-  });
+  const saltParts = { config, records, roster, presence, router, driven, orderFor: orderOf, host, log };
+  const salt = saltKeys && (await saltDoor?.openSaltSide(saltKeys, saltParts));
   const links = salt?.links ?? router;
   const options = optionsForMinions(config);
   const sessions = new Sessions({
@@ -337,6 +330,7 @@ export async function startMaster(config: MasterConfig, sink: LogSink, workerEnt
     salt: salt?.serve({ events, roster, acceptance, sessions, backends, returns, pillar, peers, serveMinion }),
     port: settings.ret_port,
     identity,
+    voucher: saltKeys?.voucher,
     silenceMs,
     log,
     onSession: (session) => sessions.open(session, serveMinion),

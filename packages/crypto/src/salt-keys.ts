@@ -5,12 +5,15 @@ import { KEY_BYTES } from './x25519.ts';
 // One of Salt's public keys is kept as the lines between its PEM's first and last, which are what Salt fingerprints.
 
 const RSA_BITS = { least: 2048, most: 8192 };
+export const SALT_HASHES = ['sha224', 'sha1'];
 const PSS = { padding: constants.RSA_PKCS1_PSS_PADDING };
 
 /** Salt's master key, and its signature on a Brine master's. */
 export interface Voucher {
   key: Uint8Array;
   signature: Uint8Array;
+  /** The signature on `key` that `master_sign_pubkey` asks for. */
+  certification?: Uint8Array | undefined;
 }
 
 /** Who the endorsed key belongs to. */
@@ -52,4 +55,11 @@ export function isEndorsed({ key, signature }: Voucher, holder: Holder, successo
     signer?.asymmetricKeyType === 'rsa' &&
     verify('sha256', statement(holder, successor), { key: signer, ...PSS }, signature)
   );
+}
+
+/** Whether the signing key, which is a PEM, has signed Salt's master key. A signature made beforehand may have either hash. */
+export function isCertified({ key, certification }: Voucher, signer: string): boolean {
+  const publicPem = saltPem(toSaltKey(signer));
+  const text = Buffer.from(saltPem(key).trim());
+  return certification !== undefined && SALT_HASHES.some((hash) => verify(hash, text, publicPem, certification));
 }

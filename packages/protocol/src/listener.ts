@@ -16,7 +16,6 @@ const MAX_OFFER_BYTES = 4096;
 /** Serves stock Salt minions, which share the port. */
 export interface SaltPort {
   maxMessageBytes: number;
-  voucher: Voucher;
   tcp: TcpDoor;
   /** Never rejects. */
   answer(message: Uint8Array): Promise<Uint8Array>;
@@ -24,6 +23,7 @@ export interface SaltPort {
 
 export interface ListenerOptions {
   salt?: SaltPort | undefined;
+  voucher?: Voucher | undefined;
   host: string;
   port: number;
   identity: KeyPair;
@@ -140,7 +140,7 @@ export class Listener {
   }
 
   #answer(connection: ZmtpConnection, frame: Uint8Array): void {
-    const { identity, silenceMs, offer = OUR_OFFER } = this.#options;
+    const { identity, silenceMs, voucher, offer = OUR_OFFER } = this.#options;
     if (frame.length > MAX_OFFER_BYTES) throw new ConnectionError('It is no Brine handshake');
     if (this.#openings.size >= MAX_OPEN_HANDSHAKES || !this.#handshakeRate.allows()) {
       throw new ConnectionError('Too many are being made at once. The peers will try again.');
@@ -148,7 +148,7 @@ export class Listener {
     const handshake = new Handshake('responder', identity, PROLOGUE);
     const theirs = readOffer(handshake.read(frame));
     // The answer goes out even if no version is shared, so that the minion can say why it cannot connect.
-    connection.send(handshake.write(writeOffer({ ...offer, silenceMs, voucher: this.#options.salt?.voucher })));
+    connection.send(handshake.write(writeOffer({ ...offer, silenceMs, voucher })));
     this.#openings.set(connection, { handshake, terms: settle(theirs, offer), startedAt: performance.now() });
   }
 

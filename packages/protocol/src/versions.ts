@@ -32,7 +32,7 @@ const answerSchema = v.object({
   ...offerSchema.entries,
   silenceMs: v.pipe(count, v.minValue(100)),
   /** From a master that has taken over a Salt master's key. */
-  voucher: v.optional(v.object({ key: bytes, signature: bytes })),
+  voucher: v.optional(v.object({ key: bytes, signature: bytes, certification: v.optional(bytes) })),
 });
 
 /** The master's offer, and how long either side lets the link be silent. */

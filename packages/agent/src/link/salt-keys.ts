@@ -2,7 +2,7 @@ import { createHash, createPrivateKey } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { MinionSettings } from '@brine/config';
-import { endorse, isEndorsed, KeyFolder, toSaltKey, type Voucher } from '@brine/crypto';
+import { endorse, isCertified, isEndorsed, KeyFolder, toSaltKey, type Voucher } from '@brine/crypto';
 import { type Logger, unlessMissing } from '@brine/runtime';
 import { BrineError, messageOf } from '@brine/value';
 
@@ -53,5 +53,20 @@ export async function conflictingPin(
     return presented && isEndorsed({ ...presented, key: toSaltKey(pem) }, 'master', key) ? undefined : path;
   } catch (cause) {
     throw new BrineError(`${path} is damaged. ${messageOf(cause)}.`, { cause });
+  }
+}
+
+/** Why the signing key at `path` does not answer for `key`, by way of Salt's master key, if it does not. */
+export async function whyUnsigned(
+  path: string,
+  key: Uint8Array,
+  presented: Voucher | undefined,
+): Promise<string | undefined> {
+  if (!presented?.certification) return 'it comes without one. Set master_sign_pubkey: True on the master';
+  try {
+    const holds = isCertified(presented, await readFile(path, 'utf8')) && isEndorsed(presented, 'master', key);
+    return holds ? undefined : `the one that it has is not by the key in ${path}`;
+  } catch (error) {
+    return `${path} cannot be used: ${messageOf(error)}`;
   }
 }

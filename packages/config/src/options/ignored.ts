@@ -19,6 +19,7 @@ export const IGNORED_OPTIONS: Record<string, string[]> = {
     drop_messages_signature_fail encryption_algorithm keysize master_pubkey_signature master_sign_key_name
     master_sign_pubkey master_use_pubkey_signature minion_sign_messages
     require_minion_sign_messages sign_pub_messages signing_algorithm signing_key_pass`),
+  'verify_master_pubkey_sign checks each connection': words('always_verify_signature'),
   'only salt-key, an invitation, auto_accept, autosign_file and autosign_grains_dir accept a key': words(`
     autosign_timeout open_mode`),
   'logins go through pam, ldap or file, and get their rules from external_auth': words(`

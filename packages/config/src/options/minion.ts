@@ -72,6 +72,12 @@ export const LINK_OPTIONS = {
     'The grains that the master may accept the key by, with `autosign_grains_dir`.',
   ),
   master_finger: option(fingerprint, '', "The fingerprint that the master's key must have."),
+  verify_master_pubkey_sign: option(
+    flag,
+    false,
+    "Whether the master's key must come with a signature, at each connection.",
+  ),
+  master_sign_key_name: option(text, 'master_sign', 'The public key in `pki_dir` that checks it, without `.pub`.'),
   invite: optional(text, 'The token that `brine join` was given.'),
   file_client: option(oneOf(['remote', 'local']), 'remote', "Whether states and pillar are the master's or local."),
   use_master_when_local: option(flag, false, 'Whether `salt-call` uses the master although files are local.'),

@@ -15,6 +15,4 @@ export const REFUSED_OPTIONS: Record<string, Refusal> = {
   fips_mode: { would: 'allow only FIPS-approved cryptography' },
   'cache.redis.cluster_mode': { side: 'master', would: 'hold the master to a Redis Cluster' },
   key_pass: { side: 'master', would: "encrypt the master's private key" },
-  verify_master_pubkey_sign: { side: 'minion', would: "require a signature on the master's key (see master_finger)" },
-  always_verify_signature: { side: 'minion', would: "require a signature on the master's key (see master_finger)" },
 };

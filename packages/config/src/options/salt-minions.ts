@@ -8,7 +8,11 @@ export const SALT_MINION_OPTIONS = {
     'zeromq',
     'Stock minions are served over both `zeromq` and `tcp`, whichever is set, and not over `ws`.',
   ),
-  master_sign_pubkey: option(flag, false, "Whether Salt's master key is sent with a signature."),
+  master_sign_pubkey: option(
+    flag,
+    false,
+    "Whether the master's key is sent with a signature, to minions of either kind.",
+  ),
   master_sign_key_name: option(text, 'master_sign', 'The key pair in `pki_dir` that signs it.'),
   signing_key_pass: unlisted(optional(text, "That key's passphrase.")),
   master_use_pubkey_signature: option(flag, false, 'Whether a signature that was made beforehand is sent instead.'),

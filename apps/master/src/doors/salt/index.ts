@@ -1,7 +1,6 @@
 import type { Records } from '@brine/cache';
 import { ConfigError, type MasterConfig, optionsForMinions } from '@brine/config';
 import { stockMinionObstacles } from '@brine/config/obstacles';
-import { endorse, toSaltKey } from '@brine/crypto';
 import type { Backends } from '@brine/files';
 import type { SaltPort } from '@brine/protocol/listener';
 import { tcpDoor } from '@brine/protocol/salt-tcp';
@@ -16,7 +15,7 @@ import type { Returns } from '../../jobs/returns.ts';
 import { Channel } from './channel.ts';
 import { routes } from './commands.ts';
 import { importKeys } from './import-keys.ts';
-import { keySignature, masterKeyIn } from './master-keys.ts';
+import type { SaltKeys } from './master-keys.ts';
 import { type LinksParts, MixedLinks } from './mixed-links.ts';
 import type { PeerParts } from './peers.ts';
 import { Publisher } from './publisher.ts';
@@ -33,8 +32,6 @@ interface SaltSideParts extends Omit<LinksParts, 'stockLinks'> {
   records: Records;
   presence: Presence;
   host: string;
-  /** The master's own public key. */
-  identity: Uint8Array;
 }
 
 /** What answers the requests of stock minions. */
@@ -57,13 +54,11 @@ export interface SaltSide {
 }
 
 /** Takes over what a Salt master left in `pki_dir`. Call it before the roster is loaded. */
-export async function openSaltSide(parts: SaltSideParts): Promise<SaltSide> {
-  const { config, log, records, presence, host, identity } = parts;
+export async function openSaltSide({ masterKey, signature }: SaltKeys, parts: SaltSideParts): Promise<SaltSide> {
+  const { config, log, records, presence, host } = parts;
   const { settings } = config;
   const [obstacle] = stockMinionObstacles(config);
   if (obstacle) throw new ConfigError(obstacle.message);
-  const masterKey = await masterKeyIn(settings.pki_dir);
-  const signature = await keySignature(settings, masterKey);
   await importKeys(records, settings, log);
   const sharedKey = new SharedKey();
   const publisher = new Publisher({ settings, sharedKey, masterKey, log });
@@ -84,7 +79,6 @@ export async function openSaltSide(parts: SaltSideParts): Promise<SaltSide> {
       });
       return {
         maxMessageBytes: MAX_MESSAGE_BYTES,
-        voucher: { key: toSaltKey(masterKey), signature: endorse(masterKey, 'master', identity) },
         answer: (message) => channel.answer(message),
         tcp: tcpDoor({
           log,

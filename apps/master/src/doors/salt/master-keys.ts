@@ -2,12 +2,12 @@ import { createPrivateKey, generateKeyPairSync, type KeyObject, sign } from 'nod
 import { readFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import type { MasterSettings } from '@brine/config';
-import { CryptoError, saltPem, toSaltKey } from '@brine/crypto';
+import { CryptoError, endorse, SALT_HASHES, saltPem, toSaltKey, type Voucher } from '@brine/crypto';
 import { unlessMissing, writeDurably } from '@brine/runtime';
 import { messageOf } from '@brine/value';
 
 /** One of Salt's key pairs, or a new one in its place. */
-export async function masterKeyIn(folder: string, name = 'master', passphrase?: string): Promise<KeyObject> {
+async function masterKeyIn(folder: string, name = 'master', passphrase?: string): Promise<KeyObject> {
   const path = join(folder, `${name}.pem`);
   try {
     const pem = await unlessMissing(readFile(path));
@@ -33,7 +33,7 @@ export const publicPemOf = (masterKey: KeyObject): string => saltPem(toSaltKey(m
 export type KeySignature = (hash: string) => string | undefined;
 
 /** What `master_sign_pubkey` asks for. */
-export async function keySignature(settings: MasterSettings, masterKey: KeyObject): Promise<KeySignature> {
+async function keySignature(settings: MasterSettings, masterKey: KeyObject): Promise<KeySignature> {
   if (!settings.master_sign_pubkey) return () => undefined;
   if (settings.master_use_pubkey_signature) {
     const path = resolve(settings.pki_dir, settings.master_pubkey_signature);
@@ -44,6 +44,25 @@ export async function keySignature(settings: MasterSettings, masterKey: KeyObjec
   }
   const signer = await masterKeyIn(settings.pki_dir, settings.master_sign_key_name, settings.signing_key_pass);
   const text = Buffer.from(publicPemOf(masterKey));
-  const made = new Map(['sha1', 'sha224'].map((hash) => [hash, sign(hash, text, signer).toString('base64')]));
+  const made = new Map(SALT_HASHES.map((hash) => [hash, sign(hash, text, signer).toString('base64')]));
   return (hash) => made.get(hash);
+}
+
+export interface SaltKeys {
+  masterKey: KeyObject;
+  signature: KeySignature;
+  /** Tells Brine's minions that whoever trusts those may trust the master's own key. */
+  voucher: Voucher;
+}
+
+export async function openSaltKeys(settings: MasterSettings, identity: Uint8Array): Promise<SaltKeys> {
+  const masterKey = await masterKeyIn(settings.pki_dir);
+  const signature = await keySignature(settings, masterKey);
+  const signed = signature('sha224');
+  const voucher = {
+    key: toSaltKey(masterKey),
+    signature: endorse(masterKey, 'master', identity),
+    ...(signed && { certification: Buffer.from(signed, 'base64') }),
+  };
+  return { masterKey, signature, voucher };
 }
