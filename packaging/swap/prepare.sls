@@ -4,10 +4,12 @@
 {% set ending = '_' ~ grains.osarch ~ '.deb' %}
 {% set install = 'apt-get install -y -o DPkg::Lock::Timeout=120 -o Dpkg::Options::=--force-confold' %}
 {% set try_out = install ~ ' --simulate' %}
+{% set unpack = 'dpkg-deb --fsys-tarfile %s | tar -x' %}
 {% else %}
 {% set ending = '.' ~ grains.cpuarch ~ '.rpm' %}
 {% set install = 'dnf install -y --allowerasing' %}
 {% set try_out = install ~ ' --setopt=tsflags=test' %}
+{% set unpack = 'rpm2archive - <%s | tar -xz' %}
 {% endif %}
 
 {% set found = [] %}
@@ -31,6 +33,22 @@ The package can be installed:
     - require:
       - file: {{ package }}
 
+# Once Salt is gone, a minion that refuses this host's options, or the master's key, is out of reach.
+Brine can reach the master from here:
+  cmd.run:
+    - name: |
+        set -e
+        trap 'rm -rf /var/cache/brine-swap/trial' EXIT
+        mkdir -p trial && cd trial
+        {{ unpack % package }}
+        cd usr/lib/brine/files
+        node/node apps/cli/bin/brine.js doctor >examined || true
+        grep '^ok  *master key' examined || { cat examined; exit 1; }
+    - cwd: /var/cache/brine-swap
+    - shell: /bin/sh
+    - require:
+      - cmd: The package can be installed
+
 /var/cache/brine-swap/install:
   file.managed:
     - contents: |
@@ -42,4 +60,4 @@ The package can be installed:
         systemctl restart salt-minion
         rm -r /var/cache/brine-swap
     - require:
-      - cmd: The package can be installed
+      - cmd: Brine can reach the master from here
