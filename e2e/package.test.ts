@@ -4,6 +4,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { REPOSITORY, run, scratchFolder, writeFiles } from './support/commands.ts';
 import { APT_PROGRAMS, buildRpm, isolateApt, ORIGIN } from './support/packages.ts';
 import { describeInSandbox, describeNeeding } from './support/sandbox.ts';
+import { startSshdInside } from './support/ssh-host.ts';
 
 const COMMANDS = Object.keys(JSON.parse(readFileSync(join(REPOSITORY, 'package.json'), 'utf8')).bin);
 const SLOW = 900_000;
@@ -213,7 +214,7 @@ describeInSandbox(
   {
     systemd: true,
     portableNode: true,
-    programs: [...APT_PROGRAMS, 'rpmbuild', 'rpmsign', 'createrepo_c', 'dnf', 'curl', 'groff', 'python3'],
+    programs: [...APT_PROGRAMS, 'rpmbuild', 'rpmsign', 'createrepo_c', 'dnf', 'curl', 'groff', 'python3', 'sshd'],
   },
   (box) => {
     /** Without the checkout's commands. */
@@ -271,6 +272,24 @@ describeInSandbox(
       await box.write('/usr/lib/python3/dist-packages/salt/__init__.py', '');
       expect(await sh(whichSalt)).toBe('/usr/lib/python3/dist-packages/salt/__init__.py');
     });
+
+    test(
+      'salt-ssh sends the Node that it carries to a host without one, from the .deb and from the tarball',
+      async () => {
+        const [tarball] = await packages();
+        await startSshdInside(box);
+        await box.write('/etc/salt/roster', 'far: {host: 127.0.0.1, priv: /root/.ssh/id_ed25519}\n');
+        await box.write('/srv/salt/hello.sls', '/run/hello:\n  file.managed: [contents: {{ grains.id }}]\n');
+        await sh(
+          `rm -f {/usr,/usr/local}/bin/{node,nodejs}; mkdir /opt/b; tar -xf ${tarball} -C /opt/b --strip-components=1`,
+        );
+        for (const command of ['salt-ssh', '/opt/b/bin/salt-ssh']) {
+          await sh(`rm -rf /run/hello /var/tmp/.brine*; ${command} far state.apply hello`);
+          expect(await box.read('/run/hello')).toBe('far\n');
+        }
+      },
+      SLOW,
+    );
 
     test(
       "dnf puts the RPM in Salt's place, with its configuration and enabled units",

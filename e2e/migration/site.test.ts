@@ -82,14 +82,24 @@ describeNeeding('a site on real Salt', { root: true, portableNode: true, program
 
       const asAlice = (password: string) => `-a ldap --username alice --password ${password} '*'`;
       expect(await salt(`${asAlice('hers')} test.ping`)).toEqual(each(true));
-      for (const words of [`${asAlice('wrong')} test.ping`, `${asAlice('hers')} grains.items`])
-        expect(await attempt(`salt ${words}`)).toMatchObject({ code: 77 });
+      // Salt exits with 0 for a refusal, so only the words tell.
+      const refusalOf = (words: string) => sh(`salt ${words} 2>&1`, { codes: [0, 1] });
+      expect(await refusalOf(`${asAlice('wrong')} test.ping`)).toMatch(
+        /^(Authentication error|Could not authent).*\n$/,
+      );
+      expect(await refusalOf(`${asAlice('hers')} grains.items`)).toMatch(
+        /^(Authorization error|.* not let alice).*\n$/,
+      );
       process.stdout.write(`All works: ${step}\n`);
     }
 
     await setUpMaster(master);
     await sh('systemctl start salt-master');
-    for (const host of [master, ca, web1]) await sh('systemctl start --no-block salt-minion', { host });
+    const signer = await master.read('/etc/salt/pki/master/master_sign.pub');
+    for (const host of [master, ca, web1]) {
+      await host.write('/etc/salt/pki/minion/master_sign.pub', signer);
+      await sh('systemctl start --no-block salt-minion', { host });
+    }
     await expect
       .poll(() => sh('salt-key -yA >/dev/null; ls /etc/salt/pki/master/minions'), SLOWLY)
       .toBe(`${IDS.join('\n')}\n`);
@@ -107,6 +117,11 @@ describeNeeding('a site on real Salt', { root: true, portableNode: true, program
     await followGuide();
     await followGuide();
     await expectAllToWork('master-swapped', ['master']);
+
+    await web1.write('/etc/salt/minion.d/refused.conf', 'fips_mode: True\n');
+    const refused = await attempt(blocks[0]);
+    expect(refused).toMatchObject({ code: 1, stdout: expect.stringContaining('Brine does not honour fips_mode') });
+    await web1.sh('rm /etc/salt/minion.d/refused.conf; test ! -e /usr/lib/brine');
 
     await followGuide();
     await expectAllToWork('one-minion-swapped', ['master', 'web1']);

@@ -3,19 +3,20 @@ import type { Sandbox } from '../support/sandbox.ts';
 export const PASSWORD = 'a value that only gpg knows';
 export const SCRIPT = '/usr/local/bin/fleet-echo';
 
-const DATABASE = { 'returner.pgjsonb.host': '127.0.0.1', 'returner.pgjsonb.pass': 'for-the-job-cache' };
-
 const MASTER = {
   interface: '127.0.0.1',
   worker_threads: 3,
-  timeout: 120,
   gather_job_timeout: 60,
   enable_fqdns_grains: false,
+  master_sign_pubkey: true,
   peer: { '.*': ['x509.sign_remote_certificate'] },
   peer_run: { 'web.*': ['mine.get'] },
-  // As `master_job_cache` it would break remote signing under Salt, which cannot store a certificate's bytes as JSON.
-  ext_job_cache: 'pgjsonb',
-  ...DATABASE,
+  // Salt's remote signing reads its answer from the master's job cache. It cannot store a certificate's bytes in
+  // `pgjsonb` alone, and with an `ext_job_cache` the master stores no answer.
+  master_job_cache: 'multi_returner',
+  multi_returner: ['local_cache', 'pgjsonb'],
+  'returner.pgjsonb.host': '127.0.0.1',
+  'returner.pgjsonb.pass': 'for-the-job-cache',
   'auth.ldap.server': '127.0.0.1',
   'auth.ldap.basedn': 'dc=example,dc=com',
   'auth.ldap.binddn': 'uid={{ username }},ou=People,dc=example,dc=com',
@@ -34,7 +35,8 @@ const FILES = {
     - basicConstraints: critical, CA:false
     - days_valid: 30
 `,
-  '/srv/salt/top.sls': "base:\n  'web*': [app]\n  ca: [ca]\n",
+  '/srv/salt/top.sls': "base:\n  'web*': [app]\n  ca: [ca]\n  master: [base]\n",
+  '/srv/salt/base.sls': 'nothing: test.nop\n',
   '/srv/salt/ca.sls': `/etc/pki/ca.key:
   x509.private_key_managed:
     - makedirs: True
@@ -125,6 +127,12 @@ export async function setUpMaster(host: Sandbox) {
 }
 
 export function setUpMinion(host: Sandbox, id: string) {
-  const options = { id, master: '127.0.0.1', enable_fqdns_grains: false, features: { x509_v2: true }, ...DATABASE };
+  const options = {
+    id,
+    master: '127.0.0.1',
+    enable_fqdns_grains: false,
+    features: { x509_v2: true },
+    verify_master_pubkey_sign: true,
+  };
   return host.write('/etc/salt/minion', JSON.stringify(options, null, 2));
 }
