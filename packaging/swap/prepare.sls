@@ -55,9 +55,11 @@ Brine can reach the master from here:
         set -e
         # Time for the minion to answer the job that started this.
         sleep 3
+        # Whichever minion is installed in the end runs. One that has come back is not restarted again.
+        trap 'systemctl start salt-minion' EXIT
+        systemctl stop salt-minion
         DEBIAN_FRONTEND=noninteractive {{ install }} {{ package }}
         systemctl enable salt-minion
-        systemctl restart salt-minion
         rm -r /var/cache/brine-swap
     - require:
       - cmd: Brine can reach the master from here
