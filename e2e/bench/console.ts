@@ -59,11 +59,11 @@ const slowestFrame = (page: Page): Promise<number> =>
     return slowest;
   });
 
-async function measurePages(page: Page, base: string, size: number, wide: string, runs: number): Promise<Row[]> {
+async function measurePages(page: Page, base: string, { size, jobs, wide, runs }): Promise<Row[]> {
   const count = (number: number): string => number.toLocaleString('en');
   const pages = [
     ['Overview', '', `Drifted${count(size / 10)}`],
-    ['Overview, with its chart', '', new RegExp(`Drifted${count(size / 10)}[^]*with a failure[^]*test.ping`)],
+    ['Overview, with its chart', '', new RegExp(`Drifted${count(size / 10)}[^]*${count(jobs)} jobs[^]*test.ping`)],
     ['Minions', 'minions', 'web49'],
     [
       'Minions by a compound target, sorted by a grain',
@@ -112,7 +112,7 @@ export const consoleRows = (size: number, jobs: number, runs: number): Promise<R
       // It signs in without opening a page, so that the first time of each is the master's first.
       const [base, code] = link.split('#/enter?code=');
       await page.request.post(new URL('../login', base).href, { data: { code } });
-      return await measurePages(page, base, size, jidAt(start), runs);
+      return await measurePages(page, base, { size, jobs, wide: jidAt(start), runs });
     } finally {
       await Promise.all([browser.close(), server.kill('SIGTERM')]);
     }

@@ -9,7 +9,7 @@ import { JobTable } from '../parts/job-table.tsx';
 import { Loaded } from '../parts/loaded.tsx';
 
 const HOUR_MS = 3_600_000;
-const CHART_MS = 60_000;
+const CHART_MS = 30_000;
 const TILES = [
   ['online', 'good', 'Online', 'connected now'],
   ['offline', 'plain', 'Offline', 'not connected'],

@@ -7,6 +7,7 @@ import { candidates, jidAt } from '../../jobs/index/search.ts';
 import { EVERY, FAILED } from '../../jobs/index/terms.ts';
 import { Postings } from '../../jobs/postings.ts';
 import { planRows } from './changes.ts';
+import { memory } from './memory.ts';
 import { minionRows } from './minions.ts';
 import type { Query } from './query.ts';
 import type { Viewer } from './viewer.ts';
@@ -16,6 +17,21 @@ const HOURS = 24;
 const MAX_ROLLOUTS = 20;
 /** How long the jobs of a restricted user are checked, one by one. */
 const COUNTING_MS = 400;
+const RECOUNT_MS = 600_000;
+
+/** How many jobs each hour has. One that is over only loses them, as the history is pruned. */
+const counted = memory<{ counts?: Map<string, number> }>(1);
+
+const hourOf = (jid: string): string => jid.slice(0, 10);
+
+async function countByHour(oldest: string, postings: Postings, unindexed: Set<string>): Promise<Map<string, number>> {
+  const indexed = (await postings.since(EVERY, oldest)).filter((jid) => !unindexed.has(jid));
+  const counts = new Map<string, number>();
+  for (const jid of [...indexed, ...unindexed]) {
+    if (jid >= oldest) counts.set(hourOf(jid), (counts.get(hourOf(jid)) ?? 0) + 1);
+  }
+  return counts;
+}
 
 /** Those that are paused, and those of the last day that halted by themselves. */
 async function stalledRollouts({ context }: Viewer): Promise<Views['overview']['rollouts']> {
@@ -63,10 +79,10 @@ export async function overview(_: Query, viewer: Viewer): Promise<Views['overvie
 /** It counts the keys of the index, and so reads no job that has been indexed. */
 export async function activity(_: Query, viewer: Viewer): Promise<Views['activity']> {
   const { records, history, limits } = viewer.context;
-  const start = (Math.floor(Date.now() / HOUR_MS) - HOURS + 1) * HOUR_MS;
+  const now = Date.now();
+  const start = (Math.floor(now / HOUR_MS) - HOURS + 1) * HOUR_MS;
   const hours = Array.from({ length: HOURS }, (_, index) => ({ at: start + index * HOUR_MS, jobs: 0, failed: 0 }));
-  // A jid begins with its hour.
-  const byHour = new Map(hours.map((hour) => [jidAt(hour.at, '').slice(0, 10), hour]));
+  const byHour = new Map(hours.map((hour) => [hourOf(jidAt(hour.at, '')), hour]));
   const oldest = jidAt(start, '000');
   const unindexed = await unindexedJobs(records);
   const postings = await Postings.open(records);
@@ -83,18 +99,19 @@ export async function activity(_: Query, viewer: Viewer): Promise<Views['activit
       if (await limits.seesJob(jid)) yield jid;
     }
   }
-  function note(jid: string, hasFailed: boolean): void {
-    const hour = byHour.get(jid.slice(0, 10));
-    if (!hour) return;
-    hour.jobs++;
-    hour.failed += Number(hasFailed);
-  }
 
-  if (viewer.seesAll)
-    for (const jid of await postings.since(EVERY, oldest)) if (!unindexed.has(jid)) note(jid, failed.has(jid));
-  for await (const jid of viewer.seesAll ? unindexed : seen()) {
+  if (viewer.seesAll) {
+    const day = counted(String(Math.floor(now / RECOUNT_MS)), () => ({}));
+    day.counts ??= await countByHour(oldest, postings, unindexed);
+    const latest = await countByHour(jidAt(start + (HOURS - 1) * HOUR_MS, '000'), postings, unindexed);
+    for (const [name, hour] of byHour) hour.jobs = latest.get(name) ?? day.counts.get(name) ?? 0;
+  }
+  for await (const jid of viewer.seesAll ? new Set([...failed, ...unindexed]) : seen()) {
+    const hour = byHour.get(hourOf(jid));
+    if (!hour) continue;
+    if (!viewer.seesAll) hour.jobs++;
     const isRead = unindexed.has(jid);
-    note(jid, isRead ? countTargets((await history.statuses(jid)).values()).failed > 0 : failed.has(jid));
+    hour.failed += Number(isRead ? countTargets((await history.statuses(jid)).values()).failed > 0 : failed.has(jid));
   }
   return { hours, since };
 }
