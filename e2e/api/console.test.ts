@@ -117,7 +117,8 @@ describeNeeding('the console', { programs: ['chromium'] }, () => {
       .getByText(/^Time of/)
       .first()
       .click();
-    expect(await page.getByRole('list', { name: 'The time of each state' }).getByRole('listitem').count()).toBe(2);
+    const bars = page.getByRole('list', { name: 'The time of each state' }).getByRole('listitem');
+    await expect.poll(() => bars.count()).toBe(2);
     await user.checkAccessibility();
     expect(fleet.read('out/web1.conf')).toContain(MARKUP);
 
