@@ -2,7 +2,7 @@ import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import { connect, isIPv6 } from 'node:net';
 import { Handshake, type KeyPair, type Voucher } from '@brine/crypto';
-import { errorCode } from '@brine/runtime';
+import { errorCode, Slots, within } from '@brine/runtime';
 import { messageOf } from '@brine/value';
 import { context, Dealer } from 'zeromq';
 import { Outbox } from './outbox.ts';
@@ -12,6 +12,13 @@ import { type Offer, OUR_OFFER, PROLOGUE, readAnswer, settle, writeOffer } from 
 
 // A process may hold a link for each of thousands of devices, and each link takes three sockets.
 context.maxSockets = context.maxSocketsLimit;
+
+/**
+ * If a process began all its handshakes at once, each would wait behind the others until the master gave it up, and
+ * begin again. One that hangs gives its place away after `placeMs`, so that a silent master holds up no other.
+ */
+export const HANDSHAKES = { atOnce: 64, placeMs: 1000 };
+const places = new Slots(HANDSHAKES.atOnce);
 
 const CAUSES: Record<string, string> = {
   ECONNREFUSED: 'connection refused',
@@ -130,8 +137,7 @@ async function serve(session: Session, frames: AsyncIterator<Buffer[]>, silenceM
   }
 }
 
-/** Opens a session with exactly the given master, trying each address of its name. */
-export async function dial(options: DialOptions): Promise<Session> {
+async function tryEachAddress(options: DialOptions): Promise<Session> {
   const { host, port } = options;
   const failed = (why: string, cause: unknown): ConnectionError =>
     new ConnectionError(`Cannot connect to the master at ${formatAddress(host, port)}: ${why}`, { cause });
@@ -153,4 +159,12 @@ export async function dial(options: DialOptions): Promise<Session> {
     }
   }
   throw failed(reasons.join('; '), lastError);
+}
+
+/** Opens a session with exactly the given master, trying each address of its name. */
+export async function dial(options: DialOptions): Promise<Session> {
+  await places.take();
+  const opening = tryEachAddress(options);
+  void within(HANDSHAKES.placeMs, Promise.allSettled([opening])).then(() => places.give());
+  return opening;
 }
