@@ -1,6 +1,6 @@
-import { readFile } from 'node:fs/promises';
+import { readFileSync } from 'node:fs';
 import { accountRows, type User, userOfRow, which } from '@brine/runtime';
-import { type Context, defineFact, ExecutionError } from '@brine/sdk';
+import { type Context, defineFact, defineMemo, ExecutionError } from '@brine/sdk';
 
 export type { User };
 
@@ -20,6 +20,12 @@ export interface AccountDatabase<Entry> {
   forget(context: Context): void;
 }
 
+interface Table<Entry> {
+  text: string;
+  entries: Entry[];
+  byKey: Map<string | number, Entry>;
+}
+
 function accountDatabase<Entry extends { name: string }>(
   database: 'passwd' | 'group',
   parse: (fields: string[]) => Entry,
@@ -27,23 +33,32 @@ function accountDatabase<Entry extends { name: string }>(
 ): AccountDatabase<Entry> {
   const parseLines = (text: string): Entry[] => accountRows(text).map(parse);
 
-  const table = defineFact(async () => {
-    const entries = parseLines(await readFile(`/etc/${database}`, 'utf8'));
-    const byKey = new Map<string | number, Entry | undefined>();
+  function tableOf(text: string): Table<Entry> {
+    const entries = parseLines(text);
+    const byKey = new Map<string | number, Entry>();
     for (const entry of entries.toReversed()) byKey.set(entry.name, entry).set(numberOf(entry), entry);
-    return { entries, byKey };
+    return { text, entries, byKey };
+  }
+
+  // The file is read again after every state that acts, and seldom differs.
+  const parsed = defineMemo((): { table?: Table<Entry> } => ({}));
+  const known = defineFact((context) => {
+    const text = readFileSync(`/etc/${database}`, 'utf8');
+    const last = parsed.get(context);
+    if (last.table?.text !== text) last.table = tableOf(text);
+    return { ...last.table, lookedUp: new Map<string | number, Entry | undefined>() };
   });
 
   async function find(context: Context, key: string | number): Promise<Entry | undefined> {
-    const { byKey } = await table.get(context);
-    if (byKey.has(key) || !which('getent')) return byKey.get(key);
+    const { byKey, lookedUp } = known.get(context);
+    if (byKey.has(key) || lookedUp.has(key) || !which('getent')) return byKey.get(key) ?? lookedUp.get(key);
     const { code, stdout, stderr } = await context
       .derive({ runas: undefined })
       .exec(['getent', database, '--', `${key}`]);
     // 2 is "no such key".
     if (code !== 0 && code !== 2) throw new ExecutionError(`Cannot look up '${key}' in ${database}: ${stderr}`);
     const [entry] = parseLines(stdout.toString());
-    byKey.set(key, entry);
+    lookedUp.set(key, entry);
     return entry;
   }
 
@@ -54,8 +69,8 @@ function accountDatabase<Entry extends { name: string }>(
       if (!entry) throw new ExecutionError(`${database === 'passwd' ? 'User' : 'Group'} ${key} is not available`);
       return entry;
     },
-    local: async (context) => (await table.get(context)).entries,
-    forget: table.forget,
+    local: async (context) => known.get(context).entries,
+    forget: known.forget,
   };
 }
 
