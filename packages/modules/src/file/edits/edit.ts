@@ -64,7 +64,7 @@ export async function saveEdit(context: Context, edit: Edit, backupSuffix = ''):
   if (!edit.changed && edit.existed) return;
   const real = linkDestination(edit.path);
   if (backupSuffix && edit.existed) await copyAside(context, real, real + backupSuffix);
-  if (!edit.rewrite.inPlace) return replaceFile(context, real, edit.after);
+  if (!edit.rewrite.inPlace) return replaceFile(context, real, edit.after, { sharesSync: true });
   await noteSecretLines(context, edit.after);
   await overwriteFile(context, real, (now) => (now.equals(edit.before) ? edit.after : rewritten(now, edit.rewrite)));
 }

@@ -1,13 +1,25 @@
-import { linkSync, readlinkSync, renameSync, symlinkSync } from 'node:fs';
+import {
+  chmodSync,
+  chownSync,
+  linkSync,
+  readFileSync,
+  readlinkSync,
+  renameSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { basename, dirname, normalize } from 'node:path';
 import { errorCode } from '@brine/runtime';
 import { type Context, ExecutionError, runChecked } from '@brine/sdk';
+import { hasNoAttributes } from './attributes.ts';
 import { aboutToChange, aboutToLink, aboutToMove } from './changing.ts';
 import { attempt } from './errors.ts';
 import { isWithin, lstatOf, removePath, walk } from './paths.ts';
 import { type Permissions, setPermissions } from './permissions.ts';
 import { isExposed, withStagingFolder } from './staging.ts';
-import { linkDestination } from './write.ts';
+import { isSmallFile, linkDestination } from './write.ts';
+
+const SPECIAL_BITS = 0o7000;
 
 /** Runs one of coreutils' programs as this process's own user, as a system call would run. */
 export async function runCoreutil(context: Context, argv: string[]): Promise<void> {
@@ -73,6 +85,18 @@ function refuseNesting(source: string, destination: string): void {
   }
 }
 
+/** Saves starting `cp`, where a file has only its bytes and its mode to hand on. False if it has more. */
+async function copiedPlainly(original: string, staged: string, keepsOwner: boolean): Promise<boolean> {
+  const stats = lstatOf(original);
+  if (!stats || !isSmallFile(stats) || stats.mode & SPECIAL_BITS) return false;
+  if (keepsOwner && process.geteuid?.() !== 0) return false;
+  if (!(await hasNoAttributes(original)) || !(await hasNoAttributes(dirname(staged)))) return false;
+  writeFileSync(staged, readFileSync(original), { flag: 'wx' });
+  chmodSync(staged, stats.mode & 0o777);
+  if (keepsOwner) chownSync(staged, stats.uid, stats.gid);
+  return true;
+}
+
 /** Replaces `destination` with a copy of a file or a tree. `permissions` gives the owner of all, and the top's mode. */
 export function copyPath(
   context: Context,
@@ -86,7 +110,8 @@ export function copyPath(
       const isTree = lstatOf(original)?.isDirectory();
       if (isTree) refuseNesting(original, destination);
       const kept = ['mode', ...(isTree ? ['timestamps'] : []), ...(permissions ? [] : ['ownership'])];
-      await runCoreutil(context, ['cp', '-RPT', `--preserve=${kept.join()}`, '--', original, staged]);
+      const argv = ['cp', '-RPT', `--preserve=${kept.join()}`, '--', original, staged];
+      if (!(await copiedPlainly(original, staged, !permissions))) await runCoreutil(context, argv);
       if (!permissions) return;
       if (isTree) for (const { path } of walk(staged)) setPermissions(path, { ...permissions, mode: undefined }, false);
       setPermissions(staged, permissions, false);

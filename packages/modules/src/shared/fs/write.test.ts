@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import { fsyncSync, mkdtempSync, readdirSync, readFileSync, readlinkSync, statSync } from 'node:fs';
+import { chmodSync, fsyncSync, mkdtempSync, readdirSync, readFileSync, readlinkSync, statSync } from 'node:fs';
 import { syncFolder } from '@brine/runtime';
 import { getAttributeSync, setAttributeSync } from '@napi-rs/xattr';
 import { expect, onTestFinished, test, vi } from 'vitest';
@@ -78,4 +78,34 @@ test('only a link that replaces something costs a folder', async () => {
   expect(await apply(link('a'), link('new'))).toEqual([true, true]);
   expect(mkdtempSync).toHaveBeenCalledOnce();
   expect(['a', 'new'].map((name) => readlinkSync(`${root}/out/${name}`))).toEqual(['b', 'b']);
+});
+
+test('only the copy of a file with attributes or special bits costs a process', async () => {
+  const { root, apply } = setUp();
+  const modes = { a: 0o640, b: 0o604, c: 0o4755 };
+  for (const [name, mode] of Object.entries(modes)) chmodSync(`${root}/out/${name}`, mode);
+  setAttributeSync(`${root}/out/b`, 'user.colour', 'blue');
+  const copy = ([name, mode]) => ({
+    [`${root}/out/${name}2`]: { 'file.copy': [{ source: `${root}/out/${name}` }, { mode: mode.toString(8) }] },
+  });
+  expect(await apply(...Object.entries(modes).map(copy))).toEqual([true, true, true]);
+  expect(spawn).toHaveBeenCalledTimes(2);
+  expect(Object.keys(modes).map((name) => statSync(`${root}/out/${name}2`).mode & 0o7777)).toEqual(
+    Object.values(modes),
+  );
+  expect(readFileSync(`${root}/out/a2`, 'utf8')).toBe('old');
+});
+
+test('only the backup of a file with attributes costs a folder, and has them', async () => {
+  const { root, apply } = setUp();
+  chmodSync(`${root}/out/a`, 0o640);
+  setAttributeSync(`${root}/out/b`, 'user.colour', 'blue');
+  const replace = (name: string) => ({
+    [`${root}/out/${name}`]: { 'file.replace': [{ pattern: 'o' }, { repl: 'b' }] },
+  });
+  expect(await apply(...NAMES.map(replace))).toEqual([true, true, true, true]);
+  expect(mkdtempSync).toHaveBeenCalledOnce();
+  const backup = `${root}/out/a.bak`;
+  expect([readFileSync(backup, 'utf8'), statSync(backup).mode & 0o777]).toEqual(['old', 0o640]);
+  expect(getAttributeSync(`${root}/out/b.bak`, 'user.colour')?.toString()).toBe('blue');
 });

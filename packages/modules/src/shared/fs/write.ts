@@ -8,10 +8,12 @@ import {
   fsyncSync,
   lstatSync,
   openSync,
+  readFileSync,
   readlinkSync,
   realpathSync,
   renameSync,
   type Stats,
+  statSync,
   writeFileSync,
 } from 'node:fs';
 import { lstat, open, readFile, stat, writeFile } from 'node:fs/promises';
@@ -32,8 +34,8 @@ import { isExposed, makeStagingFolder, type StagingFolder, withStagingName } fro
 /** A larger copy replaces the file, since its journal would take too much of the minion's own disk. */
 const MAX_IN_PLACE_BYTES = 256 * 1024 * 1024;
 
-/** Waking another thread costs as much as the sync of so small a file. */
-const SYNCED_AT_ONCE_BYTES = 64 * 1024;
+/** Waking another thread costs as much as reading or syncing so small a file. */
+const SMALL_BYTES = 64 * 1024;
 
 const syncFile = promisify(fsync);
 const pacer = new Pacer();
@@ -69,10 +71,13 @@ export function linkDestination(path: string): string {
   return linkDestination(isAbsolute(target) ? target : `${dirname(path)}/${target}`);
 }
 
+/** The kernel's own files have the size 0, whatever they hold, and may keep a reader waiting. */
+export const isSmallFile = (stats: Stats): boolean => stats.isFile() && stats.size > 0 && stats.size <= SMALL_BYTES;
+
 function piecesOf(content: Content): Uint8Array | string | AsyncIterable<Uint8Array> {
-  return typeof content === 'object' && 'from' in content
-    ? createReadStream(content.from, { highWaterMark: 1024 * 1024 })
-    : content;
+  if (typeof content !== 'object' || !('from' in content)) return content;
+  if (isSmallFile(statSync(content.from))) return readFileSync(content.from);
+  return createReadStream(content.from, { highWaterMark: 1024 * 1024 });
 }
 
 function setOwner(file: number, { uid, gid }: Ownership): void {
@@ -107,7 +112,7 @@ async function stage(
     setOwner(file, wanted);
     await takeAttributes?.();
     if (wanted.mode !== undefined) fchmodSync(file, wanted.mode);
-    if (length > SYNCED_AT_ONCE_BYTES) await syncFile(file);
+    if (length > SMALL_BYTES) await syncFile(file);
     else fsyncSync(file);
   } finally {
     closeSync(file);
@@ -185,12 +190,12 @@ function renameUnlessMounted(staged: string, path: string): boolean {
 
 /**
  * Whether a file that only its owner can open will do for staging, which saves making a private folder. It will where
- * there is no ACL or label to inherit or to keep, and nothing for anyone else to tamper with.
+ * there is no ACL or label to inherit, or to take over `from` a file, and nothing for anyone else to tamper with.
  */
-async function needsNoFolder(path: string, old: Stats | undefined, wanted: Ownership): Promise<boolean> {
+async function needsNoFolder(path: string, from: string | undefined, wanted: Ownership): Promise<boolean> {
   // Without a mode the file must be made with the usual one, which is too open until it has its owner.
   if (wanted.mode === undefined && (wanted.uid ?? wanted.gid) !== undefined) return false;
-  if (old && (isExposed(dirname(path)) || !(await hasNoAttributes(path)))) return false;
+  if (from && (isExposed(dirname(path)) || !(await hasNoAttributes(from)))) return false;
   return hasNoAttributes(`${dirname(path)}/.`);
 }
 
@@ -219,18 +224,18 @@ async function replace(context: Context, path: string, content: Content, options
   if (old && !hasContent(path, old)) return writeFile(path, piecesOf(content));
 
   const fresh = context.umask === undefined ? undefined : 0o666 & ~context.umask;
-  const model = options.attributesFrom === undefined ? old : await stat(options.attributesFrom);
+  const model = options.attributesFrom === undefined ? old : statSync(options.attributesFrom);
   const mode = options.mode ?? (model ? model.mode & 0o7777 : fresh);
   const wanted = { uid: options.uid ?? model?.uid, gid: options.gid ?? model?.gid, mode };
+  const from = options.attributesFrom === undefined ? old && path : linkDestination(options.attributesFrom);
   // A stream could not be read again, should the file turn out to be a mount point.
-  const isPlain = !options.check && options.attributesFrom === undefined && !(Symbol.asyncIterator in Object(content));
-  if (isPlain && (await needsNoFolder(path, old, wanted)) && (await replaceDirectly(context, path, content, wanted)))
+  const isPlain = !options.check && !(Symbol.asyncIterator in Object(content));
+  if (isPlain && (await needsNoFolder(path, from, wanted)) && (await replaceDirectly(context, path, content, wanted)))
     return syncName(context, path, options);
 
   const { folder, beside } = stagingFor(context, path, old !== undefined);
   try {
     const staged = `${folder.path}/${basename(path)}`;
-    const from = options.attributesFrom === undefined ? old && path : linkDestination(options.attributesFrom);
     const takeAttributes = from === undefined ? undefined : () => copyAttributes(context, from, staged);
     await stage(context, openSync(staged, 'wx'), content, wanted, takeAttributes);
     await options.check?.(staged);
