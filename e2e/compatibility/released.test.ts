@@ -42,6 +42,7 @@ test.each(['its folder', 'a backup of format 1'])('what 0.1.0 stored opens whole
 });
 
 test("the minion of 0.1.0 works with today's master", async ({ skip }) => {
+  skip(Number.parseInt(process.versions.node, 10) >= 26, '0.1.0 cannot read its keys under Node 26');
   if (!historyHasRelease()) {
     const reason = `needs the commit ${RELEASED_COMMIT}, which this clone's history lacks`;
     process.stderr.write(`Skipped the released minion: it ${reason}\n`);

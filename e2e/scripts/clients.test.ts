@@ -49,7 +49,7 @@ test('the script gives on real Salt what was recorded', { timeout: 900_000 }, as
   await expect(stdout).toMatchFileSnapshot(RECORDED);
 });
 
-describeNeeding("Python's clients", { root: true, programs: ['/usr/bin/python3'] }, () => {
+describeNeeding("Python's clients", { root: true, portableNode: true, programs: ['/usr/bin/python3'] }, () => {
   const python = (fleet: Fleet, argv: string[], PYTHONPATH = PACKAGE, before: string[] = []) =>
     fleet.spawn([...before, '/usr/bin/python3', '-B', ...argv], { env: { PYTHONPATH } });
 
