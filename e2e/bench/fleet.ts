@@ -117,10 +117,12 @@ async function watching<T>(sites: Site[], work: () => Promise<T>) {
   const before = processorMs();
   const start = performance.now();
   const probing = Promise.all(sites.map(keepProbing));
-  const result = await work();
+  // A probe that went on would fail as the masters are ended, and hide why the work did.
+  const result = await work().finally(() => {
+    isOver = true;
+    return probing;
+  });
   const ms = performance.now() - start;
-  isOver = true;
-  await probing;
   const peak = Math.max(...sites.map(peakOf)) / 1024;
   // The next phase has a peak of its own.
   for (const site of sites) writeFileSync(procFile(site, 'clear_refs'), '5');
