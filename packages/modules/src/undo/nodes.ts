@@ -1,8 +1,8 @@
-import { closeSync, constants, openSync, readFileSync, readlinkSync, realpathSync, type Stats } from 'node:fs';
+import { readlinkSync, realpathSync, type Stats } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { errorCode, hashBytes, unlessMissingSync } from '@brine/runtime';
 import { typeLetter } from '../shared/fs/nodes.ts';
-import { childPath, lstatOf, nativePath } from '../shared/fs/paths.ts';
+import { childPath, lstatOf, nativePath, readRegularFile } from '../shared/fs/paths.ts';
 import { decodeText } from '../shared/fs/text.ts';
 import type { Node } from './record.ts';
 
@@ -22,16 +22,6 @@ export function realPlace(path: string): string | undefined {
 
 /** A path that now leads through a link has nothing: what the link leads to is another file. */
 export const statsAt = (path: string): Stats | undefined => (realPlace(path) === path ? lstatOf(path) : undefined);
-
-/** Whoever owns the folder may have put a link or a pipe in the file's place. */
-function readRegularFile(path: string): Buffer {
-  const file = openSync(nativePath(path), constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
-  try {
-    return readFileSync(file);
-  } finally {
-    closeSync(file);
-  }
-}
 
 export function readNode(
   path: string,

@@ -1,4 +1,14 @@
-import { lstatSync, readdirSync, rmSync, type Stats, statSync } from 'node:fs';
+import {
+  closeSync,
+  constants,
+  lstatSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  type Stats,
+  statSync,
+} from 'node:fs';
 import { homedir } from 'node:os';
 import { isAbsolute, relative, resolve } from 'node:path';
 import { errorCode, unlessMissingSync } from '@brine/runtime';
@@ -105,4 +115,14 @@ export function removePath(path: string): boolean {
     throw explain(error, `Could not remove '${path}'`);
   }
   return true;
+}
+
+/** Whoever owns the folder may have put a link or a pipe in the file's place. */
+export function readRegularFile(path: string): Buffer {
+  const file = openSync(nativePath(path), constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+  try {
+    return readFileSync(file);
+  } finally {
+    closeSync(file);
+  }
 }

@@ -1,20 +1,11 @@
-import {
-  chmodSync,
-  chownSync,
-  linkSync,
-  readFileSync,
-  readlinkSync,
-  renameSync,
-  symlinkSync,
-  writeFileSync,
-} from 'node:fs';
+import { chmodSync, chownSync, linkSync, readlinkSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
 import { basename, dirname, normalize } from 'node:path';
 import { errorCode } from '@brine/runtime';
 import { type Context, ExecutionError, runChecked } from '@brine/sdk';
 import { hasNoAttributes } from './attributes.ts';
 import { aboutToChange, aboutToLink, aboutToMove } from './changing.ts';
 import { attempt } from './errors.ts';
-import { isWithin, lstatOf, removePath, walk } from './paths.ts';
+import { isWithin, lstatOf, readRegularFile, removePath, walk } from './paths.ts';
 import { type Permissions, setPermissions } from './permissions.ts';
 import { isExposed, withStagingFolder } from './staging.ts';
 import { isSmallFile, linkDestination } from './write.ts';
@@ -91,7 +82,7 @@ async function copiedPlainly(original: string, staged: string, keepsOwner: boole
   if (!stats || !isSmallFile(stats) || stats.mode & SPECIAL_BITS) return false;
   if (keepsOwner && process.geteuid?.() !== 0) return false;
   if (!(await hasNoAttributes(original)) || !(await hasNoAttributes(dirname(staged)))) return false;
-  writeFileSync(staged, readFileSync(original), { flag: 'wx' });
+  writeFileSync(staged, readRegularFile(original), { flag: 'wx' });
   chmodSync(staged, stats.mode & 0o777);
   if (keepsOwner) chownSync(staged, stats.uid, stats.gid);
   return true;
