@@ -4,7 +4,7 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { freePort, Running, scratchFolder, writeFiles } from '../support/commands.ts';
-import { family, IDLE_AFTER_MS, until } from './measure.ts';
+import { family, IDLE_AFTER_MS, note, until } from './measure.ts';
 
 const LOGIN = { eauth: 'file', username: 'bench', password: randomUUID() };
 
@@ -31,6 +31,11 @@ export class Site {
       site.ports = { ret: await freePort(), publish: await freePort() };
       site.#configureMaster({});
       return await work(site);
+    } catch (error) {
+      // Its log goes with the folder.
+      if (site.master)
+        note(`The master ${site.master.alive ? 'runs' : 'has ended'}: ${site.master.stderr.slice(-4000)}`);
+      throw error;
     } finally {
       process.off('exit', end);
       end();
