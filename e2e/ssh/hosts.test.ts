@@ -90,6 +90,35 @@ describeNeeding('salt-ssh, on a host with neither Node nor Python', SSH_NEEDS, (
     });
   });
 
+  it('gives a terminal to a sudo that requires one', async () => {
+    await box.write('/etc/sudoers.d/tty', 'Defaults requiretty\n', '440');
+    onTestFinished(() => box.sh('rm /etc/sudoers.d/tty'));
+    const deploy = { user: 'deploy', sudo: true, sudo_password: PASSWORD };
+    roster({
+      with: host.entry({ ...deploy, tty: true }),
+      root: host.entry({ sudo: true, tty: true }),
+      without: host.entry(deploy),
+    });
+    const { hosts } = await site.json('*', 'cmd.run', 'id -un; seq 100000 | tail -n 99999');
+    const expected = ['root', ...Array.from({ length: 99_999 }, (_, at) => at + 2)].join('\n');
+    expect(hosts).toEqual({ with: expected, root: expected, without: expect.stringContaining("Set 'tty: True'") });
+    expect((await site.json('root', '-r', 'sudo id -un')).hosts).toEqual({
+      root: { retcode: 0, stdout: 'root\r\n', stderr: '' },
+    });
+    roster({ wrong: host.entry({ ...deploy, tty: true, sudo_password: 'guess' }) });
+    expect((await site.json('wrong', 'test.ping')).hosts).toEqual({ wrong: 'sudo did not accept the password' });
+    await vi.waitUntil(async () => (await box.run('pgrep -x script')).code === 1, { timeout: 60_000, interval: 100 });
+  });
+
+  it('runs under cmd_umask, also through sudo', async () => {
+    roster({
+      loose: host.entry({ user: 'deploy', sudo: true, sudo_password: PASSWORD, cmd_umask: '0002' }),
+      strict: host.entry({ cmd_umask: 63 }),
+      usual: host.entry(),
+    });
+    expect((await site.json('*', 'cmd.run', 'umask')).hosts).toEqual({ loose: '0002', strict: '0077', usual: '0022' });
+  });
+
   it('goes through a jump host, and does not give it the password', async () => {
     const jump = new SshHost();
     await jump.open(site);

@@ -19,13 +19,15 @@ function dataFolder(thinDir: string): string {
 }
 
 void runCommand('salt-ssh', async () => {
-  const [marker, thinDir = '', wipe] = process.argv.slice(2);
+  const [marker, thinDir = '', umask, wipe] = process.argv.slice(2);
   // What a tree's own module prints is no part of the protocol.
   globalThis.console = new Console(process.stderr);
   // A state must not be broken off because the connection is.
   process.stdout.removeAllListeners('error').on('error', () => {});
   process.on('SIGHUP', () => {});
   const folder = dataFolder(thinDir);
+  // Here, as sudo would add its own to that of the shell.
+  if (umask !== 'keep') process.umask(Number(umask));
   if (wipe) process.on('exit', () => rmSync(folder, { recursive: true, force: true }));
   process.stdout.write(`\n${marker} ready\n`);
   await serveOverSsh(folder);

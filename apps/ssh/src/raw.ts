@@ -21,7 +21,8 @@ export async function runRaw(
   line: string,
   { settings, signal, deployedKey }: RawParts,
 ): Promise<HostResult> {
-  const ssh = startSsh(host, settings, deployedKey ? `say() { :; }; ${STEPS.addKey(deployedKey)}; ${line}` : line);
+  const command = deployedKey ? `say() { :; }; ${STEPS.addKey(deployedKey)}; ${line}` : line;
+  const ssh = startSsh(host, settings, command, host.tty);
   const stop = (): void => void ssh.kill();
   const output = { stdout: [] as Buffer[], stderr: [] as Buffer[] };
   let room = MAX_OUTPUT_BYTES;

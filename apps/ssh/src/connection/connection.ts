@@ -25,6 +25,8 @@ export class HostError extends BrineError {
 /** ssh's words, with what to do about them. */
 export function explainSsh(stderr: string): string {
   const text = stderr.replaceAll('\r', '').trim();
+  if (text.endsWith('must have a tty to run sudo'))
+    return `${text}. Set 'tty: True' in the roster. That needs the program script on the host.`;
   if (!text.includes('Host key verification failed') || text.includes('HAS CHANGED')) return text;
   return `${text} The host's key is not known. Check it by logging in once with ssh, or take it unchecked with -i.`;
 }

@@ -19,6 +19,17 @@ function sudoFor({ sudo }: Host, marker: string): string {
 }
 
 /**
+ * Gives a command a controlling terminal, which is all that sudo's `requiretty` asks for. Its input and output stay the
+ * connection's pipes, where one from ssh would mix the log into the protocol. Without `script`, sudo says what it lacks.
+ */
+function withTerminal(command: string): string {
+  const inner = quoteWord(`SHELL=$login_shell exec ${command} <&3 >&4 2>&5 3<&- 4>&- 5>&-`);
+  const variables = 'dir=$dir agent=$agent login_shell=$SHELL SHELL=/bin/sh';
+  const script = `${variables} script -qec ${inner} /dev/null 3<&0 4>&1 5>&2 </dev/null >/dev/null`;
+  return `if command -v script >/dev/null; then ${script}; else ${command}; fi`;
+}
+
+/**
  * Starts the agent. If that is not there, it first reports `missing`, and runs the lines that it is sent until an empty
  * one. The names are counted because /var/tmp is cleaned of files that are not read.
  */
@@ -27,7 +38,8 @@ export function startCommand(host: Host, marker: string, { build, wipe, pause }:
     ?.split('$PATH')
     .map((part) => quoteWord(part))
     .join('"$PATH"');
-  const agent = `${sudoFor(host, marker)} "$agent.node" "$agent/agent.js" ${marker} "$dir"`;
+  const agent = `${sudoFor(host, marker)} "$agent.node" "$agent/agent.js" ${marker} "$dir" ${host.umask ?? 'keep'}`;
+  const command = wipe ? `${agent} wipe` : agent;
   const lines = [
     path && `export PATH=${path}`,
     `dir=${host.thinDir ? quoteWord(host.thinDir) : '/var/tmp/.brine-$(id -u)'}`,
@@ -41,7 +53,7 @@ export function startCommand(host: Host, marker: string, { build, wipe, pause }:
     `whole() { set -- "$agent"/*; [ $# = ${build.names} ]; }`,
     `${pause ? 'false' : 'whole && [ -x "$agent.node" ]'} || ` +
       '{ say missing; while read -r step || exit 1; [ -n "$step" ]; do eval "$step"; done; }',
-    wipe ? `${agent} wipe` : `exec ${agent}`,
+    host.tty && host.sudo ? withTerminal(command) : `${wipe ? '' : 'exec '}${command}`,
   ];
   return `/bin/sh -c ${quoteWord(lines.filter(Boolean).join('; '))}`;
 }

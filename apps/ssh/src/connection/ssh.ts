@@ -29,7 +29,7 @@ function askpass(cachedir: string): string {
 }
 
 /** Of two values for an option ssh takes the first, so the operator's come before ours. */
-function argumentsFor(host: Host, settings: MasterSettings): string[] {
+function argumentsFor(host: Host, settings: MasterSettings, tty: boolean): string[] {
   const options = [
     ...host.sshOptions,
     (settings.ignore_host_keys || settings.no_host_keys) && 'StrictHostKeyChecking=no',
@@ -41,7 +41,7 @@ function argumentsFor(host: Host, settings: MasterSettings): string[] {
     settings.ssh_keepalive && `ServerAliveInterval=${settings.ssh_keepalive_interval}`,
     settings.ssh_keepalive && `ServerAliveCountMax=${settings.ssh_keepalive_count_max}`,
     'RemoteCommand=none',
-    settings.no_host_keys && 'LogLevel=ERROR',
+    (settings.no_host_keys || tty) && 'LogLevel=ERROR',
   ];
   const flags = {
     '-F': settings.ssh_config_file && expandPath(settings.ssh_config_file),
@@ -50,7 +50,7 @@ function argumentsFor(host: Host, settings: MasterSettings): string[] {
     '-i': host.key,
   };
   return [
-    '-T',
+    tty ? '-tt' : '-T',
     ...Object.entries(flags).flatMap(([flag, value]) => (value ? [flag, value] : [])),
     ...host.forwards.flatMap((forward) => ['-R', forward]),
     ...options.flatMap((option) => (option ? ['-o', option] : [])),
@@ -58,8 +58,13 @@ function argumentsFor(host: Host, settings: MasterSettings): string[] {
 }
 
 /** Starts the system's ssh, in a session of its own, where it has no terminal to ask questions on. */
-export function startSsh(host: Host, settings: MasterSettings, command: string): ChildProcessWithoutNullStreams {
-  const argv = [...argumentsFor(host, settings), '--', host.address, command];
+export function startSsh(
+  host: Host,
+  settings: MasterSettings,
+  command: string,
+  tty = false,
+): ChildProcessWithoutNullStreams {
+  const argv = [...argumentsFor(host, settings, tty), '--', host.address, command];
   const secrets = (host.password || host.passphrase) && {
     SSH_ASKPASS: askpass(settings.cachedir),
     SSH_ASKPASS_REQUIRE: 'force',

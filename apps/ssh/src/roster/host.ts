@@ -20,6 +20,9 @@ export interface Host {
   sshOptions: string[];
   forwards: string[];
   sudo: { user: string | undefined; password: string | undefined } | undefined;
+  /** Whether sudo, or a raw command, gets a terminal. */
+  tty: boolean;
+  umask: number | undefined;
   thinDir: string | undefined;
   path: string | undefined;
   preFlight: { script: string; args: string[] } | undefined;
@@ -31,6 +34,8 @@ export const expandPath = (path: string): string => resolve(path.replace(/^~(?=\
 
 /** The key that Salt makes for itself, and that `--key-deploy` makes here. */
 export const ownKey = ({ settings }: MasterConfig): string => join(settings.pki_dir, 'ssh/salt-ssh.rsa');
+
+const USUAL_UMASK = /^[0267]{1,2}$/;
 
 /** Reads a host's keys. A message never shows a value, which may be a password. */
 class Keys {
@@ -62,6 +67,18 @@ class Keys {
   words(key: string): string[] {
     const value = this.#values.get(key);
     return typeof value === 'string' ? (value.match(/\S+/g) ?? []) : this.list(key);
+  }
+
+  /** Salt's manual offers both `0077` and `63`, and its YAML drops the zeros. So a number is read in the way that makes sense. */
+  umask(key: string): number | undefined {
+    const expects = "octal digits in quotes, such as '0027'";
+    const text = this.text(key, expects, /^(0o?)?\d{1,3}$/);
+    if (text === undefined) return undefined;
+    const isQuoted = typeof this.#values.get(key) === 'string';
+    const octal = isQuoted
+      ? /^(?:0o)?([0-7]+)$/.exec(text)?.[1]
+      : [text, Number(text).toString(8)].find((digits) => USUAL_UMASK.test(digits));
+    return octal === undefined ? this.#reject(key, expects) : Number.parseInt(octal, 8);
   }
 
   mapping(key: string): Dict {
@@ -119,6 +136,8 @@ export function readHost(id: string, entry: Value, config: MasterConfig): Host {
       (keys.text('remote_port_forwards') ?? str(config.opts.get('ssh_remote_port_forwards') ?? '')).match(/[^,]+/g) ??
       [],
     sudo: (keys.flag('sudo') ?? settings.ssh_sudo) ? sudo : undefined,
+    tty: keys.flag('tty') ?? false,
+    umask: keys.umask('cmd_umask'),
     // With a slash at its end, a link would pass the host's check as the folder that it leads to.
     thinDir: thinDir && resolve(thinDir),
     path: keys.text('set_path'),

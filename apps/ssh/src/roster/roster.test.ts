@@ -40,6 +40,14 @@ it('refuses a bad key of a targeted host only, and does not show its value', asy
   expect(() => match('word')).toThrow(/^In the roster, 'passwd' of 'word' must be text$/);
 });
 
+it('reads a umask as it is meant, and refuses one that could be either', async () => {
+  const umasks = ['0077', '63', '0022', '18', '0027', '23', '0', "'0037'", '0o027'];
+  const roster = umasks.map((umask, at) => `good${at}: {cmd_umask: ${umask}}`).join('\n');
+  const match = await rosterOf({ roster: `${roster}\nodd: {cmd_umask: 0037}\nbad: {cmd_umask: '089'}` });
+  expect(match('good*').map(({ umask }) => umask)).toEqual([0o77, 0o77, 0o22, 0o22, 0o27, 0o27, 0, 0o37, 0o27]);
+  for (const id of ['odd', 'bad']) expect(() => match(id)).toThrow('must be octal digits in quotes');
+});
+
 it('reads a folder', async () => {
   const match = await rosterOf({
     master: 'roster: dir\nroster_domain: example.com',
