@@ -59,14 +59,19 @@ async function keep(path: string, label: Label, candidate: Uint8Array): Promise<
 export class KeyFolder {
   readonly masterKeyPath: string;
   readonly #folder: string;
+  #derived: { secret: Uint8Array; pair: KeyPair } | undefined;
 
   constructor(folder: string) {
     this.#folder = folder;
     this.masterKeyPath = join(folder, 'brine_master.pub');
   }
 
+  /** The file is read each time, as it may be renewed. Deriving the pair costs more than a handshake, and is done once. */
   async identity(): Promise<KeyPair> {
-    return keyPairFrom(await this.#secret(IDENTITY_FILE));
+    const secret = await this.#secret(IDENTITY_FILE);
+    if (!this.#derived || Buffer.compare(this.#derived.secret, secret) !== 0)
+      this.#derived = { secret, pair: keyPairFrom(secret) };
+    return this.#derived.pair;
   }
 
   /** The identity, without making one. */

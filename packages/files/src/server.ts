@@ -1,4 +1,4 @@
-import { open } from 'node:fs/promises';
+import { closeSync, openSync, readSync } from 'node:fs';
 import { CHUNK_BYTES, type Handlers, type MasterApi } from '@brine/protocol';
 import { type Answer, answerFrom, changesSince, type Reading, withContent } from './answers.ts';
 import type { Backends } from './backends.ts';
@@ -78,12 +78,13 @@ export function fileServer(backends: Trees): FileHandlers {
     async 'files.read'({ environment, path, offset, revision }) {
       const local = await (await backends.at(revision)).localPath(environment, path);
       if (!local) return null;
-      const file = await open(local);
+      // Three trips through the thread pool would take longer than so small a read.
+      const file = openSync(local, 'r');
       try {
-        const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(CHUNK_BYTES), 0, CHUNK_BYTES, offset);
-        return buffer.subarray(0, bytesRead);
+        const buffer = Buffer.allocUnsafe(CHUNK_BYTES);
+        return buffer.subarray(0, readSync(file, buffer, 0, CHUNK_BYTES, offset));
       } finally {
-        await file.close();
+        closeSync(file);
       }
     },
   };

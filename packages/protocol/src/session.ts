@@ -1,7 +1,7 @@
 import { type Ciphers, MAX_NOISE_PAYLOAD } from '@brine/crypto';
 import { ClosedError, type Dispatch, Peer, ProtocolError, Refusal } from '@brine/runtime';
 import { messageOf } from '@brine/value';
-import { pack, unpack } from '@brine/value/codec';
+import { packBriefly, unpack } from '@brine/value/codec';
 import { PAIRED_FRAMES, type Terms } from './versions.ts';
 
 /** The most that one message may hold, by who reads it. */
@@ -22,6 +22,9 @@ const FRAGMENT_BYTES = MAX_NOISE_PAYLOAD - 1;
  */
 const HEARTBEAT_SHARE = { master: 0.55, minion: 0.7 };
 
+/** One for all sessions, since each new buffer of this size brings the next full garbage collection nearer. */
+const plainFrame = Buffer.allocUnsafeSlow(MAX_NOISE_PAYLOAD);
+
 const never = (): number => 0;
 
 export interface SessionOptions {
@@ -34,6 +37,7 @@ export interface SessionOptions {
   answersHeartbeats?: boolean;
   sendLimit: number;
   receiveLimit: number;
+  /** It must not pack anything before it returns: the rest of the message is still in the codec's buffer. */
   transmit(frame: Uint8Array): void;
   onFault(error: unknown): void;
 }
@@ -72,7 +76,7 @@ export class Session {
       this.#announceClosed = resolve;
     });
     this.peer = new Peer({
-      send: (envelope, holdMs) => this.#send(pack(envelope), holdMs),
+      send: (envelope, holdMs) => this.#send(packBriefly(envelope), holdMs),
       answerHoldMs: (method, params) => this.answerHoldMs(method, params),
       dispatch: (method, params) => this.dispatch(method, params),
       onFault: options.onFault,
@@ -154,8 +158,9 @@ export class Session {
     }
     const held = this.#takeHeld();
     if (!held && holdMs > 0 && message.length <= MAX_HELD_BYTES) {
-      const timer = setTimeout(() => this.#sendFrame(LAST, this.#takeHeld() ?? message), holdMs);
-      this.#held = { answer: message, timer };
+      const answer = Buffer.from(message);
+      const timer = setTimeout(() => this.#sendFrame(LAST, this.#takeHeld() ?? answer), holdMs);
+      this.#held = { answer, timer };
     } else if (held && held.length + message.length < FRAGMENT_BYTES && this.terms.capabilities.has(PAIRED_FRAMES)) {
       this.#sendFrame(PAIR, Uint8Array.of(held.length), held, message);
     } else {
@@ -179,7 +184,12 @@ export class Session {
 
   #sendFrame(kind: number, ...body: Uint8Array[]): void {
     this.#lastSent = performance.now();
-    this.#options.transmit(this.#options.ciphers.sending.encrypt(Buffer.concat([Uint8Array.of(kind), ...body])));
+    let length = plainFrame.writeUInt8(kind);
+    for (const part of body) {
+      plainFrame.set(part, length);
+      length += part.length;
+    }
+    this.#options.transmit(this.#options.ciphers.sending.encrypt(plainFrame.subarray(0, length)));
   }
 }
 

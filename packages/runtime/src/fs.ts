@@ -1,5 +1,5 @@
-import { createHash, randomBytes } from 'node:crypto';
-import { createReadStream, mkdirSync, type Stats } from 'node:fs';
+import { createHash, hash, randomBytes } from 'node:crypto';
+import { mkdirSync, type Stats } from 'node:fs';
 import { type FileHandle, open, rename, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
 
@@ -77,12 +77,29 @@ export async function writeDurably(path: string, content: string | Uint8Array, m
 }
 
 export function hashBytes(content: string | Uint8Array, algorithm = 'sha256'): string {
-  return createHash(algorithm).update(content).digest('hex');
+  return hash(algorithm, content);
+}
+
+const PIECE_BYTES = 2 ** 20;
+
+/** Each piece holds only until the next is asked for. A stream's new buffers cost more to collect than to fill. */
+export async function* readPieces(path: string): AsyncGenerator<Uint8Array> {
+  const file = await open(path);
+  try {
+    const buffer = Buffer.allocUnsafe(PIECE_BYTES);
+    for (;;) {
+      const { bytesRead } = await file.read(buffer);
+      if (bytesRead === 0) return;
+      yield buffer.subarray(0, bytesRead);
+    }
+  } finally {
+    await file.close();
+  }
 }
 
 /** Reads in pieces, so the size of the file does not matter. */
 export async function hashFile(path: string, algorithm = 'sha256'): Promise<string> {
-  const hash = createHash(algorithm);
-  for await (const chunk of createReadStream(path, { highWaterMark: 256 * 1024 })) hash.update(chunk);
-  return hash.digest('hex');
+  const digest = createHash(algorithm);
+  for await (const piece of readPieces(path)) digest.update(piece);
+  return digest.digest('hex');
 }

@@ -5,6 +5,7 @@ export {
   hashFile,
   makeFoldersAbove,
   makePrivateFolder,
+  readPieces,
   syncFolder,
   unlessMissing,
   unlessMissingSync,

@@ -24,7 +24,7 @@ const PLACEHOLDER_BYTES = 6;
 /** The levels of a message around a packed part. */
 const PART_DEPTH = 4;
 
-function packAt(data: unknown, depth: number): Uint8Array {
+function packAt(data: unknown, depth: number, isKept = true): Uint8Array {
   const parts: { end: number; bytes: Uint8Array }[] = [];
   // The library cannot take over packed bytes, but it tells where it has put an extension.
   const placeholder = (bytes: Uint8Array): ExtData =>
@@ -37,7 +37,7 @@ function packAt(data: unknown, depth: number): Uint8Array {
   const isLarge = bytes.length > REUSED_BUFFER_BYTES;
   // The caller keeps the large buffer, which the encoder would otherwise hold for good.
   if (isLarge) encoder = newEncoder();
-  if (parts.length === 0) return isLarge ? bytes : bytes.slice();
+  if (parts.length === 0) return isLarge || !isKept ? bytes : bytes.slice();
   const pieces = parts.flatMap((part, at) => [
     bytes.subarray(parts[at - 1]?.end ?? 0, part.end - PLACEHOLDER_BYTES),
     part.bytes,
@@ -47,6 +47,9 @@ function packAt(data: unknown, depth: number): Uint8Array {
 
 /** Values, and records that hold them, as msgpack. The one form in which they cross the wire and are stored. */
 export const pack = (data: unknown): Uint8Array => packAt(data, 0);
+
+/** Saves a copy, but the bytes hold only until anything else is packed. */
+export const packBriefly = (data: unknown): Uint8Array => packAt(data, 0, false);
 
 /** For a `Packed`. It refuses what would nest too deeply inside a message. */
 export const packPart = (data: unknown): Uint8Array => packAt(data, PART_DEPTH);

@@ -97,6 +97,7 @@ export class MasterLink {
   /** What the master has promised to send after each order. */
   readonly prefetched = new WeakMap<Pick<JobOrder, 'jid'>, Prefetched>();
 
+  readonly #keys: KeyFolder;
   readonly #inFlight = new Slots(MAX_REQUESTS_IN_FLIGHT);
   #requests = 0;
   #store: string | undefined;
@@ -105,6 +106,7 @@ export class MasterLink {
 
   constructor(options: LinkOptions) {
     this.options = options;
+    this.#keys = new KeyFolder(options.settings.pki_dir);
   }
 
   /** Tries each address once. A key that is not accepted gives a Refusal whose code is the key's state. */
@@ -231,7 +233,7 @@ export class MasterLink {
 
   async #connectTo(address: MasterAddress, daemon: LinkDaemon | undefined): Promise<Connection> {
     const { settings, log, signal, trusted, connections } = this.options;
-    const keys = new KeyFolder(settings.pki_dir);
+    const keys = this.#keys;
     const session = await dial({
       ...address,
       signal,

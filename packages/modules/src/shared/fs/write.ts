@@ -1,6 +1,5 @@
 import {
   closeSync,
-  createReadStream,
   fchmodSync,
   fchownSync,
   fstatSync,
@@ -20,7 +19,7 @@ import { lstat, open, readFile, stat, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, dirname, isAbsolute } from 'node:path';
 import { promisify } from 'node:util';
-import { errorCode, Pacer, syncFolder, unlessMissingSync } from '@brine/runtime';
+import { errorCode, Pacer, readPieces, syncFolder, unlessMissingSync } from '@brine/runtime';
 import { type Context, ExecutionError } from '@brine/sdk';
 import { runningState } from '@brine/state';
 import { copyAttributes, hasNoAttributes } from './attributes.ts';
@@ -77,7 +76,7 @@ export const isSmallFile = (stats: Stats): boolean => stats.isFile() && stats.si
 function piecesOf(content: Content): Uint8Array | string | AsyncIterable<Uint8Array> {
   if (typeof content !== 'object' || !('from' in content)) return content;
   if (isSmallFile(statSync(content.from))) return readFileSync(content.from);
-  return createReadStream(content.from, { highWaterMark: 1024 * 1024 });
+  return readPieces(content.from);
 }
 
 function setOwner(file: number, { uid, gid }: Ownership): void {
