@@ -11,5 +11,5 @@ export {
   toSaltKey,
   type Voucher,
 } from './salt-keys.ts';
-export { Vault } from './vault.ts';
+export { type SealAt, Vault } from './vault.ts';
 export { type KeyPair, keyPairFrom } from './x25519.ts';

@@ -1,10 +1,21 @@
 import { createHmac, randomBytes } from 'node:crypto';
 import { decrypt, encrypt } from './aead.ts';
+import { CryptoError } from './errors.ts';
 
 const SALT_BYTES = 16;
 /** Drawing random bytes costs by the call. */
 const SALTS_AT_ONCE = 128;
 const ZERO_NONCE = new Uint8Array(12);
+const NOTHING = new Uint8Array();
+
+/** Seals what is to lie at a position of one file. The positions must rise. */
+export type SealAt = (position: number, plain: Uint8Array) => Uint8Array;
+
+function nonceAt(position: number): Buffer {
+  const nonce = Buffer.alloc(ZERO_NONCE.length);
+  nonce.writeUIntBE(position, 6, 6);
+  return nonce;
+}
 
 /** Encrypts what is stored. Each record has a key of its own, so no number of records wears the main key out. */
 export class Vault {
@@ -26,6 +37,28 @@ export class Vault {
   open(place: string, sealed: Uint8Array): Uint8Array {
     const key = this.#recordKey(sealed.subarray(0, SALT_BYTES));
     return decrypt(key, ZERO_NONCE, Buffer.from(place), sealed.subarray(SALT_BYTES));
+  }
+
+  /** For a file of many small parts, which share a key: deriving one costs as much as sealing a part. */
+  sealParts(place: string): SealAt {
+    const salt = randomBytes(SALT_BYTES);
+    const key = this.#partsKey(place, salt);
+    let last = -1;
+    return (position, plain) => {
+      if (position <= last) throw new CryptoError(`A position of ${place} would be sealed twice`);
+      last = position;
+      return Buffer.concat([salt, encrypt(key, nonceAt(position), NOTHING, plain)]);
+    };
+  }
+
+  openPart(place: string, position: number, sealed: Uint8Array): Uint8Array {
+    const key = this.#partsKey(place, sealed.subarray(0, SALT_BYTES));
+    return decrypt(key, nonceAt(position), NOTHING, sealed.subarray(SALT_BYTES));
+  }
+
+  /** It comes from more than a salt, so it is never a record's key. */
+  #partsKey(place: string, salt: Uint8Array): Buffer {
+    return this.#recordKey(Buffer.concat([salt, Buffer.from(`parts/${place}`)]));
   }
 
   #recordKey(salt: Uint8Array): Buffer {

@@ -17,7 +17,7 @@ import { dirname, join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import type { Sealer } from '@brine/cache';
-import { CryptoError, Vault } from '@brine/crypto';
+import { CryptoError, type SealAt, Vault } from '@brine/crypto';
 import { errorCode, hashBytes, makePrivateFolder, syncFolder, unlessMissingSync } from '@brine/runtime';
 import type { JobRecord } from '@brine/sdk';
 import { CodecError, pack, unpack } from '@brine/value/codec';
@@ -66,7 +66,7 @@ function remove(path: string): void {
 /** For the thread that runs the job. A job that records nothing makes no file. */
 export class JournalWriter {
   readonly #target: JournalFile;
-  readonly #vault: Vault;
+  #seal: SealAt | undefined;
   #descriptor: number | undefined;
   readonly #pending: JobRecord[] = [];
   #flushing: NodeJS.Immediate | undefined;
@@ -78,7 +78,6 @@ export class JournalWriter {
 
   constructor(file: JournalFile) {
     this.#target = file;
-    this.#vault = new Vault(file.key);
   }
 
   readonly record = (record: JobRecord): number | undefined => {
@@ -97,8 +96,10 @@ export class JournalWriter {
   #flush(): number | undefined {
     if (this.#pending.length === 0) return undefined;
     try {
-      const bytes = frame(this.#vault.seal(SEAL_LABEL, pack(this.#pending.splice(0))));
+      const plain = pack(this.#pending.splice(0));
       this.#descriptor ??= this.#create();
+      this.#seal ??= new Vault(this.#target.key).sealParts(SEAL_LABEL);
+      const bytes = frame(this.#seal(this.#size, plain));
       if (this.#hasRoomFor(bytes.length)) {
         writeFileSync(this.#descriptor, bytes);
         this.#timer ??= setTimeout(() => this.#sync(), SYNC_EVERY_MS).unref();
@@ -208,8 +209,11 @@ export class JobJournals {
       const header = unpack(this.#sealer.open(SEAL_LABEL, first.value)) as Header;
       if (header.version !== FORMAT_VERSION) return false;
       const vault = new Vault(header.key);
-      for await (const sealed of framesIn(file, from ?? 4 + first.value.length, size))
-        yield* unpack(vault.open(SEAL_LABEL, sealed)) as JobRecord[];
+      let position = from ?? 4 + first.value.length;
+      for await (const sealed of framesIn(file, position, size)) {
+        yield* unpack(vault.openPart(SEAL_LABEL, position, sealed)) as JobRecord[];
+        position += 4 + sealed.length;
+      }
       return header.boot === this.#boot && (mode & 0o777) !== INCOMPLETE_MODE;
     } catch (error) {
       if (error instanceof CryptoError) return false;

@@ -1,6 +1,6 @@
 import { ExecutionError } from '@brine/sdk';
 import type { ChangeListener, Extent } from '../shared/fs/changing.ts';
-import { isWithin, lstatOf, walk } from '../shared/fs/paths.ts';
+import { lstatOf, walk } from '../shared/fs/paths.ts';
 import { STAGING_PREFIX } from '../shared/fs/staging.ts';
 import { readNode, realPlace, statsAt } from './nodes.ts';
 import type { RecordWriter } from './record.ts';
@@ -22,7 +22,7 @@ export class FileRecorder implements ChangeListener {
   readonly #trees = new Set<string>();
   readonly #linked = new Set<string>();
 
-  /** Nothing in `ownFolders` is recorded. */
+  /** Nothing in `ownFolders`, which are real paths, is recorded. */
   constructor(record: RecordWriter, maxBytes: number, ownFolders: string[]) {
     this.#record = record;
     this.#maxBytes = maxBytes;
@@ -59,7 +59,7 @@ export class FileRecorder implements ChangeListener {
       for (const { path } of pathsBelow(tree)) {
         if (!this.#known.has(path)) {
           this.#know(path, true);
-          this.#record.add({ kind: 'before', path, node: undefined });
+          this.#record.addLater({ kind: 'before', path, node: undefined });
         }
         this.#touched.add(path);
       }
@@ -67,8 +67,10 @@ export class FileRecorder implements ChangeListener {
     const inodes = new Set(this.#linked.size > 0 ? Array.from(this.#touched, (path) => statsAt(path)?.ino) : []);
     for (const path of this.#linked) if (inodes.has(statsAt(path)?.ino ?? -1)) this.#touched.add(path);
     for (const path of this.#touched) {
-      this.#record.add({ kind: 'after', path, node: readNode(path, this.#known.get(path) === true).node, states });
+      this.#record.addLater({ kind: 'after', path, node: readNode(path, this.#known.get(path) === true).node, states });
     }
+    // Only now is it known what they have made in a tree, and without that it could not be removed.
+    if (this.#trees.size > 0) this.#record.flush();
     this.#touched.clear();
     this.#trees.clear();
   }
@@ -76,7 +78,7 @@ export class FileRecorder implements ChangeListener {
   #recorded(given: string): string | undefined {
     const path = realPlace(given);
     if (path === undefined || path.includes(`/${STAGING_PREFIX}`) || /^\/(proc|sys)\//.test(path)) return undefined;
-    return this.#ownFolders.some((folder) => isWithin(folder, path)) ? undefined : path;
+    return this.#ownFolders.some((folder) => `${path}/`.startsWith(`${folder}/`)) ? undefined : path;
   }
 
   #know(path: string, withContent: boolean): void {

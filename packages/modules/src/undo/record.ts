@@ -1,8 +1,9 @@
-// The record of one run: frames that are appended as it goes, each a length of four bytes and sealed msgpack.
+// The record of one run: lists of frames, appended as it goes, each a length of four bytes and a sealed part.
+// That is a line of JSON, and then the last frame's `bytes` or, if that frame is about a setting, all of it as msgpack.
 // The types in this file are a stored format. Fields may be added; any other change needs a new folder name.
 import { closeSync, fstatSync, fsyncSync, openSync, readSync, statfsSync, writeFileSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
-import type { Vault } from '@brine/crypto';
+import type { SealAt, Vault } from '@brine/crypto';
 import { makePrivateFolder } from '@brine/runtime';
 import { ExecutionError, type Setting } from '@brine/sdk';
 import type { Value } from '@brine/value';
@@ -35,34 +36,64 @@ export type Frame =
 
 export interface PlacedFrame {
   frame: Frame;
+  /** That of its list, in which only the last frame can hold content. */
   position: number;
-  end: number;
 }
 
 const LENGTH_BYTES = 4;
-const placeOf = (path: string, position: number): string => `undo-1/${basename(path)}/${position}`;
+const MAX_WAITING_FRAMES = 256;
+const placeOf = (path: string): string => `undo-1/${basename(path)}`;
+
+/** A run writes a list for each changed path, and JSON costs it a fraction of what msgpack does. */
+function encode(frames: Frame[]): Buffer {
+  const last = frames.at(-1);
+  const line = (listed: object[]): Buffer => Buffer.from(`${JSON.stringify(listed)}\n`);
+  const others = frames.slice(0, -1);
+  if (last && 'setting' in last) return Buffer.concat([line(others), pack(last)]);
+  if (last?.kind !== 'before' || !last.bytes) return line(frames);
+  return Buffer.concat([line([...others, { ...last, bytes: true }]), last.bytes]);
+}
+
+function decode(part: Uint8Array): Frame[] {
+  const cut = part.indexOf(0x0a) + 1;
+  const frames: Frame[] = JSON.parse(Buffer.from(part.subarray(0, cut)).toString());
+  const last = frames.at(-1);
+  if (last?.kind === 'before' && last.bytes) last.bytes = part.subarray(cut);
+  else if (cut < part.length) frames.push(unpack(part.subarray(cut)) as Frame);
+  return frames;
+}
 
 export class RecordWriter {
   /** The room that the disk had when the record was opened. */
   readonly freeBytes: number;
   size: number;
-  readonly #path: string;
-  readonly #vault: Vault;
+  readonly #seal: SealAt;
   readonly #file: number;
+  readonly #waiting: Frame[] = [];
 
   /** A job that runs states more than once adds to its record. */
   constructor(path: string, vault: Vault) {
     makePrivateFolder(dirname(path));
     const { bavail, bsize } = statfsSync(dirname(path));
     this.freeBytes = bavail * bsize;
-    this.#path = path;
-    this.#vault = vault;
+    this.#seal = vault.sealParts(placeOf(path));
     this.#file = openSync(path, 'a', 0o600);
     this.size = fstatSync(this.#file).size;
   }
 
   add(frame: Frame): void {
-    const sealed = this.#vault.seal(placeOf(this.#path, this.size), pack(frame));
+    this.#waiting.push(frame);
+    this.flush();
+  }
+
+  /** For what has happened already. It is written with the next frame, which costs far less than by itself. */
+  addLater(frame: Extract<Frame, { path: string }> & { bytes?: never }): void {
+    if (this.#waiting.push(frame) >= MAX_WAITING_FRAMES) this.flush();
+  }
+
+  flush(): void {
+    if (this.#waiting.length === 0) return;
+    const sealed = this.#seal(this.size, encode(this.#waiting.splice(0)));
     const length = Buffer.alloc(LENGTH_BYTES);
     length.writeUInt32BE(sealed.length);
     writeFileSync(this.#file, Buffer.concat([length, sealed]));
@@ -70,6 +101,7 @@ export class RecordWriter {
   }
 
   sync(): void {
+    this.flush();
     fsyncSync(this.#file);
   }
 
@@ -95,13 +127,15 @@ export class RecordReader {
     this.writtenAt = mtimeMs;
   }
 
-  /** A last frame that was cut short is left out: what it announces was not done. */
+  /** A last list that was cut short is left out: what it announces was not done. */
   *frames(): Generator<PlacedFrame> {
-    for (let read = this.#at(0); read; read = this.#at(read.end)) yield read;
+    for (let list = this.#at(0); list; list = this.#at(list.end)) {
+      for (const frame of list.frames) yield { frame, position: list.position };
+    }
   }
 
   content(position: number): Uint8Array {
-    const frame = this.#at(position)?.frame;
+    const frame = this.#at(position)?.frames.at(-1);
     if (frame?.kind === 'before' && frame.bytes) return frame.bytes;
     throw new ExecutionError(`The record ${this.#path} lacks the old content`);
   }
@@ -110,14 +144,14 @@ export class RecordReader {
     closeSync(this.#file);
   }
 
-  #at(position: number): PlacedFrame | undefined {
+  #at(position: number): { frames: Frame[]; position: number; end: number } | undefined {
     const start = position + LENGTH_BYTES;
     if (start > this.#size) return undefined;
     const end = start + this.#read(position, start).readUInt32BE();
     if (end > this.#size) return undefined;
     try {
       return {
-        frame: unpack(this.#vault.open(placeOf(this.#path, position), this.#read(start, end))) as Frame,
+        frames: decode(this.#vault.openPart(placeOf(this.#path), position, this.#read(start, end))),
         position,
         end,
       };

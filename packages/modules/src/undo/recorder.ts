@@ -10,6 +10,8 @@ import { pruneRecords, recordPath, runPath } from './folder.ts';
 import { RecordWriter } from './record.ts';
 import { keyOf, readSetting } from './settings.ts';
 
+const FLUSH_MS = 50;
+
 interface Open {
   record: RecordWriter;
   files: FileRecorder;
@@ -25,6 +27,7 @@ export class UndoRecorder {
   /** The states that have changed files since none was running, and how many still are. */
   #states: string[] = [];
   #running = 0;
+  #flushing: NodeJS.Timeout | undefined;
 
   constructor(context: Context, reliable: boolean) {
     this.#context = context;
@@ -41,8 +44,8 @@ export class UndoRecorder {
     const low = runningState(context)?.low;
     const field = (name: string): string => str(low?.get(name) ?? '');
     const open = await this.#attempt(async ({ record }) => {
-      const state = context.secrets.mask(`${field('state')}.${field('fun')} ${field('__id__')}`);
-      if (!reverses) record.add({ kind: 'irreversible', state });
+      const state = `${field('state')}.${field('fun')} ${field('__id__')}`;
+      if (!reverses) record.add({ kind: 'irreversible', state: context.secrets.mask(state) });
       for (const reverse of reverses ?? []) {
         if (reverse.kind === 'files') continue;
         if (reverse.kind !== 'reaction') await this.#keep(context, record, reverse);
@@ -63,6 +66,7 @@ export class UndoRecorder {
       if (--this.#running === 0) {
         listenToChanges(undefined);
         this.#unlessFailed(() => open.files.settle(this.#states.splice(0)));
+        this.#flushSoon(open.record);
       }
     }
   }
@@ -77,6 +81,7 @@ export class UndoRecorder {
   async finish(): Promise<void> {
     const open = await this.#opening?.catch(() => undefined);
     if (!open) return;
+    clearTimeout(this.#flushing);
     try {
       // A job that is stopped can start no program.
       for (const setting of this.#failure || this.#context.signal.aborted ? [] : this.#settings.values()) {
@@ -90,6 +95,14 @@ export class UndoRecorder {
     } finally {
       open.record.close();
     }
+  }
+
+  /** Until then, a run that is killed counts as cut off in its last change, which is still undone. */
+  #flushSoon(record: RecordWriter): void {
+    this.#flushing ??= setTimeout(() => {
+      this.#flushing = undefined;
+      this.#unlessFailed(() => record.flush());
+    }, FLUSH_MS);
   }
 
   async #keep(context: Context, record: RecordWriter, setting: Setting): Promise<void> {
