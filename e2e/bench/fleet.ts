@@ -178,18 +178,18 @@ async function timeTarget(site: Site, target: string, matching: number, runs: nu
 async function measureFleet(sites: Site[], size: number, runs: number) {
   const [site] = sites;
   const share = size / sites.length;
-  const done = (phase: string): void => note(`${size} minions: ${phase}`);
+  const done = (phase: string, ...figures): void => note(`${size} minions: ${phase} ${JSON.stringify(figures)}`);
   const ends = sites.map((each, at) => startSwarm('minions', each.ports.ret, at * share, share, site.path('swarm')));
   try {
     const enrolment = await watching(sites, () => awaitFleet(site, size));
-    done('enrolled');
+    done('enrolled', enrolment);
     const pings = await watching(sites, () => medianOf(runs, () => ping(site, size)));
     const targetMs = await timeTarget(site, COMPOUND, range(size).filter(matchesCompound).length, runs);
     const pillarTargetMs = await timeTarget(site, 'I@team0:user3:home:/home/sim7/*', 1, runs);
-    done('pinged');
+    done('pinged', pings, targetMs, pillarTargetMs);
     const first = await watching(sites, () => highstate(sites, size, 2));
     const repeated = await watching(sites, () => highstate(sites, size, 3));
-    done('two highstates');
+    done('two highstates', first, repeated);
     // The history's index is brought up to date in this time.
     const afterwards = await watching(sites, () => sleep(20_000));
     const idleShare = await processorShare(site.master.child.pid, 15_000);
@@ -202,7 +202,7 @@ async function measureFleet(sites: Site[], size: number, runs: number) {
     const comeback = await watching(sites, () => awaitFleet(site, size));
     const backMs = performance.now() - killedAt;
     await ping(site, size);
-    done('back after kill -9');
+    done('back after kill -9', comeback);
     const phases = { enrolment, pings, first, repeated, afterwards, comeback };
     return { ...phases, phases, targetMs, pillarTargetMs, memory, idleShare, backMs };
   } finally {
