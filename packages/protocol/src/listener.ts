@@ -11,6 +11,7 @@ import { listenForZmtp, portOf, type ZmtpConnection, type ZmtpHandlers } from '.
 const HANDSHAKES_PER_SECOND = 1000;
 const MAX_OPEN_HANDSHAKES = 10_000;
 const HANDSHAKE_MS = 10_000;
+const ROUND_LEAD_MS = 1000;
 const MAX_OFFER_BYTES = 4096;
 
 /** Serves stock Salt minions, which share the port. */
@@ -96,7 +97,7 @@ export class Listener {
   #adopt(connection: ZmtpConnection): ZmtpHandlers {
     this.#connections.add(connection);
     return {
-      turn: () => this.#pacers[this.#sessions.has(connection) ? 'messages' : 'handshakes'].turn(),
+      turn: () => this.#turnOf(connection),
       onMessage: ([frame, request]) => {
         const session = this.#sessions.get(connection);
         if (request && !session) void this.#answerSalt(connection, request);
@@ -111,6 +112,15 @@ export class Listener {
         this.#connections.delete(connection);
       },
     };
+  }
+
+  #turnOf(connection: ZmtpConnection): Promise<void> | undefined {
+    // Behind a fleet's first messages, a handshake that is half made would run out of time, and so would they all.
+    if (this.#openings.has(connection)) return undefined;
+    const session = this.#sessions.get(connection);
+    const turn = this.#pacers[session ? 'messages' : 'handshakes'].turn();
+    if (turn) session?.noteWaitingFrame();
+    return turn;
   }
 
   async #answerSalt(connection: ZmtpConnection, request: Uint8Array): Promise<void> {
@@ -170,9 +180,14 @@ export class Listener {
     this.#options.onSession(session);
   }
 
+  /** A round gives way to other work only while it is on time. A busy master must not fall silent, and lose its fleet. */
   async #tick(): Promise<void> {
-    for (const session of this.#sessions.values()) {
-      const turn = this.#pacers.heartbeats.turn();
+    const sessions = [...this.#sessions.values()];
+    const stepMs = tickInterval(this.#options.silenceMs) / sessions.length;
+    const began = performance.now();
+    for (const [at, session] of sessions.entries()) {
+      const isOnTime = performance.now() - began <= ROUND_LEAD_MS + at * stepMs;
+      const turn = isOnTime ? this.#pacers.heartbeats.turn() : undefined;
       if (turn) await turn;
       session.tick();
     }

@@ -61,6 +61,7 @@ export class Session {
   readonly #options: SessionOptions;
   #lastHeard = performance.now();
   #lastSent = performance.now();
+  #hasWaitingFrame = false;
   #fragments: Uint8Array[] = [];
   #fragmentBytes = 0;
   #held: { answer: Uint8Array; timer: NodeJS.Timeout } | undefined;
@@ -88,12 +89,18 @@ export class Session {
     return performance.now() - this.#lastHeard;
   }
 
+  /** A frame has come, and waits for its turn. However long that takes, it is not the peer that is silent. */
+  noteWaitingFrame(): void {
+    this.#hasWaitingFrame = !this.#closeIfSilent();
+  }
+
   receive(frame: Uint8Array): void {
     // What lay in the socket while this process was stopped is stale: the other side has given the session up.
     if (!this.isOpen || this.#closeIfSilent()) return;
     try {
       const plain = this.#options.ciphers.receiving.decrypt(frame);
       this.#lastHeard = performance.now();
+      this.#hasWaitingFrame = false;
       if (plain[0] === PAIR) this.#takePair(plain);
       else if (plain[0] !== HEARTBEAT) this.#assemble(plain);
       else if (this.#options.answersHeartbeats) this.#sendFrame(HEARTBEAT);
@@ -121,7 +128,7 @@ export class Session {
 
   #closeIfSilent(): boolean {
     const { silenceMs } = this.#options;
-    if (this.silentMs > silenceMs) this.close(`nothing was heard for ${silenceMs / 1000} s`);
+    if (!this.#hasWaitingFrame && this.silentMs > silenceMs) this.close(`nothing was heard for ${silenceMs / 1000} s`);
     return !this.isOpen;
   }
 
