@@ -137,6 +137,30 @@ second: {file.blockreplace: [name: '@ROOT@/out/blocks', marker_start: C, marker_
   expect(fleet.read('out/blocks')).toBe('A\none\nB\nC\ntwo\nD\n');
 });
 
+describeNeeding("a plan of a tree's Python state", { programs: ['python3'] }, () => {
+  test('is applied with nothing remembered from its dry run', async () => {
+    const fleet = await Fleet.start({
+      minions: ['web1'],
+      files: {
+        'states/site.sls': "'@ROOT@/out/made': once.made",
+        'states/_states/once.py': `
+def made(name):
+    is_done = __context__.get(name, False)
+    __context__[name] = True
+    if not is_done and not __opts__["test"]:
+        open(name, "w").write("made")
+    return dict(name=name, result=None if __opts__["test"] else True, changes={"made": name}, comment="")
+`,
+        'out/other': '',
+      },
+    });
+    await fleet.salt('web1', 'saltutil.sync_states');
+    const plan = await brine(fleet, 'plan', '*', 'site');
+    expect((await brine(fleet, 'apply', plan.id, '--yes')).code).toBe(0);
+    expect(fleet.read('out/made')).toBe('made');
+  });
+});
+
 test('a folder is planned apart from drift, and leaves the minion its live pillar and extensions', async () => {
   const extension = 'def word():\n    return "new"\n';
   const fleet = await Fleet.start({
@@ -270,6 +294,8 @@ test('under sudo a plan goes by the person, who is the same as with their own lo
   expect(await brine(fleet, 'history', '--user', 'ada', '--path', fleet.path('out'))).toMatchObject({
     0: { user: 'sudo_ada', revision: expect.stringMatching(`^plan:${id} files:[0-9a-f]{12}$`) },
   });
+  expect((await sudo('linus', 'salt-call', '-c', 'web1', 'test.ping')).code).toBe(0);
+  expect(await brine(fleet, 'history', '--user', 'linus')).toMatchObject({ 0: { user: 'web1:sudo_linus' } });
 });
 
 test('an apply reverts by itself without a master to connect to, and a bad time leaves its plan unused', async () => {

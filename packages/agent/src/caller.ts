@@ -1,11 +1,18 @@
 import { existsSync } from 'node:fs';
-import { userInfo } from 'node:os';
 import { type MasterAddress, type MinionConfig, mastersToDial } from '@brine/config';
 import { createContext } from '@brine/execution';
 import { collectGrains } from '@brine/grains';
 import { catalog } from '@brine/modules';
 import type { Call, JobOrder } from '@brine/protocol';
-import { createLogger, guardTemporaryFiles, type Logger, type LogSink, nextJid, signalGroup } from '@brine/runtime';
+import {
+  createLogger,
+  guardTemporaryFiles,
+  invokingUser,
+  type Logger,
+  type LogSink,
+  nextJid,
+  signalGroup,
+} from '@brine/runtime';
 import type { Agent, Context } from '@brine/sdk';
 import { messageOf } from '@brine/value';
 import { Grains } from './grains.ts';
@@ -141,7 +148,7 @@ export class Caller {
     try {
       const { packResult, upload } = await import('./jobs/upload.ts');
       const packed = packResult(result);
-      const { jid } = await master.ask('job.announce', { calls, user: userInfo().username });
+      const { jid } = await master.ask('job.announce', { calls, user: invokingUser() });
       const { config, log } = this.#minion;
       (await import('@brine/modules/undo')).addJidOfRun({ opts: config.opts, log }, result.jid, jid);
       await upload(master, jid, packed, packed.bytes);

@@ -1,3 +1,4 @@
+import { userInfo } from 'node:os';
 import { runProcess } from './process.ts';
 
 export interface User {
@@ -9,6 +10,10 @@ export interface User {
   home: string;
   shell: string;
 }
+
+/** Who started this process, as the history names them. */
+export const invokingUser = (): string =>
+  process.env.SUDO_USER ? `sudo_${process.env.SUDO_USER}` : userInfo().username;
 
 /** The fields of each entry in a file such as /etc/passwd, or in what `getent` prints. NIS's `+` and `-` are left out. */
 export const accountRows = (text: string): string[][] =>

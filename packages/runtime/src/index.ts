@@ -1,4 +1,4 @@
-export { accountRows, lookUpUsers, type User, userOfRow } from './accounts.ts';
+export { accountRows, invokingUser, lookUpUsers, type User, userOfRow } from './accounts.ts';
 export {
   errorCode,
   hashBytes,

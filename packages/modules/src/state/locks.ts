@@ -1,7 +1,6 @@
 import { readFile, rm } from 'node:fs/promises';
-import { userInfo } from 'node:os';
 import { dirname } from 'node:path';
-import { makePrivateFolder, unlessMissing, writeDurably } from '@brine/runtime';
+import { invokingUser, makePrivateFolder, unlessMissing, writeDurably } from '@brine/runtime';
 import { ArgumentError, type Context, defineFunction, ExecutionError, param, withTraits } from '@brine/sdk';
 import { messageOf } from '@brine/value';
 import { attempt } from '../shared/fs/errors.ts';
@@ -16,8 +15,7 @@ type MinionLock = { user: string; reason: string; since: string; until: string |
 
 const pathOf = (context: Context): string => dataFolder(context, 'lock-1');
 const timeAt = (ms: number): string => new Date(ms).toISOString().replace(/\.\d+/, '');
-const askerOf = async ({ agent }: Context): Promise<string> =>
-  (await agent.jobUser?.()) ?? (process.env.SUDO_USER ? `sudo_${process.env.SUDO_USER}` : userInfo().username);
+const askerOf = async ({ agent }: Context): Promise<string> => (await agent.jobUser?.()) ?? invokingUser();
 
 const describe = ({ user, reason, since, until }: MinionLock): string =>
   `This minion is locked by ${user} since ${since}, until ${until ?? 'it is unlocked'}: ${reason}`;

@@ -128,6 +128,8 @@ export const planFunctions: Record<string, ExecutionFunction> = {
       const now = await dryRun(context, chosen, queue);
       if (!isDict(now)) return now;
       const found = differences(planned, now);
+      // What a tree's Python remembers of the dry run, as in `__context__`, could make it skip its work.
+      context.extensions.close();
       if (found.size === 0) return withSyncedGrains(context).call('state.apply', [], { ...chosen, queue, revert_in });
       context.job.retcode = RETCODE.stateFailed;
       return found;

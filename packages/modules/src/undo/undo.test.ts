@@ -15,13 +15,15 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
+import { KeyFolder } from '@brine/crypto';
 import { NO_RECORD_RETCODE, pending, reversible } from '@brine/sdk';
 import { runPlan } from '@brine/state';
 import { Dict, toJs } from '@brine/value';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { walk } from '../shared/fs/paths.ts';
 import { testContext } from '../testing/context.ts';
 import { addJidOfRun, pruneRuns, recordPath } from './folder.ts';
+import { RecordReader } from './record.ts';
 import { withUndo } from './recording.ts';
 
 function machine(setup: Parameters<typeof testContext>[0] = {}) {
@@ -168,6 +170,21 @@ describe('state.undo', () => {
     truncateSync(recordPath(context, jid), statSync(recordPath(context, jid)).size - 5);
     await undo(jid);
     expect(readFileSync(at('file'), 'utf8')).toBe('old');
+  });
+
+  it('writes once for each change, and once at the end', async () => {
+    // A slow state would otherwise have what waits written by itself.
+    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+    onTestFinished(() => vi.useRealTimers());
+    const { context, apply, at } = machine();
+    const { jid } = await apply(
+      Array.from({ length: 20 }, (_, n) => ['file.managed', { name: at(`${n}`), contents: 'a' }]),
+    );
+    const record = new RecordReader(recordPath(context, jid), await new KeyFolder(context.options.pki_dir).vault());
+    const frames = [...record.frames()];
+    record.close();
+    expect(frames).toHaveLength(40);
+    expect(new Set(frames.map(({ position }) => position)).size).toBe(21);
   });
 
   it('does not delete the only copy of what was moved and too large to keep', async () => {

@@ -1,9 +1,8 @@
 import { randomBytes } from 'node:crypto';
-import { userInfo } from 'node:os';
 import { connectToMaster, JobWatch } from '@brine/command/master';
 import type { ApiConfig } from '@brine/config';
 import type { Credentials } from '@brine/protocol/admin';
-import { hashBytes, Refusal } from '@brine/runtime';
+import { hashBytes, invokingUser, Refusal } from '@brine/runtime';
 import { str } from '@brine/value';
 import { deleteCookie, setCookie } from 'hono/cookie';
 import { Access, type Connection, type Listeners, SESSION_COOKIE, tokenOf } from './access.ts';
@@ -67,7 +66,7 @@ export class OperatorAccess extends Access {
   protected override async enter(credentials: Credentials, handlers?: Listeners): Promise<Connection> {
     if (!('token' in credentials && this.#sessions.holds(credentials.token)))
       throw new Refusal('unauthenticated', "Open a link from 'brine console'");
-    const user = this.sudoUser ? `sudo_${this.sudoUser}` : userInfo().username;
+    const user = invokingUser();
     const client = await connectToMaster(this.#config, handlers);
     // A stream of events must end with its session.
     const recheck = setInterval(() => this.#sessions.holds(credentials.token) || client.close(), RECHECK_MS);

@@ -35,7 +35,7 @@ export const runsStates = (calls: readonly Call[]): boolean =>
 
 export function jobTerms({ user, calls }: JobSummary, targets: ReadonlyMap<string, TargetStatus>): string[] {
   // A job that began on a minion has the minion's id in front of the user, and one under sudo has `sudo_`.
-  const users = [user, user.replace(/^.*:/, ''), user.replace(/^sudo_/, '')];
+  const users = [user, user.replace(/^.*:/, ''), user.replace(/^(.*:)?sudo_/, '')];
   return [
     EVERY,
     ...(isHighstate(calls) ? [HIGHSTATE] : []),
