@@ -7,6 +7,7 @@ import { openStatesKey, summarise } from './highstates.ts';
 import { actionsIn, FAILED, isHighstate, jobTerms, MAX_FILED_TARGETS, readResult, runsStates } from './terms.ts';
 
 const JOBS_AT_ONCE = 200;
+const MINIONS_AT_ONCE = 50;
 /** A larger list of open states is read from the result itself. */
 const MAX_OPEN_BYTES = 64 * 1024;
 const MIN_FREE_BYTES = 8 * 2 ** 20;
@@ -34,7 +35,7 @@ class Batch {
 
   /** Gives the bytes that it has added. */
   async index(rows: Row<number>[]): Promise<number> {
-    const { store, closedJobs, indexedJobs, highstates, keys } = this.#records;
+    const { store, closedJobs, indexedJobs } = this.#records;
     const filed = new Set<string>();
     const moves: Write[][] = [];
     let added = 0;
@@ -46,13 +47,23 @@ class Batch {
       added += bytes;
       moves.push([closedJobs.delete(key), indexedJobs.put(key, { bytes: value + bytes, digests })]);
     }
-    for (const [id, last] of this.#highstates) {
-      const [known, key] = await Promise.all([highstates.get(id), keys.get(id)]);
-      if (key && (known?.jid ?? '') <= last.jid) this.#writes.push(highstates.put(id, last));
-    }
+    await this.#noteHighstates();
     await commitInParts(store, this.#writes);
     await Promise.all(moves.map((writes) => store.commit(writes)));
     return added;
+  }
+
+  async #noteHighstates(): Promise<void> {
+    const { highstates, keys } = this.#records;
+    const note = async ([id, last]: [string, LastHighstate]): Promise<void> => {
+      const [known, key] = await Promise.all([highstates.get(id), keys.get(id)]);
+      if (key && (known?.jid ?? '') <= last.jid) this.#writes.push(highstates.put(id, last));
+    };
+    const all = [...this.#highstates];
+    for (let at = 0; at < all.length; at += MINIONS_AT_ONCE) {
+      await this.#yieldThread();
+      await Promise.all(all.slice(at, at + MINIONS_AT_ONCE).map(note));
+    }
   }
 
   async #file(jid: string): Promise<{ digests: string[]; bytes: number }> {
