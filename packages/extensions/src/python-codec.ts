@@ -2,6 +2,7 @@
 import { Dict, float, HostObject, int, isDict, isFloat, isTuple, toNumber, tuple, type Value } from '@brine/value';
 
 export function encode(value: Value | undefined): unknown {
+  if (typeof value === 'string') return value;
   if (value instanceof HostObject) return value.str();
   if (typeof value === 'bigint') return ['int', String(value)];
   if (isFloat(value)) return ['float', Object.is(toNumber(value), -0) ? '-0' : String(toNumber(value))];

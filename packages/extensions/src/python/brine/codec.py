@@ -40,9 +40,13 @@ def decode(tree: object) -> object:
         return tree
     tag, content = tree
     if tag == "list":
-        return [decode(item) for item in content]
+        # Most items are plain, and a call for each would double the time.
+        return [decode(item) if type(item) is list else item for item in content]
     if tag == "dict":
-        return {decode(key): decode(item) for key, item in content}
+        return {
+            decode(key) if type(key) is list else key: decode(item) if type(item) is list else item
+            for key, item in content
+        }
     if tag == "int":
         return int(content)
     if tag == "float":

@@ -18,6 +18,7 @@ from brine.codec import encode
 from salt.exceptions import SaltException, SaltInvocationError
 
 TRACE = 5
+IMMUTABLE = {str, int, float, bool, bytes, type(None)}
 LEVELS = {50: "critical", 40: "error", 30: "warning", 20: "info", 10: "debug"}
 
 
@@ -68,9 +69,10 @@ def call_member(
             keywords[key] = dunders.calls[-1].data("low").get(key, keywords.get(key))
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
             keywords = {key: item for key, item in keywords.items() if key in parameters}
-    before = encode([args, keywords])
+    can_change = not IMMUTABLE.issuperset(map(type, [*args, *keywords.values()]))
+    before = can_change and encode([args, keywords])
     value = function(*args, **keywords)
-    is_changed = encode([args, keywords]) != before
+    is_changed = can_change and encode([args, keywords]) != before
     return [value, int(dunders.context.pop("retcode", 0)), [args, keywords] if is_changed else None]
 
 
