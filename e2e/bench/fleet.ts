@@ -55,7 +55,8 @@ function startSwarm(kind: string, port: number, first: number, size: number, fol
   const processes = range(Math.ceil(size / PEERS_PER_PROCESS)).map((part) => {
     const before = part * PEERS_PER_PROCESS;
     const args = [kind, port, first + before, Math.min(PEERS_PER_PROCESS, size - before), folder];
-    return fork(new URL('./swarm.js', import.meta.url), args.map(String)).on('exit', (code) => {
+    // In sessions of their own, or Linux would give all of them together the share of one master.
+    return fork(new URL('./swarm.js', import.meta.url), args.map(String), { detached: true }).on('exit', (code) => {
       if (code !== null) throw new Error(`A process of simulated minions exited with ${code}`);
     });
   });
@@ -110,6 +111,7 @@ async function watching<T>(sites: Site[], work: () => Promise<T>) {
     for (; !isOver; await sleep(PROBE_EVERY_MS)) {
       const ms = await milliseconds(() => probe(peer));
       stallMs = Math.max(stallMs, ms);
+      if (ms > 3000) note(`A master stalled for ${seconds(ms)}`);
     }
     socket.destroy();
   };

@@ -98,6 +98,14 @@ async function echo(): Promise<void> {
   for await (const frames of socket) await socket.send(frames);
 }
 
+// A figure says little of the master if it is this process that cannot keep up.
+let lastTick = performance.now();
+setInterval(() => {
+  const seconds = (performance.now() - lastTick) / 1000;
+  if (seconds > 5) console.error(`The simulated minions from ${first} on stalled for ${seconds.toFixed(0)} s`);
+  lastTick = performance.now();
+}, 1000).unref();
+
 context.maxSockets = context.maxSocketsLimit;
 process.on('disconnect', () => process.exit());
 for (let index = Number(first); index < Number(first) + Number(count); index++) {
