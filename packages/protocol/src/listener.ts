@@ -100,7 +100,7 @@ export class Listener {
       turn: () => this.#turnOf(connection),
       onMessage: ([frame, request]) => {
         const session = this.#sessions.get(connection);
-        if (request && !session) void this.#answerSalt(connection, request);
+        if (request && !session && !this.#openings.has(connection)) void this.#answerSalt(connection, request);
         else if (!frame?.length) connection.close('the connection closed');
         else if (session) session.receive(frame);
         else this.#shakeHands(connection, frame);

@@ -128,7 +128,9 @@ export class Session {
 
   #closeIfSilent(): boolean {
     const { silenceMs } = this.#options;
-    if (!this.#hasWaitingFrame && this.silentMs > silenceMs) this.close(`nothing was heard for ${silenceMs / 1000} s`);
+    // If this side has been silent too, the peer has given the session up.
+    const isBehind = this.#hasWaitingFrame && performance.now() - this.#lastSent <= silenceMs;
+    if (!isBehind && this.silentMs > silenceMs) this.close(`nothing was heard for ${silenceMs / 1000} s`);
     return !this.isOpen;
   }
 

@@ -1,6 +1,6 @@
 import type { Host } from '../roster/host.ts';
 import { type AgentArchive, payloadOf } from '../runtime/agent-archive.ts';
-import { fitsAgent, MINIMUM_NODE, type NodeStore, platformOfHost } from '../runtime/node-store.ts';
+import { fitsAgent, NEEDED_NODE, type NodeStore, platformOfHost } from '../runtime/node-store.ts';
 import { type Connection, HostError } from './connection.ts';
 import { STEPS } from './script.ts';
 
@@ -20,7 +20,7 @@ async function provideNode(connection: Connection, nodes: NodeStore, facts: stri
   if (system !== 'Linux') throw new HostError(`The host runs ${system}, and the agent needs Linux. --raw works there.`);
   if (version && fitsAgent(version)) return undefined;
   const platform = platformOfHost(machine, libc);
-  const own = version ? `The host's Node is ${version}, and ${MINIMUM_NODE} is needed` : 'The host has no Node';
+  const own = version ? `The host's Node is ${version}, and ${NEEDED_NODE} is needed` : 'The host has no Node';
   const advice = `Add one with 'salt-ssh --add-node FILE', or install Node there. ${WITHOUT_NODE}`;
   const node = await nodes.find(platform);
   if (!node) throw new HostError(`${own}. This machine keeps none for ${platform}. ${advice}`);

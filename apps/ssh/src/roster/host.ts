@@ -35,8 +35,6 @@ export const expandPath = (path: string): string => resolve(path.replace(/^~(?=\
 /** The key that Salt makes for itself, and that `--key-deploy` makes here. */
 export const ownKey = ({ settings }: MasterConfig): string => join(settings.pki_dir, 'ssh/salt-ssh.rsa');
 
-const USUAL_UMASK = /^[0267]{1,2}$/;
-
 /** Reads a host's keys. A message never shows a value, which may be a password. */
 class Keys {
   readonly #id: string;
@@ -69,16 +67,14 @@ class Keys {
     return typeof value === 'string' ? (value.match(/\S+/g) ?? []) : this.list(key);
   }
 
-  /** Salt's manual offers both `0077` and `63`, and its YAML drops the zeros. So a number is read in the way that makes sense. */
+  /** Salt's manual offers both `0077` and `63`, and its YAML drops the zeros. So only a usual umask may lack quotes. */
   umask(key: string): number | undefined {
     const expects = "octal digits in quotes, such as '0027'";
-    const text = this.text(key, expects, /^(0o?)?\d{1,3}$/);
-    if (text === undefined) return undefined;
     const isQuoted = typeof this.#values.get(key) === 'string';
-    const octal = isQuoted
-      ? /^(?:0o)?([0-7]+)$/.exec(text)?.[1]
-      : [text, Number(text).toString(8)].find((digits) => USUAL_UMASK.test(digits));
-    return octal === undefined ? this.#reject(key, expects) : Number.parseInt(octal, 8);
+    const text = this.text(key, expects, isQuoted ? /^(0o?)?[0-7]{1,3}$/ : /^([0267]{1,2}|18|23|63)$/);
+    if (text === undefined) return undefined;
+    const isDecimal = !isQuoted && ['18', '23', '63'].includes(text);
+    return Number.parseInt(text.replace('o', ''), isDecimal ? 10 : 8);
   }
 
   mapping(key: string): Dict {

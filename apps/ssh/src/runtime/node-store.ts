@@ -14,7 +14,9 @@ import {
 import { BrineError } from '@brine/value';
 import { type Payload, payloadOf } from './agent-archive.ts';
 
-export const MINIMUM_NODE = 'v20.19';
+const MINIMUM_NODE = 'v20.19';
+/** Node 21 ended before some of what 20.19 has was added. */
+export const NEEDED_NODE = `${MINIMUM_NODE} or newer, other than 21,`;
 
 /** By the name in Node's downloads: the number in an ELF header, and what `uname -m` says. */
 const MACHINES = {
@@ -32,7 +34,7 @@ const HEADER_BYTES = 64 * 1024;
 class NodeStoreError extends BrineError {}
 
 export const fitsAgent = (version: string): boolean =>
-  /^v\d+\.\d+/.test(version) && version.localeCompare(MINIMUM_NODE, 'en', { numeric: true }) >= 0;
+  /^v(?!21\.)\d+\.\d+/.test(version) && version.localeCompare(MINIMUM_NODE, 'en', { numeric: true }) >= 0;
 
 const platformName = (machine: string, isMusl: boolean): string => `linux-${machine}${isMusl ? '-musl' : ''}`;
 
@@ -104,7 +106,7 @@ export class NodeStore {
     if (!member) throw unfit;
     const [version] = /v\d+\.\d+\.\d+/.exec(member) ?? [];
     if (version && !fitsAgent(version))
-      throw new NodeStoreError(`${path} has Node ${version}, and ${MINIMUM_NODE} is needed`);
+      throw new NodeStoreError(`${path} has Node ${version}, and ${NEEDED_NODE} is needed`);
     return withTemporaryFolder('brine-node-', async (folder) => {
       const { code } = await runProcess(['tar', '-xf', path, '-C', folder, '--', member]);
       if (code !== 0 || !(await platformOfProgram(join(folder, member)))) throw unfit;

@@ -166,8 +166,12 @@ export class UndoRecorder {
     if (this.#reliable) return;
     const { log, job } = this.#context;
     log.warning(`This run cannot be undone: ${this.#failure}`);
-    for (const path of [runPath(this.#context, job.jid), recordPath(this.#context, job.jid)]) {
-      if (existsSync(path)) rmSync(path);
+    try {
+      for (const path of [runPath(this.#context, job.jid), recordPath(this.#context, job.jid)]) {
+        if (existsSync(path)) rmSync(path);
+      }
+    } catch (cause) {
+      log.warning(`What was recorded of it cannot be removed, and would undo only a part: ${messageOf(cause)}`);
     }
   }
 
