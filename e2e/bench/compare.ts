@@ -45,7 +45,7 @@ function prepare(site: Site, workload: Workload): void {
 async function start(site: Site, workloads: Workload[], minions: number): Promise<void> {
   for (const workload of workloads) prepare(site, workload);
   if (workloads[0].site === 'local') {
-    for (const { name, options } of workloads) site.configureMinion(name, site.ports, options);
+    for (const { name } of workloads) site.configureMinion(name);
     return;
   }
   if (workloads[0].site === 'fleet') {

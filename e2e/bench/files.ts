@@ -75,7 +75,6 @@ export const FILES: Workload[] = [
   apply('write-1', 'local', { ...managed(1, emptyOut), floor: undefined }),
   apply('write-1000', 'local', managed(1000, emptyOut)),
   apply('rewrite-300', 'local', managed(300, filling(300, 'old\n'))),
-  apply('rewrite-300-no-undo', 'local', { ...managed(300, filling(300, 'old\n')), options: { undo_max_bytes: 0 } }),
   apply('rewrite-10-paused', 'salt', { ...managed(10, filling(10, 'old\n')), floor: undefined, paused: true }),
   apply('edit-300', 'local', {
     sls: loop(100, EDITS),

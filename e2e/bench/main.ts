@@ -14,6 +14,7 @@ import { note } from './measure.ts';
 import { recoveryRows } from './recovery.ts';
 import { bigTreeRows, manyJobsRows, type Row } from './scale.ts';
 import { sshRows } from './ssh.ts';
+import { undoRows } from './undo.ts';
 import type { Workload } from './workload.ts';
 
 const WORKLOADS = [...HEADLINE, ...FILES, ...FEATURES];
@@ -37,6 +38,7 @@ const SCALE: Record<string, () => Promise<Row[]>> = {
   recovery: () => recoveryRows(count('runs')),
   devices: () => deviceRows(count('devices')),
   ssh: () => sshRows(count('runs'), count('hosts'), flags.peer && resolve(process.env.INIT_CWD ?? '.', flags.peer)),
+  undo: () => undoRows(count('runs')),
   history: () => historyRows(count('results'), count('runs')),
   console: () => consoleRows(count('size'), count('jobs'), count('runs')),
   'many-jobs': () => manyJobsRows(count('jobs')),

@@ -27,8 +27,6 @@ export interface Workload {
   paused?: boolean;
   /** It takes one reading, and no warming up. */
   once?: boolean;
-  /** For the minion of a `local` workload. */
-  options?: object;
   files?: Record<string, string>;
   /** Makes what is too large or too binary for `files`, before the daemons start. */
   prepare?(scene: Scene): void;

@@ -1,0 +1,51 @@
+// What keeping old contents costs. Runs with and without it take turns, since the machine's own pace varies by more.
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { BIN } from '../support/commands.ts';
+import { median } from './measure.ts';
+import type { Row } from './scale.ts';
+import { Site } from './site.ts';
+import { range } from './tree.ts';
+import { checkStates, loop } from './workload.ts';
+
+const FILES = 300;
+const PAIRS_PER_RUN = 5;
+
+export const undoRows = (runs: number): Promise<Row[]> =>
+  Site.with(BIN, async (site) => {
+    const out = site.path('out');
+    site.write({
+      'states/files.sls': loop(FILES, `${out}/{{ n }}: {file.managed: [{contents: 'port = {{ n }}'}]}`),
+      'states/folders.sls': loop(FILES, `${out}/folder{{ n }}: file.directory`),
+    });
+    site.startMaster();
+    await site.startMinions(['with']);
+    await site.startMinions(['without'], site.ports, { undo_max_bytes: 0 });
+    const commands = {
+      salt: (id: string, sls: string) => site.timed('salt', 'master', '--timeout=300', id, 'state.apply', sls),
+      'salt-call': (id: string, sls: string) =>
+        site.timed('salt-call', id, '--local', `--file-root=${site.path('states')}`, 'state.apply', sls),
+    };
+
+    async function row(what: string, command: keyof typeof commands, sls: string): Promise<Row> {
+      const ratios = [];
+      for (const round of range(1 + PAIRS_PER_RUN * runs)) {
+        const times = {};
+        for (const id of round % 2 ? ['with', 'without'] : ['without', 'with']) {
+          rmSync(out, { recursive: true, force: true });
+          mkdirSync(out);
+          for (const n of range(FILES)) writeFileSync(`${out}/${n}`, 'old = 1\n'.repeat(20));
+          const { ms, result } = await commands[command](id, sls);
+          checkStates(Object.values(result)[0], FILES, FILES);
+          times[id] = ms;
+        }
+        if (round > 0) ratios.push(times.with / times.without);
+      }
+      return [`${what}, through ${command}`, `${((median(ratios) - 1) * 100).toFixed(0)}% longer`, '10%'];
+    }
+
+    return [
+      await row(`Replacing ${FILES} files`, 'salt', 'files'),
+      await row(`Replacing ${FILES} files`, 'salt-call', 'files'),
+      await row(`Making ${FILES} folders`, 'salt-call', 'folders'),
+    ];
+  });
