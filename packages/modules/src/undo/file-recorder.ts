@@ -66,8 +66,11 @@ export class FileRecorder implements ChangeListener {
     }
     const inodes = new Set(this.#linked.size > 0 ? Array.from(this.#touched, (path) => statsAt(path)?.ino) : []);
     for (const path of this.#linked) if (inodes.has(statsAt(path)?.ino ?? -1)) this.#touched.add(path);
+    // Only a change to another path can have put a link above this one.
+    const examine = this.#touched.size === 1 ? lstatOf : statsAt;
     for (const path of this.#touched) {
-      this.#record.addLater({ kind: 'after', path, node: readNode(path, this.#known.get(path) === true).node, states });
+      const { node } = readNode(path, this.#known.get(path) === true, examine);
+      this.#record.addLater({ kind: 'after', path, node, states });
     }
     // Only now is it known what they have made in a tree, and without that it could not be removed.
     if (this.#trees.size > 0) this.#record.flush();
@@ -94,7 +97,7 @@ export class FileRecorder implements ChangeListener {
       if (isFirst) this.#record.add({ kind: 'again', path });
       return;
     }
-    const { node, bytes } = readNode(path, withContent, lstatOf(path));
+    const { node, bytes } = readNode(path, withContent, lstatOf);
     const fits = bytes && this.#record.size + bytes.length <= this.#maxBytes;
     this.#know(path, withContent || node?.type !== 'f');
     this.#record.add({ kind: 'before', path, node, bytes: fits ? bytes : undefined });

@@ -26,8 +26,9 @@ export const statsAt = (path: string): Stats | undefined => (realPlace(path) ===
 export function readNode(
   path: string,
   withContent: boolean,
-  stats = statsAt(path),
+  examine = statsAt,
 ): { node: Node | undefined; bytes?: Buffer } {
+  const stats = examine(path);
   if (!stats) return { node: undefined };
   const { uid, gid, size, mtimeMs } = stats;
   const node = { type: typeLetter(stats), mode: stats.mode & 0o7777, uid, gid, inode: `${stats.dev}:${stats.ino}` };
