@@ -1,5 +1,5 @@
 // Follows docs/tutorial.md: saves its files, runs the commands of its `console` blocks and compares what they print.
-import { readdirSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { freePort, REPOSITORY, run, scratchFolder, writeFiles } from './support/commands.ts';
@@ -16,10 +16,13 @@ function patternOf(output: string): RegExp {
   return new RegExp(`^${escaped.replace(/^(\\\.){3}\n/gm, '(?:.*\n)*?').replace(/(\\\.){3}$/gm, '.*')}$`);
 }
 
-const daemonsBelow = (folder: string) =>
-  readdirSync(folder, { recursive: true })
-    .filter((path) => /salt-\w+\.pid$/.test(path))
-    .map((path) => join(folder, path));
+const pathsIn = (folder: string) => (existsSync(folder) ? readdirSync(folder).map((name) => join(folder, name)) : []);
+
+/** Their other folders come and go as they stop, and could not be listed safely. */
+const daemonsBelow = (home: string) =>
+  pathsIn(join(home, 'fleet'))
+    .flatMap((root) => pathsIn(join(root, 'var/run')))
+    .filter((path) => /salt-\w+\.pid$/.test(path));
 
 test('the tutorial works as it is written', async () => {
   const home = scratchFolder();
@@ -38,6 +41,7 @@ test('the tutorial works as it is written', async () => {
   const page = readFileSync(join(REPOSITORY, 'docs/tutorial.md'), 'utf8').replaceAll('14506', `${await freePort()}`);
 
   let typed = 0;
+  let mostDaemons = 0;
   for (const [, file, language, text] of page.matchAll(BLOCK)) {
     if (file) writeFiles(join(home, 'fleet'), { [file]: text });
     if (language !== 'console') continue;
@@ -46,8 +50,10 @@ test('the tutorial works as it is written', async () => {
         await expect.poll(() => type(command), { message: command }).toMatch(patternOf(output));
       else expect(await type(command), command).toMatch(patternOf(output));
       typed += 1;
+      mostDaemons = Math.max(mostDaemons, daemonsBelow(home).length);
     }
   }
   expect(typed).toBe(page.match(/^\$ /gm).length);
+  expect(mostDaemons).toBeGreaterThan(1);
   await expect.poll(() => daemonsBelow(home)).toEqual([]);
 });
