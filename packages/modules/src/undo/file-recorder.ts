@@ -81,6 +81,7 @@ export class FileRecorder implements ChangeListener {
   #recorded(given: string): string | undefined {
     const path = realPlace(given);
     if (path === undefined || path.includes(`/${STAGING_PREFIX}`) || /^\/(proc|sys)\//.test(path)) return undefined;
+    // `isWithin` would normalise both paths again, for each change.
     return this.#ownFolders.some((folder) => `${path}/`.startsWith(`${folder}/`)) ? undefined : path;
   }
 

@@ -40,7 +40,7 @@ def decode(tree: object) -> object:
         return tree
     tag, content = tree
     if tag == "list":
-        # Most items are plain, and a call for each would double the time.
+        # Most items are plain, and need no call.
         return [decode(item) if type(item) is list else item for item in content]
     if tag == "dict":
         return {
