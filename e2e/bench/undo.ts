@@ -16,6 +16,7 @@ export const undoRows = (runs: number): Promise<Row[]> =>
     site.write({
       'states/files.sls': loop(FILES, `${out}/{{ n }}: {file.managed: [{contents: 'port = {{ n }}'}]}`),
       'states/folders.sls': loop(FILES, `${out}/folder{{ n }}: file.directory`),
+      'states/absent.sls': `${out}: file.absent`,
     });
     site.startMaster();
     await site.startMinions(['with']);
@@ -26,16 +27,22 @@ export const undoRows = (runs: number): Promise<Row[]> =>
         site.timed('salt-call', id, '--local', `--file-root=${site.path('states')}`, 'state.apply', sls),
     };
 
-    async function row(what: string, command: keyof typeof commands, sls: string): Promise<Row> {
+    async function row(
+      what: string,
+      command: keyof typeof commands,
+      sls: string,
+      files = FILES,
+      states = files,
+    ): Promise<Row> {
       const ratios = [];
       for (const round of range(1 + PAIRS_PER_RUN * runs)) {
         const times = {};
         for (const id of round % 2 ? ['with', 'without'] : ['without', 'with']) {
           rmSync(out, { recursive: true, force: true });
           mkdirSync(out);
-          for (const n of range(FILES)) writeFileSync(`${out}/${n}`, 'old = 1\n'.repeat(20));
+          for (const n of range(files)) writeFileSync(`${out}/${n}`, 'old = 1\n'.repeat(20));
           const { ms, result } = await commands[command](id, sls);
-          checkStates(Object.values(result)[0], FILES, FILES);
+          checkStates(Object.values(result)[0], states, states);
           times[id] = ms;
         }
         if (round > 0) ratios.push(times.with / times.without);
@@ -47,5 +54,6 @@ export const undoRows = (runs: number): Promise<Row[]> =>
       await row(`Replacing ${FILES} files`, 'salt', 'files'),
       await row(`Replacing ${FILES} files`, 'salt-call', 'files'),
       await row(`Making ${FILES} folders`, 'salt-call', 'folders'),
+      await row(`Deleting a folder of ${10 * FILES} files`, 'salt-call', 'absent', 10 * FILES, 1),
     ];
   });

@@ -1,11 +1,14 @@
-import { createCipheriv, createDecipheriv } from 'node:crypto';
+import { type CipherChaCha20Poly1305, createCipheriv, createDecipheriv } from 'node:crypto';
 import { CryptoError } from './errors.ts';
 
 export const TAG_BYTES = 16;
 const OPTIONS = { authTagLength: TAG_BYTES };
 
+export const cipherOf = (key: Uint8Array, nonce: Uint8Array): CipherChaCha20Poly1305 =>
+  createCipheriv('chacha20-poly1305', key, nonce, OPTIONS);
+
 export function encrypt(key: Uint8Array, nonce: Uint8Array, bound: Uint8Array, plain: Uint8Array): Buffer {
-  const cipher = createCipheriv('chacha20-poly1305', key, nonce, OPTIONS);
+  const cipher = cipherOf(key, nonce);
   if (bound.length > 0) cipher.setAAD(bound, { plaintextLength: plain.length });
   return Buffer.concat([cipher.update(plain), cipher.final(), cipher.getAuthTag()]);
 }

@@ -22,3 +22,13 @@ test('no key and nonce serve twice', () => {
   expect(ciphertext(seal(7, plain))).not.toEqual(ciphertext(vault.sealParts('one')(7, plain)));
   expect(() => seal(7, plain)).toThrow('would be sealed twice');
 });
+
+test('a part that grew opens with its tag, and shows its pieces before it has one', () => {
+  const part = vault.growPart('one', 9);
+  const begun = Buffer.concat([part.salt, part.add(plain.subarray(0, 5)), part.add(plain.subarray(5))]);
+  expect(begun.includes('old')).toBe(false);
+  expect(vault.peekPart('one', 9, begun.subarray(0, -1))).toEqual(plain.subarray(0, -1));
+  const whole = Buffer.concat([begun, part.end()]);
+  expect(vault.openPart('one', 9, whole)).toEqual(plain);
+  expect(() => vault.openPart('one', 8, whole)).toThrow(CryptoError);
+});

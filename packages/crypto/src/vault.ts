@@ -1,5 +1,5 @@
 import { createHmac, randomBytes } from 'node:crypto';
-import { decrypt, encrypt } from './aead.ts';
+import { cipherOf, decrypt, encrypt } from './aead.ts';
 import { CryptoError } from './errors.ts';
 
 const SALT_BYTES = 16;
@@ -10,6 +10,14 @@ const NOTHING = new Uint8Array();
 
 /** Seals what is to lie at a position of one file. The positions must rise. */
 export type SealAt = (position: number, plain: Uint8Array) => Uint8Array;
+
+/** A part that is sealed piece by piece. Its salt, its pieces and its tag, joined, are what `openPart` takes. */
+export interface GrowingPart {
+  salt: Uint8Array;
+  add(plain: Uint8Array): Uint8Array;
+  /** Gives the tag. */
+  end(): Uint8Array;
+}
 
 function nonceAt(position: number): Buffer {
   const nonce = Buffer.alloc(ZERO_NONCE.length);
@@ -49,6 +57,24 @@ export class Vault {
       last = position;
       return Buffer.concat([salt, encrypt(key, nonceAt(position), NOTHING, plain)]);
     };
+  }
+
+  /** For pieces that must each be written at once. A piece costs a fraction of a part of its own. */
+  growPart(place: string, position: number): GrowingPart {
+    const salt = randomBytes(SALT_BYTES);
+    const cipher = cipherOf(this.#partsKey(place, salt), nonceAt(position));
+    const end = (): Uint8Array => {
+      cipher.final();
+      return cipher.getAuthTag();
+    };
+    return { salt, add: (plain) => cipher.update(plain), end };
+  }
+
+  /** What a part that never got its tag seems to hold. Nothing shows whether it was altered. */
+  peekPart(place: string, position: number, begun: Uint8Array): Uint8Array {
+    // A stream cipher is its own inverse.
+    const cipher = cipherOf(this.#partsKey(place, begun.subarray(0, SALT_BYTES)), nonceAt(position));
+    return cipher.update(begun.subarray(SALT_BYTES));
   }
 
   openPart(place: string, position: number, sealed: Uint8Array): Uint8Array {

@@ -1,13 +1,14 @@
+import type { Stats } from 'node:fs';
 import { ExecutionError } from '@brine/sdk';
 import type { ChangeListener, Extent } from '../shared/fs/changing.ts';
-import { lstatOf, walk } from '../shared/fs/paths.ts';
+import { type Entry, lstatOf, walk } from '../shared/fs/paths.ts';
 import { STAGING_PREFIX } from '../shared/fs/staging.ts';
-import { readNode, realPlace, statsAt } from './nodes.ts';
+import { examiner, readNode, realPlace, statsAt } from './nodes.ts';
 import type { RecordWriter } from './record.ts';
 
 const MAX_PATHS = 100_000;
 
-function pathsBelow(path: string): Iterable<{ path: string }> {
+function pathsBelow(path: string): Iterable<Entry> {
   return statsAt(path)?.isDirectory() ? walk(path) : [];
 }
 
@@ -33,9 +34,11 @@ export class FileRecorder implements ChangeListener {
     const path = this.#recorded(given);
     if (path === undefined) return;
     this.#touch(path, extent !== 'permissions');
-    if (extent !== 'tree') return;
-    this.#trees.add(path);
-    for (const below of pathsBelow(path)) this.#touch(below.path, true);
+    if (extent === 'tree') {
+      this.#trees.add(path);
+      for (const below of pathsBelow(path)) this.#touch(below.path, true, below.stats);
+    }
+    this.#record.flush();
   }
 
   aboutToMove(from: string, to: string): void {
@@ -51,6 +54,7 @@ export class FileRecorder implements ChangeListener {
     if (path === undefined) return;
     this.#touch(path, true);
     this.#linked.add(path);
+    this.#record.flush();
   }
 
   /** Writes down what these states have left. */
@@ -67,9 +71,9 @@ export class FileRecorder implements ChangeListener {
     const inodes = new Set(this.#linked.size > 0 ? Array.from(this.#touched, (path) => statsAt(path)?.ino) : []);
     for (const path of this.#linked) if (inodes.has(statsAt(path)?.ino ?? -1)) this.#touched.add(path);
     // Only a change to another path can have put a link above this one.
-    const examine = this.#touched.size === 1 ? lstatOf : statsAt;
+    const examine = this.#touched.size === 1 ? lstatOf : examiner();
     for (const path of this.#touched) {
-      const { node } = readNode(path, this.#known.get(path) === true, examine);
+      const { node } = readNode(path, this.#known.get(path) === true, examine(path));
       this.#record.addLater({ kind: 'after', path, node, states });
     }
     // Only now is it known what they have made in a tree, and without that it could not be removed.
@@ -90,17 +94,17 @@ export class FileRecorder implements ChangeListener {
     if (this.#known.size > MAX_PATHS) throw new ExecutionError(`It changes more than ${MAX_PATHS} paths`);
   }
 
-  #touch(path: string, withContent: boolean): void {
+  #touch(path: string, withContent: boolean, stats?: Stats): void {
     const isFirst = !this.#touched.has(path);
     this.#touched.add(path);
     const known = this.#known.get(path);
     if (known === true || known === withContent) {
-      if (isFirst) this.#record.add({ kind: 'again', path });
+      if (isFirst) this.#record.addLater({ kind: 'again', path });
       return;
     }
-    const { node, bytes } = readNode(path, withContent, lstatOf);
+    const { node, bytes } = readNode(path, withContent, stats ?? lstatOf(path));
     const fits = bytes && this.#record.size + bytes.length <= this.#maxBytes;
     this.#know(path, withContent || node?.type !== 'f');
-    this.#record.add({ kind: 'before', path, node, bytes: fits ? bytes : undefined });
+    this.#record.addLater({ kind: 'before', path, node, bytes: fits ? bytes : undefined });
   }
 }

@@ -8,7 +8,7 @@ import { formatMode, setPermissions } from '../shared/fs/permissions.ts';
 import { putSymlink } from '../shared/fs/transfer.ts';
 import { overwriteFile, replaceFile } from '../shared/fs/write.ts';
 import { CHANGED_SINCE, type PathChange, type RunChanges, type UndoStep } from './changes.ts';
-import { readNode, realPlace, sameContent, sameNode, statsAt } from './nodes.ts';
+import { examiner, readNode, realPlace, sameContent, sameNode, statsAt } from './nodes.ts';
 import type { Node, RecordReader } from './record.ts';
 
 /** For a run that was cut off: a change this long after its last word is taken for someone else's. */
@@ -102,7 +102,7 @@ async function restore(context: Context, candidate: Candidate, before: Node, rec
     await attempt(`Cannot create the directory ${path}`, () => mkdirSync(nativePath(path), 0o700));
     return setPermissions(path, { uid, gid, mode }, false);
   }
-  const content = record.content(kept ?? 0);
+  const content = record.content(kept);
   // A file that was edited in place may have other names, and one that was replaced may now be another file's name.
   const stats = statsAt(path);
   const isSameFile = now?.type === 'f' && stats?.isFile() && `${stats.dev}:${stats.ino}` === before.inode;
@@ -117,10 +117,12 @@ export function fileSteps(
   record: RecordReader,
 ): { steps: UndoStep[]; states: Set<string> } {
   const candidates = new Map<string, Candidate>();
+  const examine = examiner();
   for (const change of [...run.paths.values()].sort((a, b) => compareText(a.path, b.path))) {
     const { path, before, after } = change;
     if (after && sameNode(before, after.node)) continue;
-    const candidate: Candidate = { ...change, now: readNode(path, !before || before.content !== undefined).node };
+    const { node: now } = readNode(path, !before || before.content !== undefined, examine(path));
+    const candidate: Candidate = { ...change, now };
     if (sameNode(before, candidate.now)) continue;
     candidate.refusal = whyNot(candidate, record);
     candidates.set(path, candidate);

@@ -12,6 +12,10 @@ const MAX_FILE_BYTES = 16 * 2 ** 20;
 /** The path with no link above its last part, or `undefined` if its folder is missing. */
 export function realPlace(path: string): string | undefined {
   try {
+    const cut = path.lastIndexOf('/');
+    const above = path.slice(0, cut);
+    // Most paths lead through no link, and need not be taken apart and decoded.
+    if (cut > 0 && cut < path.length - 1 && unlessMissingSync(() => realpathSync.native(above)) === above) return path;
     const folder = unlessMissingSync(() => realpathSync.native(nativePath(dirname(path)), 'buffer'));
     return folder && childPath(decodeText(folder), basename(path));
   } catch (error) {
@@ -23,12 +27,21 @@ export function realPlace(path: string): string | undefined {
 /** A path that now leads through a link has nothing: what the link leads to is another file. */
 export const statsAt = (path: string): Stats | undefined => (realPlace(path) === path ? lstatOf(path) : undefined);
 
+/** As `statsAt`, for many paths while nothing changes. It looks at each folder once. */
+export function examiner(): (path: string) => Stats | undefined {
+  const inPlace = new Map<string, boolean>();
+  return (path) => {
+    const folder = path.slice(0, path.lastIndexOf('/'));
+    if (!inPlace.has(folder)) inPlace.set(folder, realPlace(path) === path);
+    return inPlace.get(folder) ? lstatOf(path) : undefined;
+  };
+}
+
 export function readNode(
   path: string,
   withContent: boolean,
-  examine = statsAt,
+  stats: Stats | undefined,
 ): { node: Node | undefined; bytes?: Buffer } {
-  const stats = examine(path);
   if (!stats) return { node: undefined };
   const { uid, gid, size, mtimeMs } = stats;
   const node = { type: typeLetter(stats), mode: stats.mode & 0o7777, uid, gid, inode: `${stats.dev}:${stats.ino}` };

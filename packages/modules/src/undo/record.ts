@@ -1,10 +1,11 @@
-// The record of one run: lists of frames, appended as it goes, each a length of four bytes and a sealed part.
-// That is a line of JSON, and then the last frame's `bytes` or, if that frame is about a setting, all of it as msgpack.
+// The record of one run: sealed parts, appended as it goes. Before each stand its length, in four bytes, and its tag.
+// Both are zero while it still grows. A part holds frames, each a line of JSON and then as many bytes as its `length`
+// says: a file's old content or, for a setting, the whole frame as msgpack.
 // The types in this file are a stored format. Fields may be added; any other change needs a new folder name.
-import { closeSync, fstatSync, fsyncSync, openSync, readSync, statfsSync, writeFileSync } from 'node:fs';
+import { closeSync, fstatSync, fsyncSync, openSync, readSync, statfsSync, writeFileSync, writeSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
-import type { SealAt, Vault } from '@brine/crypto';
-import { makePrivateFolder } from '@brine/runtime';
+import { type GrowingPart, TAG_BYTES, type Vault } from '@brine/crypto';
+import { hashBytes, makePrivateFolder } from '@brine/runtime';
 import { ExecutionError, type Setting } from '@brine/sdk';
 import type { Value } from '@brine/value';
 import { pack, unpack } from '@brine/value/codec';
@@ -34,79 +35,145 @@ export type Frame =
   | { kind: 'reaction'; service: string; action: 'restart' | 'reload' | 'force-reload'; triggers: string[] }
   | { kind: 'irreversible'; state: string };
 
+/** Where a frame lies: its part's position in the file, and its own in that part. */
+export interface Place {
+  part: number;
+  offset: number;
+}
+
 export interface PlacedFrame {
   frame: Frame;
-  /** That of its list, in which only the last frame can hold content. */
+  place: Place;
+}
+
+interface Growing {
+  part: GrowingPart;
   position: number;
 }
 
-const LENGTH_BYTES = 4;
-const MAX_WAITING_FRAMES = 256;
-const placeOf = (path: string): string => `undo-1/${basename(path)}`;
-
-/** A run writes a list for each changed path, and JSON costs it a fraction of what msgpack does. */
-function encode(frames: Frame[]): Buffer {
-  const last = frames.at(-1);
-  const line = (listed: object[]): Buffer => Buffer.from(`${JSON.stringify(listed)}\n`);
-  const others = frames.slice(0, -1);
-  if (last && 'setting' in last) return Buffer.concat([line(others), pack(last)]);
-  if (last?.kind !== 'before' || !last.bytes) return line(frames);
-  return Buffer.concat([line([...others, { ...last, bytes: true }]), last.bytes]);
+interface Part {
+  position: number;
+  end: number;
+  plain: Buffer;
+  hasTag: boolean;
 }
 
-function decode(part: Uint8Array): Frame[] {
-  const cut = part.indexOf(0x0a) + 1;
-  const frames: Frame[] = JSON.parse(Buffer.from(part.subarray(0, cut)).toString());
-  const last = frames.at(-1);
-  if (last?.kind === 'before' && last.bytes) last.bytes = part.subarray(cut);
-  else if (cut < part.length) frames.push(unpack(part.subarray(cut)) as Frame);
-  return frames;
+const LENGTH_BYTES = 4;
+const HEAD_BYTES = LENGTH_BYTES + TAG_BYTES;
+/** A part is decrypted whole for any one content in it. */
+const PART_BYTES = 64 * 1024;
+const placeOf = (path: string): string => `undo-1/${basename(path)}`;
+
+const line = (fields: object): Buffer => Buffer.from(`${JSON.stringify(fields)}\n`);
+
+/** A run writes frames for each changed path, and JSON costs it a fraction of what msgpack does. */
+function encode(frame: Frame): Uint8Array[] {
+  if ('setting' in frame) {
+    const packed = pack(frame);
+    return [line({ length: packed.length }), packed];
+  }
+  if (frame.kind !== 'before' || !frame.bytes) return [line(frame)];
+  const { kind, path, node, bytes } = frame;
+  return [line({ kind, path, node, length: bytes.length }), bytes];
+}
+
+/** Nothing for a frame that was cut short: what it announces was not done. */
+function decode({ plain, hasTag }: Part, offset: number): { frame: Frame; end: number } | undefined {
+  const start = plain.indexOf(0x0a, offset) + 1;
+  if (start === 0) return undefined;
+  const { length, ...frame } = JSON.parse(plain.toString('utf8', offset, start));
+  if (length === undefined) return { frame, end: start };
+  const end = start + length;
+  if (end > plain.length) return undefined;
+  const bytes = plain.subarray(start, end);
+  if (!frame.kind) return { frame: unpack(bytes) as Frame, end };
+  if (!hasTag && hashBytes(bytes) !== frame.node.content) throw new Error('A content does not fit its digest');
+  return { frame: { ...frame, bytes }, end };
 }
 
 export class RecordWriter {
   /** The room that the disk had when the record was opened. */
   readonly freeBytes: number;
-  size: number;
-  readonly #seal: SealAt;
+  readonly #place: string;
+  readonly #vault: Vault;
   readonly #file: number;
-  readonly #waiting: Frame[] = [];
+  /** The same file, as one that is open for appending takes no write elsewhere. */
+  readonly #heads: number;
+  readonly #waiting: Uint8Array[] = [];
+  #waitingBytes = 0;
+  #written: number;
+  #growing: Growing | undefined;
 
   /** A job that runs states more than once adds to its record. */
   constructor(path: string, vault: Vault) {
     makePrivateFolder(dirname(path));
     const { bavail, bsize } = statfsSync(dirname(path));
     this.freeBytes = bavail * bsize;
-    this.#seal = vault.sealParts(placeOf(path));
+    this.#place = placeOf(path);
+    this.#vault = vault;
     this.#file = openSync(path, 'a', 0o600);
-    this.size = fstatSync(this.#file).size;
+    this.#heads = openSync(path, 'r+');
+    this.#written = fstatSync(this.#file).size;
+  }
+
+  get size(): number {
+    return this.#written + this.#waitingBytes;
   }
 
   add(frame: Frame): void {
-    this.#waiting.push(frame);
+    this.addLater(frame);
     this.flush();
   }
 
-  /** For what has happened already. It is written with the next frame, which costs far less than by itself. */
-  addLater(frame: Extract<Frame, { path: string }> & { bytes?: never }): void {
-    if (this.#waiting.push(frame) >= MAX_WAITING_FRAMES) this.flush();
+  /** It is written with the next frame, which costs far less than by itself. */
+  addLater(frame: Frame): void {
+    for (const piece of encode(frame)) {
+      this.#waiting.push(piece);
+      this.#waitingBytes += piece.length;
+    }
+    if (this.#waitingBytes >= PART_BYTES) this.flush();
   }
 
   flush(): void {
     if (this.#waiting.length === 0) return;
-    const sealed = this.#seal(this.size, encode(this.#waiting.splice(0)));
-    const length = Buffer.alloc(LENGTH_BYTES);
-    length.writeUInt32BE(sealed.length);
-    writeFileSync(this.#file, Buffer.concat([length, sealed]));
-    this.size += LENGTH_BYTES + sealed.length;
+    const plain = Buffer.concat(this.#waiting.splice(0));
+    this.#waitingBytes = 0;
+    const growing = this.#growing ?? this.#beginPart();
+    // If the write fails, the part must stay without a tag, as that would not fit what the file holds.
+    this.#growing = undefined;
+    this.#append(growing.part.add(plain));
+    if (this.#written - growing.position < PART_BYTES) this.#growing = growing;
+    else this.#endPart(growing);
   }
 
   sync(): void {
     this.flush();
+    if (this.#growing) this.#endPart(this.#growing);
     fsyncSync(this.#file);
   }
 
   close(): void {
     closeSync(this.#file);
+    closeSync(this.#heads);
+  }
+
+  #beginPart(): Growing {
+    const position = this.#written;
+    const part = this.#vault.growPart(this.#place, position);
+    this.#append(Buffer.concat([Buffer.alloc(HEAD_BYTES), part.salt]));
+    return { part, position };
+  }
+
+  #endPart({ part, position }: Growing): void {
+    this.#growing = undefined;
+    const head = Buffer.concat([Buffer.alloc(LENGTH_BYTES), part.end()]);
+    head.writeUInt32BE(this.#written - position - HEAD_BYTES);
+    writeSync(this.#heads, head, 0, HEAD_BYTES, position);
+  }
+
+  #append(bytes: Uint8Array): void {
+    writeFileSync(this.#file, bytes);
+    this.#written += bytes.length;
   }
 }
 
@@ -117,6 +184,7 @@ export class RecordReader {
   readonly #vault: Vault;
   readonly #file: number;
   readonly #size: number;
+  #last: Part | undefined;
 
   constructor(path: string, vault: Vault) {
     this.#path = path;
@@ -127,15 +195,24 @@ export class RecordReader {
     this.writtenAt = mtimeMs;
   }
 
-  /** A last list that was cut short is left out: what it announces was not done. */
   *frames(): Generator<PlacedFrame> {
-    for (let list = this.#at(0); list; list = this.#at(list.end)) {
-      for (const frame of list.frames) yield { frame, position: list.position };
+    try {
+      for (let position = 0; position + HEAD_BYTES < this.#size; ) {
+        const part = this.#partAt(position);
+        let offset = 0;
+        for (let found = decode(part, 0); found; found = decode(part, offset)) {
+          yield { frame: found.frame, place: { part: position, offset } };
+          offset = found.end;
+        }
+        position = part.end;
+      }
+    } catch (cause) {
+      throw new ExecutionError(`The record ${this.#path} is damaged, or is under another storage key`, { cause });
     }
   }
 
-  content(position: number): Uint8Array {
-    const frame = this.#at(position)?.frames.at(-1);
+  content(place: Place | undefined): Uint8Array {
+    const frame = place && decode(this.#partAt(place.part), place.offset)?.frame;
     if (frame?.kind === 'before' && frame.bytes) return frame.bytes;
     throw new ExecutionError(`The record ${this.#path} lacks the old content`);
   }
@@ -144,20 +221,20 @@ export class RecordReader {
     closeSync(this.#file);
   }
 
-  #at(position: number): { frames: Frame[]; position: number; end: number } | undefined {
-    const start = position + LENGTH_BYTES;
-    if (start > this.#size) return undefined;
-    const end = start + this.#read(position, start).readUInt32BE();
-    if (end > this.#size) return undefined;
-    try {
-      return {
-        frames: decode(this.#vault.openPart(placeOf(this.#path), position, this.#read(start, end))),
-        position,
-        end,
-      };
-    } catch (cause) {
-      throw new ExecutionError(`The record ${this.#path} is damaged, or is under another storage key`, { cause });
-    }
+  #partAt(position: number): Part {
+    if (this.#last?.position === position) return this.#last;
+    const start = position + HEAD_BYTES;
+    const head = this.#read(position, start);
+    const length = head.readUInt32BE();
+    const hasTag = length > 0 && start + length <= this.#size;
+    const end = hasTag ? start + length : this.#size;
+    const sealed = this.#read(start, end);
+    const place = placeOf(this.#path);
+    const plain = hasTag
+      ? this.#vault.openPart(place, position, Buffer.concat([sealed, head.subarray(LENGTH_BYTES)]))
+      : this.#vault.peekPart(place, position, sealed);
+    this.#last = { position, end, plain: Buffer.from(plain), hasTag };
+    return this.#last;
   }
 
   #read(start: number, end: number): Buffer {

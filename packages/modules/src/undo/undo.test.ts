@@ -19,7 +19,7 @@ import { KeyFolder } from '@brine/crypto';
 import { NO_RECORD_RETCODE, pending, reversible } from '@brine/sdk';
 import { runPlan } from '@brine/state';
 import { Dict, toJs } from '@brine/value';
-import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { walk } from '../shared/fs/paths.ts';
 import { testContext } from '../testing/context.ts';
 import { addJidOfRun, pruneRuns, recordPath } from './folder.ts';
@@ -159,7 +159,7 @@ describe('state.undo', () => {
     const record = readFileSync(recordPath(context, jid));
     expect(record.toString('latin1')).not.toMatch(/password|top/);
     expect(statSync(recordPath(context, jid)).mode & 0o777).toBe(0o600);
-    record[30] ^= 1;
+    record[record.length - 2] ^= 1;
     writeFileSync(recordPath(context, jid), record);
     await expect(undo(jid)).rejects.toThrow('is damaged');
   });
@@ -172,19 +172,51 @@ describe('state.undo', () => {
     expect(readFileSync(at('file'), 'utf8')).toBe('old');
   });
 
-  it('writes once for each change, and once at the end', async () => {
-    // A slow state would otherwise have what waits written by itself.
-    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
-    onTestFinished(() => vi.useRealTimers());
-    const { context, apply, at } = machine();
-    const { jid } = await apply(
-      Array.from({ length: 20 }, (_, n) => ['file.managed', { name: at(`${n}`), contents: 'a' }]),
-    );
+  /** The record as a run leaves it that is killed: its last part has neither length nor tag. */
+  async function killedRun(old: string) {
+    const made = machine({ files: { 'top/file': old } });
+    const { jid } = await made.apply([['file.managed', { name: made.at('file'), contents: 'new' }]]);
+    const path = recordPath(made.context, jid);
+    const record = readFileSync(path).fill(0, 0, 20);
+    return { ...made, jid, record, save: (bytes: Buffer) => writeFileSync(path, bytes) };
+  }
+
+  it('undoes a killed run wherever its record ends, or leaves the file whole', async () => {
+    const { undo, at, jid, record, save } = await killedRun('old');
+    const found = new Set<string>();
+    for (let length = 0; length <= record.length; length += 9) {
+      writeFileSync(at('file'), 'new\n');
+      save(record.subarray(0, length));
+      await undo(jid);
+      found.add(readFileSync(at('file'), 'utf8'));
+    }
+    expect([...found]).toEqual(['new\n', 'old']);
+  });
+
+  it('puts back no content that was damaged in the record of a killed run', async () => {
+    const { undo, at, jid, record, save } = await killedRun('old'.repeat(1000));
+    save(record.fill(0, 1500, 1600));
+    await expect(undo(jid)).rejects.toThrow('is damaged');
+    expect(readFileSync(at('file'), 'utf8')).toBe('new\n');
+  });
+
+  it('seals many changes together, and finds each content among them', async () => {
+    const names = Array.from({ length: 100 }, (_, n) => `top/tree/${n}`);
+    const files = Object.fromEntries(names.map((name) => [name, name.repeat(100)]));
+    const { context, apply, undo, snapshot, at } = machine({ files });
+    const before = snapshot();
+    const { jid } = await apply([
+      ...names
+        .slice(0, 20)
+        .map((name): [string, object] => ['file.managed', { name: at(name.slice(4)), contents: 'a' }]),
+      ['file.absent', { name: at('tree') }],
+    ]);
     const record = new RecordReader(recordPath(context, jid), await new KeyFolder(context.options.pki_dir).vault());
-    const frames = [...record.frames()];
+    const parts = new Set(Array.from(record.frames(), ({ place }) => place.part));
     record.close();
-    expect(frames).toHaveLength(40);
-    expect(new Set(frames.map(({ position }) => position)).size).toBe(21);
+    expect(parts.size).toBe(2);
+    expect((await undo(jid)).retcode).toBe(0);
+    expect(snapshot()).toEqual(before);
   });
 
   it('does not delete the only copy of what was moved and too large to keep', async () => {
