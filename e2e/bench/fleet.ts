@@ -177,7 +177,7 @@ async function timeTarget(site: Site, target: string, matching: number, runs: nu
 }
 
 /** The minions are spread evenly over the masters, and commands go to the first. */
-async function measureFleet(sites: Site[], size: number, runs: number) {
+async function measureFleet(sites: Site[], size: number, runs: number, isShared = false) {
   const [site] = sites;
   const share = size / sites.length;
   const done = (phase: string, ...figures): void => note(`${size} minions: ${phase} ${JSON.stringify(figures)}`);
@@ -201,7 +201,12 @@ async function measureFleet(sites: Site[], size: number, runs: number) {
     const killedAt = performance.now();
     site.startMaster();
     await awaitMaster(site);
-    const comeback = await watching(sites, () => awaitFleet(site, size));
+    const comeback = await watching(sites, async () => {
+      // On a shared store, the dead master's minions count as up until it is given up.
+      const isGivenUp = (): boolean => sites.some(({ master }) => master.stderr.includes('has gone silent'));
+      if (isShared) await until('the takeover', isGivenUp);
+      return awaitFleet(site, size);
+    });
     const backMs = performance.now() - killedAt;
     await ping(site, size);
     done('back after kill -9', comeback);
@@ -268,7 +273,7 @@ export async function storeRows(kind: StoreKind, masters: number, size: number, 
   const server = await StoreServer.start(kind);
   process.once('exit', () => server.running.child.kill('SIGKILL'));
   try {
-    const fleet = await withMasters(masters, server.options, (sites) => measureFleet(sites, size, runs));
+    const fleet = await withMasters(masters, server.options, (sites) => measureFleet(sites, size, runs, true));
     const stored = `${memoryOf(server.running.child.pid).toFixed(0)} MiB`;
     return [...rowsOf(fleet, size, runs), [`Memory of ${kind} at the end`, stored, '']];
   } finally {

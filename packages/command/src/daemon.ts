@@ -9,6 +9,7 @@ import { BrineError, messageOf } from '@brine/value';
 import { COMMON_FLAGS, configRequest, type LogSettings, openLogFor, readFlags } from './common.ts';
 import { markStopping, takeOver } from './daemon-lock.ts';
 import { type Flag, UsageError } from './flags.ts';
+import { shrinkHeapWhenIdle } from './idle-heap.ts';
 import { complain, runCommand } from './main.ts';
 import { becomeUser, type UserSettings } from './user.ts';
 
@@ -156,6 +157,7 @@ export function runDaemon<Settings extends LogSettings & UserSettings & { pidfil
     try {
       const stop = await daemon.start(config, log);
       await tellParent('started');
+      shrinkHeapWhenIdle();
       if (!stopping.aborted) await once(stopping, 'abort');
       log('info', `Stopping on ${stopping.reason}`);
       const stopped = stop();
