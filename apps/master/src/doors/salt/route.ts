@@ -1,11 +1,11 @@
 import type { Plain } from '@brine/value';
-import type { ServeMinion } from '../../fleet/sessions.ts';
+import type { MinionHandlers } from '../../fleet/sessions.ts';
 import type { Load } from './wire.ts';
 
 export interface Asker {
   id: string;
   /** What a Brine minion of that id may ask, and so with the same checks. */
-  requests: ReturnType<ServeMinion>['handlers'];
+  requests: MinionHandlers;
 }
 
 export type Command = (load: Load, asker: Asker) => Plain | Promise<Plain>;
