@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { mkdirSync } from 'node:fs';
 import { writeFiles } from '../support/commands.ts';
+import { memoryOfEmptyNode, startNode, storeJob } from './floors.ts';
 import { median, milliseconds, note } from './measure.ts';
 import { Site } from './site.ts';
 import { range, writePillar, writeTree } from './tree.ts';
@@ -23,7 +24,7 @@ export interface Settings {
 export interface Figures {
   /** For each installation. NaN where the workload failed. */
   medians: number[];
-  floor?: number;
+  floor: number;
 }
 
 const sceneOf = (site: Site, { name }: Workload, round: number): Scene => ({
@@ -87,15 +88,24 @@ async function measure(workload: Workload, sites: Site[], { runs, pause }: Setti
       taken.set(scene.site, [Number.NaN]);
     }
   }
-  const medians = Array.from(taken.values(), median);
-  if (!workload.floor) return { medians };
+  return { medians: Array.from(taken.values(), median), floor: await floorOf(workload, sites[0], runs) };
+}
+
+/** What no program on Node could go below. */
+async function floorOf(workload: Workload, site: Site, runs: number): Promise<number> {
+  if (workload.unit === 'MiB') return memoryOfEmptyNode();
   const floors: number[] = [];
-  for (const round of rounds.slice(1)) {
-    const scene = sceneOf(sites[0], workload, round);
+  for (const round of range(runs)) {
+    const scene = sceneOf(site, workload, round + 1);
     setUp(workload, scene);
-    floors.push(await milliseconds(async () => workload.floor(scene)));
+    const ms = await milliseconds(async () => {
+      if (!workload.overHttp) startNode();
+      if (workload.site !== 'local' && !workload.withoutJob) storeJob(site.root);
+      await workload.floor?.(scene);
+    });
+    floors.push(ms);
   }
-  return { medians, floor: median(floors) };
+  return median(floors);
 }
 
 function withSites<T>([bin, ...others]: string[], work: (sites: Site[]) => Promise<T>): Promise<T> {

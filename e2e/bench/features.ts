@@ -11,6 +11,7 @@ import {
   MINION,
   type Scene,
   type StateRun,
+  shell,
   type Workload,
 } from './workload.ts';
 
@@ -79,6 +80,7 @@ async function runScheduled({ site, name, out, round }: Scene): Promise<number> 
 const onMaster = (name: string, [program, ...words]: string[], pattern: RegExp): Workload => ({
   name,
   site: 'single',
+  withoutJob: true,
   async measure({ site }) {
     const { ms, stdout } = await site.printed(program, 'master', ...words);
     assert.match(stdout, pattern);
@@ -122,12 +124,17 @@ export const FEATURES: Workload[] = [
   apply('x509-unchanged', 'local', { sls: CERTIFICATES, states: 20 }),
   call('local-grains', 'local', ['grains.items'], has('osrelease')),
   call('local-cmd-run', 'local', ['cmd.run', 'uname'], is('Linux')),
-  call('call-ping', 'salt-call', ['test.ping'], is(true)),
-  apply('call-templates-50', 'salt-call', TEMPLATED),
+  call('call-ping', 'salt-call', ['test.ping'], is(true), { withoutJob: true }),
+  apply('call-templates-50', 'salt-call', { ...TEMPLATED, withoutJob: true }),
   apply('templates-50-paused', 'salt', { ...TEMPLATED, paused: true }),
   call('pillar-items', 'salt', ['pillar.items'], has('team9')),
-  call('list-packages', 'salt', ['pkg.list_pkgs'], has('bash')),
-  call('disk-usage-paused', 'salt', ['disk.usage'], has('/'), { paused: true }),
+  call('list-packages', 'salt', ['pkg.list_pkgs'], has('bash'), {
+    floor: ({ out }) => void shell('dpkg-query -W', out),
+  }),
+  call('disk-usage-paused', 'salt', ['disk.usage'], has('/'), {
+    paused: true,
+    floor: ({ out }) => void shell('df -P', out),
+  }),
   call('mine-send', 'salt', ['mine.send', 'grains.items'], is(true)),
   call('mine-get', 'salt', ['mine.get', '*', 'test.ping'], is({ [MINION]: true })),
   call('api-ping', 'api', ['test.ping'], is(true)),

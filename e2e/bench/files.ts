@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { writeFiles } from '../support/commands.ts';
 import { copyChecked, editFiles, hashFile, replaceFiles } from './floors.ts';
 import { range } from './tree.ts';
@@ -72,10 +72,10 @@ async function copyToMinion({ site, tree, out }: Scene): Promise<number> {
 }
 
 export const FILES: Workload[] = [
-  apply('write-1', 'local', { ...managed(1, emptyOut), floor: undefined }),
+  apply('write-1', 'local', managed(1, emptyOut)),
   apply('write-1000', 'local', managed(1000, emptyOut)),
   apply('rewrite-300', 'local', managed(300, filling(300, 'old\n'))),
-  apply('rewrite-10-paused', 'salt', { ...managed(10, filling(10, 'old\n')), floor: undefined, paused: true }),
+  apply('rewrite-10-paused', 'salt', { ...managed(10, filling(10, 'old\n')), paused: true }),
   apply('edit-300', 'local', {
     sls: loop(100, EDITS),
     states: 300,
@@ -88,12 +88,25 @@ export const FILES: Workload[] = [
         'last = 1\n',
       ),
   }),
-  apply('edit-300-unchanged', 'local', { sls: loop(100, EDITS), states: 300, prepare: filling(100, UNEDITED) }),
+  apply('edit-300-unchanged', 'local', {
+    sls: loop(100, EDITS),
+    states: 300,
+    prepare: filling(100, UNEDITED),
+    floor(scene) {
+      for (const path of range(3).flatMap(() => pathsIn(scene, 100))) readFileSync(path);
+    },
+  }),
   apply('folders-and-links', 'local', {
     sls: loop(300, '@OUT@/{{ n }}: {file.directory: [{mode: 750}]}\n@OUT@/{{ n }}/l: {file.symlink: [{target: ..}]}'),
     states: 600,
     changed: 600,
     before: emptyOut,
+    floor({ out }) {
+      for (const n of range(300)) {
+        mkdirSync(`${out}/${n}`, 0o750);
+        symlinkSync('..', `${out}/${n}/l`);
+      }
+    },
   }),
   apply('recurse-500', 'salt', {
     ...recurse(500),
@@ -119,7 +132,11 @@ export const FILES: Workload[] = [
   }),
   apply('extract-5000', 'local', { ...archive(5000, 'many.tar.gz', 'tar -czf'), ...anew, floor: untar }),
   apply('extract-5000-unchanged', 'local', archive(5000, 'many.tar.gz', 'tar -czf')),
-  apply('extract-zip-1000', 'local', { ...archive(1000, 'many.zip', 'python3 -m zipfile -c'), ...anew }),
+  apply('extract-zip-1000', 'local', {
+    ...archive(1000, 'many.zip', 'python3 -m zipfile -c'),
+    ...anew,
+    floor: ({ out }) => writeFiles(out, manyFiles(1000)),
+  }),
   {
     name: 'salt-cp',
     site: 'single',

@@ -1,5 +1,5 @@
-// The bare work behind some workloads, without any program's start. Each is as durable as Brine, and no more.
-import { spawn } from 'node:child_process';
+// The bare work behind the workloads. Each is as durable as Brine, and no more.
+import { execFileSync, spawn } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import {
@@ -13,7 +13,10 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { dirname } from 'node:path';
+import { memoryOf } from './measure.ts';
 import { shell } from './workload.ts';
+
+export const startNode = (): void => void execFileSync(process.execPath, ['/dev/null']);
 
 function sync(path: string): void {
   const descriptor = openSync(path, 'r');
@@ -36,6 +39,11 @@ export function editFiles(paths: string[], addition: string): void {
     writeFileSync(`${path}.old`, readFileSync(path), { flush: true });
     writeFileSync(path, addition, { flag: 'a', flush: true });
   }
+}
+
+/** The master syncs a job, the minion its result, and the master that result, one after the other. */
+export function storeJob(folder: string): void {
+  for (const record of ['job', 'result', 'result']) writeFileSync(`${folder}/log`, record, { flag: 'a', flush: true });
 }
 
 export function hashFile(path: string): void {
@@ -68,4 +76,13 @@ export async function askPython(count: number): Promise<void> {
     await once(python.stdout, 'data');
   }
   python.stdin.end();
+}
+
+/** In MiB. It shares Node's own pages with the daemons that are running. */
+export async function memoryOfEmptyNode(): Promise<number> {
+  const node = spawn(process.execPath, ['-e', 'process.stdin.resume(); console.log()']);
+  await once(node.stdout, 'data');
+  const memory = memoryOf(node.pid);
+  node.stdin.end();
+  return memory;
 }

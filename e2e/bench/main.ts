@@ -82,7 +82,7 @@ function cellsOf({ name, unit = 'ms', goal = USUAL_GOAL }: Workload, { medians, 
   const show = (value: number): string => (Number.isNaN(value) ? 'failed' : `${value.toFixed(1)} ${unit}`);
   const [ours, theirs] = medians;
   const beside = theirs === undefined ? [] : [show(theirs), (theirs / ours).toFixed(1), String(goal)];
-  return [name, show(ours), ...beside, ...(floor ? [show(floor), (ours / floor).toFixed(1)] : ['', ''])];
+  return [name, show(ours), ...beside, show(floor), (ours / floor).toFixed(1)];
 }
 
 // It adds 50 ms to every start of Node.

@@ -34,8 +34,12 @@ export interface Workload {
   before?(scene: Scene): void;
   /** Throws at a wrong result. */
   measure(scene: Scene): Promise<number>;
-  /** The bare work that the kernel must do for one run, after `before`. */
+  /** The bare work that the kernel must do for one run, after `before`, and beside the start of Node. */
   floor?(scene: Scene): void | Promise<void>;
+  /** It starts no command. */
+  overHttp?: boolean;
+  /** The master sends no job for it. */
+  withoutJob?: boolean;
 }
 
 /** The minion of the site `single`. */
@@ -77,6 +81,7 @@ export function call(
   return {
     name,
     site: via === 'local' ? 'local' : 'single',
+    overHttp: via === 'api',
     ...details,
     async measure(scene) {
       if (details.first && scene.round === 0) await INTERFACES[via](scene, details.first);
