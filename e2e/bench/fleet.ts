@@ -8,7 +8,7 @@ import { probe } from '@brine/protocol/local';
 import { Router } from 'zeromq';
 import { BIN, freePort } from '../support/commands.ts';
 import { type StoreKind, StoreServer } from '../support/store-server.ts';
-import { medianOf, memoryOf, milliseconds, note, processorShare, until } from './measure.ts';
+import { medianOf, memoryOf, milliseconds, note, peakMemoryOf, processorShare, until } from './measure.ts';
 import type { Row } from './scale.ts';
 import { Site } from './site.ts';
 import { range, teamPillar, writeTree } from './tree.ts';
@@ -94,7 +94,6 @@ async function bareFanOut(size: number, runs: number): Promise<number> {
 }
 
 const procFile = (site: Site, name: string): string => `/proc/${site.master.child.pid}/${name}`;
-const peakOf = (site: Site): number => Number(/VmHWM:\s+(\d+)/.exec(readFileSync(procFile(site, 'status'), 'utf8'))[1]);
 
 /** Of all the master's threads. */
 function processorMsOf(site: Site): number {
@@ -125,7 +124,7 @@ async function watching<T>(sites: Site[], work: () => Promise<T>) {
     return probing;
   });
   const ms = performance.now() - start;
-  const peak = Math.max(...sites.map(peakOf)) / 1024;
+  const peak = Math.max(...sites.map(({ master }) => peakMemoryOf(master.child.pid)));
   // The next phase has a peak of its own.
   for (const site of sites) writeFileSync(procFile(site, 'clear_refs'), '5');
   return { result, ms, stallMs, peak, processorMs: processorMs() - before };
@@ -136,12 +135,13 @@ const awaitMaster = (site: Site): Promise<void> =>
   until('the master', async () => (await connectAdmin(site))?.socket.destroy() !== undefined);
 
 /** Gives the time of the slowest command meanwhile. */
-async function awaitFleet(site: Site, size: number): Promise<number> {
+async function awaitFleet(site: Site, size: number, isCurrent = () => true): Promise<number> {
   let slowestMs = 0;
   const isBack = async (): Promise<boolean> => {
+    const counts = isCurrent();
     const { ms, result } = await site.timed('salt-run', 'master', 'manage.status');
     slowestMs = Math.max(slowestMs, ms);
-    return result.up.length === size || sleep(1000, false);
+    return (counts && result.up.length === size) || sleep(1000, false);
   };
   await until(`${size} minions`, isBack, ENROLMENT_MS);
   return slowestMs;
@@ -197,16 +197,14 @@ async function measureFleet(sites: Site[], size: number, runs: number, isShared 
     const idleShare = await processorShare(site.master.child.pid, 15_000);
     const memory = Math.max(...sites.map((each) => memoryOf(each.master.child.pid)));
 
+    for (const { master } of sites) master.stderr = '';
     await site.master.kill();
     const killedAt = performance.now();
     site.startMaster();
     await awaitMaster(site);
-    const comeback = await watching(sites, async () => {
-      // On a shared store, the dead master's minions count as up until it is given up.
-      const isGivenUp = (): boolean => sites.some(({ master }) => master.stderr.includes('has gone silent'));
-      if (isShared) await until('the takeover', isGivenUp);
-      return awaitFleet(site, size);
-    });
+    // On a shared store, the dead master's minions count as up until it is given up.
+    const isGivenUp = (): boolean => !isShared || sites.some(({ master }) => master.stderr.includes('has gone silent'));
+    const comeback = await watching(sites, () => awaitFleet(site, size, isGivenUp));
     const backMs = performance.now() - killedAt;
     await ping(site, size);
     done('back after kill -9', comeback);

@@ -1,10 +1,13 @@
 import assert from 'node:assert/strict';
 import { availableParallelism } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { median, memoryOf } from './measure.ts';
 import type { Site } from './site.ts';
 import { slowPort } from './slow-link.ts';
 import { teamPillar, timeHighstate } from './tree.ts';
 import { call, type Scene, shell, type Workload } from './workload.ts';
+
+const ROUND_TRIP_MS = 180;
 
 async function onAll(site: Site, expected: unknown, ...words: string[]): Promise<number> {
   const { ms, result } = await site.timed('salt', 'master', '--timeout=120', '*', ...words);
@@ -52,7 +55,10 @@ async function masterMemory({ site }: Scene): Promise<number> {
 
 async function overSlowLink({ site, round }: Scene): Promise<number> {
   if (round === 0) {
-    const ports = { ret: await slowPort(site.ports.ret, 180), publish: await slowPort(site.ports.publish, 180) };
+    const ports = {
+      ret: await slowPort(site.ports.ret, ROUND_TRIP_MS),
+      publish: await slowPort(site.ports.publish, ROUND_TRIP_MS),
+    };
     await site.startMinions(['far'], ports);
   }
   return timeHighstate(site, 'far', 50, round);
@@ -61,6 +67,8 @@ async function overSlowLink({ site, round }: Scene): Promise<number> {
 /** Runs a command that many times, on all cores. */
 const onAllCores = (count: number, command: string, cwd: string): void =>
   void shell(`seq ${count} | xargs -P ${availableParallelism()} -I @ sh -c '${command}' >/dev/null`, cwd);
+
+const unameForEach = ({ site, out }: Scene): void => onAllCores(site.minions.size, 'uname', out);
 
 const fleet = (
   name: string,
@@ -84,16 +92,12 @@ const andPaused = (workload: Workload): Workload[] => [
 export const HEADLINE: Workload[] = [
   call('local-ping', 'local', ['test.ping'], (value) => assert.equal(value, true), { goal: 8 }),
   ...andPaused(fleet('ping', 20, ({ site }) => onAll(site, true, 'test.ping'))),
-  ...andPaused(
-    fleet('cmd-run', 14, ({ site }) => onAll(site, 'Linux', 'cmd.run', 'uname'), {
-      floor: ({ site, out }) => onAllCores(site.minions.size, 'uname', out),
-    }),
-  ),
+  ...andPaused(fleet('cmd-run', 14, ({ site }) => onAll(site, 'Linux', 'cmd.run', 'uname'), { floor: unameForEach })),
   ...andPaused(fleet('states', 25, ({ site, round }) => timeHighstate(site, 'web0', 500, round))),
   fleet('refresh-pillar', 20, refreshPillar),
   fleet('minion-memory', 5, minionMemory, { unit: 'MiB', once: true }),
   fleet('master-memory', 5, masterMemory, { unit: 'MiB', once: true }),
   fleet('large-output', 5, printLargeOutput, { floor: ({ out }) => onAllCores(5, 'seq 140000 >@ && sync @', out) }),
-  fleet('batch', 5, inBatches),
-  fleet('slow-link', 90, overSlowLink),
+  fleet('batch', 5, inBatches, { floor: unameForEach }),
+  fleet('slow-link', 90, overSlowLink, { floor: () => sleep(ROUND_TRIP_MS) }),
 ];

@@ -2,6 +2,7 @@ import { availableParallelism, cpus } from 'node:os';
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { BIN } from '../support/commands.ts';
+import { backupRows } from './backup.ts';
 import { compare, type Figures } from './compare.ts';
 import { consoleRows } from './console.ts';
 import { deviceRows } from './devices.ts';
@@ -36,6 +37,7 @@ const SCALE: Record<string, () => Promise<Row[]>> = {
   'fleet-etcd': () => storeRows('etcd', 1, count('size'), count('runs')),
   'big-tree': () => bigTreeRows(count('files'), count('runs')),
   recovery: () => recoveryRows(count('runs')),
+  backup: backupRows,
   devices: () => deviceRows(count('devices')),
   ssh: () => sshRows(count('runs'), count('hosts'), flags.peer && resolve(process.env.INIT_CWD ?? '.', flags.peer)),
   undo: () => undoRows(count('runs')),

@@ -71,6 +71,10 @@ export function memoryOf(pid: number): number {
   return sizes.reduce((sum, size) => sum + size) / 1024;
 }
 
+/** The most that a process has had resident, in MiB. 0 once it has ended. */
+export const peakMemoryOf = (pid: number): number =>
+  Number(/VmHWM:\s+(\d+)/.exec(readProc(pid, 'status'))?.[1] ?? 0) / 1024;
+
 /** Percent of one core. */
 export async function processorShare(pid: number, overMs: number): Promise<number> {
   const seconds = (): number => (Number(statFields(pid)[11]) + Number(statFields(pid)[12])) / TICKS_PER_SECOND;

@@ -1,15 +1,14 @@
 import assert from 'node:assert/strict';
-import { readFileSync, statSync, truncateSync } from 'node:fs';
+import { statSync, truncateSync } from 'node:fs';
 import { BIN } from '../support/commands.ts';
-import { medianOf, milliseconds, until } from './measure.ts';
+import { medianOf, milliseconds, peakMemoryOf, until } from './measure.ts';
 import type { Row } from './scale.ts';
 import { Site } from './site.ts';
 
 const MINIONS = ['web0', 'web1', 'web2'];
 const MIB = 2 ** 20;
 
-const peakMib = ({ child }): number =>
-  Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, 'utf8'))[1]) / 1024;
+const peakMib = ({ child }): number => peakMemoryOf(child.pid);
 
 /** Asks again and again, with no pause, until all of them answer. */
 async function untilAnswered(site: Site, ids: string[]): Promise<void> {
