@@ -15,7 +15,8 @@ export function realPlace(path: string): string | undefined {
     const cut = path.lastIndexOf('/');
     const above = path.slice(0, cut);
     // Most paths lead through no link, and need not be taken apart and decoded.
-    if (cut > 0 && cut < path.length - 1 && unlessMissingSync(() => realpathSync.native(above)) === above) return path;
+    const isPlain = cut > 1 && cut < path.length - 1;
+    if (isPlain && unlessMissingSync(() => realpathSync.native(nativePath(above))) === above) return path;
     const folder = unlessMissingSync(() => realpathSync.native(nativePath(dirname(path)), 'buffer'));
     return folder && childPath(decodeText(folder), basename(path));
   } catch (error) {

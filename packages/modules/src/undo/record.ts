@@ -1,6 +1,6 @@
 // The record of one run: sealed parts, appended as it goes. Before each stand its length, in four bytes, and its tag.
-// Both are zero while it still grows. A part holds frames, each a line of JSON and then as many bytes as its `length`
-// says: a file's old content or, for a setting, the whole frame as msgpack.
+// Both are zero while it still grows. A part holds a mark and then frames, each a line of JSON and then as many bytes as
+// its `length` says: a file's old content or, for a setting, the whole frame as msgpack.
 // The types in this file are a stored format. Fields may be added; any other change needs a new folder name.
 import { closeSync, fstatSync, fsyncSync, openSync, readSync, statfsSync, writeFileSync, writeSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
@@ -62,6 +62,8 @@ const LENGTH_BYTES = 4;
 const HEAD_BYTES = LENGTH_BYTES + TAG_BYTES;
 /** A part is decrypted whole for any one content in it. */
 const PART_BYTES = 64 * 1024;
+/** In a part without its tag, only this tells frames from what another key makes of them. */
+const MARK = Buffer.from('frames\n');
 const placeOf = (path: string): string => `undo-1/${basename(path)}`;
 
 const line = (fields: object): Buffer => Buffer.from(`${JSON.stringify(fields)}\n`);
@@ -91,6 +93,26 @@ function decode({ plain, hasTag }: Part, offset: number): { frame: Frame; end: n
   return { frame: { ...frame, bytes }, end };
 }
 
+function read(file: number, start: number, end: number): Buffer {
+  const bytes = Buffer.alloc(end - start);
+  readSync(file, bytes, 0, bytes.length, start);
+  return bytes;
+}
+
+/** Where the part at `position` ends, and its tag. One that is unfinished or cut short has neither. */
+function headAt(file: number, position: number, size: number): { end: number; tag: Buffer } | undefined {
+  const head = read(file, position, position + HEAD_BYTES);
+  const length = head.readUInt32BE();
+  const end = position + HEAD_BYTES + length;
+  return length > 0 && end <= size ? { end, tag: head.subarray(LENGTH_BYTES) } : undefined;
+}
+
+function isFinished(file: number, size: number): boolean {
+  let position: number | undefined = 0;
+  while (position !== undefined && position < size) position = headAt(file, position, size)?.end;
+  return position !== undefined;
+}
+
 export class RecordWriter {
   /** The room that the disk had when the record was opened. */
   readonly freeBytes: number;
@@ -103,6 +125,8 @@ export class RecordWriter {
   #waitingBytes = 0;
   #written: number;
   #growing: Growing | undefined;
+  /** After a failed write, the last part can take neither more frames nor its tag, and no part can follow it. */
+  #isBroken: boolean;
 
   /** A job that runs states more than once adds to its record. */
   constructor(path: string, vault: Vault) {
@@ -112,8 +136,14 @@ export class RecordWriter {
     this.#place = placeOf(path);
     this.#vault = vault;
     this.#file = openSync(path, 'a', 0o600);
-    this.#heads = openSync(path, 'r+');
+    try {
+      this.#heads = openSync(path, 'r+');
+    } catch (error) {
+      closeSync(this.#file);
+      throw error;
+    }
     this.#written = fstatSync(this.#file).size;
+    this.#isBroken = !isFinished(this.#heads, this.#written);
   }
 
   get size(): number {
@@ -138,17 +168,17 @@ export class RecordWriter {
     if (this.#waiting.length === 0) return;
     const plain = Buffer.concat(this.#waiting.splice(0));
     this.#waitingBytes = 0;
-    const growing = this.#growing ?? this.#beginPart();
-    // If the write fails, the part must stay without a tag, as that would not fit what the file holds.
-    this.#growing = undefined;
-    this.#append(growing.part.add(plain));
-    if (this.#written - growing.position < PART_BYTES) this.#growing = growing;
-    else this.#endPart(growing);
+    if (this.#isBroken) throw new ExecutionError('An earlier write to its record has failed');
+    this.#isBroken = true;
+    this.#growing ??= this.#beginPart();
+    this.#append(this.#growing.part.add(plain));
+    if (this.#written - this.#growing.position >= PART_BYTES) this.#endPart(this.#growing);
+    this.#isBroken = false;
   }
 
   sync(): void {
     this.flush();
-    if (this.#growing) this.#endPart(this.#growing);
+    if (this.#growing && !this.#isBroken) this.#endPart(this.#growing);
     fsyncSync(this.#file);
   }
 
@@ -160,15 +190,15 @@ export class RecordWriter {
   #beginPart(): Growing {
     const position = this.#written;
     const part = this.#vault.growPart(this.#place, position);
-    this.#append(Buffer.concat([Buffer.alloc(HEAD_BYTES), part.salt]));
+    this.#append(Buffer.concat([Buffer.alloc(HEAD_BYTES), part.salt, part.add(MARK)]));
     return { part, position };
   }
 
   #endPart({ part, position }: Growing): void {
-    this.#growing = undefined;
     const head = Buffer.concat([Buffer.alloc(LENGTH_BYTES), part.end()]);
     head.writeUInt32BE(this.#written - position - HEAD_BYTES);
     writeSync(this.#heads, head, 0, HEAD_BYTES, position);
+    this.#growing = undefined;
   }
 
   #append(bytes: Uint8Array): void {
@@ -180,6 +210,8 @@ export class RecordWriter {
 export class RecordReader {
   /** When the run last wrote to it. */
   readonly writtenAt: number;
+  /** False if the run was killed, or could not write all of it. */
+  readonly isFinished: boolean;
   readonly #path: string;
   readonly #vault: Vault;
   readonly #file: number;
@@ -193,6 +225,7 @@ export class RecordReader {
     const { size, mtimeMs } = fstatSync(this.#file);
     this.#size = size;
     this.writtenAt = mtimeMs;
+    this.isFinished = isFinished(this.#file, size);
   }
 
   *frames(): Generator<PlacedFrame> {
@@ -224,22 +257,15 @@ export class RecordReader {
   #partAt(position: number): Part {
     if (this.#last?.position === position) return this.#last;
     const start = position + HEAD_BYTES;
-    const head = this.#read(position, start);
-    const length = head.readUInt32BE();
-    const hasTag = length > 0 && start + length <= this.#size;
-    const end = hasTag ? start + length : this.#size;
-    const sealed = this.#read(start, end);
+    const head = headAt(this.#file, position, this.#size);
+    const end = head?.end ?? this.#size;
+    const sealed = read(this.#file, start, end);
     const place = placeOf(this.#path);
-    const plain = hasTag
-      ? this.#vault.openPart(place, position, Buffer.concat([sealed, head.subarray(LENGTH_BYTES)]))
+    const opened = head
+      ? this.#vault.openPart(place, position, Buffer.concat([sealed, head.tag]))
       : this.#vault.peekPart(place, position, sealed);
-    this.#last = { position, end, plain: Buffer.from(plain), hasTag };
+    if (!MARK.subarray(0, opened.length).equals(opened.subarray(0, MARK.length))) throw new Error('It has no mark');
+    this.#last = { position, end, plain: Buffer.from(opened.subarray(MARK.length)), hasTag: head !== undefined };
     return this.#last;
-  }
-
-  #read(start: number, end: number): Buffer {
-    const bytes = Buffer.alloc(end - start);
-    readSync(this.#file, bytes, 0, bytes.length, start);
-    return bytes;
   }
 }

@@ -19,11 +19,12 @@ import { KeyFolder } from '@brine/crypto';
 import { NO_RECORD_RETCODE, pending, reversible } from '@brine/sdk';
 import { runPlan } from '@brine/state';
 import { Dict, toJs } from '@brine/value';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
 import { walk } from '../shared/fs/paths.ts';
 import { testContext } from '../testing/context.ts';
 import { addJidOfRun, pruneRuns, recordPath } from './folder.ts';
-import { RecordReader } from './record.ts';
+import { realPlace } from './nodes.ts';
+import { RecordReader, RecordWriter } from './record.ts';
 import { withUndo } from './recording.ts';
 
 function machine(setup: Parameters<typeof testContext>[0] = {}) {
@@ -191,6 +192,37 @@ describe('state.undo', () => {
       found.add(readFileSync(at('file'), 'utf8'));
     }
     expect([...found]).toEqual(['new\n', 'old']);
+  });
+
+  it('says that a record is unfinished, and refuses such a one under another key', async () => {
+    const { context, undo, jid, record, save } = await killedRun('old');
+    save(record);
+    expect(comments(await undo(jid, { test: true }))[jid]).toBe('Its record is unfinished');
+    save(record.subarray(0, 45));
+    rmSync(join(context.options.pki_dir, 'brine_storage.key'));
+    await expect(undo(jid)).rejects.toThrow('under another storage key');
+  });
+
+  it('adds to a finished record, and to no other', async () => {
+    const { context, jid, record, save } = await killedRun('old');
+    const vault = await new KeyFolder(context.options.pki_dir).vault();
+    function add() {
+      const writer = new RecordWriter(recordPath(context, jid), vault);
+      onTestFinished(() => writer.close());
+      writer.add({ kind: 'irreversible', state: 'later' });
+      writer.sync();
+    }
+    add();
+    const reader = new RecordReader(recordPath(context, jid), vault);
+    expect(Array.from(reader.frames(), ({ frame }) => frame.kind)).toEqual(['before', 'after', 'irreversible']);
+    reader.close();
+    save(record);
+    expect(add).toThrow('An earlier write');
+    expect(readFileSync(recordPath(context, jid))).toEqual(record);
+  });
+
+  it('records a path under its one real name', () => {
+    expect(['//tmp', '/tmp/', '/tmp/../tmp', '/./tmp'].map(realPlace)).toEqual(Array(4).fill('/tmp'));
   });
 
   it('puts back no content that was damaged in the record of a killed run', async () => {

@@ -69,6 +69,10 @@ export async function undoRun(context: Context, jid: string, { test, forceFirewa
         const warnings = [`What ${state} did cannot be undone.`];
         report('irreversible', state, { result: true, comment: 'Cannot be undone', warnings });
       }
+      if (!record.isFinished) {
+        const warnings = ['The run was cut off, or its record was. The end of that record cannot be authenticated.'];
+        report('unfinished', jid, { result: true, comment: 'Its record is unfinished', warnings });
+      }
     } finally {
       record.close();
     }
