@@ -16,16 +16,7 @@ import {
   Remote,
   type Session,
 } from '@brine/protocol';
-import {
-  type Dispatch,
-  describeFault,
-  type Logger,
-  Pacer,
-  ProtocolError,
-  RateLimit,
-  Refusal,
-  Turns,
-} from '@brine/runtime';
+import { describeFault, type Logger, Pacer, ProtocolError, RateLimit, Refusal, Turns } from '@brine/runtime';
 import type { EventBus } from '../cluster/events.ts';
 import type { Follower } from '../cluster/follow.ts';
 import { CompactDict } from './compact-dict.ts';
@@ -55,13 +46,8 @@ export interface Requester {
   seesOutsideLinks?: boolean;
 }
 
-export type MinionHandlers = Omit<Handlers<MasterApi>, 'ready'>;
-
-/**
- * Gives what answers an admitted session's requests, and what sends it jobs. The handlers are made for each request,
- * since to keep them would take a tenth of a session's memory.
- */
-export type ServeMinion = (requester: Requester) => { handlers(): MinionHandlers; deliver: Deliver };
+/** Gives what answers an admitted session's requests, and what sends it jobs. */
+export type ServeMinion = (requester: Requester) => { handlers: Omit<Handlers<MasterApi>, 'ready'>; deliver: Deliver };
 
 interface SessionEntry {
   session: Session;
@@ -121,12 +107,6 @@ export class Sessions implements Follower {
           'If it is a minion with large grains, upgrade it or make them smaller.',
       );
     });
-    this.#awaitEnrolment(entry);
-  }
-
-  /** Apart from `open`, so that an admitted session holds none of this. */
-  #awaitEnrolment(entry: SessionEntry): void {
-    const { session } = entry;
     const rate = new RateLimit(ENROLMENTS.perSecond, ENROLMENTS.burst);
     const deadline = setTimeout(() => session.close('it did not enrol'), ENROL_WITHIN_MS).unref();
     let claimed: string | undefined;
@@ -280,8 +260,6 @@ export class Sessions implements Follower {
       announceStart(events, id, greeting);
     };
     session.receiveLimit = MESSAGE_LIMITS.master;
-    const dispatch: Dispatch = (method, params) =>
-      dispatcher(masterApi, Object.assign(handlers(), { ready }))(method, params);
-    session.dispatch = closingOnViolation(session, throttled(dispatch));
+    session.dispatch = closingOnViolation(session, throttled(dispatcher(masterApi, { ...handlers, ready })));
   }
 }

@@ -9,7 +9,7 @@ import type { PillarService } from '../../content/pillar/pillar.ts';
 import { CompactDict } from '../../fleet/compact-dict.ts';
 import { takeGrains } from '../../fleet/reported-grains.ts';
 import type { Roster } from '../../fleet/roster.ts';
-import type { MinionHandlers, ServeMinion } from '../../fleet/sessions.ts';
+import type { ServeMinion } from '../../fleet/sessions.ts';
 import type { Returns } from '../../jobs/returns.ts';
 import type { PlanRequests } from './plans.ts';
 import { type PillarAsked, Prefetcher, ReadSets } from './prefetch.ts';
@@ -68,7 +68,7 @@ export function minionRequests(parts: RequestParts): ServeMinion {
       });
     const prefetcher = new Prefetcher(compilePillar);
     const uploads = new Uploads();
-    const handlers = (): MinionHandlers => ({
+    const handlers: ReturnType<ServeMinion>['handlers'] = {
       ...files,
       ...parts.planHandlers(requester, files),
       async 'grains.report'(report) {
@@ -109,7 +109,7 @@ export function minionRequests(parts: RequestParts): ServeMinion {
       'mine.change': (change) => mine.change(id, change),
       'event.fire': (event) => fireEvent(id, event),
       ...peerHandlers(id),
-    });
+    };
     return { handlers, deliver: (minion, order) => prefetcher.deliver(minion, order) };
   };
 }

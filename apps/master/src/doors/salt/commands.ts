@@ -86,7 +86,7 @@ export function routes(parts: CommandParts): Map<string, Route> {
     Object.entries(commands).map(([name, command]) => {
       const run = (load: Load, id: string): Plain | Promise<Plain> => {
         const { handlers } = serveMinion({ id, grains: roster.get(id)?.compact.grains ?? new CompactDict(new Dict()) });
-        return command(load, { id, requests: handlers() });
+        return command(load, { id, requests: handlers });
       };
       return [name, { needs, run }];
     });

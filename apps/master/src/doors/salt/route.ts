@@ -1,11 +1,11 @@
 import type { Plain } from '@brine/value';
-import type { MinionHandlers } from '../../fleet/sessions.ts';
+import type { ServeMinion } from '../../fleet/sessions.ts';
 import type { Load } from './wire.ts';
 
 export interface Asker {
   id: string;
   /** What a Brine minion of that id may ask, and so with the same checks. */
-  requests: MinionHandlers;
+  requests: ReturnType<ServeMinion>['handlers'];
 }
 
 export type Command = (load: Load, asker: Asker) => Plain | Promise<Plain>;
