@@ -2,13 +2,14 @@
 // Both are zero while it still grows. A part holds a mark and then frames, each a line of JSON and then as many bytes as
 // its `length` says: a file's old content or, for a setting, the whole frame as msgpack.
 // The types in this file are a stored format. Fields may be added; any other change needs a new folder name.
-import { closeSync, fstatSync, fsyncSync, openSync, readSync, statfsSync, writeFileSync, writeSync } from 'node:fs';
+import { closeSync, constants, fstatSync, fsyncSync, openSync, statfsSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { type GrowingPart, TAG_BYTES, type Vault } from '@brine/crypto';
 import { hashBytes, makePrivateFolder } from '@brine/runtime';
 import { ExecutionError, type Setting } from '@brine/sdk';
 import type { Value } from '@brine/value';
 import { pack, unpack } from '@brine/value/codec';
+import { type Span, spanOfFile, writeAll } from '../shared/fs/spans.ts';
 
 /** What is at a path. Nothing at all is `undefined`. */
 export interface Node {
@@ -93,23 +94,18 @@ function decode({ plain, hasTag }: Part, offset: number): { frame: Frame; end: n
   return { frame: { ...frame, bytes }, end };
 }
 
-function read(file: number, start: number, end: number): Buffer {
-  const bytes = Buffer.alloc(end - start);
-  readSync(file, bytes, 0, bytes.length, start);
-  return bytes;
-}
-
 /** Where the part at `position` ends, and its tag. One that is unfinished or cut short has neither. */
-function headAt(file: number, position: number, size: number): { end: number; tag: Buffer } | undefined {
-  const head = read(file, position, position + HEAD_BYTES);
+function headAt(record: Span, position: number): { end: number; tag: Buffer } | undefined {
+  const head = record.read(position, HEAD_BYTES);
+  if (head.length < HEAD_BYTES) return undefined;
   const length = head.readUInt32BE();
   const end = position + HEAD_BYTES + length;
-  return length > 0 && end <= size ? { end, tag: head.subarray(LENGTH_BYTES) } : undefined;
+  return length > 0 && end <= record.size ? { end, tag: head.subarray(LENGTH_BYTES) } : undefined;
 }
 
-function isFinished(file: number, size: number): boolean {
+function isFinished(record: Span): boolean {
   let position: number | undefined = 0;
-  while (position !== undefined && position < size) position = headAt(file, position, size)?.end;
+  while (position !== undefined && position < record.size) position = headAt(record, position)?.end;
   return position !== undefined;
 }
 
@@ -119,8 +115,6 @@ export class RecordWriter {
   readonly #place: string;
   readonly #vault: Vault;
   readonly #file: number;
-  /** The same file, as one that is open for appending takes no write elsewhere. */
-  readonly #heads: number;
   readonly #waiting: Uint8Array[] = [];
   #waitingBytes = 0;
   #written: number;
@@ -135,15 +129,9 @@ export class RecordWriter {
     this.freeBytes = bavail * bsize;
     this.#place = placeOf(path);
     this.#vault = vault;
-    this.#file = openSync(path, 'a', 0o600);
-    try {
-      this.#heads = openSync(path, 'r+');
-    } catch (error) {
-      closeSync(this.#file);
-      throw error;
-    }
+    this.#file = openSync(path, constants.O_RDWR | constants.O_CREAT, 0o600);
     this.#written = fstatSync(this.#file).size;
-    this.#isBroken = !isFinished(this.#heads, this.#written);
+    this.#isBroken = !isFinished(spanOfFile(this.#file, 0, this.#written));
   }
 
   get size(): number {
@@ -184,7 +172,6 @@ export class RecordWriter {
 
   close(): void {
     closeSync(this.#file);
-    closeSync(this.#heads);
   }
 
   #beginPart(): Growing {
@@ -197,12 +184,12 @@ export class RecordWriter {
   #endPart({ part, position }: Growing): void {
     const head = Buffer.concat([Buffer.alloc(LENGTH_BYTES), part.end()]);
     head.writeUInt32BE(this.#written - position - HEAD_BYTES);
-    writeSync(this.#heads, head, 0, HEAD_BYTES, position);
+    writeAll(this.#file, head, position);
     this.#growing = undefined;
   }
 
   #append(bytes: Uint8Array): void {
-    writeFileSync(this.#file, bytes);
+    writeAll(this.#file, bytes, this.#written);
     this.#written += bytes.length;
   }
 }
@@ -215,7 +202,7 @@ export class RecordReader {
   readonly #path: string;
   readonly #vault: Vault;
   readonly #file: number;
-  readonly #size: number;
+  readonly #bytes: Span;
   #last: Part | undefined;
 
   constructor(path: string, vault: Vault) {
@@ -223,14 +210,14 @@ export class RecordReader {
     this.#vault = vault;
     this.#file = openSync(path, 'r');
     const { size, mtimeMs } = fstatSync(this.#file);
-    this.#size = size;
+    this.#bytes = spanOfFile(this.#file, 0, size);
     this.writtenAt = mtimeMs;
-    this.isFinished = isFinished(this.#file, size);
+    this.isFinished = isFinished(this.#bytes);
   }
 
   *frames(): Generator<PlacedFrame> {
     try {
-      for (let position = 0; position + HEAD_BYTES < this.#size; ) {
+      for (let position = 0; position + HEAD_BYTES < this.#bytes.size; ) {
         const part = this.#partAt(position);
         let offset = 0;
         for (let found = decode(part, 0); found; found = decode(part, offset)) {
@@ -257,9 +244,9 @@ export class RecordReader {
   #partAt(position: number): Part {
     if (this.#last?.position === position) return this.#last;
     const start = position + HEAD_BYTES;
-    const head = headAt(this.#file, position, this.#size);
-    const end = head?.end ?? this.#size;
-    const sealed = read(this.#file, start, end);
+    const head = headAt(this.#bytes, position);
+    const end = head?.end ?? this.#bytes.size;
+    const sealed = this.#bytes.read(start, end - start);
     const place = placeOf(this.#path);
     const opened = head
       ? this.#vault.openPart(place, position, Buffer.concat([sealed, head.tag]))

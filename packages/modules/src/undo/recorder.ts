@@ -23,7 +23,6 @@ export class UndoRecorder {
   readonly #reliable: boolean;
   readonly #settings = new Map<string, Setting>();
   #opening: Promise<Open> | undefined;
-  #opened: Open | undefined;
   #failure: string | undefined;
   /** The states that have changed files since none was running, and how many still are. */
   #states: string[] = [];
@@ -44,21 +43,16 @@ export class UndoRecorder {
   ): Promise<Outcome> {
     const low = runningState(context)?.low;
     const field = (name: string): string => str(low?.get(name) ?? '');
+    const open = await this.#attempt(async ({ record }) => {
+      const state = `${field('state')}.${field('fun')} ${field('__id__')}`;
+      if (!reverses) record.add({ kind: 'irreversible', state: context.secrets.mask(state) });
+      for (const reverse of reverses ?? []) {
+        if (reverse.kind === 'files') continue;
+        if (reverse.kind !== 'reaction') await this.#keep(context, record, reverse);
+        else record.add({ ...reverse, triggers: [...(triggers ?? [])] });
+      }
+    });
     const changesFiles = reverses?.filter((reverse) => reverse.kind === 'files') ?? [];
-    // Most states are about files alone, and need not wait for anything.
-    if (!this.#opened || changesFiles.length !== reverses?.length) {
-      await this.#attempt(async ({ record }) => {
-        const state = `${field('state')}.${field('fun')} ${field('__id__')}`;
-        if (!reverses) record.add({ kind: 'irreversible', state: context.secrets.mask(state) });
-        for (const reverse of reverses ?? []) {
-          if (reverse.kind === 'files') continue;
-          if (reverse.kind !== 'reaction') await this.#keep(context, record, reverse);
-          else record.add({ ...reverse, triggers: [...(triggers ?? [])] });
-        }
-      });
-    }
-    this.#refuseIfUnreliable();
-    const open = this.#failure === undefined ? this.#opened : undefined;
     if (!open || changesFiles.length === 0) return apply();
 
     const listener = this.#guarded(open.files);
@@ -133,15 +127,16 @@ export class UndoRecorder {
     return { record, files: new FileRecorder(record, maxBytes, own.filter(existsSync).map(linkDestination)) };
   }
 
-  async #attempt(work: (open: Open) => Promise<void>): Promise<void> {
+  async #attempt(work: (open: Open) => Promise<void>): Promise<Open | undefined> {
     try {
       this.#opening ??= this.#open();
-      this.#opened = await this.#opening;
-      if (this.#failure === undefined) await work(this.#opened);
+      const open = await this.#opening;
+      if (this.#failure === undefined) await work(open);
     } catch (error) {
       this.#fail(error);
     }
     this.#refuseIfUnreliable();
+    return this.#failure === undefined ? this.#opening : undefined;
   }
 
   #guarded(files: FileRecorder): ChangeListener {

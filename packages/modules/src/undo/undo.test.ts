@@ -15,11 +15,11 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
-import { KeyFolder } from '@brine/crypto';
+import { KeyFolder, Vault } from '@brine/crypto';
 import { NO_RECORD_RETCODE, pending, reversible } from '@brine/sdk';
 import { runPlan } from '@brine/state';
 import { Dict, toJs } from '@brine/value';
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { walk } from '../shared/fs/paths.ts';
 import { testContext } from '../testing/context.ts';
 import { addJidOfRun, pruneRuns, recordPath } from './folder.ts';
@@ -171,6 +171,28 @@ describe('state.undo', () => {
     truncateSync(recordPath(context, jid), statSync(recordPath(context, jid)).size - 5);
     await undo(jid);
     expect(readFileSync(at('file'), 'utf8')).toBe('old');
+  });
+
+  it('writes once for each change, and once at the end', async () => {
+    // A slow state would otherwise have what waits written by itself.
+    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+    onTestFinished(() => vi.useRealTimers());
+    const { growPart } = Vault.prototype;
+    const growing = vi.spyOn(Vault.prototype, 'growPart').mockImplementation(function (...place) {
+      const part = growPart.apply(this, place);
+      return { ...part, add: vi.fn(part.add) };
+    });
+    onTestFinished(() => growing.mockRestore());
+    const { context, apply, at } = machine();
+    const { jid } = await apply(
+      Array.from({ length: 20 }, (_, n) => ['file.managed', { name: at(`${n}`), contents: 'a' }]),
+    );
+    const record = new RecordReader(recordPath(context, jid), await new KeyFolder(context.options.pki_dir).vault());
+    const frames = [...record.frames()];
+    record.close();
+    expect(frames).toHaveLength(40);
+    // The first piece of a part is its mark.
+    expect(growing.mock.results.map(({ value }) => value.add.mock.calls.slice(1).length)).toEqual([21]);
   });
 
   /** The record as a run leaves it that is killed: its last part has neither length nor tag. */

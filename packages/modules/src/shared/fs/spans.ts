@@ -29,7 +29,7 @@ export function* piecesOf(span: Span, from = 0, to = span.size): Generator<[at: 
 }
 
 /** Without a position, at the descriptor's own. */
-export function writeAll(descriptor: number, bytes: Buffer, position?: number): void {
+export function writeAll(descriptor: number, bytes: Uint8Array, position?: number): void {
   for (let done = 0; done < bytes.length; ) {
     done += writeSync(descriptor, bytes, done, bytes.length - done, position === undefined ? null : position + done);
   }
