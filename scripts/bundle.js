@@ -11,6 +11,7 @@ const readManifest = (path) => JSON.parse(readFileSync(path, 'utf8'));
 const names = [
   ...Object.keys(readManifest('package.json').bin),
   'worker',
+  'seal-undo',
   'agent',
   'enrol',
   'client',

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { dropRevert, pruneRuns, type Revert, savedReverts, whyCutOff } from '@brine/modules/undo';
+import { dropRevert, pruneRuns, type Revert, resumeSealing, savedReverts, whyCutOff } from '@brine/modules/undo';
 import type { Logger } from '@brine/runtime';
 import { type Dict, dict, messageOf } from '@brine/value';
 import type { RunLocalJob } from './automation/section-runner.ts';
@@ -18,7 +18,7 @@ interface Needs {
   run: RunLocalJob;
 }
 
-/** Sees `revert_in` through for a run that was killed or that restarted the minion, and prunes the records of runs. */
+/** Sees `revert_in` through for a run that was killed or that restarted the minion, and keeps up the records of runs. */
 export function watchReverts(needs: Needs): void {
   const { log, signal } = needs;
   const watched = new Set<string>();
@@ -62,5 +62,6 @@ export function watchReverts(needs: Needs): void {
   logging(() => look(true));
   logging(() => pruneRuns(needs));
   setInterval(() => logging(() => look(false)), LOOK_EVERY_MS).unref();
+  setInterval(() => logging(() => resumeSealing(needs)), LOOK_EVERY_MS).unref();
   setInterval(() => logging(() => pruneRuns(needs)), PRUNE_EVERY_MS).unref();
 }

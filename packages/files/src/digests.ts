@@ -1,6 +1,6 @@
 import { readFileSync, type Stats, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { errorCode, hashBytes, hashFile, makePrivateFolder } from '@brine/runtime';
+import { hashBytes, hashFile, ifPossible, makePrivateFolder } from '@brine/runtime';
 
 /** Up to this size, reading at once is quicker than a trip through the thread pool. */
 const SMALL_FILE_BYTES = 256 * 1024;
@@ -20,16 +20,6 @@ let notes: string | undefined;
 /** From now on this thread keeps the digests of large files in `folder`, for other threads and processes too. */
 export function rememberDigestsIn(folder: string | undefined): void {
   notes = folder;
-}
-
-/** A note is only a saving, so a full or read-only disk does not matter. */
-function ifPossible<T>(action: () => T): T | undefined {
-  try {
-    return action();
-  } catch (error) {
-    if (errorCode(error) === undefined) throw error;
-    return undefined;
-  }
 }
 
 /** A power cut can lose a file's content and keep its times, so a note holds for one boot. */
@@ -53,6 +43,7 @@ export async function currentDigest(path: string, algorithm = 'sha256'): Promise
   if (found === noteFor(noted)) return noted;
 
   const digest = await hashFile(path, algorithm);
+  // A note is only a saving, so a full or read-only disk does not matter.
   ifPossible(() => {
     if (subjectOf(statSync(path), algorithm) !== subject) return;
     makePrivateFolder(dirname(note));

@@ -1,5 +1,5 @@
 import { createHash, hash, randomBytes } from 'node:crypto';
-import { mkdirSync, type Stats } from 'node:fs';
+import { closeSync, fsyncSync, mkdirSync, openSync, type Stats } from 'node:fs';
 import { type FileHandle, open, rename, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
 
@@ -26,6 +26,16 @@ export function unlessMissingSync<T>(operation: () => T): T | undefined {
   }
 }
 
+/** For a short cut that the caller can do without: gives `undefined` if the system refuses it. */
+export function ifPossible<T>(action: () => T): T | undefined {
+  try {
+    return action();
+  } catch (error) {
+    if (errorCode(error) === undefined) throw error;
+    return undefined;
+  }
+}
+
 /** Whatever the umask, no other user can write in them, and so put a folder of their own in the place of `path`. */
 export function makeFoldersAbove(path: string): void {
   mkdirSync(dirname(path), { recursive: true, mode: 0o755 });
@@ -40,6 +50,15 @@ export function makePrivateFolder(path: string): void {
 export async function syncFolder(path: string): Promise<void> {
   const folder = await open(path, 'r');
   await folder.sync().finally(() => folder.close());
+}
+
+export function syncFolderSync(path: string): void {
+  const folder = openSync(path, 'r');
+  try {
+    fsyncSync(folder);
+  } finally {
+    closeSync(folder);
+  }
 }
 
 export interface WholeFileOptions {

@@ -47,7 +47,9 @@ export interface FileSpec {
 
 async function contentOf(wanted: Wanted | undefined): Promise<Content> {
   if (!wanted) return '';
-  return 'bytes' in wanted ? wanted.bytes : ((await wanted.readSmall?.()) ?? { from: await wanted.fetch() });
+  if ('bytes' in wanted) return wanted.bytes;
+  const sha256 = wanted.digest.type === 'sha256' ? wanted.digest.hex : undefined;
+  return (await wanted.readSmall?.()) ?? { from: await wanted.fetch(), sha256 };
 }
 
 async function runCheck(context: Context, { check, permissions }: FileSpec, content: Content): Promise<void> {

@@ -1,13 +1,12 @@
 import type { Setting } from '@brine/sdk';
 import type { PlainRecord, Value } from '@brine/value';
-import type { Frame, Node, Place, PlacedFrame } from './record.ts';
+import type { Frame, Kept, Node, ReadFrame } from './record.ts';
 import { keyOf } from './settings.ts';
 
 export interface PathChange {
   path: string;
   before: Node | undefined;
-  /** The frame that holds the old content. */
-  kept: Place | undefined;
+  kept: Kept | undefined;
   /** Missing if the run was cut off while it was changing the path. */
   after?: { node: Node | undefined } | undefined;
   states: Set<string>;
@@ -37,13 +36,12 @@ export type UndoStep = { subject: string; name: string } & (
 
 export const CHANGED_SINCE = 'Left alone: it has changed again since the run';
 
-export function readChanges(frames: Iterable<PlacedFrame>): RunChanges {
+export function readChanges(frames: Iterable<ReadFrame>): RunChanges {
   const run: RunChanges = { paths: new Map(), moves: [], settings: new Map(), reactions: [], irreversible: new Set() };
-  for (const { frame, place } of frames) {
+  for (const { frame, kept } of frames) {
     const change = 'path' in frame ? run.paths.get(frame.path) : undefined;
     switch (frame.kind) {
       case 'before': {
-        const kept = frame.bytes && place;
         if (!change) {
           run.paths.set(frame.path, { path: frame.path, before: frame.node, kept, states: new Set() });
           break;

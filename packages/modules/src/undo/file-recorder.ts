@@ -1,20 +1,33 @@
 import type { Stats } from 'node:fs';
+import { hashBytes } from '@brine/runtime';
 import { ExecutionError } from '@brine/sdk';
-import type { ChangeListener, Extent } from '../shared/fs/changing.ts';
-import { type Entry, lstatOf, walk } from '../shared/fs/paths.ts';
+import type { ChangeListener, Extent, NewContent } from '../shared/fs/changing.ts';
+import { type Entry, lstatOf, readRegularFile, walk } from '../shared/fs/paths.ts';
 import { STAGING_PREFIX } from '../shared/fs/staging.ts';
-import { examiner, readNode, realPlace, statsAt } from './nodes.ts';
-import type { RecordWriter } from './record.ts';
+import type { Aside } from './aside.ts';
+import { examiner, inodeOf, MAX_FILE_BYTES, nodeOf, readNode, realPlace, statsAt } from './nodes.ts';
+import type { Frame, RecordWriter } from './record.ts';
 
 const MAX_PATHS = 100_000;
+
+/** What is about to happen to a file's content. One that is `discarded` loses its name, and is not written to. */
+type Fate = 'edited' | 'discarded';
 
 function pathsBelow(path: string): Iterable<Entry> {
   return statsAt(path)?.isDirectory() ? walk(path) : [];
 }
 
+function digestOf(content: NewContent): string | undefined {
+  if (typeof content !== 'string' && !(content instanceof Uint8Array)) {
+    return 'sha256' in content ? content.sha256 : undefined;
+  }
+  return content.length > MAX_FILE_BYTES ? undefined : hashBytes(content);
+}
+
 /** Writes down each path before a run first changes it, and again after each state that has. */
 export class FileRecorder implements ChangeListener {
   readonly #record: RecordWriter;
+  readonly #aside: Aside | undefined;
   readonly #maxBytes: number;
   readonly #ownFolders: string[];
   /** Each path that has its `before`, and whether that covers the content. */
@@ -22,9 +35,14 @@ export class FileRecorder implements ChangeListener {
   readonly #touched = new Set<string>();
   readonly #trees = new Set<string>();
   readonly #linked = new Set<string>();
+  /** What a path holds as soon as it is no longer `oldInode`. */
+  readonly #expected = new Map<string, { digest: string | undefined; oldInode: string | undefined }>();
+  /** How many paths lay below the folders that were taken. */
+  #taken = 0;
 
   /** Nothing in `ownFolders`, which are real paths, is recorded. */
-  constructor(record: RecordWriter, maxBytes: number, ownFolders: string[]) {
+  constructor(record: RecordWriter, aside: Aside | undefined, maxBytes: number, ownFolders: string[]) {
+    this.#aside = aside;
     this.#record = record;
     this.#maxBytes = maxBytes;
     this.#ownFolders = ownFolders;
@@ -33,17 +51,27 @@ export class FileRecorder implements ChangeListener {
   aboutToChange(given: string, extent: Extent): void {
     const path = this.#recorded(given);
     if (path === undefined) return;
-    this.#touch(path, extent !== 'permissions');
-    if (extent === 'tree') {
+    const fate = extent === 'removal' ? 'discarded' : 'edited';
+    this.#touch(path, extent === 'permissions' ? undefined : fate);
+    if (extent === 'tree' || extent === 'removal') {
       this.#trees.add(path);
-      for (const below of pathsBelow(path)) this.#touch(below.path, true, below.stats);
+      for (const below of pathsBelow(path)) this.#touch(below.path, fate, below.stats);
     }
+    this.#record.flush();
+  }
+
+  aboutToReplace(given: string, content: NewContent): void {
+    const path = this.#recorded(given);
+    if (path === undefined) return;
+    const stats = lstatOf(path);
+    this.#touch(path, 'discarded', stats);
+    this.#expected.set(path, { digest: digestOf(content), oldInode: stats && inodeOf(stats) });
     this.#record.flush();
   }
 
   aboutToMove(from: string, to: string): void {
     this.aboutToChange(from, 'tree');
-    this.aboutToChange(to, 'tree');
+    this.aboutToChange(to, 'removal');
     const source = this.#recorded(from);
     const destination = this.#recorded(to);
     if (source && destination) this.#record.add({ kind: 'moved', source, destination });
@@ -52,9 +80,21 @@ export class FileRecorder implements ChangeListener {
   aboutToLink(target: string): void {
     const path = this.#recorded(target);
     if (path === undefined) return;
-    this.#touch(path, true);
+    this.#touch(path, 'edited');
     this.#linked.add(path);
     this.#record.flush();
+  }
+
+  takeFolder(given: string): boolean {
+    const path = this.#recorded(given);
+    const taking = path && this.#aside?.planFolder(path, this.#room(), MAX_PATHS - this.#known.size - this.#taken);
+    if (!taking) return false;
+    this.#touch(path, 'discarded');
+    this.#trees.add(path);
+    this.#record.add({ kind: 'taken', path, aside: taking.aside });
+    if (!taking.move()) return false;
+    this.#taken += taking.paths;
+    return true;
   }
 
   /** Writes down what these states have left. */
@@ -73,13 +113,22 @@ export class FileRecorder implements ChangeListener {
     // Only a change to another path can have put a link above this one.
     const examine = this.#touched.size === 1 ? lstatOf : examiner();
     for (const path of this.#touched) {
-      const { node } = readNode(path, this.#known.get(path) === true, examine(path));
+      const stats = examine(path);
+      const node = readNode(path, this.#known.get(path) === true, stats, stats && this.#digestAt(path, stats));
       this.#record.addLater({ kind: 'after', path, node, states });
+      if (node) this.#aside?.sealIfLinked(node.inode);
     }
     // Only now is it known what they have made in a tree, and without that it could not be removed.
     if (this.#trees.size > 0) this.#record.flush();
     this.#touched.clear();
     this.#trees.clear();
+    this.#expected.clear();
+  }
+
+  #digestAt(path: string, stats: Stats): string | undefined {
+    // In a tree, a state's own code or a program may have written too.
+    const expected = this.#trees.size === 0 ? this.#expected.get(path) : undefined;
+    return expected?.oldInode === inodeOf(stats) ? undefined : expected?.digest;
   }
 
   #recorded(given: string): string | undefined {
@@ -91,20 +140,36 @@ export class FileRecorder implements ChangeListener {
 
   #know(path: string, withContent: boolean): void {
     this.#known.set(path, withContent);
-    if (this.#known.size > MAX_PATHS) throw new ExecutionError(`It changes more than ${MAX_PATHS} paths`);
+    if (this.#known.size + this.#taken > MAX_PATHS) throw new ExecutionError(`It changes more than ${MAX_PATHS} paths`);
   }
 
-  #touch(path: string, withContent: boolean, stats?: Stats): void {
+  /** Without a `fate`, the content stays as it is. */
+  #touch(path: string, fate: Fate | undefined, stats?: Stats): void {
     const isFirst = !this.#touched.has(path);
     this.#touched.add(path);
+    if (fate) this.#expected.delete(path);
     const known = this.#known.get(path);
-    if (known === true || known === withContent) {
+    if (known === true || (known === false && !fate)) {
       if (isFirst) this.#record.addLater({ kind: 'again', path });
       return;
     }
-    const { node, bytes } = readNode(path, withContent, stats ?? lstatOf(path));
-    const fits = bytes && this.#record.size + bytes.length <= this.#maxBytes;
-    this.#know(path, withContent || node?.type !== 'f');
-    this.#record.addLater({ kind: 'before', path, node, bytes: fits ? bytes : undefined });
+    const found = stats ?? lstatOf(path);
+    this.#know(path, fate !== undefined || !found?.isFile());
+    if (fate && found?.isFile()) this.#record.addLater(this.#withContent(path, found, fate));
+    else this.#record.addLater({ kind: 'before', path, node: found && nodeOf(path, found) });
+  }
+
+  #room(): number {
+    return this.#maxBytes - this.#record.size - (this.#aside?.size ?? 0);
+  }
+
+  #withContent(path: string, stats: Stats, fate: Fate): Frame {
+    if (stats.size > Math.min(MAX_FILE_BYTES, this.#room())) {
+      return { kind: 'before', path, node: readNode(path, true, stats) };
+    }
+    const aside = this.#aside?.keepFile(path, stats, fate === 'discarded');
+    if (aside) return { kind: 'before', path, node: nodeOf(path, stats), aside };
+    const bytes = readRegularFile(path);
+    return { kind: 'before', path, node: readNode(path, true, stats, hashBytes(bytes)), bytes };
   }
 }

@@ -1,15 +1,16 @@
-import { mkdirSync, rmdirSync, unlinkSync } from 'node:fs';
+import { closeSync, constants, fsyncSync, mkdirSync, openSync, renameSync, rmdirSync, unlinkSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { type Context, ExecutionError } from '@brine/sdk';
 import { compareText, type PlainRecord } from '@brine/value';
 import { attempt } from '../shared/fs/errors.ts';
 import { childPath, isWithin, namesIn, nativePath } from '../shared/fs/paths.ts';
 import { formatMode, setPermissions } from '../shared/fs/permissions.ts';
+import { withStagingFolder } from '../shared/fs/staging.ts';
 import { putSymlink } from '../shared/fs/transfer.ts';
 import { overwriteFile, replaceFile } from '../shared/fs/write.ts';
 import { CHANGED_SINCE, type PathChange, type RunChanges, type UndoStep } from './changes.ts';
-import { examiner, readNode, realPlace, sameContent, sameNode, statsAt } from './nodes.ts';
-import type { Node, RecordReader } from './record.ts';
+import { examiner, inodeOf, readNode, realPlace, sameContent, sameNode, statsAt } from './nodes.ts';
+import type { Node } from './record.ts';
 
 /** For a run that was cut off: a change this long after its last word is taken for someone else's. */
 const CUT_OFF_MS = 60_000;
@@ -26,13 +27,13 @@ const isFolder = (node: Node | undefined): boolean => node?.type === 'd';
 const mustGo = ({ before, now }: Candidate): boolean =>
   now !== undefined && (!before || (before.type !== now.type && (isFolder(before) || now.type !== 'f')));
 
-function whyNot({ path, before, after, kept, now }: Candidate, record: RecordReader): string | undefined {
-  const isAsLeft = after ? sameNode(now, after.node) : (statsAt(path)?.ctimeMs ?? 0) < record.writtenAt + CUT_OFF_MS;
+function whyNot({ path, before, after, kept, now }: Candidate, writtenAt: number): string | undefined {
+  const isAsLeft = after ? sameNode(now, after.node) : (statsAt(path)?.ctimeMs ?? 0) < writtenAt + CUT_OFF_MS;
   if (!isAsLeft) return CHANGED_SINCE;
   if (!before || (now && sameContent(before, now))) return undefined;
   if (!TYPE_NAMES[before.type]) return 'Cannot be undone: a device, pipe or socket is not made again';
-  if (before.type === 'f' && kept === undefined) return 'Cannot be undone: its old content was too large to keep';
-  return undefined;
+  if (before.type !== 'f' || (kept && 'read' in kept)) return undefined;
+  return `Cannot be undone: its old content ${kept ? `could not be kept (${kept.lost})` : 'was too large to keep'}`;
 }
 
 /** Refuses what depends on something that is refused. Gives whether it found any. */
@@ -92,39 +93,56 @@ function remove({ path, now }: Candidate): Promise<void> {
   });
 }
 
-async function restore(context: Context, candidate: Candidate, before: Node, record: RecordReader): Promise<void> {
+/** The writers take a path for UTF-8. What has any other is made under a plain one, and renamed. */
+async function makeAt(context: Context, path: string, make: (path: string) => Promise<void>): Promise<void> {
+  if (nativePath(path) === path) return make(path);
+  const parent = openSync(nativePath(dirname(path)), constants.O_RDONLY | constants.O_DIRECTORY);
+  try {
+    await withStagingFolder(context, `/proc/self/fd/${parent}`, async (folder) => {
+      await make(`${folder}/made`);
+      renameSync(`${folder}/made`, nativePath(path));
+    });
+    fsyncSync(parent);
+  } finally {
+    closeSync(parent);
+  }
+}
+
+async function restore(context: Context, candidate: Candidate, before: Node): Promise<void> {
   const { path, now, kept } = candidate;
   const { uid, gid, mode } = before;
   checkPlace(path);
   if (now && sameContent(before, now)) return setPermissions(path, { uid, gid, mode }, false);
-  if (before.type === 'l') return putSymlink(context, path, before.content ?? '', { uid, gid });
+  if (before.type === 'l')
+    return makeAt(context, path, (at) => putSymlink(context, at, before.content ?? '', { uid, gid }));
   if (before.type === 'd') {
     await attempt(`Cannot create the directory ${path}`, () => mkdirSync(nativePath(path), 0o700));
     return setPermissions(path, { uid, gid, mode }, false);
   }
-  const content = record.content(kept);
+  if (!kept || 'lost' in kept) throw new ExecutionError(`The old content of ${path} was not kept`);
+  const content = kept.read();
   // A file that was edited in place may have other names, and one that was replaced may now be another file's name.
   const stats = statsAt(path);
-  const isSameFile = now?.type === 'f' && stats?.isFile() && `${stats.dev}:${stats.ino}` === before.inode;
-  if (isSameFile) return overwriteFile(context, path, content, { uid, gid, mode });
-  return replaceFile(context, path, content, { uid, gid, mode, followLinks: false });
+  const isSameFile = now?.type === 'f' && stats?.isFile() && inodeOf(stats) === before.inode;
+  if (isSameFile && nativePath(path) === path) return overwriteFile(context, path, content, { uid, gid, mode });
+  return makeAt(context, path, (at) => replaceFile(context, at, content, { uid, gid, mode, followLinks: false }));
 }
 
 /** The steps that put the paths back, in order, and the states whose changes they undo. */
 export function fileSteps(
   context: Context,
   run: RunChanges,
-  record: RecordReader,
+  writtenAt: number,
 ): { steps: UndoStep[]; states: Set<string> } {
   const candidates = new Map<string, Candidate>();
   const examine = examiner();
   for (const change of [...run.paths.values()].sort((a, b) => compareText(a.path, b.path))) {
     const { path, before, after } = change;
     if (after && sameNode(before, after.node)) continue;
-    const { node: now } = readNode(path, !before || before.content !== undefined, examine(path));
+    const now = readNode(path, !before || before.content !== undefined, examine(path));
     const candidate: Candidate = { ...change, now };
     if (sameNode(before, candidate.now)) continue;
-    candidate.refusal = whyNot(candidate, record);
+    candidate.refusal = whyNot(candidate, writtenAt);
     candidates.set(path, candidate);
   }
   while (refuseDependents(candidates, run));
@@ -147,7 +165,7 @@ export function fileSteps(
     }
     async function act(node: Node): Promise<void> {
       if (mustGo(candidate)) await remove(candidate);
-      await restore(context, candidate, node, record);
+      await restore(context, candidate, node);
     }
     others.push({ ...named, changes, expected: 'Would be put back', done: 'Put back', act: () => act(before) });
   }

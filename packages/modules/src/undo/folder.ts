@@ -25,6 +25,12 @@ export const recordPath = (context: Configured, jid: string): string =>
 /** An empty file for each run, or a link to it from the jid that the master gave the run. */
 export const runPath = (context: Configured, jid: string): string => join(undoFolder(context), 'runs', checkedJid(jid));
 
+/** Holds a folder for each batch of old contents that is not encrypted yet. A batch is named `JID.RANDOM`. */
+export const asideFolder = (context: Configured): string => join(undoFolder(context), 'aside');
+
+/** An encrypted batch lies beside its run's record. */
+export const batchPath = (context: Configured, batch: string): string => join(undoFolder(context), 'records', batch);
+
 export function noteRun(context: Configured, jid: string): void {
   makePrivateFolder(undoFolder(context));
   makePrivateFolder(join(undoFolder(context), 'runs'));
@@ -46,13 +52,33 @@ export function addJidOfRun(context: Configured & Pick<Context, 'log'>, ownJid: 
   }
 }
 
-function newestFirst(folder: string): { name: string; path: string; size: number; mtimeMs: number }[] {
-  const found = (unlessMissingSync(() => readdirSync(folder)) ?? []).flatMap((name) => {
-    const path = join(folder, name);
+export function filesIn(folder: string): { name: string; path: string; size: number; mtimeMs: number }[] {
+  return (unlessMissingSync(() => readdirSync(folder)) ?? []).flatMap((name) => {
+    const path = `${folder}/${name}`;
     const stats = lstatSync(path, { throwIfNoEntry: false });
     return stats ? [{ name, path, size: stats.size, mtimeMs: stats.mtimeMs }] : [];
   });
-  return found.sort((a, b) => b.mtimeMs - a.mtimeMs || b.name.localeCompare(a.name));
+}
+
+interface RunFiles {
+  jid: string;
+  paths: string[];
+  size: number;
+  mtimeMs: number;
+}
+
+/** Each record with its batches, the newest first. A batch is written after its run, and does not make that newer. */
+function recordsByRun(context: Configured): RunFiles[] {
+  const runs = new Map<string, RunFiles>();
+  for (const { name, path, size, mtimeMs } of filesIn(join(undoFolder(context), 'records'))) {
+    const [jid = name] = name.split('.');
+    const run = runs.get(jid) ?? { jid, paths: [], size: 0, mtimeMs };
+    runs.set(jid, run);
+    run.paths.push(path);
+    run.size += size;
+    if (name === jid) run.mtimeMs = mtimeMs;
+  }
+  return [...runs.values()].sort((a, b) => b.mtimeMs - a.mtimeMs || b.jid.localeCompare(a.jid));
 }
 
 /** Deletes the oldest records until the rest are within their age and size. The newest is spared the limit of size. */
@@ -60,19 +86,18 @@ export function pruneRecords(context: Configured): void {
   const { undo_keep_seconds, undo_max_bytes } = optionsOf(context.opts);
   const oldest = Date.now() - undo_keep_seconds * 1000;
   let bytes = 0;
-  for (const [index, { name, path, size, mtimeMs }] of newestFirst(join(undoFolder(context), 'records')).entries()) {
+  for (const [index, { jid, paths, size, mtimeMs }] of recordsByRun(context).entries()) {
     bytes += size;
     if (mtimeMs >= oldest && (bytes <= undo_max_bytes || index === 0)) continue;
     // In this order, as a run without a record is one that changed nothing.
-    rmSync(join(undoFolder(context), 'runs', name), { force: true });
-    rmSync(path, { force: true });
+    for (const path of [join(undoFolder(context), 'runs', jid), ...paths]) rmSync(path, { force: true });
   }
 }
 
 /** As `pruneRecords`, and forgets the old runs that changed nothing too. */
 export function pruneRuns(context: Configured): void {
   const oldest = Date.now() - optionsOf(context.opts).undo_keep_seconds * 1000;
-  for (const { path, mtimeMs } of newestFirst(join(undoFolder(context), 'runs'))) {
+  for (const { path, mtimeMs } of filesIn(join(undoFolder(context), 'runs'))) {
     if (mtimeMs < oldest) rmSync(path, { force: true });
   }
   pruneRecords(context);

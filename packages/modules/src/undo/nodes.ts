@@ -1,13 +1,14 @@
-import { readlinkSync, realpathSync, type Stats } from 'node:fs';
+import { createHash } from 'node:crypto';
+import { readlinkSync, readSync, realpathSync, type Stats } from 'node:fs';
 import { basename, dirname } from 'node:path';
-import { errorCode, hashBytes, unlessMissingSync } from '@brine/runtime';
+import { errorCode, unlessMissingSync } from '@brine/runtime';
 import { typeLetter } from '../shared/fs/nodes.ts';
-import { childPath, lstatOf, nativePath, readRegularFile } from '../shared/fs/paths.ts';
+import { childPath, lstatOf, nativePath, withRegularFile } from '../shared/fs/paths.ts';
 import { decodeText } from '../shared/fs/text.ts';
 import type { Node } from './record.ts';
 
 /** The content of a larger file is not kept, and it is told from another by its size and time. */
-const MAX_FILE_BYTES = 16 * 2 ** 20;
+export const MAX_FILE_BYTES = 16 * 2 ** 20;
 
 /** The path with no link above its last part, or `undefined` if its folder is missing. */
 export function realPlace(path: string): string | undefined {
@@ -38,22 +39,46 @@ export function examiner(): (path: string) => Stats | undefined {
   };
 }
 
+const PIECE_BYTES = 256 * 1024;
+let piece: Buffer | undefined;
+
+/** Through one buffer, as fresh memory costs more than the reading. */
+function hashRegularFile(path: string): string {
+  piece ??= Buffer.allocUnsafe(PIECE_BYTES);
+  const buffer = piece;
+  return withRegularFile(path, (file) => {
+    const hash = createHash('sha256');
+    for (let length = readSync(file, buffer); length > 0; length = readSync(file, buffer)) {
+      hash.update(buffer.subarray(0, length));
+    }
+    return hash.digest('hex');
+  });
+}
+
+export const inodeOf = ({ dev, ino }: Stats): string => `${dev}:${ino}`;
+
+/** With all but the content of a file. */
+export function nodeOf(path: string, stats: Stats): Node {
+  const { uid, gid } = stats;
+  const node: Node = { type: typeLetter(stats), mode: stats.mode & 0o7777, uid, gid, inode: inodeOf(stats) };
+  if (stats.isSymbolicLink()) node.content = decodeText(readlinkSync(nativePath(path), 'buffer'));
+  else if (!stats.isFile()) node.content = `${stats.rdev}`;
+  return node;
+}
+
+/** `digest` saves reading a file. */
 export function readNode(
   path: string,
   withContent: boolean,
   stats: Stats | undefined,
-): { node: Node | undefined; bytes?: Buffer } {
-  if (!stats) return { node: undefined };
-  const { uid, gid, size, mtimeMs } = stats;
-  const node = { type: typeLetter(stats), mode: stats.mode & 0o7777, uid, gid, inode: `${stats.dev}:${stats.ino}` };
-  if (stats.isSymbolicLink()) {
-    return { node: { ...node, content: decodeText(readlinkSync(nativePath(path), 'buffer')) } };
-  }
-  if (!stats.isFile()) return { node: { ...node, content: `${stats.rdev}` } };
-  if (!withContent) return { node };
-  if (size > MAX_FILE_BYTES) return { node: { ...node, content: `${size} bytes at ${mtimeMs}` } };
-  const bytes = readRegularFile(path);
-  return { node: { ...node, content: hashBytes(bytes) }, bytes };
+  digest?: string,
+): Node | undefined {
+  if (!stats) return undefined;
+  const node = nodeOf(path, stats);
+  if (!withContent || !stats.isFile()) return node;
+  const { size, mtimeMs } = stats;
+  node.content = size > MAX_FILE_BYTES ? `${size} bytes at ${mtimeMs}` : (digest ?? hashRegularFile(path));
+  return node;
 }
 
 export const sameContent = (a: Node, b: Node): boolean =>

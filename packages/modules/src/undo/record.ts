@@ -24,11 +24,13 @@ export interface Node {
 }
 
 export type Frame =
-  /** `bytes` is the file's content, if that is kept. */
-  | { kind: 'before'; path: string; node: Node | undefined; bytes?: Uint8Array | undefined }
+  /** A file's content, if that is kept, is in `bytes`. Or it was set aside, and `aside` is `BATCH/NAME`. */
+  | { kind: 'before'; path: string; node: Node | undefined; bytes?: Uint8Array | undefined; aside?: string }
   /** The state is about to change a path that has its `before` already. */
   | { kind: 'again'; path: string }
   | { kind: 'after'; path: string; node: Node | undefined; states: string[] }
+  /** Whatever is in the folder `aside` was below `path`, and was removed from there. */
+  | { kind: 'taken'; path: string; aside: string }
   | { kind: 'moved'; source: string; destination: string }
   | { kind: 'setting-before'; setting: Setting; value: Value }
   | { kind: 'setting-after'; setting: Setting; value: Value }
@@ -36,15 +38,12 @@ export type Frame =
   | { kind: 'reaction'; service: string; action: 'restart' | 'reload' | 'force-reload'; triggers: string[] }
   | { kind: 'irreversible'; state: string };
 
-/** Where a frame lies: its part's position in the file, and its own in that part. */
-export interface Place {
-  part: number;
-  offset: number;
-}
+/** A file's old content, or why that is gone. */
+export type Kept = { read(): Uint8Array } | { lost: string };
 
-export interface PlacedFrame {
+export interface ReadFrame {
   frame: Frame;
-  place: Place;
+  kept: Kept | undefined;
 }
 
 interface Growing {
@@ -215,13 +214,13 @@ export class RecordReader {
     this.isFinished = isFinished(this.#bytes);
   }
 
-  *frames(): Generator<PlacedFrame> {
+  *frames(): Generator<ReadFrame> {
     try {
       for (let position = 0; position + HEAD_BYTES < this.#bytes.size; ) {
         const part = this.#partAt(position);
         let offset = 0;
         for (let found = decode(part, 0); found; found = decode(part, offset)) {
-          yield { frame: found.frame, place: { part: position, offset } };
+          yield { frame: found.frame, kept: 'bytes' in found.frame ? this.#keptAt(position, offset) : undefined };
           offset = found.end;
         }
         position = part.end;
@@ -231,14 +230,19 @@ export class RecordReader {
     }
   }
 
-  content(place: Place | undefined): Uint8Array {
-    const frame = place && decode(this.#partAt(place.part), place.offset)?.frame;
-    if (frame?.kind === 'before' && frame.bytes) return frame.bytes;
-    throw new ExecutionError(`The record ${this.#path} lacks the old content`);
-  }
-
   close(): void {
     closeSync(this.#file);
+  }
+
+  /** It is decrypted again when it is needed, so that not all contents are in memory at once. */
+  #keptAt(position: number, offset: number): Kept {
+    return {
+      read: () => {
+        const frame = decode(this.#partAt(position), offset)?.frame;
+        if (frame?.kind === 'before' && frame.bytes) return frame.bytes;
+        throw new ExecutionError(`The record ${this.#path} lacks the old content`);
+      },
+    };
   }
 
   #partAt(position: number): Part {

@@ -5,6 +5,7 @@ import { runningState } from '@brine/state';
 import { messageOf, str } from '@brine/value';
 import { type ChangeListener, listenToChanges } from '../shared/fs/changing.ts';
 import { linkDestination } from '../shared/fs/write.ts';
+import { Aside } from './aside.ts';
 import { FileRecorder } from './file-recorder.ts';
 import { pruneRecords, recordPath, runPath } from './folder.ts';
 import { RecordWriter } from './record.ts';
@@ -15,6 +16,7 @@ const FLUSH_MS = 50;
 interface Open {
   record: RecordWriter;
   files: FileRecorder;
+  aside: Aside | undefined;
 }
 
 /** Keeps what a run needs in order to be undone. If that fails the run goes on, unless it has to be `reliable`. */
@@ -93,6 +95,7 @@ export class UndoRecorder {
     } catch (error) {
       this.#context.log.warning(`The record for undoing this run is not finished: ${messageOf(error)}`);
     } finally {
+      open.aside?.handOver();
       open.record.close();
     }
   }
@@ -121,10 +124,14 @@ export class UndoRecorder {
 
   async #open(): Promise<Open> {
     const { options, job } = this.#context;
-    const record = new RecordWriter(recordPath(this.#context, job.jid), await new KeyFolder(options.pki_dir).vault());
+    const vault = await new KeyFolder(options.pki_dir).vault();
+    const record = new RecordWriter(recordPath(this.#context, job.jid), vault);
+    const aside = this.#reliable ? undefined : new Aside(this.#context, vault);
     const own = [options.cachedir, options.__data_dir].filter((folder) => folder !== undefined);
-    const maxBytes = Math.min(options.undo_max_bytes, record.freeBytes / 2);
-    return { record, files: new FileRecorder(record, maxBytes, own.filter(existsSync).map(linkDestination)) };
+    // What is set aside takes its room twice for a moment.
+    const maxBytes = Math.min(options.undo_max_bytes, record.freeBytes / 3);
+    const files = new FileRecorder(record, aside, maxBytes, own.filter(existsSync).map(linkDestination));
+    return { record, files, aside };
   }
 
   async #attempt(work: (open: Open) => Promise<void>): Promise<Open | undefined> {
@@ -146,16 +153,19 @@ export class UndoRecorder {
     };
     return {
       aboutToChange: (path, extent) => guard(() => files.aboutToChange(path, extent)),
+      aboutToReplace: (path, content) => guard(() => files.aboutToReplace(path, content)),
       aboutToMove: (source, destination) => guard(() => files.aboutToMove(source, destination)),
       aboutToLink: (target) => guard(() => files.aboutToLink(target)),
+      takeFolder: (path) => this.#unlessFailed(() => files.takeFolder(path)) ?? false,
     };
   }
 
-  #unlessFailed(work: () => void): void {
+  #unlessFailed<T>(work: () => T): T | undefined {
     try {
-      if (this.#failure === undefined) work();
+      return this.#failure === undefined ? work() : undefined;
     } catch (error) {
       this.#fail(error);
+      return undefined;
     }
   }
 

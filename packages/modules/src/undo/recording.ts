@@ -3,6 +3,7 @@ import { applying, type RunResult } from '@brine/state';
 import { Dict, dict, isDict, messageOf } from '@brine/value';
 import { noteRun } from './folder.ts';
 import type { UndoRecorder } from './recorder.ts';
+import { resumeSealing } from './sealer.ts';
 
 /** A run within a run is part of the outer one's record. */
 const recording = defineMemo(() => ({ isOn: false }));
@@ -71,6 +72,7 @@ export async function withUndo(
   if (isOff || isElsewhere || isNested) return run();
   try {
     noteRun(context, job.jid);
+    resumeSealing(context);
   } catch (error) {
     log.warning(`This run cannot be undone: ${messageOf(error)}`);
     return run();

@@ -5,7 +5,6 @@ import {
   mkdirSync,
   readdirSync,
   readFileSync,
-  readlinkSync,
   renameSync,
   rmSync,
   statSync,
@@ -18,43 +17,17 @@ import { join } from 'node:path';
 import { KeyFolder, Vault } from '@brine/crypto';
 import { NO_RECORD_RETCODE, pending, reversible } from '@brine/sdk';
 import { runPlan } from '@brine/state';
-import { Dict, toJs } from '@brine/value';
+import { Dict } from '@brine/value';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { walk } from '../shared/fs/paths.ts';
-import { testContext } from '../testing/context.ts';
 import { addJidOfRun, pruneRuns, recordPath } from './folder.ts';
 import { realPlace } from './nodes.ts';
 import { RecordReader, RecordWriter } from './record.ts';
 import { withUndo } from './recording.ts';
+import { startSealer } from './sealer.ts';
+import { comments, machine, withIdleSealer } from './testing/machine.ts';
 
-function machine(setup: Parameters<typeof testContext>[0] = {}) {
-  const { context, root, logged } = testContext({ ...setup, opts: { state_auto_order: true, ...setup.opts } });
-  const top = join(root, 'top');
-  mkdirSync(top, { recursive: true });
-  let jobs = 0;
-  const call = async (fun: string, args: unknown[], kwargs = {}) => {
-    const job = { jid: `${++jobs}`, retcode: 0 };
-    const results = toJs(await context.derive({ job }).call(fun, args as never, kwargs));
-    return { ...job, results: Object.values(results) };
-  };
-  const apply = (states: [string, object][], kwargs = {}) => {
-    const high = states.map(([fun, args], index) => {
-      const [module, name] = fun.split('.');
-      return [
-        `s${index}`,
-        { [module]: [name, { order: index + 1 }, ...Object.entries(args).map(([k, v]) => ({ [k]: v }))] },
-      ];
-    });
-    return call('state.high', [Object.fromEntries(high)], kwargs);
-  };
-  const snapshot = () =>
-    Array.from(walk(top), ({ path, stats }) => {
-      const content = stats.isFile() ? readFileSync(path, 'latin1') : stats.isSymbolicLink() ? readlinkSync(path) : '';
-      return `${path.slice(top.length)} ${stats.mode.toString(8)} ${stats.uid}:${stats.gid} ${content}`;
-    });
-  const undo = (jid: string, kwargs = {}) => call('state.undo', [jid], kwargs);
-  return { context, root, logged, apply, undo, snapshot, at: (name: string) => join(top, name) };
-}
+vi.mock('./sealer.ts', { spy: true });
 
 function seeded(seed: number) {
   let state = seed * 2654435761;
@@ -65,14 +38,19 @@ function seeded(seed: number) {
   return <T>(choices: T[]) => choices[Math.floor(next() * choices.length)];
 }
 
-describe('undoing random file states', () => {
+describe.each([
+  ['small', 1],
+  ['large', 5000],
+])('undoing random file states, with %s files', (_, repeats) => {
+  const isLarge = repeats > 1;
   const files = { 'states/tree/x': 'tree x\n', 'states/tree/y/x': 'tree y x\n' };
   const seeds = Array.from({ length: Number(process.env.UNDO_SEEDS ?? 25) }, (_, index) => index + 1);
   it.each(seeds)('finds the machine as it was, with seed %i', async (seed) => {
     const pick = seeded(seed);
     const { apply, undo, snapshot, at } = machine({ files });
+    if (isLarge) withIdleSealer(seed % 3 > 0);
     const path = () => at(pick(['a', 'b', 'c', 'a/x', 'a/y', 'b/x', 'a/y/x', 'c/y']));
-    const text = () => pick(['one\n', 'two\none\n', '', 'k=v\n']);
+    const text = () => pick(['one\n', 'two\none\n', '', 'k=v\n']).repeat(repeats);
     const owner = () => (process.geteuid() === 0 ? pick([{}, { user: 1 }, { user: 2, group: 3 }]) : {});
     const force = { force: true, makedirs: true };
     const kinds: (() => [string, object])[] = [
@@ -96,15 +74,19 @@ describe('undoing random file states', () => {
     ];
     const runs: { jid: string; before: string[] }[] = [];
     for (let round = 0; round < 3; round++) {
+      // It uses up what a run encrypts at once, so that all else is set aside.
+      if (isLarge) writeFileSync(at('ballast'), 'x'.repeat(600_000));
       const before = snapshot();
       const states = Array.from({ length: 7 }, (): [string, object] => {
         const [fun, args] = pick(kinds)();
         return [fun, { name: path(), ...args }];
       });
+      if (isLarge) states.unshift(['file.absent', { name: at('ballast') }]);
       runs.push({ jid: (await apply(states)).jid, before });
       if (process.env.UNDO_DEBUG) console.log(JSON.stringify(states), snapshot());
     }
     expect(snapshot()).not.toEqual([]);
+    if (isLarge) expect(startSealer).toHaveBeenCalled();
     for (const { jid, before } of runs.reverse()) {
       const changed = snapshot();
       await undo(jid, { test: true });
@@ -112,13 +94,12 @@ describe('undoing random file states', () => {
       const { results } = await undo(jid);
       expect(results.filter(({ result }) => result !== true)).toEqual([]);
       expect(snapshot()).toEqual(before);
+      rmSync(at('ballast'), { force: true });
     }
   });
 });
 
 describe('state.undo', () => {
-  const comments = ({ results }) => Object.fromEntries(results.map(({ name, comment }) => [name, comment]));
-
   it('leaves alone what has changed again, names commands, and has nothing to do a second time', async () => {
     const { apply, undo, at } = machine({ files: { 'top/edited': 'old', 'top/kept': 'old' } });
     const { jid } = await apply([
@@ -152,6 +133,19 @@ describe('state.undo', () => {
     symlinkSync('etc', at('home'));
     expect((await undo(jid)).retcode).toBe(2);
     expect(existsSync(at('etc/file'))).toBe(false);
+  });
+
+  it('puts back names and link targets that are not UTF-8', async () => {
+    const { apply, undo, at } = machine({ files: { 'top/tree/plain': '' } });
+    const raw = (name: string) => Buffer.from(at(`tree/${name}`), 'latin1');
+    mkdirSync(raw('d\xe9'));
+    writeFileSync(raw('d\xe9/caf\xe9'), 'old');
+    symlinkSync(raw('d\xe9/caf\xe9'), raw('l\xe9'));
+    const { jid } = await apply([['file.absent', { name: at('tree') }]]);
+    expect((await undo(jid)).retcode).toBe(0);
+    expect(readdirSync(at('tree'), 'latin1')).toEqual(['d\xe9', 'l\xe9', 'plain']);
+    expect(readdirSync(raw('d\xe9'), 'latin1')).toEqual(['caf\xe9']);
+    expect(readFileSync(raw('l\xe9'), 'utf8')).toBe('old');
   });
 
   it('keeps old contents encrypted, and refuses a record that was altered', async () => {
@@ -257,18 +251,17 @@ describe('state.undo', () => {
   it('seals many changes together, and finds each content among them', async () => {
     const names = Array.from({ length: 100 }, (_, n) => `top/tree/${n}`);
     const files = Object.fromEntries(names.map((name) => [name, name.repeat(100)]));
-    const { context, apply, undo, snapshot, at } = machine({ files });
+    const { apply, undo, snapshot, at } = machine({ files });
     const before = snapshot();
+    const growing = vi.spyOn(Vault.prototype, 'growPart');
+    onTestFinished(() => growing.mockRestore());
     const { jid } = await apply([
       ...names
         .slice(0, 20)
         .map((name): [string, object] => ['file.managed', { name: at(name.slice(4)), contents: 'a' }]),
       ['file.absent', { name: at('tree') }],
     ]);
-    const record = new RecordReader(recordPath(context, jid), await new KeyFolder(context.options.pki_dir).vault());
-    const parts = new Set(Array.from(record.frames(), ({ place }) => place.part));
-    record.close();
-    expect(parts.size).toBe(2);
+    expect(growing).toHaveBeenCalledTimes(2);
     expect((await undo(jid)).retcode).toBe(0);
     expect(snapshot()).toEqual(before);
   });

@@ -4,6 +4,7 @@ import { KeyFolder } from '@brine/crypto';
 import { unlessMissingSync } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
 import { Dict, dict, float, messageOf, type PlainRecord } from '@brine/value';
+import { BatchReader } from './batches.ts';
 import { readChanges, type UndoStep } from './changes.ts';
 import { fileSteps } from './file-steps.ts';
 import { recordPath, runPath } from './folder.ts';
@@ -55,10 +56,12 @@ export async function undoRun(context: Context, jid: string, { test, forceFirewa
   }
 
   if (existsSync(path)) {
-    const record = new RecordReader(path, await new KeyFolder(context.options.pki_dir).vault());
+    const vault = await new KeyFolder(context.options.pki_dir).vault();
+    const record = new RecordReader(path, vault);
+    const batches = new BatchReader(context, vault);
     try {
-      const run = readChanges(record.frames());
-      const files = fileSteps(context, run, record);
+      const run = readChanges(batches.fillIn(record.frames()));
+      const files = fileSteps(context, run, record.writtenAt);
       const { beforeFiles, afterFiles } = await settingSteps(context, run, files.states, forceFirewall);
       for (const step of [...beforeFiles, ...files.steps, ...afterFiles]) {
         const start = performance.now();
@@ -75,6 +78,7 @@ export async function undoRun(context: Context, jid: string, { test, forceFirewa
       }
     } finally {
       record.close();
+      batches.close();
     }
   }
   if (undone.results.size === 0) {

@@ -1,13 +1,23 @@
 // The helpers of this folder say here what they are about to change, so that a state run can keep it for `state.undo`.
 
-/** `permissions` leaves the content alone. `tree` may also remove or replace all that lies below the path. */
-export type Extent = 'permissions' | 'content' | 'tree';
+/**
+ * `permissions` leaves the content alone. `tree` may change all that lies below the path too. With `removal` all of it
+ * loses its name, whatever takes its place, and none is written to.
+ */
+export type Extent = 'permissions' | 'content' | 'tree' | 'removal';
+
+/** What a file is going to hold, or its digest where that is known. */
+export type NewContent = Uint8Array | string | { sha256?: string | undefined } | AsyncIterable<Uint8Array>;
 
 export interface ChangeListener {
   aboutToChange(path: string, extent: Extent): void;
+  /** A new file is renamed over it. */
+  aboutToReplace(path: string, content: NewContent): void;
   aboutToMove(source: string, destination: string): void;
   /** From now on the file may change under another name. */
   aboutToLink(target: string): void;
+  /** The folder is to be removed. True if the listener has done that, by moving it to a place of its own. */
+  takeFolder(path: string): boolean;
 }
 
 /** A thread runs one job at a time, and some helpers take no context. */
@@ -18,5 +28,7 @@ export function listenToChanges(next: ChangeListener | undefined): void {
 }
 
 export const aboutToChange = (path: string, extent: Extent): void => listener?.aboutToChange(path, extent);
+export const aboutToReplace = (path: string, content: NewContent): void => listener?.aboutToReplace(path, content);
 export const aboutToMove = (source: string, destination: string): void => listener?.aboutToMove(source, destination);
 export const aboutToLink = (target: string): void => listener?.aboutToLink(target);
+export const takeFolder = (path: string): boolean => listener?.takeFolder(path) ?? false;

@@ -14,7 +14,7 @@ import {
   statSync,
 } from 'node:fs';
 import { basename, join } from 'node:path';
-import { errorCode, makePrivateFolder, unlessMissingSync } from '@brine/runtime';
+import { errorCode, makePrivateFolder, syncFolderSync, unlessMissingSync } from '@brine/runtime';
 import { type Context, optionsOf } from '@brine/sdk';
 import { messageOf } from '@brine/value';
 import { dataFolder } from '../os/data-folder.ts';
@@ -194,12 +194,7 @@ export function openEditJournal(host: Host, inode: string): EditJournal | undefi
   const journal: EditJournal = {
     record(patch, uid) {
       record(descriptor, patch, uid);
-      const entries = openSync(folder, 'r');
-      try {
-        fsyncSync(entries);
-      } finally {
-        closeSync(entries);
-      }
+      syncFolderSync(folder);
       return { ...patch, before: spanOfFile(descriptor, 0, patch.before.size) };
     },
     close(keep) {

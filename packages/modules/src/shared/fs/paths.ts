@@ -15,7 +15,7 @@ import { errorCode, unlessMissingSync } from '@brine/runtime';
 import { ArgumentError, type Context, ExecutionError } from '@brine/sdk';
 import { compareText } from '@brine/value';
 import { users } from '../os/accounts.ts';
-import { aboutToChange } from './changing.ts';
+import { aboutToChange, takeFolder } from './changing.ts';
 import { explain } from './errors.ts';
 import { decodeText, encodeText } from './text.ts';
 
@@ -107,8 +107,10 @@ export function* walk(top: string, { maxDepth = Infinity, followLinks }: WalkOpt
 /** Removes a file, a link or a whole tree, and tells whether there was one. */
 export function removePath(path: string): boolean {
   if (resolve(path) === '/') throw new ExecutionError('Refusing to remove "/"');
-  if (!lstatOf(path)) return false;
-  aboutToChange(path, 'tree');
+  const stats = lstatOf(path);
+  if (!stats) return false;
+  if (stats.isDirectory() && takeFolder(path)) return true;
+  aboutToChange(path, 'removal');
   try {
     rmSync(nativePath(path), { recursive: true, force: true });
   } catch (error) {
@@ -118,11 +120,13 @@ export function removePath(path: string): boolean {
 }
 
 /** Whoever owns the folder may have put a link or a pipe in the file's place. */
-export function readRegularFile(path: string): Buffer {
+export function withRegularFile<T>(path: string, use: (file: number) => T): T {
   const file = openSync(nativePath(path), constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
   try {
-    return readFileSync(file);
+    return use(file);
   } finally {
     closeSync(file);
   }
 }
+
+export const readRegularFile = (path: string): Buffer => withRegularFile(path, (file) => readFileSync(file));

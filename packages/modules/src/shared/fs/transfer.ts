@@ -5,7 +5,7 @@ import { type Context, ExecutionError, runChecked } from '@brine/sdk';
 import { hasNoAttributes } from './attributes.ts';
 import { aboutToChange, aboutToLink, aboutToMove } from './changing.ts';
 import { attempt } from './errors.ts';
-import { isWithin, lstatOf, readRegularFile, removePath, walk } from './paths.ts';
+import { isWithin, lstatOf, nativePath, readRegularFile, removePath, walk } from './paths.ts';
 import { type Permissions, setPermissions } from './permissions.ts';
 import { isExposed, withStagingFolder } from './staging.ts';
 import { isSmallFile, linkDestination } from './write.ts';
@@ -37,7 +37,7 @@ function putInPlace(context: Context, path: string, make: (staged: string) => un
   return withStagingFolder(context, dirname(path), async (folder) => {
     const staged = `${folder}/${basename(path)}`;
     await make(staged);
-    aboutToChange(path, 'tree');
+    aboutToChange(path, 'removal');
     await renameOver(context, staged, path);
   });
 }
@@ -48,7 +48,7 @@ export const leadsTo = (link: string, target: string): boolean => plain(readlink
 
 export function putSymlink(context: Context, path: string, target: string, owner: Permissions = {}): Promise<void> {
   const make = (at: string): void => {
-    symlinkSync(target, at);
+    symlinkSync(nativePath(target), at);
     setPermissions(at, owner, false);
   };
   return attempt(`Unable to create new symlink ${path} -> ${target}`, () => {

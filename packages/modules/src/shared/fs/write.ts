@@ -23,7 +23,7 @@ import { errorCode, Pacer, readPieces, syncFolder, unlessMissingSync } from '@br
 import { type Context, ExecutionError } from '@brine/sdk';
 import { runningState } from '@brine/state';
 import { copyAttributes, hasNoAttributes } from './attributes.ts';
-import { aboutToChange } from './changing.ts';
+import { aboutToChange, aboutToReplace } from './changing.ts';
 import { attempt } from './errors.ts';
 import { changeInPlace } from './in-place.ts';
 import { noteSecretLines } from './secret-lines.ts';
@@ -39,7 +39,7 @@ const SMALL_BYTES = 64 * 1024;
 const syncFile = promisify(fsync);
 const pacer = new Pacer();
 
-export type Content = Uint8Array | string | { from: string } | AsyncIterable<Uint8Array>;
+export type Content = Uint8Array | string | { from: string; sha256?: string | undefined } | AsyncIterable<Uint8Array>;
 
 /** What is left out stays as it was. A new file gets this process's owner, and the mode that the umask leaves. */
 export interface Ownership {
@@ -216,7 +216,7 @@ async function syncName(context: Context, path: string, { sharesSync }: ReplaceO
 }
 
 async function replace(context: Context, path: string, content: Content, options: ReplaceOptions): Promise<void> {
-  aboutToChange(path, 'content');
+  aboutToReplace(path, content);
   await noteSecretLines(context, content);
   const found = unlessMissingSync(() => lstatSync(path, { throwIfNoEntry: false }));
   const old = found?.isSymbolicLink() ? undefined : found;

@@ -1,0 +1,151 @@
+// Reading and encrypting take many times as long as deleting, so a run leaves most of that to another program.
+import { constants, copyFileSync, fstatSync, linkSync, mkdtempSync, renameSync, type Stats, statSync } from 'node:fs';
+import { basename } from 'node:path';
+import type { Vault } from '@brine/crypto';
+import { ifPossible, makePrivateFolder } from '@brine/runtime';
+import type { Context } from '@brine/sdk';
+import { messageOf } from '@brine/value';
+import { lstatOf, nativePath, withRegularFile } from '../shared/fs/paths.ts';
+import { sealBatch } from './batches.ts';
+import { asideFolder, checkedJid, undoFolder } from './folder.ts';
+import { inodeOf } from './nodes.ts';
+import { canSealLater, startSealer } from './sealer.ts';
+import { surveyTree } from './survey.ts';
+
+/** So much is encrypted in the time that starting the sealer takes. A file counts for more than its bytes. */
+const AT_ONCE_BYTES = 512 * 1024;
+const BYTES_PER_FILE = 8 * 1024;
+/** To replace or edit such a file takes far longer than to encrypt it. */
+const SMALL_BYTES = 16 * 1024;
+const FRAME_BYTES = 200;
+const BATCH_MS = 1000;
+
+interface Taking {
+  aside: string;
+  /** How many lie below the folder. */
+  paths: number;
+  /** False, with nothing changed, if the system refuses. */
+  move(): boolean;
+}
+
+interface Batch {
+  name: string;
+  folder: string;
+  begunAt: number;
+  timer: NodeJS.Timeout;
+}
+
+/** By its descriptor, as the owner of its folder may put something else in its place. */
+const copyRegularFile = (path: string, copy: string): boolean =>
+  withRegularFile(path, (file) => {
+    const isFile = fstatSync(file).isFile();
+    if (isFile) copyFileSync(`/proc/self/fd/${file}`, copy, constants.COPYFILE_FICLONE);
+    return isFile;
+  });
+
+/** Keeps old files in a private folder, in batches, and hands each batch to a sealer within a second. */
+export class Aside {
+  /** Of all that was set aside. */
+  size = 0;
+  readonly #context: Context;
+  readonly #vault: Vault;
+  /** The batch of each inode that was linked to. */
+  readonly #linked = new Map<string, string>();
+  #offeredBytes = 0;
+  #count = 0;
+  /** The file system that files are taken from, or `null` if there can be no sealer. */
+  #device: number | null | undefined;
+  #batch: Batch | undefined;
+
+  constructor(context: Context, vault: Vault) {
+    this.#context = context;
+    this.#vault = vault;
+  }
+
+  /** Gives `BATCH/NAME`, or nothing if the caller is to keep the content itself. */
+  keepFile(path: string, stats: Stats, isDiscarded: boolean): string | undefined {
+    if (stats.size <= SMALL_BYTES || !this.#isWorthIt(1, stats.size)) return undefined;
+    return ifPossible(() => {
+      if (!this.#takesFrom(stats)) return undefined;
+      const { batch, place, aside } = this.#nextPlace(`-${stats.size}`);
+      if (isDiscarded && stats.nlink === 1) {
+        linkSync(nativePath(path), place);
+        this.#linked.set(inodeOf(stats), batch);
+      } else if (!copyRegularFile(path, place)) return undefined;
+      this.size += stats.size;
+      return aside;
+    });
+  }
+
+  /** Finds out whether a folder that is to be removed can be moved here instead, whole. */
+  planFolder(path: string, maxBytes: number, maxPaths: number): Taking | undefined {
+    return ifPossible(() => {
+      const top = lstatOf(path);
+      const tree = top?.isDirectory() && this.#takesFrom(top) && surveyTree({ path, stats: top }, maxBytes, maxPaths);
+      if (!tree || !this.#isWorthIt(tree.paths, tree.bytes) || !tree.isRemovable()) return undefined;
+      const { place, aside } = this.#nextPlace('');
+      const move = (): boolean => {
+        renameSync(nativePath(path), place);
+        this.size += tree.bytes + tree.paths * FRAME_BYTES;
+        return true;
+      };
+      return { aside, paths: tree.paths, move: () => ifPossible(move) ?? false };
+    });
+  }
+
+  /** For a file that is still there after its state. A later write to it would change what was set aside. */
+  sealIfLinked(inode: string): void {
+    const batch = this.#linked.get(inode);
+    if (batch === undefined) return;
+    this.#linked.delete(inode);
+    if (batch === this.#batch?.name) this.#endBatch();
+    sealBatch(this.#context, batch, this.#vault);
+  }
+
+  handOver(): void {
+    const batch = this.#endBatch();
+    try {
+      if (batch && !startSealer(this.#context, [batch])) sealBatch(this.#context, batch, this.#vault);
+    } catch (error) {
+      this.#context.log.warning(`Old contents are not yet encrypted, in ${batch}: ${messageOf(error)}`);
+    }
+  }
+
+  #isWorthIt(paths: number, bytes: number): boolean {
+    this.#offeredBytes += bytes + paths * BYTES_PER_FILE;
+    return this.#offeredBytes > AT_ONCE_BYTES;
+  }
+
+  /** What lies on another file system, perhaps an encrypted one, must not reach this one as it is. */
+  #takesFrom({ dev }: Stats): boolean {
+    if (this.#device === undefined) {
+      this.#device = null;
+      if (canSealLater(this.#context)) this.#device = statSync(undoFolder(this.#context)).dev;
+    }
+    return dev === this.#device;
+  }
+
+  #nextPlace(suffix: string): { batch: string; place: string; aside: string } {
+    // No timer fires while a tree is walked.
+    if (this.#batch && performance.now() - this.#batch.begunAt > BATCH_MS) this.handOver();
+    this.#batch ??= this.#beginBatch();
+    const { name: batch, folder } = this.#batch;
+    const name = `${this.#count++}${suffix}`;
+    return { batch, place: `${folder}/${name}`, aside: `${batch}/${name}` };
+  }
+
+  #beginBatch(): Batch {
+    const parent = asideFolder(this.#context);
+    makePrivateFolder(parent);
+    const folder = mkdtempSync(`${parent}/${checkedJid(this.#context.job.jid)}.`);
+    const timer = setTimeout(() => this.handOver(), BATCH_MS);
+    return { name: basename(folder), folder, begunAt: performance.now(), timer };
+  }
+
+  #endBatch(): string | undefined {
+    const batch = this.#batch;
+    this.#batch = undefined;
+    clearTimeout(batch?.timer);
+    return batch?.name;
+  }
+}
