@@ -102,12 +102,13 @@ if (process.argv[1].endsWith('seal-undo.js') && !fs.existsSync(__dirname + '/end
     });
 
     it('do not take a mount point along', async () => {
-      const { fleet } = await site([]);
+      const { fleet, list } = await site([]);
       const point = fleet.path('out/tree/1');
       execFileSync('mount', ['--bind', point, point]);
       onTestFinished(() => void execFileSync('umount', [point]));
       const { code, stdout } = await fleet.call('web1', 'state.apply', 'bulk');
       expect([code, stdout]).toEqual([1, expect.stringContaining('EBUSY')]);
+      await expect.poll(() => list('aside')).toEqual([]);
     });
   });
 });

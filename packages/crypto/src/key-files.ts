@@ -12,6 +12,7 @@ import { KEY_BYTES, type KeyPair, keyPairFrom } from './x25519.ts';
 type Label = 'brine-secret-1' | 'brine-public-1';
 
 const IDENTITY_FILE = 'brine_identity.key';
+const STORAGE_FILE = 'brine_storage.key';
 
 const VOUCHER_FILE = 'brine_master.voucher';
 const VOUCHER_LABEL = 'brine-voucher-1';
@@ -89,7 +90,13 @@ export class KeyFolder {
   }
 
   async vault(): Promise<Vault> {
-    return new Vault(await this.#secret('brine_storage.key'));
+    return new Vault(await this.#secret(STORAGE_FILE));
+  }
+
+  /** The vault, without making its key. */
+  async existingVault(): Promise<Vault | undefined> {
+    const key = await readKey(join(this.#folder, STORAGE_FILE), 'brine-secret-1');
+    return key && new Vault(key);
   }
 
   /** The master's key that this minion trusts: the first one it is given. */

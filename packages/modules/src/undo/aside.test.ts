@@ -190,6 +190,14 @@ describe('old contents that are set aside', () => {
     expect(readFileSync(at('file'), 'utf8')).toBe('new\n');
   });
 
+  it('are deleted if the storage key is gone, and no new one is made', async () => {
+    const { context, apply, at, seal, readable } = bulky(TREE);
+    await apply([['file.absent', { name: at('tree') }]]);
+    rmSync(context.options.pki_dir, { recursive: true });
+    await seal();
+    expect([readable(), existsSync(context.options.pki_dir)]).toEqual([[], false]);
+  });
+
   it.each(['before', 'after'])('are not put back if they were cut short %s they were encrypted', async (when) => {
     const { context, apply, undo, at, batches, seal, readable } = bulky({ 'top/file': LARGE });
     const { jid } = await apply([['file.absent', { name: at('file') }]]);

@@ -60,13 +60,14 @@ function writeSealed(folder: string, sealed: string, vault: Vault): void {
 }
 
 /** Encrypts a batch, unless that is done, and deletes its files even if that fails. Several may do so at once. */
-export function sealBatch(context: Configured, batch: string, vault: Vault): void {
+export function sealBatch(context: Configured, batch: string, vault: Vault | undefined): void {
   const folder = join(asideFolder(context), batch);
   const sealed = batchPath(context, batch);
   if (!existsSync(folder)) return;
   let failure: string | undefined;
   try {
-    if (!existsSync(sealed)) writeSealed(folder, sealed, vault);
+    if (!vault) failure = 'the storage key was gone';
+    else if (!existsSync(sealed)) writeSealed(folder, sealed, vault);
   } catch (error) {
     failure = messageOf(error);
   }
@@ -76,8 +77,9 @@ export function sealBatch(context: Configured, batch: string, vault: Vault): voi
     writeFileSync(failurePath(context, batch), failure, { mode: 0o600 });
 }
 
+/** It outlives its run, so it makes no key or folder that a script has removed since, as for a machine's image. */
 export async function sealBatches(context: Configured, batches: readonly string[]): Promise<void> {
-  const vault = await new KeyFolder(optionsOf(context.opts).pki_dir).vault();
+  const vault = await new KeyFolder(optionsOf(context.opts).pki_dir).existingVault();
   for (const batch of batches) sealBatch(context, batch, vault);
   pruneRecords(context);
 }

@@ -57,7 +57,8 @@ export class FileRecorder implements ChangeListener {
       this.#trees.add(path);
       for (const below of pathsBelow(path)) this.#touch(below.path, fate, below.stats);
     }
-    this.#record.flush();
+    // Writing takes as long as making the folder, and a kill before the next write leaves only that folder behind.
+    if (extent !== 'folder') this.#record.flush();
   }
 
   aboutToReplace(given: string, content: NewContent): void {

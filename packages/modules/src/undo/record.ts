@@ -5,7 +5,7 @@
 import { closeSync, constants, fstatSync, fsyncSync, openSync, statfsSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { type GrowingPart, TAG_BYTES, type Vault } from '@brine/crypto';
-import { hashBytes, makePrivateFolder } from '@brine/runtime';
+import { hashBytes } from '@brine/runtime';
 import { ExecutionError, type Setting } from '@brine/sdk';
 import type { Value } from '@brine/value';
 import { pack, unpack } from '@brine/value/codec';
@@ -123,7 +123,6 @@ export class RecordWriter {
 
   /** A job that runs states more than once adds to its record. */
   constructor(path: string, vault: Vault) {
-    makePrivateFolder(dirname(path));
     const { bavail, bsize } = statfsSync(dirname(path));
     this.freeBytes = bavail * bsize;
     this.#place = placeOf(path);

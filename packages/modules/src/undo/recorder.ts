@@ -1,5 +1,7 @@
 import { existsSync, rmSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { KeyFolder } from '@brine/crypto';
+import { makePrivateFolder } from '@brine/runtime';
 import { type Context, ExecutionError, type Outcome, type Reverse, type Setting } from '@brine/sdk';
 import { runningState } from '@brine/state';
 import { messageOf, str } from '@brine/value';
@@ -125,7 +127,9 @@ export class UndoRecorder {
   async #open(): Promise<Open> {
     const { options, job } = this.#context;
     const vault = await new KeyFolder(options.pki_dir).vault();
-    const record = new RecordWriter(recordPath(this.#context, job.jid), vault);
+    const path = recordPath(this.#context, job.jid);
+    makePrivateFolder(dirname(path));
+    const record = new RecordWriter(path, vault);
     const aside = this.#reliable ? undefined : new Aside(this.#context, vault);
     const own = [options.cachedir, options.__data_dir].filter((folder) => folder !== undefined);
     // What is set aside takes its room twice for a moment.

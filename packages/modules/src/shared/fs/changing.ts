@@ -2,9 +2,9 @@
 
 /**
  * `permissions` leaves the content alone. `tree` may change all that lies below the path too. With `removal` all of it
- * loses its name, whatever takes its place, and none is written to.
+ * loses its name, whatever takes its place, and none is written to. `folder` makes an empty one where nothing is.
  */
-export type Extent = 'permissions' | 'content' | 'tree' | 'removal';
+export type Extent = 'permissions' | 'folder' | 'content' | 'tree' | 'removal';
 
 /** What a file is going to hold, or its digest where that is known. */
 export type NewContent = Uint8Array | string | { sha256?: string | undefined } | AsyncIterable<Uint8Array>;

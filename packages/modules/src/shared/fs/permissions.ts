@@ -116,7 +116,7 @@ export function makeFolders(context: Context, folder: string, wanted: Permission
   requireAccounts(wanted);
   makeFolders(context, dirname(resolve(folder)), wanted);
   const mode = wanted.mode ?? (context.umask === undefined ? undefined : 0o777 & ~context.umask);
-  aboutToChange(folder, 'content');
+  aboutToChange(folder, 'folder');
   try {
     mkdirSync(folder, mode === undefined ? 0o777 : 0o700);
   } catch (error) {
