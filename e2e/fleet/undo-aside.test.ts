@@ -54,6 +54,15 @@ describe('old contents in bulk', () => {
     await expectUndone();
   });
 
+  it('are put back while their sealer is still at work', async () => {
+    const { fleet, expectSealed, expectUndone } = await site(['web1']);
+    for (let n = 0; n < 8; n++) fleet.write({ [`out/tree/large${n}`]: Buffer.alloc(2 ** 23, n) });
+    await fleet.run('salt', 'web1', 'state.apply', 'bulk');
+    await expectUndone();
+    await expectSealed();
+    expect(readFileSync(fleet.path('out/tree/large7')).equals(Buffer.alloc(2 ** 23, 7))).toBe(true);
+  });
+
   it('are encrypted after salt-call, although all that it leaves is told to end', async ({ skip }) => {
     skip(!isOnHost, 'salt-call sets nothing aside in a container');
     const { fleet, expectSealed, expectUndone } = await site([]);
@@ -89,10 +98,11 @@ if (process.argv[1].endsWith('seal-undo.js') && !fs.existsSync(__dirname + '/end
   });
 
   describeNeeding('as root', { root: true, programs: ['unshare', 'mount', 'chroot'] }, () => {
-    it.each([
+    it.for([
       ['container', 'exec unshare --pid --fork --mount-proc "$@"'],
       ['chroot', `exec unshare --mount --propagation private sh -ec '${CHROOT}' sh "$@"`],
-    ])('are encrypted before salt-call ends in a %s', async (_, enter) => {
+    ])('are encrypted before salt-call ends in a %s', async ([, enter], { skip }) => {
+      skip(!isOnHost, 'this is a container already');
       const { fleet, list, expectUndone } = await site([]);
       const call = ['salt-call', '-c', fleet.path('web1'), 'state.apply', 'bulk'];
       const { code, stderr } = await fleet.run('sh', '-c', enter, 'sh', ...call);
@@ -101,13 +111,14 @@ if (process.argv[1].endsWith('seal-undo.js') && !fs.existsSync(__dirname + '/end
       await expectUndone();
     });
 
-    it('do not take a mount point along', async () => {
+    it('do not take a mount point along', async ({ skip }) => {
+      skip(!isOnHost, 'salt-call sets nothing aside in a container');
       const { fleet, list } = await site([]);
       const point = fleet.path('out/tree/1');
       execFileSync('mount', ['--bind', point, point]);
       onTestFinished(() => void execFileSync('umount', [point]));
       const { code, stdout } = await fleet.call('web1', 'state.apply', 'bulk');
-      expect([code, stdout]).toEqual([1, expect.stringContaining('EBUSY')]);
+      expect([code, stdout]).toEqual([1, expect.stringContaining('Could not remove')]);
       await expect.poll(() => list('aside')).toEqual([]);
     });
   });

@@ -62,6 +62,6 @@ export function watchReverts(needs: Needs): void {
   logging(() => look(true));
   logging(() => pruneRuns(needs));
   setInterval(() => logging(() => look(false)), LOOK_EVERY_MS).unref();
-  setInterval(() => logging(() => resumeSealing(needs)), LOOK_EVERY_MS).unref();
+  setInterval(() => signal.aborted || resumeSealing(needs), LOOK_EVERY_MS).unref();
   setInterval(() => logging(() => pruneRuns(needs)), PRUNE_EVERY_MS).unref();
 }

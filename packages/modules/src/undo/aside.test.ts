@@ -16,11 +16,15 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
-import { Vault } from '@brine/crypto';
+import { KeyFolder, Vault } from '@brine/crypto';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { readRegularFile, walk } from '../shared/fs/paths.ts';
-import { sealBatches } from './batches.ts';
-import { asideFolder, batchPath, filesIn, pruneRecords } from './folder.ts';
+import { BatchReader } from './batch-reader.ts';
+import { readChanges } from './changes.ts';
+import { fileSteps } from './file-steps.ts';
+import { asideFolder, batchPath, filesIn, pruneRecords, recordPath } from './folder.ts';
+import { RecordReader } from './record.ts';
+import { sealBatches } from './seal.ts';
 import { startSealer } from './sealer.ts';
 import { comments, machine, withIdleSealer } from './testing/machine.ts';
 
@@ -130,14 +134,14 @@ describe('old contents that are set aside', () => {
     expect(snapshot()).toEqual(before);
   });
 
-  it('leave out what a program wrote to a file after it was deleted', async () => {
+  it('include what a program went on to write to a file that it had open', async () => {
     const { apply, undo, at } = bulky({ 'top/log': LARGE });
     const log = openSync(at('log'), 'a');
     onTestFinished(() => closeSync(log));
     const { jid } = await apply([['file.absent', { name: at('log') }]]);
     appendFileSync(log, 'later');
     await undo(jid);
-    expect(readFileSync(at('log'), 'utf8')).toBe(LARGE);
+    expect(readFileSync(at('log'), 'utf8')).toBe(`${LARGE}later`);
   });
 
   it('are safe from a later edit of a file that could not be replaced', async () => {
@@ -179,15 +183,50 @@ describe('old contents that are set aside', () => {
     const { jid } = await apply([
       ['file.absent', { name: at('tree') }],
       ['file.managed', { name: at('file'), contents: 'new' }],
+      ['file.managed', { name: at('tree/0/0'), contents: 'new', makedirs: true }],
     ]);
     const growing = vi.spyOn(Vault.prototype, 'growPart').mockImplementation(() => {
       throw new Error('no space left');
     });
-    await seal().finally(() => growing.mockRestore());
+    onTestFinished(() => growing.mockRestore());
+    await expect(undo(jid, { test: true })).rejects.toThrow('no space left');
+    expect(readable()).toHaveLength(81);
+    await seal();
     expect(readable()).toEqual([]);
-    const refusal = 'Cannot be undone: its old content could not be kept (no space left)';
-    expect(comments(await undo(jid))).toMatchObject({ [at('file')]: refusal, [at('tree/*')]: refusal });
-    expect(readFileSync(at('file'), 'utf8')).toBe('new\n');
+    const refusal = expect.stringMatching(/its old content could not be kept.*no space left/);
+    expect(comments(await undo(jid))).toMatchObject({ [at('file')]: refusal, [at('tree/1/1')]: refusal });
+    expect(['file', 'tree/0/0'].map((name) => readFileSync(at(name), 'utf8'))).toEqual(['new\n', 'new\n']);
+  });
+
+  it('are missed one by one, and the others put back', async () => {
+    const { apply, undo, at, readable } = bulky(TREE);
+    const { jid } = await apply([['file.absent', { name: at('tree') }]]);
+    rmSync(readable().find((path) => path.endsWith('/1/4')));
+    const refused = Object.entries(comments(await undo(jid))).filter(([, comment]) => comment !== 'Put back');
+    expect(refused).toEqual([[at('tree/1/4'), expect.stringContaining('could not be kept')]]);
+  });
+
+  it('are put down to the state that deleted their folder, although that is made again', async () => {
+    const { context, apply, at } = bulky(TREE);
+    const { jid } = await apply([
+      ['file.absent', { name: at('tree') }],
+      ['file.directory', { name: at('tree') }],
+    ]);
+    const vault = await new KeyFolder(context.options.pki_dir).vault();
+    const record = new RecordReader(recordPath(context, jid), vault);
+    const batches = new BatchReader(context, vault);
+    const { states } = fileSteps(context, readChanges(batches.fillIn(record.frames())), record.writtenAt);
+    record.close();
+    batches.close();
+    expect([...states]).toEqual(['file: s0']);
+  });
+
+  it('do not outlast a record that has failed', async () => {
+    const { context, root, apply, at, seal } = bulky(TREE);
+    const { jid } = await apply([['file.absent', { name: at('tree') }]]);
+    rmSync(recordPath(context, jid));
+    await seal();
+    expect(readdirSync(join(root, 'data/undo-1/records'))).toEqual([]);
   });
 
   it('are deleted if the storage key is gone, and no new one is made', async () => {
@@ -200,12 +239,12 @@ describe('old contents that are set aside', () => {
 
   it.each(['before', 'after'])('are not put back if they were cut short %s they were encrypted', async (when) => {
     const { context, apply, undo, at, batches, seal, readable } = bulky({ 'top/file': LARGE });
-    const { jid } = await apply([['file.absent', { name: at('file') }]]);
+    const { jid } = await apply([['file.append', { name: at('file'), text: 'more' }]]);
     const cut = when === 'before' ? readable()[0] : batchPath(context, batches()[0]);
     if (when === 'after') await seal();
     truncateSync(cut, 100_000);
-    expect(comments(await undo(jid))[at('file')]).toMatch('could not be kept (it was cut short)');
-    expect(existsSync(at('file'))).toBe(false);
+    expect(comments(await undo(jid))[at('file')]).toMatch('could not be kept');
+    expect(readFileSync(at('file'), 'utf8')).toBe(`${LARGE}more\n`);
   });
 
   it('count towards the size of all records, and go with their own', async () => {

@@ -6,9 +6,9 @@ import { ifPossible, makePrivateFolder } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
 import { messageOf } from '@brine/value';
 import { lstatOf, nativePath, withRegularFile } from '../shared/fs/paths.ts';
-import { sealBatch } from './batches.ts';
 import { asideFolder, checkedJid, undoFolder } from './folder.ts';
 import { inodeOf } from './nodes.ts';
+import { sealBatch, sealOrDrop } from './seal.ts';
 import { canSealLater, startSealer } from './sealer.ts';
 import { surveyTree } from './survey.ts';
 
@@ -22,8 +22,7 @@ const BATCH_MS = 1000;
 
 interface Taking {
   aside: string;
-  /** How many lie below the folder. */
-  paths: number;
+  below: string[];
   /** False, with nothing changed, if the system refuses. */
   move(): boolean;
 }
@@ -67,8 +66,9 @@ export class Aside {
     if (stats.size <= SMALL_BYTES || !this.#isWorthIt(1, stats.size)) return undefined;
     return ifPossible(() => {
       if (!this.#takesFrom(stats)) return undefined;
-      const { batch, place, aside } = this.#nextPlace(`-${stats.size}`);
-      if (isDiscarded && stats.nlink === 1) {
+      const isLinkable = isDiscarded && stats.nlink === 1;
+      const { batch, place, aside } = this.#nextPlace(isLinkable ? '' : `-${stats.size}`);
+      if (isLinkable) {
         linkSync(nativePath(path), place);
         this.#linked.set(inodeOf(stats), batch);
       } else if (!copyRegularFile(path, place)) return undefined;
@@ -81,23 +81,24 @@ export class Aside {
   planFolder(path: string, maxBytes: number, maxPaths: number): Taking | undefined {
     return ifPossible(() => {
       const top = lstatOf(path);
-      const tree = top?.isDirectory() && this.#takesFrom(top) && surveyTree({ path, stats: top }, maxBytes, maxPaths);
-      if (!tree || !this.#isWorthIt(tree.paths, tree.bytes) || !tree.isRemovable()) return undefined;
+      const tree =
+        top?.isDirectory() && this.#takesFrom(top) && surveyTree({ path, stats: top, depth: 0 }, maxBytes, maxPaths);
+      if (!tree || !this.#isWorthIt(tree.below.length, tree.bytes) || !tree.isRemovable()) return undefined;
       const { place, aside } = this.#nextPlace('');
       const move = (): boolean => {
         renameSync(nativePath(path), place);
-        this.size += tree.bytes + tree.paths * FRAME_BYTES;
+        this.size += tree.bytes + tree.below.length * FRAME_BYTES;
         return true;
       };
-      return { aside, paths: tree.paths, move: () => ifPossible(move) ?? false };
+      return { aside, below: tree.below, move: () => ifPossible(move) ?? false };
     });
   }
 
-  /** For a file that is still there after its state. A later write to it would change what was set aside. */
-  sealIfLinked(inode: string): void {
-    const batch = this.#linked.get(inode);
-    if (batch === undefined) return;
-    this.#linked.delete(inode);
+  /** For a file that has kept its name after all. A later write to it would change what was set aside. */
+  sealIfLinked(stats: Stats | undefined): void {
+    const batch = stats && this.#linked.get(inodeOf(stats));
+    if (!stats || batch === undefined) return;
+    this.#linked.delete(inodeOf(stats));
     if (batch === this.#batch?.name) this.#endBatch();
     sealBatch(this.#context, batch, this.#vault);
   }
@@ -105,7 +106,7 @@ export class Aside {
   handOver(): void {
     const batch = this.#endBatch();
     try {
-      if (batch && !startSealer(this.#context, [batch])) sealBatch(this.#context, batch, this.#vault);
+      if (batch && !startSealer(this.#context, [batch])) sealOrDrop(this.#context, batch, this.#vault);
     } catch (error) {
       this.#context.log.warning(`Old contents are not yet encrypted, in ${batch}: ${messageOf(error)}`);
     }

@@ -25,7 +25,7 @@ function digestOf(content: NewContent): string | undefined {
 }
 
 /** Writes down each path before a run first changes it, and again after each state that has. */
-export class FileRecorder implements ChangeListener {
+export class FileRecorder implements Omit<ChangeListener, 'takeFolder'> {
   readonly #record: RecordWriter;
   readonly #aside: Aside | undefined;
   readonly #maxBytes: number;
@@ -51,6 +51,7 @@ export class FileRecorder implements ChangeListener {
   aboutToChange(given: string, extent: Extent): void {
     const path = this.#recorded(given);
     if (path === undefined) return;
+    const isNewFolder = extent === 'folder' && !this.#known.has(path);
     const fate = extent === 'removal' ? 'discarded' : 'edited';
     this.#touch(path, extent === 'permissions' ? undefined : fate);
     if (extent === 'tree' || extent === 'removal') {
@@ -58,7 +59,7 @@ export class FileRecorder implements ChangeListener {
       for (const below of pathsBelow(path)) this.#touch(below.path, fate, below.stats);
     }
     // Writing takes as long as making the folder, and a kill before the next write leaves only that folder behind.
-    if (extent !== 'folder') this.#record.flush();
+    if (!isNewFolder) this.#record.flush();
   }
 
   aboutToReplace(given: string, content: NewContent): void {
@@ -86,16 +87,18 @@ export class FileRecorder implements ChangeListener {
     this.#record.flush();
   }
 
-  takeFolder(given: string): boolean {
+  takeFolder(given: string, states: string[]): boolean {
     const path = this.#recorded(given);
     const taking = path && this.#aside?.planFolder(path, this.#room(), MAX_PATHS - this.#known.size - this.#taken);
     if (!taking) return false;
     this.#touch(path, 'discarded');
     this.#trees.add(path);
-    this.#record.add({ kind: 'taken', path, aside: taking.aside });
-    if (!taking.move()) return false;
-    this.#taken += taking.paths;
-    return true;
+    const { aside, below } = taking;
+    this.#record.add({ kind: 'taken', path, aside, below, states });
+    const isTaken = taking.move();
+    if (isTaken) this.#taken += below.length;
+    else this.#record.add({ kind: 'not-taken' });
+    return isTaken;
   }
 
   /** Writes down what these states have left. */
@@ -117,7 +120,7 @@ export class FileRecorder implements ChangeListener {
       const stats = examine(path);
       const node = readNode(path, this.#known.get(path) === true, stats, stats && this.#digestAt(path, stats));
       this.#record.addLater({ kind: 'after', path, node, states });
-      if (node) this.#aside?.sealIfLinked(node.inode);
+      this.#aside?.sealIfLinked(stats);
     }
     // Only now is it known what they have made in a tree, and without that it could not be removed.
     if (this.#trees.size > 0) this.#record.flush();
@@ -152,6 +155,7 @@ export class FileRecorder implements ChangeListener {
     const known = this.#known.get(path);
     if (known === true || (known === false && !fate)) {
       if (isFirst) this.#record.addLater({ kind: 'again', path });
+      else if (fate === 'edited') this.#aside?.sealIfLinked(stats ?? lstatOf(path));
       return;
     }
     const found = stats ?? lstatOf(path);

@@ -33,7 +33,7 @@ function whyNot({ path, before, after, kept, now }: Candidate, writtenAt: number
   if (!before || (now && sameContent(before, now))) return undefined;
   if (!TYPE_NAMES[before.type]) return 'Cannot be undone: a device, pipe or socket is not made again';
   if (before.type !== 'f' || (kept && 'read' in kept)) return undefined;
-  return `Cannot be undone: its old content ${kept ? `could not be kept (${kept.lost})` : 'was too large to keep'}`;
+  return `Cannot be undone: its old content ${kept ? `could not be kept. ${kept.lost}` : 'was too large to keep'}`;
 }
 
 /** Refuses what depends on something that is refused. Gives whether it found any. */

@@ -31,6 +31,9 @@ export const asideFolder = (context: Configured): string => join(undoFolder(cont
 /** An encrypted batch lies beside its run's record. */
 export const batchPath = (context: Configured, batch: string): string => join(undoFolder(context), 'records', batch);
 
+/** Says why a batch was deleted unencrypted. */
+export const failurePath = (context: Configured, batch: string): string => `${batchPath(context, batch)}.failed`;
+
 export function noteRun(context: Configured, jid: string): void {
   makePrivateFolder(undoFolder(context));
   makePrivateFolder(join(undoFolder(context), 'runs'));
@@ -67,12 +70,12 @@ interface RunFiles {
   mtimeMs: number;
 }
 
-/** Each record with its batches, the newest first. A batch is written after its run, and does not make that newer. */
+/** Each record with its batches, the newest first. Batches whose record is gone count as older than any. */
 function recordsByRun(context: Configured): RunFiles[] {
   const runs = new Map<string, RunFiles>();
   for (const { name, path, size, mtimeMs } of filesIn(join(undoFolder(context), 'records'))) {
     const [jid = name] = name.split('.');
-    const run = runs.get(jid) ?? { jid, paths: [], size: 0, mtimeMs };
+    const run = runs.get(jid) ?? { jid, paths: [], size: 0, mtimeMs: 0 };
     runs.set(jid, run);
     run.paths.push(path);
     run.size += size;
@@ -88,7 +91,7 @@ export function pruneRecords(context: Configured): void {
   let bytes = 0;
   for (const [index, { jid, paths, size, mtimeMs }] of recordsByRun(context).entries()) {
     bytes += size;
-    if (mtimeMs >= oldest && (bytes <= undo_max_bytes || index === 0)) continue;
+    if (mtimeMs > Math.max(oldest, 0) && (bytes <= undo_max_bytes || index === 0)) continue;
     // In this order, as a run without a record is one that changed nothing.
     for (const path of [join(undoFolder(context), 'runs', jid), ...paths]) rmSync(path, { force: true });
   }

@@ -29,8 +29,9 @@ export type Frame =
   /** The state is about to change a path that has its `before` already. */
   | { kind: 'again'; path: string }
   | { kind: 'after'; path: string; node: Node | undefined; states: string[] }
-  /** Whatever is in the folder `aside` was below `path`, and was removed from there. */
-  | { kind: 'taken'; path: string; aside: string }
+  /** The folder is about to be moved to `aside`, with these paths below it. `not-taken` follows if that fails. */
+  | { kind: 'taken'; path: string; aside: string; below: string[]; states: string[] }
+  | { kind: 'not-taken' }
   | { kind: 'moved'; source: string; destination: string }
   | { kind: 'setting-before'; setting: Setting; value: Value }
   | { kind: 'setting-after'; setting: Setting; value: Value }

@@ -160,7 +160,7 @@ export class UndoRecorder {
       aboutToReplace: (path, content) => guard(() => files.aboutToReplace(path, content)),
       aboutToMove: (source, destination) => guard(() => files.aboutToMove(source, destination)),
       aboutToLink: (target) => guard(() => files.aboutToLink(target)),
-      takeFolder: (path) => this.#unlessFailed(() => files.takeFolder(path)) ?? false,
+      takeFolder: (path) => this.#unlessFailed(() => files.takeFolder(path, this.#states)) ?? false,
     };
   }
 

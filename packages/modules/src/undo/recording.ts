@@ -64,6 +64,7 @@ export async function withUndo(
   const isOff = options.undo_max_bytes === 0 || options.undo_keep_seconds === 0;
   const isElsewhere = options.__role === 'master' || agent.askDevice !== undefined;
   const isNested = recording.get(context).isOn;
+  if (!isElsewhere && !isNested) resumeSealing(context);
   if (revertSeconds !== undefined) {
     if (isOff) throw new ExecutionError('revert_in needs undo_max_bytes and undo_keep_seconds to be above 0');
     if (isElsewhere || isNested) throw new ExecutionError("revert_in is for a minion's own, outermost state run");
@@ -72,7 +73,6 @@ export async function withUndo(
   if (isOff || isElsewhere || isNested) return run();
   try {
     noteRun(context, job.jid);
-    resumeSealing(context);
   } catch (error) {
     log.warning(`This run cannot be undone: ${messageOf(error)}`);
     return run();

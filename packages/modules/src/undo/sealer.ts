@@ -3,7 +3,8 @@ import { spawn } from 'node:child_process';
 import { existsSync, readFileSync, readlinkSync, statfsSync, utimesSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { unlessMissingSync } from '@brine/runtime';
-import { optionsOf } from '@brine/sdk';
+import { type Context, optionsOf } from '@brine/sdk';
+import { messageOf } from '@brine/value';
 import { asideFolder, type Configured, filesIn, undoFolder } from './folder.ts';
 
 /** A run fills a batch for a second at most, so one that is this old has lost its run or its sealer. */
@@ -47,13 +48,20 @@ export function startSealer({ opts }: Configured, batches: readonly string[]): b
 }
 
 /** For what a kill or a power cut has left unencrypted. */
-export function resumeSealing(context: Configured): void {
+export function resumeSealing(context: Configured & Pick<Context, 'log'>): void {
   const now = new Date();
-  const abandoned = filesIn(asideFolder(context)).filter(
-    ({ mtimeMs }) => Math.abs(now.getTime() - mtimeMs) > ABANDONED_AFTER_MS,
-  );
-  if (abandoned.length === 0) return;
-  for (const { path } of abandoned) unlessMissingSync(() => utimesSync(path, now, now));
-  const batches = abandoned.map(({ name }) => name);
-  startSealer(context, batches);
+  try {
+    const abandoned = filesIn(asideFolder(context)).filter(
+      ({ mtimeMs }) => Math.abs(now.getTime() - mtimeMs) > ABANDONED_AFTER_MS,
+    );
+    if (abandoned.length === 0 || !existsSync(program())) return;
+    for (const { path } of abandoned) {
+      context.log.warning(`The old contents in ${path} are not encrypted yet. That is tried again.`);
+      unlessMissingSync(() => utimesSync(path, now, now));
+    }
+    const batches = abandoned.map(({ name }) => name);
+    startSealer(context, batches);
+  } catch (error) {
+    context.log.warning(`Old contents that were set aside cannot be encrypted: ${messageOf(error)}`);
+  }
 }

@@ -4,7 +4,7 @@ import { KeyFolder } from '@brine/crypto';
 import { unlessMissingSync } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
 import { Dict, dict, float, messageOf, type PlainRecord } from '@brine/value';
-import { BatchReader } from './batches.ts';
+import { BatchReader } from './batch-reader.ts';
 import { readChanges, type UndoStep } from './changes.ts';
 import { fileSteps } from './file-steps.ts';
 import { recordPath, runPath } from './folder.ts';

@@ -1,0 +1,91 @@
+// A batch that a run has set aside holds files and whole folders named NUMBER, and copies named NUMBER-SIZE.
+// Sealed, it is a record with a `before` frame for each path in it.
+import { existsSync, linkSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { KeyFolder, type Vault } from '@brine/crypto';
+import { hashBytes, ifPossible, syncFolderSync } from '@brine/runtime';
+import { ExecutionError, optionsOf } from '@brine/sdk';
+import { messageOf } from '@brine/value';
+import { type Entry, readRegularFile, walk } from '../shared/fs/paths.ts';
+import { asideFolder, batchPath, type Configured, failurePath, pruneRecords } from './folder.ts';
+import { MAX_FILE_BYTES, readNode } from './nodes.ts';
+import { type Frame, RecordWriter } from './record.ts';
+
+function* entriesOf(folder: string): Generator<Entry> {
+  for (const entry of walk(folder, { maxDepth: 1 })) {
+    const [name, size] = /^\d+(?:-(\d+))?$/.exec(basename(entry.path)) ?? [];
+    // A power cut may have cut a copy short.
+    if (name === undefined || entry.stats.size < Number(size ?? 0)) continue;
+    yield entry;
+    if (entry.stats.isDirectory()) yield* walk(entry.path);
+  }
+}
+
+function frameFor(folder: string, { path, stats }: Entry): Frame {
+  const bytes = stats.isFile() && stats.size <= MAX_FILE_BYTES ? readRegularFile(path) : undefined;
+  const node = readNode(path, true, stats, bytes && hashBytes(bytes));
+  return { kind: 'before', path: path.slice(folder.length + 1), node, bytes };
+}
+
+function writeSealed(folder: string, sealed: string, vault: Vault): void {
+  const draft = join(mkdtempSync(`${folder}/draft.`), basename(sealed));
+  const record = new RecordWriter(draft, vault);
+  try {
+    for (const entry of entriesOf(folder)) {
+      // Undo names what is missing.
+      const frame = ifPossible(() => frameFor(folder, entry));
+      if (frame) record.addLater(frame);
+    }
+    record.sync();
+  } finally {
+    record.close();
+  }
+  // Unlike a rename, it leaves the work of a sealer that was quicker, and that has since been deleting the files.
+  linkSync(draft, sealed);
+  syncFolderSync(dirname(sealed));
+}
+
+/** What stays is found by `resumeSealing`, which logs it. */
+function removeAside(folder: string): void {
+  ifPossible(() => rmSync(folder, { recursive: true, force: true, maxRetries: 3 }));
+}
+
+/** Encrypts a batch, unless that is done, and deletes its files. Several may do so at once. */
+export function sealBatch(context: Configured, batch: string, vault: Vault): void {
+  const folder = join(asideFolder(context), batch);
+  const sealed = batchPath(context, batch);
+  const isWaiting = (): boolean => existsSync(folder) && !existsSync(sealed);
+  try {
+    if (isWaiting()) writeSealed(folder, sealed, vault);
+  } catch (cause) {
+    if (isWaiting()) throw new ExecutionError(`${folder} cannot be encrypted: ${messageOf(cause)}`, { cause });
+  }
+  removeAside(folder);
+}
+
+function dropBatch(context: Configured, batch: string, error: unknown): void {
+  // First, as that makes room on a disk that is full.
+  removeAside(join(asideFolder(context), batch));
+  ifPossible(() => writeFileSync(failurePath(context, batch), messageOf(error), { mode: 0o600 }));
+}
+
+/** The files were meant to be gone, so they do not stay unencrypted. */
+export function sealOrDrop(context: Configured, batch: string, vault: Vault): void {
+  try {
+    sealBatch(context, batch, vault);
+  } catch (error) {
+    dropBatch(context, batch, error);
+  }
+}
+
+/** It outlives its run, so it makes no key or folder that a script has removed since, as for a machine's image. */
+export async function sealBatches(context: Configured, batches: readonly string[]): Promise<void> {
+  try {
+    const vault = await new KeyFolder(optionsOf(context.opts).pki_dir).existingVault();
+    if (!vault) throw new ExecutionError('The storage key was gone');
+    for (const batch of batches) sealOrDrop(context, batch, vault);
+  } catch (error) {
+    for (const batch of batches) dropBatch(context, batch, error);
+  }
+  pruneRecords(context);
+}
