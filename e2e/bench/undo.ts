@@ -13,7 +13,9 @@ const FILES = 300;
 const LARGE_BYTES = 10 * 2 ** 20;
 const PAIRS_PER_RUN = 5;
 const SMALL = Buffer.from('old = 1\n'.repeat(20));
-const LARGE = Buffer.alloc(LARGE_BYTES, 'a line of a large file\n').fill('old\n', LARGE_BYTES - 4);
+const LARGE = Buffer.alloc(LARGE_BYTES, 'a line of a large file\n')
+  .fill('old\n', LARGE_BYTES - 4)
+  .fill('first', 0, 5);
 
 interface Run {
   what: string;
@@ -45,13 +47,19 @@ const RUNS: Run[] = [
     content: LARGE,
   },
   {
-    what: 'Editing a file of 10 MiB',
+    what: 'Editing a line of such a file',
     sls: (out) => `${out}/0: {file.replace: [pattern: old, repl: new, backup: false]}`,
     files: 1,
     content: LARGE,
   },
   {
-    what: 'Appending to a file of 10 MiB',
+    what: 'Editing its first line and its last',
+    sls: (out) => `${out}/0: {file.replace: [pattern: 'first|old', repl: new, backup: false]}`,
+    files: 1,
+    content: LARGE,
+  },
+  {
+    what: 'Appending to it',
     sls: (out) => `${out}/0: {file.append: [text: new]}`,
     files: 1,
     content: LARGE,

@@ -58,7 +58,6 @@ describe('old contents that are set aside', () => {
   it.each([
     ['replaced', 'file.managed', { contents: 'new' }],
     ['deleted', 'file.absent', {}],
-    ['edited in place', 'file.append', { text: 'more' }],
   ])('are encrypted after the run, and put back: a large file that is %s', async (_, fun, args) => {
     const { context, apply, undo, at, batches, seal, readable } = bulky({ 'top/file': LARGE });
     const { jid } = await apply([[fun, { name: at('file'), ...args }]]);
@@ -99,7 +98,7 @@ describe('old contents that are set aside', () => {
     const other = mkdtempSync('/dev/shm/brine-test-');
     onTestFinished(() => rmSync(other, { recursive: true }));
     writeFileSync(`${other}/file`, LARGE);
-    const { jid } = await apply([['file.append', { name: `${other}/file`, text: 'more' }]]);
+    const { jid } = await apply([['file.absent', { name: `${other}/file` }]]);
     expect(readable()).toEqual([]);
     await undo(jid);
     expect(readFileSync(`${other}/file`, 'utf8')).toBe(LARGE);
@@ -237,14 +236,14 @@ describe('old contents that are set aside', () => {
     expect([readable(), existsSync(context.options.pki_dir)]).toEqual([[], false]);
   });
 
-  it.each(['before', 'after'])('are not put back if they were cut short %s they were encrypted', async (when) => {
-    const { context, apply, undo, at, batches, seal, readable } = bulky({ 'top/file': LARGE });
-    const { jid } = await apply([['file.append', { name: at('file'), text: 'more' }]]);
-    const cut = when === 'before' ? readable()[0] : batchPath(context, batches()[0]);
-    if (when === 'after') await seal();
-    truncateSync(cut, 100_000);
+  it('are not put back if they were cut short after they were encrypted', async () => {
+    const { context, apply, undo, at, batches, seal } = bulky({ 'top/file': LARGE });
+    const { jid } = await apply([['file.absent', { name: at('file') }]]);
+    const sealed = batchPath(context, batches()[0]);
+    await seal();
+    truncateSync(sealed, 100_000);
     expect(comments(await undo(jid))[at('file')]).toMatch('could not be kept');
-    expect(readFileSync(at('file'), 'utf8')).toBe(`${LARGE}more\n`);
+    expect(existsSync(at('file'))).toBe(false);
   });
 
   it('count towards the size of all records, and go with their own', async () => {

@@ -1,11 +1,11 @@
 // Reading and encrypting take many times as long as deleting, so a run leaves most of that to another program.
-import { constants, copyFileSync, fstatSync, linkSync, mkdtempSync, renameSync, type Stats, statSync } from 'node:fs';
+import { linkSync, mkdtempSync, renameSync, type Stats, statSync } from 'node:fs';
 import { basename } from 'node:path';
 import type { Vault } from '@brine/crypto';
 import { ifPossible, makePrivateFolder } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
 import { messageOf } from '@brine/value';
-import { lstatOf, nativePath, withRegularFile } from '../shared/fs/paths.ts';
+import { lstatOf, nativePath } from '../shared/fs/paths.ts';
 import { asideFolder, checkedJid, undoFolder } from './folder.ts';
 import { inodeOf } from './nodes.ts';
 import { sealBatch, sealOrDrop } from './seal.ts';
@@ -15,7 +15,7 @@ import { surveyTree } from './survey.ts';
 /** So much is encrypted in the time that starting the sealer takes. A file counts for more than its bytes. */
 const AT_ONCE_BYTES = 512 * 1024;
 const BYTES_PER_FILE = 8 * 1024;
-/** To replace or edit such a file takes far longer than to encrypt it. */
+/** To replace such a file takes far longer than to encrypt it. */
 const SMALL_BYTES = 16 * 1024;
 const FRAME_BYTES = 200;
 const BATCH_MS = 1000;
@@ -33,14 +33,6 @@ interface Batch {
   begunAt: number;
   timer: NodeJS.Timeout;
 }
-
-/** By its descriptor, as the owner of its folder may put something else in its place. */
-const copyRegularFile = (path: string, copy: string): boolean =>
-  withRegularFile(path, (file) => {
-    const isFile = fstatSync(file).isFile();
-    if (isFile) copyFileSync(`/proc/self/fd/${file}`, copy, constants.COPYFILE_FICLONE);
-    return isFile;
-  });
 
 /** Keeps old files in a private folder, in batches, and hands each batch to a sealer within a second. */
 export class Aside {
@@ -61,17 +53,15 @@ export class Aside {
     this.#vault = vault;
   }
 
-  /** Gives `BATCH/NAME`, or nothing if the caller is to keep the content itself. */
-  keepFile(path: string, stats: Stats, isDiscarded: boolean): string | undefined {
-    if (stats.size <= SMALL_BYTES || !this.#isWorthIt(1, stats.size)) return undefined;
+  /** For a file that is about to lose its name. Gives `BATCH/NAME`, or nothing if the caller is to keep the content. */
+  keepFile(path: string, stats: Stats): string | undefined {
+    // It could still be written to by another name.
+    if (stats.nlink > 1 || stats.size <= SMALL_BYTES || !this.#isWorthIt(1, stats.size)) return undefined;
     return ifPossible(() => {
       if (!this.#takesFrom(stats)) return undefined;
-      const isLinkable = isDiscarded && stats.nlink === 1;
-      const { batch, place, aside } = this.#nextPlace(isLinkable ? '' : `-${stats.size}`);
-      if (isLinkable) {
-        linkSync(nativePath(path), place);
-        this.#linked.set(inodeOf(stats), batch);
-      } else if (!copyRegularFile(path, place)) return undefined;
+      const { batch, place, aside } = this.#nextPlace();
+      linkSync(nativePath(path), place);
+      this.#linked.set(inodeOf(stats), batch);
       this.size += stats.size;
       return aside;
     });
@@ -84,7 +74,7 @@ export class Aside {
       const tree =
         top?.isDirectory() && this.#takesFrom(top) && surveyTree({ path, stats: top, depth: 0 }, maxBytes, maxPaths);
       if (!tree || !this.#isWorthIt(tree.below.length, tree.bytes) || !tree.isRemovable()) return undefined;
-      const { place, aside } = this.#nextPlace('');
+      const { place, aside } = this.#nextPlace();
       const move = (): boolean => {
         renameSync(nativePath(path), place);
         this.size += tree.bytes + tree.below.length * FRAME_BYTES;
@@ -117,7 +107,6 @@ export class Aside {
     return this.#offeredBytes > AT_ONCE_BYTES;
   }
 
-  /** What lies on another file system, perhaps an encrypted one, must not reach this one as it is. */
   #takesFrom({ dev }: Stats): boolean {
     if (this.#device === undefined) {
       this.#device = null;
@@ -126,12 +115,12 @@ export class Aside {
     return dev === this.#device;
   }
 
-  #nextPlace(suffix: string): { batch: string; place: string; aside: string } {
+  #nextPlace(): { batch: string; place: string; aside: string } {
     // No timer fires while a tree is walked.
     if (this.#batch && performance.now() - this.#batch.begunAt > BATCH_MS) this.handOver();
     this.#batch ??= this.#beginBatch();
     const { name: batch, folder } = this.#batch;
-    const name = `${this.#count++}${suffix}`;
+    const name = this.#count++;
     return { batch, place: `${folder}/${name}`, aside: `${batch}/${name}` };
   }
 

@@ -1,12 +1,14 @@
 import type { Setting } from '@brine/sdk';
 import type { PlainRecord, Value } from '@brine/value';
-import type { Frame, Kept, Node, ReadFrame } from './record.ts';
+import type { Frame, Kept, Node, Patch, ReadFrame } from './record.ts';
 import { keyOf } from './settings.ts';
 
 export interface PathChange {
   path: string;
   before: Node | undefined;
   kept: Kept | undefined;
+  /** The edits that came before `kept`. */
+  patches: Patch[];
   /** Missing if the run was cut off while it was changing the path. */
   after?: { node: Node | undefined } | undefined;
   states: Set<string>;
@@ -43,7 +45,7 @@ export function readChanges(frames: Iterable<ReadFrame>): RunChanges {
     switch (frame.kind) {
       case 'before': {
         if (!change) {
-          run.paths.set(frame.path, { path: frame.path, before: frame.node, kept, states: new Set() });
+          run.paths.set(frame.path, { path: frame.path, before: frame.node, kept, patches: [], states: new Set() });
           break;
         }
         change.after = undefined;
@@ -56,6 +58,10 @@ export function readChanges(frames: Iterable<ReadFrame>): RunChanges {
       }
       case 'again':
         if (change) change.after = undefined;
+        break;
+      case 'patched':
+        // A job's later run does not know what its first has kept.
+        if (change?.before && change.before.content === undefined) change.patches.push(frame.patch);
         break;
       case 'after':
         if (change) change.after = { node: frame.node };

@@ -1,11 +1,12 @@
 import type { Stats } from 'node:fs';
 import { hashBytes } from '@brine/runtime';
 import { ExecutionError } from '@brine/sdk';
-import type { ChangeListener, Extent, NewContent } from '../shared/fs/changing.ts';
+import type { ChangeListener, Edit, Extent, NewContent } from '../shared/fs/changing.ts';
 import { type Entry, lstatOf, readRegularFile, walk } from '../shared/fs/paths.ts';
 import { STAGING_PREFIX } from '../shared/fs/staging.ts';
 import type { Aside } from './aside.ts';
 import { examiner, inodeOf, MAX_FILE_BYTES, nodeOf, readNode, realPlace, statsAt } from './nodes.ts';
+import { patchFor } from './patches.ts';
 import type { Frame, RecordWriter } from './record.ts';
 
 const MAX_PATHS = 100_000;
@@ -32,6 +33,7 @@ export class FileRecorder implements Omit<ChangeListener, 'takeFolder'> {
   readonly #ownFolders: string[];
   /** Each path that has its `before`, and whether that covers the content. */
   readonly #known = new Map<string, boolean>();
+  readonly #patched = new Set<string>();
   readonly #touched = new Set<string>();
   readonly #trees = new Set<string>();
   readonly #linked = new Set<string>();
@@ -62,6 +64,19 @@ export class FileRecorder implements Omit<ChangeListener, 'takeFolder'> {
     if (!isNewFolder) this.#record.flush();
   }
 
+  aboutToEdit(given: string, edit: Edit): void {
+    const path = this.#recorded(given);
+    if (path === undefined) return;
+    const stats = lstatOf(path);
+    const patch = this.#known.get(path) ? undefined : patchFor(stats, edit, this.#room());
+    this.#touch(path, patch ? undefined : 'edited', stats);
+    if (patch) {
+      this.#patched.add(path);
+      this.#record.addLater({ kind: 'patched', path, patch });
+    }
+    this.#record.flush();
+  }
+
   aboutToReplace(given: string, content: NewContent): void {
     const path = this.#recorded(given);
     if (path === undefined) return;
@@ -79,8 +94,8 @@ export class FileRecorder implements Omit<ChangeListener, 'takeFolder'> {
     if (source && destination) this.#record.add({ kind: 'moved', source, destination });
   }
 
-  aboutToLink(target: string): void {
-    const path = this.#recorded(target);
+  aboutToLink(given: string): void {
+    const path = this.#recorded(given);
     if (path === undefined) return;
     this.#touch(path, 'edited');
     this.#linked.add(path);
@@ -118,7 +133,8 @@ export class FileRecorder implements Omit<ChangeListener, 'takeFolder'> {
     const examine = this.#touched.size === 1 ? lstatOf : examiner();
     for (const path of this.#touched) {
       const stats = examine(path);
-      const node = readNode(path, this.#known.get(path) === true, stats, stats && this.#digestAt(path, stats));
+      const withContent = this.#known.get(path) === true || this.#patched.has(path);
+      const node = readNode(path, withContent, stats, stats && this.#digestAt(path, stats));
       this.#record.addLater({ kind: 'after', path, node, states });
       this.#aside?.sealIfLinked(stats);
     }
@@ -172,7 +188,7 @@ export class FileRecorder implements Omit<ChangeListener, 'takeFolder'> {
     if (stats.size > Math.min(MAX_FILE_BYTES, this.#room())) {
       return { kind: 'before', path, node: readNode(path, true, stats) };
     }
-    const aside = this.#aside?.keepFile(path, stats, fate === 'discarded');
+    const aside = fate === 'discarded' ? this.#aside?.keepFile(path, stats) : undefined;
     if (aside) return { kind: 'before', path, node: nodeOf(path, stats), aside };
     const bytes = readRegularFile(path);
     return { kind: 'before', path, node: readNode(path, true, stats, hashBytes(bytes)), bytes };

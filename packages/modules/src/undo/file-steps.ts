@@ -10,6 +10,7 @@ import { putSymlink } from '../shared/fs/transfer.ts';
 import { overwriteFile, replaceFile } from '../shared/fs/write.ts';
 import { CHANGED_SINCE, type PathChange, type RunChanges, type UndoStep } from './changes.ts';
 import { examiner, inodeOf, readNode, realPlace, sameContent, sameNode, statsAt } from './nodes.ts';
+import { withoutPatches } from './patches.ts';
 import type { Node } from './record.ts';
 
 /** For a run that was cut off: a change this long after its last word is taken for someone else's. */
@@ -112,7 +113,11 @@ async function restore(context: Context, candidate: Candidate, before: Node): Pr
   const { path, now, kept } = candidate;
   const { uid, gid, mode } = before;
   checkPlace(path);
-  if (now && sameContent(before, now)) return setPermissions(path, { uid, gid, mode }, false);
+  // A file that was edited in place may have other names, and one that was replaced may now be another file's name.
+  const stats = statsAt(path);
+  const isSameFile = now?.type === 'f' && stats?.isFile() && inodeOf(stats) === before.inode;
+  const isAnothers = stats?.isFile() && stats.nlink > 1 && !isSameFile && kept !== undefined;
+  if (now && sameContent(before, now) && !isAnothers) return setPermissions(path, { uid, gid, mode }, false);
   if (before.type === 'l')
     return makeAt(context, path, (at) => putSymlink(context, at, before.content ?? '', { uid, gid }));
   if (before.type === 'd') {
@@ -121,9 +126,6 @@ async function restore(context: Context, candidate: Candidate, before: Node): Pr
   }
   if (!kept || 'lost' in kept) throw new ExecutionError(`The old content of ${path} was not kept`);
   const content = kept.read();
-  // A file that was edited in place may have other names, and one that was replaced may now be another file's name.
-  const stats = statsAt(path);
-  const isSameFile = now?.type === 'f' && stats?.isFile() && inodeOf(stats) === before.inode;
   if (isSameFile && nativePath(path) === path) return overwriteFile(context, path, content, { uid, gid, mode });
   return makeAt(context, path, (at) => replaceFile(context, at, content, { uid, gid, mode, followLinks: false }));
 }
@@ -136,7 +138,8 @@ export function fileSteps(
 ): { steps: UndoStep[]; states: Set<string> } {
   const candidates = new Map<string, Candidate>();
   const examine = examiner();
-  for (const change of [...run.paths.values()].sort((a, b) => compareText(a.path, b.path))) {
+  for (const recorded of [...run.paths.values()].sort((a, b) => compareText(a.path, b.path))) {
+    const change = recorded.patches.length > 0 ? withoutPatches(recorded) : recorded;
     const { path, before, after } = change;
     if (after && sameNode(before, after.node)) continue;
     const now = readNode(path, !before || before.content !== undefined, examine(path));

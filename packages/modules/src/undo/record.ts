@@ -23,11 +23,28 @@ export interface Node {
   content?: string | undefined;
 }
 
+/** A file's size, and the length and digest of the bytes that a patch is about. */
+export interface Side {
+  size: number;
+  length: number;
+  digest: string;
+}
+
+/** An edit of one stretch of a file. `removed` is what stood there, in base64. */
+export interface Patch {
+  offset: number;
+  old: Side;
+  next: Side;
+  removed: string;
+}
+
 export type Frame =
   /** A file's content, if that is kept, is in `bytes`. Or it was set aside, and `aside` is `BATCH/NAME`. */
   | { kind: 'before'; path: string; node: Node | undefined; bytes?: Uint8Array | undefined; aside?: string }
   /** The state is about to change a path that has its `before` already. */
   | { kind: 'again'; path: string }
+  /** For a path whose `before` has no content. */
+  | { kind: 'patched'; path: string; patch: Patch }
   | { kind: 'after'; path: string; node: Node | undefined; states: string[] }
   /** The folder is about to be moved to `aside`, with these paths below it. `not-taken` follows if that fails. */
   | { kind: 'taken'; path: string; aside: string; below: string[]; states: string[] }

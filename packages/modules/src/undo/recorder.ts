@@ -132,8 +132,7 @@ export class UndoRecorder {
     const record = new RecordWriter(path, vault);
     const aside = this.#reliable ? undefined : new Aside(this.#context, vault);
     const own = [options.cachedir, options.__data_dir].filter((folder) => folder !== undefined);
-    // What is set aside takes its room twice for a moment.
-    const maxBytes = Math.min(options.undo_max_bytes, record.freeBytes / 3);
+    const maxBytes = Math.min(options.undo_max_bytes, record.freeBytes / 2);
     const files = new FileRecorder(record, aside, maxBytes, own.filter(existsSync).map(linkDestination));
     return { record, files, aside };
   }
@@ -157,9 +156,10 @@ export class UndoRecorder {
     };
     return {
       aboutToChange: (path, extent) => guard(() => files.aboutToChange(path, extent)),
+      aboutToEdit: (path, edit) => guard(() => files.aboutToEdit(path, edit)),
       aboutToReplace: (path, content) => guard(() => files.aboutToReplace(path, content)),
       aboutToMove: (source, destination) => guard(() => files.aboutToMove(source, destination)),
-      aboutToLink: (target) => guard(() => files.aboutToLink(target)),
+      aboutToLink: (path) => guard(() => files.aboutToLink(path)),
       takeFolder: (path) => this.#unlessFailed(() => files.takeFolder(path, this.#states)) ?? false,
     };
   }

@@ -1,4 +1,4 @@
-// A batch that a run has set aside holds files and whole folders named NUMBER, and copies named NUMBER-SIZE.
+// A batch that a run has set aside holds files and whole folders, each named by a number.
 // Sealed, it is a record with a `before` frame for each path in it.
 import { existsSync, linkSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
@@ -13,9 +13,7 @@ import { type Frame, RecordWriter } from './record.ts';
 
 function* entriesOf(folder: string): Generator<Entry> {
   for (const entry of walk(folder, { maxDepth: 1 })) {
-    const [name, size] = /^\d+(?:-(\d+))?$/.exec(basename(entry.path)) ?? [];
-    // A power cut may have cut a copy short.
-    if (name === undefined || entry.stats.size < Number(size ?? 0)) continue;
+    if (!/^\d+$/.test(basename(entry.path))) continue;
     yield entry;
     if (entry.stats.isDirectory()) yield* walk(entry.path);
   }

@@ -40,7 +40,7 @@ function seeded(seed: number) {
 
 describe.each([
   ['small', 1],
-  ['large', 5000],
+  ['large', 20_000],
 ])('undoing random file states, with %s files', (_, repeats) => {
   const isLarge = repeats > 1;
   const files = { 'states/tree/x': 'tree x\n', 'states/tree/y/x': 'tree y x\n' };
@@ -65,6 +65,7 @@ describe.each([
       () => ['file.hardlink', { target: path(), ...force }],
       () => ['file.append', { text: pick(['one', 'three']), makedirs: true }],
       () => ['file.replace', { pattern: 'one', repl: 'uno', backup: pick(['.bak', false]) }],
+      () => ['file.replace', { pattern: pick(['one', 'two', 'k=']), repl: pick(['', 'six']), count: 1, backup: false }],
       () => ['file.copy', { source: path(), ...force }],
       () => ['file.rename', { source: path(), ...force }],
       () => ['file.touch', { makedirs: true }],
@@ -133,6 +134,18 @@ describe('state.undo', () => {
     symlinkSync('etc', at('home'));
     expect((await undo(jid)).retcode).toBe(2);
     expect(existsSync(at('etc/file'))).toBe(false);
+  });
+
+  it("gives a file that became a hard link its own mode again, and leaves the target's", async () => {
+    const { apply, undo, snapshot, at } = machine({ files: { 'top/secret': 'same', 'top/open': 'same' } });
+    chmodSync(at('secret'), 0o600);
+    const before = snapshot();
+    const { jid } = await apply([
+      ['file.hardlink', { name: at('open'), target: at('secret'), force: true }],
+      ['file.managed', { name: at('secret'), replace: false, mode: '640' }],
+    ]);
+    expect((await undo(jid)).retcode).toBe(0);
+    expect(snapshot()).toEqual(before);
   });
 
   it('puts back names and link targets that are not UTF-8', async () => {

@@ -1,6 +1,6 @@
 import { open } from 'node:fs/promises';
 import type { Context } from '@brine/sdk';
-import { aboutToChange } from '../../shared/fs/changing.ts';
+import { aboutToEdit } from '../../shared/fs/changing.ts';
 import { attempt } from '../../shared/fs/errors.ts';
 import { changeInPlace } from '../../shared/fs/in-place.ts';
 import { statOf } from '../../shared/fs/paths.ts';
@@ -29,7 +29,7 @@ export function appendToFile(context: Context, path: string, bytes: Uint8Array):
   return attempt(`Cannot write ${path}`, async () => {
     await noteSecretLines(context, bytes);
     const real = linkDestination(path);
-    aboutToChange(real, 'content');
+    aboutToEdit(real, { append: bytes });
     const stats = statOf(real);
     if (stats && hasContent(real, stats) && (await changeInPlace(context, real, { append: bytes }))) return;
     await appendBytes(path, bytes);

@@ -42,6 +42,8 @@ function putInPlace(context: Context, path: string, make: (staged: string) => un
   });
 }
 
+const resolved = (path: string): string => `${linkDestination(dirname(path))}/${basename(path)}`;
+
 const plain = (target: string): string => normalize(target).replace(/(?<=.)\/$/, '');
 
 export const leadsTo = (link: string, target: string): boolean => plain(readlinkSync(link)) === plain(target);
@@ -53,7 +55,8 @@ export function putSymlink(context: Context, path: string, target: string, owner
   };
   return attempt(`Unable to create new symlink ${path} -> ${target}`, () => {
     // Where others can write, one of them could swap the new link before it has its owner.
-    if (lstatOf(path) || isExposed(dirname(path))) return putInPlace(context, path, make);
+    // The path is resolved first, as it may lead through the very link that is replaced.
+    if (lstatOf(path) || isExposed(dirname(path))) return putInPlace(context, resolved(path), make);
     aboutToChange(path, 'content');
     return make(path);
   });
@@ -63,12 +66,11 @@ export function putHardLink(context: Context, path: string, target: string): Pro
   return attempt(`Unable to create new hard link ${path} -> ${target}`, () =>
     putInPlace(context, path, (staged) => {
       aboutToLink(target);
+      aboutToLink(path);
       linkSync(target, staged);
     }),
   );
 }
-
-const resolved = (path: string): string => `${linkDestination(dirname(path))}/${basename(path)}`;
 
 function refuseNesting(source: string, destination: string): void {
   if (isWithin(resolved(destination), resolved(source)) || isWithin(resolved(source), resolved(destination))) {

@@ -23,11 +23,11 @@ import { errorCode, Pacer, readPieces, syncFolder, unlessMissingSync } from '@br
 import { type Context, ExecutionError } from '@brine/sdk';
 import { runningState } from '@brine/state';
 import { copyAttributes, hasNoAttributes } from './attributes.ts';
-import { aboutToChange, aboutToReplace } from './changing.ts';
+import { aboutToChange, aboutToEdit, aboutToReplace } from './changing.ts';
 import { attempt } from './errors.ts';
 import { changeInPlace } from './in-place.ts';
 import { noteSecretLines } from './secret-lines.ts';
-import { spanOfBytes, spanOfFile } from './spans.ts';
+import { type Span, spanOfBytes, spanOfFile } from './spans.ts';
 import { isExposed, makeStagingFolder, type StagingFolder, withStagingName } from './staging.ts';
 
 /** A larger copy replaces the file, since its journal would take too much of the minion's own disk. */
@@ -260,6 +260,13 @@ export function replaceFile(
   );
 }
 
+function edited(path: string, now: Span, edit: (old: Buffer) => Uint8Array): Span {
+  const old = now.read(0, now.size);
+  const next = edit(old);
+  aboutToEdit(path, { old, next });
+  return spanOfBytes(next);
+}
+
 /**
  * As `replaceFile`, but an existing file keeps its inode. `content` may be made from what the file holds when its turn
  * comes, so that jobs that edit it at the same time do not undo each other.
@@ -272,12 +279,11 @@ export function overwriteFile(
 ): Promise<void> {
   return attempt(`Cannot write ${path}`, async () => {
     const real = linkDestination(path);
-    aboutToChange(real, 'content');
+    aboutToChange(real, typeof content === 'function' ? 'permissions' : 'content');
     await noteSecretLines(context, content);
     const old = unlessMissingSync(() => lstatSync(real));
     const inPlace = async (): Promise<boolean> => {
-      if (typeof content === 'function')
-        return changeInPlace(context, real, (now) => spanOfBytes(content(now.read(0, now.size))));
+      if (typeof content === 'function') return changeInPlace(context, real, (now) => edited(real, now, content));
       if (typeof content === 'string' || content instanceof Uint8Array)
         return changeInPlace(context, real, () => spanOfBytes(Buffer.from(content)));
       const source = await stat(content.from);
