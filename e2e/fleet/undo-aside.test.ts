@@ -54,10 +54,10 @@ describe('old contents in bulk', () => {
     await expectUndone();
   });
 
-  it('are put back while their sealer is still at work', async () => {
+  it('are put back by an undo that follows at once, whether it or the sealer is quicker', async () => {
     const { fleet, expectSealed, expectUndone } = await site(['web1']);
     for (let n = 0; n < 8; n++) fleet.write({ [`out/tree/large${n}`]: Buffer.alloc(2 ** 23, n) });
-    await fleet.run('salt', 'web1', 'state.apply', 'bulk');
+    expect((await fleet.run('salt', 'web1', 'state.apply', 'bulk')).code).toBe(0);
     await expectUndone();
     await expectSealed();
     expect(readFileSync(fleet.path('out/tree/large7')).equals(Buffer.alloc(2 ** 23, 7))).toBe(true);

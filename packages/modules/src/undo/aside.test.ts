@@ -93,13 +93,13 @@ describe('old contents that are set aside', () => {
   });
 
   it('do not come from another file system', async ({ skip }) => {
-    const { root, apply, undo, readable } = bulky({});
+    const { root, apply, undo } = bulky({});
     skip(!existsSync('/dev/shm') || statSync('/dev/shm').dev === statSync(root).dev, 'there is no second one');
     const other = mkdtempSync('/dev/shm/brine-test-');
     onTestFinished(() => rmSync(other, { recursive: true }));
     writeFileSync(`${other}/file`, LARGE);
     const { jid } = await apply([['file.absent', { name: `${other}/file` }]]);
-    expect(readable()).toEqual([]);
+    expect(startSealer).not.toHaveBeenCalled();
     await undo(jid);
     expect(readFileSync(`${other}/file`, 'utf8')).toBe(LARGE);
   });
@@ -188,7 +188,7 @@ describe('old contents that are set aside', () => {
       throw new Error('no space left');
     });
     onTestFinished(() => growing.mockRestore());
-    await expect(undo(jid, { test: true })).rejects.toThrow('no space left');
+    expect(comments(await undo(jid, { test: true }))[at('file')]).toMatch('no space left');
     expect(readable()).toHaveLength(81);
     await seal();
     expect(readable()).toEqual([]);
@@ -220,6 +220,18 @@ describe('old contents that are set aside', () => {
     expect([...states]).toEqual(['file: s0']);
   });
 
+  it('are put back over a copy that took the place of a file whose mode had been changed', async () => {
+    const { apply, undo, at, snapshot } = bulky({ ...TREE, 'top/other/0/0': 'other' });
+    const before = snapshot();
+    const { jid } = await apply([
+      ['file.managed', { name: at('tree/0/0'), replace: false, mode: '600' }],
+      ['file.absent', { name: at('tree') }],
+      ['file.copy', { name: at('tree'), source: at('other'), preserve: true }],
+    ]);
+    await undo(jid);
+    expect(snapshot()).toEqual(before);
+  });
+
   it('do not outlast a record that has failed', async () => {
     const { context, root, apply, at, seal } = bulky(TREE);
     const { jid } = await apply([['file.absent', { name: at('tree') }]]);
@@ -236,12 +248,13 @@ describe('old contents that are set aside', () => {
     expect([readable(), existsSync(context.options.pki_dir)]).toEqual([[], false]);
   });
 
-  it('are not put back if they were cut short after they were encrypted', async () => {
+  it.each(['cut short', 'damaged'])('are not put back if they were %s after they were encrypted', async (how) => {
     const { context, apply, undo, at, batches, seal } = bulky({ 'top/file': LARGE });
     const { jid } = await apply([['file.absent', { name: at('file') }]]);
     const sealed = batchPath(context, batches()[0]);
     await seal();
-    truncateSync(sealed, 100_000);
+    if (how === 'damaged') writeFileSync(sealed, readFileSync(sealed).fill(0, 1000, 1100));
+    else truncateSync(sealed, 100_000);
     expect(comments(await undo(jid))[at('file')]).toMatch('could not be kept');
     expect(existsSync(at('file'))).toBe(false);
   });

@@ -8,12 +8,12 @@ import { messageOf } from '@brine/value';
 import { lstatOf, nativePath } from '../shared/fs/paths.ts';
 import { asideFolder, checkedJid, undoFolder } from './folder.ts';
 import { inodeOf } from './nodes.ts';
-import { sealBatch, sealOrDrop } from './seal.ts';
+import { sealOrDrop } from './seal.ts';
 import { canSealLater, startSealer } from './sealer.ts';
 import { surveyTree } from './survey.ts';
 
 /** So much is encrypted in the time that starting the sealer takes. A file counts for more than its bytes. */
-const AT_ONCE_BYTES = 512 * 1024;
+export const AT_ONCE_BYTES = 512 * 1024;
 const BYTES_PER_FILE = 8 * 1024;
 /** To replace such a file takes far longer than to encrypt it. */
 const SMALL_BYTES = 16 * 1024;
@@ -90,7 +90,7 @@ export class Aside {
     if (!stats || batch === undefined) return;
     this.#linked.delete(inodeOf(stats));
     if (batch === this.#batch?.name) this.#endBatch();
-    sealBatch(this.#context, batch, this.#vault);
+    sealOrDrop(this.#context, batch, this.#vault);
   }
 
   handOver(): void {

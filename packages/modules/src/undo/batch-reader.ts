@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import type { Vault } from '@brine/crypto';
 import { unlessMissingSync } from '@brine/runtime';
+import { messageOf } from '@brine/value';
 import { batchPath, type Configured, failurePath } from './folder.ts';
 import { type Frame, type Kept, type Node, type ReadFrame, RecordReader } from './record.ts';
 import { sealBatch } from './seal.ts';
@@ -68,8 +69,18 @@ export class BatchReader {
     return batch.found.get(aside.slice(name.length + 1)) ?? { node: UNKNOWN, kept: { lost: batch.lost } };
   }
 
+  /** A batch that fails must not keep the rest of the run from being undone. */
   #read(name: string): Batch {
-    sealBatch(this.#context, name, this.#vault);
+    try {
+      sealBatch(this.#context, name, this.#vault);
+      const failure = unlessMissingSync(() => readFileSync(failurePath(this.#context, name), 'utf8'));
+      return { found: this.#contentsOf(name), lost: failure ?? 'It was unreadable, cut short or deleted' };
+    } catch (error) {
+      return { found: new Map(), lost: messageOf(error) };
+    }
+  }
+
+  #contentsOf(name: string): Map<string, Found> {
     const found = new Map<string, Found>();
     const record = unlessMissingSync(() => new RecordReader(batchPath(this.#context, name), this.#vault));
     if (record) this.#open.push(record);
@@ -77,7 +88,6 @@ export class BatchReader {
     for (const { frame, kept } of record?.isFinished ? record.frames() : []) {
       if (frame.kind === 'before' && frame.node) found.set(frame.path, { node: frame.node, kept });
     }
-    const failure = unlessMissingSync(() => readFileSync(failurePath(this.#context, name), 'utf8'));
-    return { found, lost: failure ?? 'It was unreadable, cut short or deleted' };
+    return found;
   }
 }

@@ -1,14 +1,14 @@
 import type { Setting } from '@brine/sdk';
 import type { PlainRecord, Value } from '@brine/value';
-import type { Frame, Kept, Node, Patch, ReadFrame } from './record.ts';
+import type { Frame, Kept, Node, ReadFrame, Splice } from './record.ts';
 import { keyOf } from './settings.ts';
 
 export interface PathChange {
   path: string;
   before: Node | undefined;
   kept: Kept | undefined;
-  /** The edits that came before `kept`. */
-  patches: Patch[];
+  /** An edit that came before `kept`, and the digest of what its state left. */
+  spliced?: { splice: Splice; left?: string | undefined };
   /** Missing if the run was cut off while it was changing the path. */
   after?: { node: Node | undefined } | undefined;
   states: Set<string>;
@@ -45,7 +45,7 @@ export function readChanges(frames: Iterable<ReadFrame>): RunChanges {
     switch (frame.kind) {
       case 'before': {
         if (!change) {
-          run.paths.set(frame.path, { path: frame.path, before: frame.node, kept, patches: [], states: new Set() });
+          run.paths.set(frame.path, { path: frame.path, before: frame.node, kept, states: new Set() });
           break;
         }
         change.after = undefined;
@@ -59,12 +59,13 @@ export function readChanges(frames: Iterable<ReadFrame>): RunChanges {
       case 'again':
         if (change) change.after = undefined;
         break;
-      case 'patched':
-        // A job's later run does not know what its first has kept.
-        if (change?.before && change.before.content === undefined) change.patches.push(frame.patch);
+      case 'spliced':
+        // A job's later run does not know what its first has kept. After two edits, no content fits the first.
+        if (change?.before && change.before.content === undefined) change.spliced ??= { splice: frame.splice };
         break;
       case 'after':
         if (change) change.after = { node: frame.node };
+        if (change?.spliced && change.before?.content === undefined) change.spliced.left ??= frame.node?.content;
         for (const state of frame.states) change?.states.add(state);
         break;
       case 'setting-before':

@@ -1,13 +1,13 @@
 import type { Stats } from 'node:fs';
 import { hashBytes } from '@brine/runtime';
 import { ExecutionError } from '@brine/sdk';
-import type { ChangeListener, Edit, Extent, NewContent } from '../shared/fs/changing.ts';
+import type { ChangeListener, Extent, InPlaceChange, NewContent } from '../shared/fs/changing.ts';
 import { type Entry, lstatOf, readRegularFile, walk } from '../shared/fs/paths.ts';
 import { STAGING_PREFIX } from '../shared/fs/staging.ts';
-import type { Aside } from './aside.ts';
+import { type Aside, AT_ONCE_BYTES } from './aside.ts';
 import { examiner, inodeOf, MAX_FILE_BYTES, nodeOf, readNode, realPlace, statsAt } from './nodes.ts';
-import { patchFor } from './patches.ts';
 import type { Frame, RecordWriter } from './record.ts';
+import { spliceFor } from './splices.ts';
 
 const MAX_PATHS = 100_000;
 
@@ -33,7 +33,7 @@ export class FileRecorder implements Omit<ChangeListener, 'takeFolder'> {
   readonly #ownFolders: string[];
   /** Each path that has its `before`, and whether that covers the content. */
   readonly #known = new Map<string, boolean>();
-  readonly #patched = new Set<string>();
+  readonly #spliced = new Set<string>();
   readonly #touched = new Set<string>();
   readonly #trees = new Set<string>();
   readonly #linked = new Set<string>();
@@ -42,7 +42,7 @@ export class FileRecorder implements Omit<ChangeListener, 'takeFolder'> {
   /** How many paths lay below the folders that were taken. */
   #taken = 0;
 
-  /** Nothing in `ownFolders`, which are real paths, is recorded. */
+  /** Without `aside`, each content is kept whole and at once. Nothing in `ownFolders`, which are real paths, is recorded. */
   constructor(record: RecordWriter, aside: Aside | undefined, maxBytes: number, ownFolders: string[]) {
     this.#aside = aside;
     this.#record = record;
@@ -64,15 +64,18 @@ export class FileRecorder implements Omit<ChangeListener, 'takeFolder'> {
     if (!isNewFolder) this.#record.flush();
   }
 
-  aboutToEdit(given: string, edit: Edit): void {
+  aboutToEdit(given: string, edit: InPlaceChange): void {
     const path = this.#recorded(given);
     if (path === undefined) return;
     const stats = lstatOf(path);
-    const patch = this.#known.get(path) ? undefined : patchFor(stats, edit, this.#room());
-    this.#touch(path, patch ? undefined : 'edited', stats);
-    if (patch) {
-      this.#patched.add(path);
-      this.#record.addLater({ kind: 'patched', path, patch });
+    // Only a whole content can be put back whatever follows, so that is kept where it is cheap, or has to be sure.
+    const isBulky = this.#aside && this.#record.size + (stats?.size ?? 0) > AT_ONCE_BYTES;
+    const isFirst = !this.#known.get(path) && !this.#spliced.has(path);
+    const splice = isBulky && isFirst ? spliceFor(stats, edit, this.#room()) : undefined;
+    this.#touch(path, splice ? undefined : 'edited', stats);
+    if (splice) {
+      this.#spliced.add(path);
+      this.#record.addLater({ kind: 'spliced', path, splice });
     }
     this.#record.flush();
   }
@@ -110,10 +113,13 @@ export class FileRecorder implements Omit<ChangeListener, 'takeFolder'> {
     this.#trees.add(path);
     const { aside, below } = taking;
     this.#record.add({ kind: 'taken', path, aside, below, states });
-    const isTaken = taking.move();
-    if (isTaken) this.#taken += below.length;
-    else this.#record.add({ kind: 'not-taken' });
-    return isTaken;
+    if (!taking.move()) {
+      this.#record.add({ kind: 'not-taken' });
+      return false;
+    }
+    this.#taken += below.length;
+    for (const rest of below) if (this.#known.has(path + rest)) this.#known.set(path + rest, true);
+    return true;
   }
 
   /** Writes down what these states have left. */
@@ -133,7 +139,7 @@ export class FileRecorder implements Omit<ChangeListener, 'takeFolder'> {
     const examine = this.#touched.size === 1 ? lstatOf : examiner();
     for (const path of this.#touched) {
       const stats = examine(path);
-      const withContent = this.#known.get(path) === true || this.#patched.has(path);
+      const withContent = this.#known.get(path) === true || this.#spliced.has(path);
       const node = readNode(path, withContent, stats, stats && this.#digestAt(path, stats));
       this.#record.addLater({ kind: 'after', path, node, states });
       this.#aside?.sealIfLinked(stats);

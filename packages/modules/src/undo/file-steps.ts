@@ -10,8 +10,8 @@ import { putSymlink } from '../shared/fs/transfer.ts';
 import { overwriteFile, replaceFile } from '../shared/fs/write.ts';
 import { CHANGED_SINCE, type PathChange, type RunChanges, type UndoStep } from './changes.ts';
 import { examiner, inodeOf, readNode, realPlace, sameContent, sameNode, statsAt } from './nodes.ts';
-import { withoutPatches } from './patches.ts';
 import type { Node } from './record.ts';
+import { unspliced } from './splices.ts';
 
 /** For a run that was cut off: a change this long after its last word is taken for someone else's. */
 const CUT_OFF_MS = 60_000;
@@ -19,6 +19,8 @@ const TYPE_NAMES: Record<string, string> = { f: 'file', d: 'directory', l: 'syml
 
 interface Candidate extends PathChange {
   now: Node | undefined;
+  /** The run has made it a name of another file, which a change to it would reach too. */
+  isRelinked: boolean;
   refusal?: string | undefined;
 }
 
@@ -28,10 +30,10 @@ const isFolder = (node: Node | undefined): boolean => node?.type === 'd';
 const mustGo = ({ before, now }: Candidate): boolean =>
   now !== undefined && (!before || (before.type !== now.type && (isFolder(before) || now.type !== 'f')));
 
-function whyNot({ path, before, after, kept, now }: Candidate, writtenAt: number): string | undefined {
+function whyNot({ path, before, after, kept, now, isRelinked }: Candidate, writtenAt: number): string | undefined {
   const isAsLeft = after ? sameNode(now, after.node) : (statsAt(path)?.ctimeMs ?? 0) < writtenAt + CUT_OFF_MS;
   if (!isAsLeft) return CHANGED_SINCE;
-  if (!before || (now && sameContent(before, now))) return undefined;
+  if (!before || (now && sameContent(before, now) && !isRelinked)) return undefined;
   if (!TYPE_NAMES[before.type]) return 'Cannot be undone: a device, pipe or socket is not made again';
   if (before.type !== 'f' || (kept && 'read' in kept)) return undefined;
   return `Cannot be undone: its old content ${kept ? `could not be kept. ${kept.lost}` : 'was too large to keep'}`;
@@ -66,7 +68,7 @@ function refuseDependents(candidates: Map<string, Candidate>, { moves }: RunChan
   return found;
 }
 
-function describe({ before, now }: Candidate): PlainRecord {
+function describe({ before, now, isRelinked }: Candidate): PlainRecord {
   const shown = (node: Node | undefined): Record<string, string | undefined> => ({
     type: node ? (TYPE_NAMES[node.type] ?? 'special file') : 'absent',
     target: node?.type === 'l' ? node.content : undefined,
@@ -79,6 +81,7 @@ function describe({ before, now }: Candidate): PlainRecord {
   const hasOtherContent = before?.type === 'f' && now?.type === 'f' && !sameContent(before, now);
   return {
     content: hasOtherContent ? 'as before the run' : undefined,
+    hardlink: isRelinked ? 'a file of its own again' : undefined,
     ...Object.fromEntries(fields.map((field) => [field, { old: from[field], new: to[field] }])),
   };
 }
@@ -110,14 +113,10 @@ async function makeAt(context: Context, path: string, make: (path: string) => Pr
 }
 
 async function restore(context: Context, candidate: Candidate, before: Node): Promise<void> {
-  const { path, now, kept } = candidate;
+  const { path, now, kept, isRelinked } = candidate;
   const { uid, gid, mode } = before;
   checkPlace(path);
-  // A file that was edited in place may have other names, and one that was replaced may now be another file's name.
-  const stats = statsAt(path);
-  const isSameFile = now?.type === 'f' && stats?.isFile() && inodeOf(stats) === before.inode;
-  const isAnothers = stats?.isFile() && stats.nlink > 1 && !isSameFile && kept !== undefined;
-  if (now && sameContent(before, now) && !isAnothers) return setPermissions(path, { uid, gid, mode }, false);
+  if (now && sameContent(before, now) && !isRelinked) return setPermissions(path, { uid, gid, mode }, false);
   if (before.type === 'l')
     return makeAt(context, path, (at) => putSymlink(context, at, before.content ?? '', { uid, gid }));
   if (before.type === 'd') {
@@ -126,6 +125,9 @@ async function restore(context: Context, candidate: Candidate, before: Node): Pr
   }
   if (!kept || 'lost' in kept) throw new ExecutionError(`The old content of ${path} was not kept`);
   const content = kept.read();
+  // A file that was edited in place may have other names, and one that was replaced may now be another file's name.
+  const stats = statsAt(path);
+  const isSameFile = now?.type === 'f' && stats?.isFile() && inodeOf(stats) === before.inode;
   if (isSameFile && nativePath(path) === path) return overwriteFile(context, path, content, { uid, gid, mode });
   return makeAt(context, path, (at) => replaceFile(context, at, content, { uid, gid, mode, followLinks: false }));
 }
@@ -139,12 +141,15 @@ export function fileSteps(
   const candidates = new Map<string, Candidate>();
   const examine = examiner();
   for (const recorded of [...run.paths.values()].sort((a, b) => compareText(a.path, b.path))) {
-    const change = recorded.patches.length > 0 ? withoutPatches(recorded) : recorded;
+    const change = unspliced(recorded);
     const { path, before, after } = change;
-    if (after && sameNode(before, after.node)) continue;
-    const now = readNode(path, !before || before.content !== undefined, examine(path));
-    const candidate: Candidate = { ...change, now };
-    if (sameNode(before, candidate.now)) continue;
+    const stats = examine(path);
+    const isShared = stats?.isFile() === true && stats.nlink > 1 && inodeOf(stats) === after?.node?.inode;
+    const isRelinked = isShared && before?.type === 'f' && before.inode !== after?.node?.inode;
+    if (after && sameNode(before, after.node) && !isRelinked) continue;
+    const now = readNode(path, !before || before.content !== undefined, stats);
+    if (sameNode(before, now) && !isRelinked) continue;
+    const candidate: Candidate = { ...change, now, isRelinked };
     candidate.refusal = whyNot(candidate, writtenAt);
     candidates.set(path, candidate);
   }

@@ -23,19 +23,13 @@ export interface Node {
   content?: string | undefined;
 }
 
-/** A file's size, and the length and digest of the bytes that a patch is about. */
-export interface Side {
+/** An edit of one stretch of a file that had `size` bytes. The texts are base64, and `digest` is of the removed bytes. */
+export interface Splice {
   size: number;
-  length: number;
-  digest: string;
-}
-
-/** An edit of one stretch of a file. `removed` is what stood there, in base64. */
-export interface Patch {
   offset: number;
-  old: Side;
-  next: Side;
   removed: string;
+  added: string;
+  digest: string;
 }
 
 export type Frame =
@@ -44,7 +38,7 @@ export type Frame =
   /** The state is about to change a path that has its `before` already. */
   | { kind: 'again'; path: string }
   /** For a path whose `before` has no content. */
-  | { kind: 'patched'; path: string; patch: Patch }
+  | { kind: 'spliced'; path: string; splice: Splice }
   | { kind: 'after'; path: string; node: Node | undefined; states: string[] }
   /** The folder is about to be moved to `aside`, with these paths below it. `not-taken` follows if that fails. */
   | { kind: 'taken'; path: string; aside: string; below: string[]; states: string[] }

@@ -148,6 +148,17 @@ describe('state.undo', () => {
     expect(snapshot()).toEqual(before);
   });
 
+  it('parts a hard link that took the place of an equal file, before it changes the other', async () => {
+    const { apply, undo, snapshot, at } = machine({ files: { 'top/a': 'x\ny\n', 'top/b': 'x\n' } });
+    const before = snapshot();
+    const { jid } = await apply([
+      ['file.append', { name: at('b'), text: 'y' }],
+      ['file.hardlink', { name: at('a'), target: at('b'), force: true }],
+    ]);
+    expect((await undo(jid)).retcode).toBe(0);
+    expect([snapshot(), statSync(at('a')).nlink]).toEqual([before, 1]);
+  });
+
   it('puts back names and link targets that are not UTF-8', async () => {
     const { apply, undo, at } = machine({ files: { 'top/tree/plain': '' } });
     const raw = (name: string) => Buffer.from(at(`tree/${name}`), 'latin1');

@@ -9,12 +9,12 @@ export type Extent = 'permissions' | 'folder' | 'content' | 'tree' | 'removal';
 /** What a file is going to hold, or its digest where that is known. */
 export type NewContent = Uint8Array | string | { sha256?: string | undefined } | AsyncIterable<Uint8Array>;
 
-/** A change in place: the whole content before and after, or bytes for its end. */
-export type Edit = { old: Buffer; next: Uint8Array } | { append: Uint8Array };
+/** The whole content before and after, or bytes for the end. */
+export type InPlaceChange = { old: Buffer; next: Uint8Array } | { append: Uint8Array };
 
 export interface ChangeListener {
   aboutToChange(path: string, extent: Extent): void;
-  aboutToEdit(path: string, edit: Edit): void;
+  aboutToEdit(path: string, edit: InPlaceChange): void;
   /** A new file is renamed over it. */
   aboutToReplace(path: string, content: NewContent): void;
   aboutToMove(source: string, destination: string): void;
@@ -32,7 +32,7 @@ export function listenToChanges(next: ChangeListener | undefined): void {
 }
 
 export const aboutToChange = (path: string, extent: Extent): void => listener?.aboutToChange(path, extent);
-export const aboutToEdit = (path: string, edit: Edit): void => listener?.aboutToEdit(path, edit);
+export const aboutToEdit = (path: string, edit: InPlaceChange): void => listener?.aboutToEdit(path, edit);
 export const aboutToReplace = (path: string, content: NewContent): void => listener?.aboutToReplace(path, content);
 export const aboutToMove = (source: string, destination: string): void => listener?.aboutToMove(source, destination);
 export const aboutToLink = (path: string): void => listener?.aboutToLink(path);

@@ -2,21 +2,22 @@ import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { recordPath } from './folder.ts';
-import { patchFor } from './patches.ts';
+import { spliceFor } from './splices.ts';
 import { comments, machine } from './testing/machine.ts';
 
-const LINES = Array.from({ length: 40_000 }, (_, n) => `line ${n}\n`).join('');
+const LINES = Array.from({ length: 60_000 }, (_, n) => `line ${n}\n`).join('');
 const replace = (pattern: string, repl: string) => ['file.replace', { pattern: `^${pattern}$`, repl, backup: false }];
 const append = (text: string) => ['file.append', { text }];
 
-async function edited(states: unknown[][]) {
-  const made = machine({ files: { 'top/file': LINES } });
+async function edited(states: unknown[][], kwargs = {}) {
+  const made = machine({ files: { 'top/file': LINES }, agent: { probeMaster: async () => undefined } });
   const name = made.at('file');
   const { jid, retcode } = await made.apply(
     states.map(([fun, args]) => [
       fun as string,
       typeof args === 'function' ? args(name) : { name, ...(args as object) },
     ]),
+    kwargs,
   );
   expect(retcode).toBe(0);
   const read = () => readFileSync(name, 'utf8');
@@ -27,7 +28,7 @@ describe('edits of a large file', () => {
   it.each([
     ['an addition', [append('more')], true],
     ['one line', [replace('line 20000', 'other')], true],
-    ['several', [replace('line 7', 'longer than before'), append('more'), replace('line 39000', '')], true],
+    ['several', [replace('line 7', 'longer than before'), append('more'), replace('line 39000', '')], false],
     ['lines far apart', [replace('line (1|39999)', 'other')], false],
     ['a line, and then all', [replace('line 7', 'other'), ['file.managed', { contents: 'new', mode: '600' }]], false],
     ['a line, and then its deletion', [append('more'), ['file.absent', {}]], false],
@@ -47,12 +48,36 @@ describe('edits of a large file', () => {
     expect(read()).toBe(byHand);
   });
 
-  it('are left alone if a command has shifted the lines between two of them', async () => {
-    const command = ['cmd.run', (name: string) => ({ name: `sed -i 1d ${name}` })];
-    const { undo, jid, name, read } = await edited([replace('line 7', 'other'), command, append('more')]);
+  it('are not taken for undone because the file has its old size again', async () => {
+    const { undo, jid, name, read } = await edited([append('more 9')]);
+    writeFileSync(name, read().replace('line 8\n', ''));
+    expect(comments(await undo(jid))[name]).toMatch('changed again');
+  });
+
+  const around = (script: string) => [
+    replace('line 7', 'other'),
+    ['cmd.run', (name: string) => ({ name: `sed -i '${script}' ${name}` })],
+    append('more'),
+  ];
+
+  it.each(['1d', '1s/line/LINE/'])('are left alone if sed %s has come between two of them', async (script) => {
+    const { undo, jid, name, read } = await edited(around(script));
     const left = read();
-    expect(comments(await undo(jid))[name]).toMatch('between two edits');
+    expect(comments(await undo(jid))[name]).toMatch('between two changes');
     expect(read()).toBe(left);
+  });
+
+  it('are undone whatever has come between, in a run with revert_in', async () => {
+    const { undo, jid, read } = await edited(around('1d'), { revert_in: 1 });
+    await undo(jid);
+    expect(read()).toBe(LINES);
+  });
+
+  it('need no undoing if they failed', async () => {
+    const { apply, undo, at } = machine({ files: { 'top/file': LINES, 'data/edits-1': 'no journal can be made' } });
+    const { jid, retcode } = await apply([['file.append', { name: at('file'), text: 'more' }]]);
+    expect(retcode).toBe(2);
+    expect(Object.values(comments(await undo(jid)))).toEqual([expect.stringContaining('Nothing to undo')]);
   });
 
   it('are narrowed to the stretch that differs', () => {
@@ -62,9 +87,9 @@ describe('edits of a large file', () => {
     fc.assert(
       fc.property(edits, ([offset, removed, added]) => {
         const next = Buffer.concat([old.subarray(0, offset), Buffer.alloc(added + 1), old.subarray(offset + removed)]);
-        const patch = patchFor(stats as never, { old, next }, Infinity);
+        const splice = spliceFor(stats as never, { old, next }, Infinity);
         const gone = old.toString('base64', offset, offset + removed);
-        expect(patch).toMatchObject({ offset, removed: gone, next: { size: next.length, length: added + 1 } });
+        expect(splice).toMatchObject({ offset, removed: gone, added: Buffer.alloc(added + 1).toString('base64') });
       }),
       { seed: 1 },
     );
