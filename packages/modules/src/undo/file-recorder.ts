@@ -2,10 +2,10 @@ import type { Stats } from 'node:fs';
 import { hashBytes } from '@brine/runtime';
 import { ExecutionError } from '@brine/sdk';
 import type { ChangeListener, Extent, InPlaceChange, NewContent } from '../shared/fs/changing.ts';
-import { type Entry, lstatOf, readRegularFile, walk } from '../shared/fs/paths.ts';
+import { type Entry, lstatOf, walk } from '../shared/fs/paths.ts';
 import { STAGING_PREFIX } from '../shared/fs/staging.ts';
 import { type Aside, AT_ONCE_BYTES } from './aside.ts';
-import { examiner, inodeOf, MAX_FILE_BYTES, nodeOf, readNode, realPlace, statsAt } from './nodes.ts';
+import { examiner, inodeOf, MAX_FILE_BYTES, nodeOf, readNode, readWhole, realPlace, statsAt } from './nodes.ts';
 import type { Frame, RecordWriter } from './record.ts';
 import { spliceFor } from './splices.ts';
 
@@ -196,7 +196,6 @@ export class FileRecorder implements Omit<ChangeListener, 'takeFolder'> {
     }
     const aside = fate === 'discarded' ? this.#aside?.keepFile(path, stats) : undefined;
     if (aside) return { kind: 'before', path, node: nodeOf(path, stats), aside };
-    const bytes = readRegularFile(path);
-    return { kind: 'before', path, node: readNode(path, true, stats, hashBytes(bytes)), bytes };
+    return { kind: 'before', path, ...readWhole(path, stats) };
   }
 }

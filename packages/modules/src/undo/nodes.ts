@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { readlinkSync, readSync, realpathSync, type Stats } from 'node:fs';
 import { basename, dirname } from 'node:path';
-import { errorCode, unlessMissingSync } from '@brine/runtime';
+import { errorCode, hashBytes, unlessMissingSync } from '@brine/runtime';
 import { typeLetter } from '../shared/fs/nodes.ts';
-import { childPath, lstatOf, nativePath, withRegularFile } from '../shared/fs/paths.ts';
+import { childPath, lstatOf, nativePath, readRegularFile, withRegularFile } from '../shared/fs/paths.ts';
 import { decodeText } from '../shared/fs/text.ts';
 import type { Node } from './record.ts';
 
@@ -39,13 +39,10 @@ export function examiner(): (path: string) => Stats | undefined {
   };
 }
 
-const PIECE_BYTES = 256 * 1024;
-let piece: Buffer | undefined;
+const buffer = Buffer.allocUnsafe(256 * 1024);
 
 /** Through one buffer, as fresh memory costs more than the reading. */
 function hashRegularFile(path: string): string {
-  piece ??= Buffer.allocUnsafe(PIECE_BYTES);
-  const buffer = piece;
   return withRegularFile(path, (file) => {
     const hash = createHash('sha256');
     for (let length = readSync(file, buffer); length > 0; length = readSync(file, buffer)) {
@@ -79,6 +76,12 @@ export function readNode(
   const { size, mtimeMs } = stats;
   node.content = size > MAX_FILE_BYTES ? `${size} bytes at ${mtimeMs}` : (digest ?? hashRegularFile(path));
   return node;
+}
+
+/** With the bytes of a file, if it is not too large to keep. */
+export function readWhole(path: string, stats: Stats): { node: Node | undefined; bytes: Buffer | undefined } {
+  const bytes = stats.isFile() && stats.size <= MAX_FILE_BYTES ? readRegularFile(path) : undefined;
+  return { node: readNode(path, true, stats, bytes && hashBytes(bytes)), bytes };
 }
 
 export const sameContent = (a: Node, b: Node): boolean =>

@@ -3,13 +3,13 @@
 import { existsSync, linkSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { KeyFolder, type Vault } from '@brine/crypto';
-import { hashBytes, ifPossible, syncFolderSync } from '@brine/runtime';
+import { ifPossible, syncFolderSync } from '@brine/runtime';
 import { ExecutionError, optionsOf } from '@brine/sdk';
 import { messageOf } from '@brine/value';
-import { type Entry, readRegularFile, walk } from '../shared/fs/paths.ts';
+import { type Entry, walk } from '../shared/fs/paths.ts';
 import { asideFolder, batchPath, type Configured, failurePath, pruneRecords } from './folder.ts';
-import { MAX_FILE_BYTES, readNode } from './nodes.ts';
-import { type Frame, RecordWriter } from './record.ts';
+import { readWhole } from './nodes.ts';
+import { RecordWriter } from './record.ts';
 
 function* entriesOf(folder: string): Generator<Entry> {
   for (const entry of walk(folder, { maxDepth: 1 })) {
@@ -19,20 +19,14 @@ function* entriesOf(folder: string): Generator<Entry> {
   }
 }
 
-function frameFor(folder: string, { path, stats }: Entry): Frame {
-  const bytes = stats.isFile() && stats.size <= MAX_FILE_BYTES ? readRegularFile(path) : undefined;
-  const node = readNode(path, true, stats, bytes && hashBytes(bytes));
-  return { kind: 'before', path: path.slice(folder.length + 1), node, bytes };
-}
-
 function writeSealed(folder: string, sealed: string, vault: Vault): void {
   const draft = join(mkdtempSync(`${folder}/draft.`), basename(sealed));
   const record = new RecordWriter(draft, vault);
   try {
-    for (const entry of entriesOf(folder)) {
+    for (const { path, stats } of entriesOf(folder)) {
       // Undo names what is missing.
-      const frame = ifPossible(() => frameFor(folder, entry));
-      if (frame) record.addLater(frame);
+      const read = ifPossible(() => readWhole(path, stats));
+      if (read) record.addLater({ kind: 'before', path: path.slice(folder.length + 1), ...read });
     }
     record.sync();
   } finally {

@@ -279,7 +279,9 @@ export function overwriteFile(
 ): Promise<void> {
   return attempt(`Cannot write ${path}`, async () => {
     const real = linkDestination(path);
-    aboutToChange(real, typeof content === 'function' ? 'permissions' : 'content');
+    // An edit says what it changes once it has read the file, which is too late for a new owner or mode.
+    if (typeof content !== 'function') aboutToChange(real, 'content');
+    else if (Object.keys(ownership).length > 0) aboutToChange(real, 'permissions');
     await noteSecretLines(context, content);
     const old = unlessMissingSync(() => lstatSync(real));
     const inPlace = async (): Promise<boolean> => {
