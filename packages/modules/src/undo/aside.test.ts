@@ -27,6 +27,7 @@ import { RecordReader } from './record.ts';
 import { sealBatches } from './seal.ts';
 import { startSealer } from './sealer.ts';
 import { comments, machine, withIdleSealer } from './testing/machine.ts';
+import { UndoLog } from './undo-log.ts';
 
 vi.mock('./sealer.ts', { spy: true });
 vi.mock('node:fs', { spy: true });
@@ -214,7 +215,11 @@ describe('old contents that are set aside', () => {
     const vault = await new KeyFolder(context.options.pki_dir).vault();
     const record = new RecordReader(recordPath(context, jid), vault);
     const batches = new BatchReader(context, vault);
-    const { states } = fileSteps(context, readChanges(batches.fillIn(record.frames())), record.writtenAt);
+    const { states } = fileSteps(
+      context,
+      readChanges(batches.fillIn(record.frames())),
+      new UndoLog(context, jid, record),
+    );
     record.close();
     batches.close();
     expect([...states]).toEqual(['file: s0']);

@@ -1,6 +1,7 @@
 import type { Setting } from '@brine/sdk';
 import type { PlainRecord, Value } from '@brine/value';
-import type { Frame, Kept, Node, ReadFrame, Splice } from './record.ts';
+import { involves, sameNode } from './nodes.ts';
+import type { Frame, Kept, Move, Node, ReadFrame, Splice } from './record.ts';
 import { keyOf } from './settings.ts';
 
 export interface PathChange {
@@ -12,6 +13,18 @@ export interface PathChange {
   /** Missing if the run was cut off while it was changing the path. */
   after?: { node: Node | undefined } | undefined;
   states: Set<string>;
+  /** It had several names, and was changed under all of them. */
+  reachesOthers?: boolean;
+}
+
+/** A folder or large file that was moved whole. */
+export interface Rename extends Move {
+  /** Its place among the record's. */
+  number: number;
+  ino: number;
+  states: string[];
+  /** What the run had done until then to the paths that it involves. That is undone after it. */
+  earlier: PathChange[];
 }
 
 export interface SettingChange {
@@ -24,7 +37,8 @@ export interface SettingChange {
 /** What a run changed, from first to last. */
 export interface RunChanges {
   paths: Map<string, PathChange>;
-  moves: Extract<Frame, { kind: 'moved' }>[];
+  moves: Move[];
+  renames: Rename[];
   settings: Map<string, SettingChange>;
   reactions: Extract<Frame, { kind: 'reaction' }>[];
   irreversible: Set<string>;
@@ -38,9 +52,44 @@ export type UndoStep = { subject: string; name: string } & (
 
 export const CHANGED_SINCE = 'Left alone: it has changed again since the run';
 
-export function readChanges(frames: Iterable<ReadFrame>): RunChanges {
-  const run: RunChanges = { paths: new Map(), moves: [], settings: new Map(), reactions: [], irreversible: new Set() };
+function addAfter(run: RunChanges, change: PathChange, node: Node | undefined, states: string[]): void {
+  const { path, before, spliced } = change;
+  change.after = { node };
+  if (spliced && before?.content === undefined) spliced.left ??= node?.content;
+  for (const state of states) change.states.add(state);
+  if (!before?.isShared) return;
+  if (node?.inode === before.inode) change.reachesOthers = !sameNode(before, node);
+  // Only a search of the whole disk would find them now.
+  else if (change.reachesOthers) run.irreversible.add(`changing the other hard links of ${path}`);
+}
+
+function addRename(run: RunChanges, rename: Omit<Rename, 'earlier'>): void {
+  const earlier = [...run.paths.values()].filter(({ path }) => involves(rename, path));
+  for (const { path } of earlier) run.paths.delete(path);
+  run.renames.push({ ...rename, earlier });
+}
+
+function dropRename(run: RunChanges, source: string): void {
+  const failed = run.renames.find((rename) => rename.source === source);
+  run.renames = run.renames.filter((rename) => rename !== failed);
+  for (const change of failed?.earlier ?? []) run.paths.set(change.path, change);
+}
+
+/** `movedBack` has the numbers of the renames that an earlier undo has reversed. */
+export function readChanges(frames: Iterable<ReadFrame>, movedBack: readonly number[] = []): RunChanges {
+  const run: RunChanges = {
+    paths: new Map(),
+    moves: [],
+    renames: [],
+    settings: new Map(),
+    reactions: [],
+    irreversible: new Set(),
+  };
+  const reversed: Move[] = [];
+  let renames = 0;
   for (const { frame, kept } of frames) {
+    // That was undone first, and its path now means another file.
+    if ('path' in frame && reversed.some((move) => involves(move, frame.path))) continue;
     const change = 'path' in frame ? run.paths.get(frame.path) : undefined;
     switch (frame.kind) {
       case 'before': {
@@ -64,9 +113,7 @@ export function readChanges(frames: Iterable<ReadFrame>): RunChanges {
         if (change?.before && change.before.content === undefined) change.spliced ??= { splice: frame.splice };
         break;
       case 'after':
-        if (change) change.after = { node: frame.node };
-        if (change?.spliced && change.before?.content === undefined) change.spliced.left ??= frame.node?.content;
-        for (const state of frame.states) change?.states.add(state);
+        if (change) addAfter(run, change, frame.node, frame.states);
         break;
       case 'setting-before':
       case 'setting-after': {
@@ -78,6 +125,13 @@ export function readChanges(frames: Iterable<ReadFrame>): RunChanges {
       }
       case 'moved':
         run.moves.push(frame);
+        break;
+      case 'renamed':
+        if (movedBack.includes(++renames)) reversed.push(frame);
+        else addRename(run, { ...frame, number: renames });
+        break;
+      case 'not-renamed':
+        dropRename(run, frame.source);
         break;
       case 'reaction':
         run.reactions.push(frame);

@@ -5,8 +5,19 @@ import type { ChangeListener, Extent, InPlaceChange, NewContent } from '../share
 import { type Entry, lstatOf, walk } from '../shared/fs/paths.ts';
 import { STAGING_PREFIX } from '../shared/fs/staging.ts';
 import { type Aside, AT_ONCE_BYTES } from './aside.ts';
-import { examiner, inodeOf, MAX_FILE_BYTES, nodeOf, readNode, readWhole, realPlace, statsAt } from './nodes.ts';
-import type { Frame, RecordWriter } from './record.ts';
+import {
+  examiner,
+  inodeOf,
+  involves,
+  liesIn,
+  MAX_FILE_BYTES,
+  nodeOf,
+  readNode,
+  readWhole,
+  realPlace,
+  statsAt,
+} from './nodes.ts';
+import type { Frame, Move, RecordWriter } from './record.ts';
 import { spliceFor } from './splices.ts';
 
 const MAX_PATHS = 100_000;
@@ -26,7 +37,7 @@ function digestOf(content: NewContent): string | undefined {
 }
 
 /** Writes down each path before a run first changes it, and again after each state that has. */
-export class FileRecorder implements Omit<ChangeListener, 'takeFolder'> {
+export class FileRecorder implements Omit<ChangeListener, 'aboutToMove' | 'takeFolder'> {
   readonly #record: RecordWriter;
   readonly #aside: Aside | undefined;
   readonly #maxBytes: number;
@@ -39,6 +50,10 @@ export class FileRecorder implements Omit<ChangeListener, 'takeFolder'> {
   readonly #linked = new Set<string>();
   /** What a path holds as soon as it is no longer `oldInode`. */
   readonly #expected = new Map<string, { digest: string | undefined; oldInode: string | undefined }>();
+  /** The ends of all moves. Unknown if an earlier run of the job has begun the record. */
+  readonly #movedEnds: string[] | undefined;
+  /** The real source of each move that is recorded as a rename, by the source that was given. */
+  readonly #renamed = new Map<string, string>();
   /** How many paths lay below the folders that were taken. */
   #taken = 0;
 
@@ -48,6 +63,7 @@ export class FileRecorder implements Omit<ChangeListener, 'takeFolder'> {
     this.#record = record;
     this.#maxBytes = maxBytes;
     this.#ownFolders = ownFolders;
+    this.#movedEnds = record.size === 0 ? [] : undefined;
   }
 
   aboutToChange(given: string, extent: Extent): void {
@@ -89,12 +105,22 @@ export class FileRecorder implements Omit<ChangeListener, 'takeFolder'> {
     this.#record.flush();
   }
 
-  aboutToMove(from: string, to: string): void {
-    this.aboutToChange(from, 'tree');
-    this.aboutToChange(to, 'removal');
-    const source = this.#recorded(from);
-    const destination = this.#recorded(to);
-    if (source && destination) this.#record.add({ kind: 'moved', source, destination });
+  aboutToMove(from: string, to: string, states: string[]): void {
+    this.#renamed.delete(from);
+    const move = this.#moveOf(from, to);
+    const stats = move && lstatOf(move.source);
+    if (move && stats && this.#canRenameBack(move, stats)) {
+      this.#renamed.set(from, move.source);
+      this.#recordRename(move, stats, states);
+    } else this.#recordEachPath(from, to);
+    if (move) this.#movedEnds?.push(move.source, move.destination);
+  }
+
+  notRenamed(from: string, to: string): void {
+    const source = this.#renamed.get(from);
+    if (source === undefined) return;
+    this.#record.add({ kind: 'not-renamed', source });
+    this.#recordEachPath(from, to);
   }
 
   aboutToLink(given: string): void {
@@ -137,18 +163,53 @@ export class FileRecorder implements Omit<ChangeListener, 'takeFolder'> {
     for (const path of this.#linked) if (inodes.has(statsAt(path)?.ino ?? -1)) this.#touched.add(path);
     // Only a change to another path can have put a link above this one.
     const examine = this.#touched.size === 1 ? lstatOf : examiner();
-    for (const path of this.#touched) {
-      const stats = examine(path);
-      const withContent = this.#known.get(path) === true || this.#spliced.has(path);
-      const node = readNode(path, withContent, stats, stats && this.#digestAt(path, stats));
-      this.#record.addLater({ kind: 'after', path, node, states });
-      this.#aside?.sealIfLinked(stats);
-    }
+    for (const path of this.#touched) this.#settlePath(path, examine(path), states);
     // Only now is it known what they have made in a tree, and without that it could not be removed.
     if (this.#trees.size > 0) this.#record.flush();
     this.#touched.clear();
     this.#trees.clear();
     this.#expected.clear();
+  }
+
+  #settlePath(path: string, stats: Stats | undefined, states: string[]): void {
+    const withContent = this.#known.get(path) === true || this.#spliced.has(path);
+    const node = readNode(path, withContent, stats, stats && this.#digestAt(path, stats));
+    this.#record.addLater({ kind: 'after', path, node, states });
+    this.#aside?.sealIfLinked(stats);
+  }
+
+  #moveOf(from: string, to: string): Move | undefined {
+    const source = this.#recorded(from);
+    const destination = this.#recorded(to);
+    return source && destination ? { source, destination } : undefined;
+  }
+
+  /** Of moves that depend on each other, one might be renamed back and the other refused. */
+  #canRenameBack(move: Move, stats: Stats): boolean {
+    // A file with several names may be its own destination, and a rename then does nothing.
+    const isBulky = stats.isDirectory() || (stats.size > AT_ONCE_BYTES && stats.ino !== lstatOf(move.destination)?.ino);
+    if (!isBulky || !this.#movedEnds) return false;
+    return ![...this.#movedEnds, ...this.#trees].some((path) => involves(move, path));
+  }
+
+  #recordRename(move: Move, { ino }: Stats, states: string[]): void {
+    this.aboutToChange(move.destination, 'removal');
+    this.#trees.delete(move.destination);
+    for (const path of this.#known.keys()) {
+      if (!involves(move, path)) continue;
+      if (this.#touched.has(path)) {
+        this.#settlePath(path, liesIn(move.destination, path) ? undefined : statsAt(path), states);
+      }
+      for (const paths of [this.#known, this.#spliced, this.#touched, this.#linked, this.#expected]) paths.delete(path);
+    }
+    this.#record.add({ kind: 'renamed', ...move, ino, states });
+  }
+
+  #recordEachPath(from: string, to: string): void {
+    this.aboutToChange(from, 'tree');
+    this.aboutToChange(to, 'removal');
+    const move = this.#moveOf(from, to);
+    if (move) this.#record.add({ kind: 'moved', ...move });
   }
 
   #digestAt(path: string, stats: Stats): string | undefined {
@@ -160,8 +221,7 @@ export class FileRecorder implements Omit<ChangeListener, 'takeFolder'> {
   #recorded(given: string): string | undefined {
     const path = realPlace(given);
     if (path === undefined || path.includes(`/${STAGING_PREFIX}`) || /^\/(proc|sys)\//.test(path)) return undefined;
-    // `isWithin` would normalise both paths again, for each change.
-    return this.#ownFolders.some((folder) => `${path}/`.startsWith(`${folder}/`)) ? undefined : path;
+    return this.#ownFolders.some((folder) => liesIn(folder, path)) ? undefined : path;
   }
 
   #know(path: string, withContent: boolean): void {

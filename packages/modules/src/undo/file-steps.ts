@@ -1,72 +1,28 @@
 import { closeSync, constants, fsyncSync, mkdirSync, openSync, renameSync, rmdirSync, unlinkSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { ifPossible, syncFolderSync } from '@brine/runtime';
 import { type Context, ExecutionError } from '@brine/sdk';
-import { compareText, type PlainRecord } from '@brine/value';
+import type { PlainRecord } from '@brine/value';
 import { attempt } from '../shared/fs/errors.ts';
-import { childPath, isWithin, namesIn, nativePath } from '../shared/fs/paths.ts';
+import { lstatOf, nativePath } from '../shared/fs/paths.ts';
 import { formatMode, setPermissions } from '../shared/fs/permissions.ts';
 import { withStagingFolder } from '../shared/fs/staging.ts';
 import { putSymlink } from '../shared/fs/transfer.ts';
 import { overwriteFile, replaceFile } from '../shared/fs/write.ts';
-import { CHANGED_SINCE, type PathChange, type RunChanges, type UndoStep } from './changes.ts';
-import { examiner, inodeOf, readNode, realPlace, sameContent, sameNode, statsAt } from './nodes.ts';
-import type { Node } from './record.ts';
-import { unspliced } from './splices.ts';
-
-/** For a run that was cut off: a change this long after its last word is taken for someone else's. */
-const CUT_OFF_MS = 60_000;
-const TYPE_NAMES: Record<string, string> = { f: 'file', d: 'directory', l: 'symlink' };
-
-interface Candidate extends PathChange {
-  now: Node | undefined;
-  /** The run has made it a name of another file, which a change to it would reach too. */
-  isRelinked: boolean;
-  refusal?: string | undefined;
-}
-
-const isFolder = (node: Node | undefined): boolean => node?.type === 'd';
-
-/** A file or a link takes the place of another in one step. Anything else has to go first. */
-const mustGo = ({ before, now }: Candidate): boolean =>
-  now !== undefined && (!before || (before.type !== now.type && (isFolder(before) || now.type !== 'f')));
-
-function whyNot({ path, before, after, kept, now, isRelinked }: Candidate, writtenAt: number): string | undefined {
-  const isAsLeft = after ? sameNode(now, after.node) : (statsAt(path)?.ctimeMs ?? 0) < writtenAt + CUT_OFF_MS;
-  if (!isAsLeft) return CHANGED_SINCE;
-  if (!before || (now && sameContent(before, now) && !isRelinked)) return undefined;
-  if (!TYPE_NAMES[before.type]) return 'Cannot be undone: a device, pipe or socket is not made again';
-  if (before.type !== 'f' || (kept && 'read' in kept)) return undefined;
-  return `Cannot be undone: its old content ${kept ? `could not be kept. ${kept.lost}` : 'was too large to keep'}`;
-}
-
-/** Refuses what depends on something that is refused. Gives whether it found any. */
-function refuseDependents(candidates: Map<string, Candidate>, { moves }: RunChanges): boolean {
-  const willGo = (candidate: Candidate | undefined): boolean =>
-    candidate !== undefined && !candidate.refusal && mustGo(candidate);
-  function obstacle(candidate: Candidate): string | undefined {
-    const { path, before, now } = candidate;
-    if (isFolder(now) && mustGo(candidate)) {
-      const staying = namesIn(path).find((name) => !willGo(candidates.get(childPath(path, name))));
-      if (staying !== undefined) return `Left alone: it holds ${staying}, which stays`;
-    }
-    const parent = candidates.get(dirname(path));
-    const hasParent = parent && !parent.refusal ? isFolder(parent.before) : statsAt(dirname(path))?.isDirectory();
-    if (before && !hasParent) return `Left alone: the directory ${dirname(path)} is gone`;
-    // What was moved here may be the only copy.
-    const stuck = moves
-      .filter(({ destination }) => isWithin(destination, path))
-      .map(({ source, destination }) => source + path.slice(destination.length))
-      .find((origin) => candidates.get(origin)?.refusal);
-    return stuck && `Left alone: it was moved from ${stuck}, which is not put back`;
-  }
-  let found = false;
-  for (const candidate of candidates.values()) {
-    if (candidate.refusal) continue;
-    candidate.refusal = obstacle(candidate);
-    found ||= candidate.refusal !== undefined;
-  }
-  return found;
-}
+import {
+  type Candidate,
+  findCandidates,
+  isFolder,
+  mustGo,
+  presumeCandidates,
+  refuseDependents,
+  TYPE_NAMES,
+} from './candidates.ts';
+import type { Rename, RunChanges, UndoStep } from './changes.ts';
+import { inodeOf, liesIn, realPlace, sameContent, statsAt } from './nodes.ts';
+import type { Move, Node } from './record.ts';
+import { judgeRenames, staysMoved } from './renames.ts';
+import type { UndoLog } from './undo-log.ts';
 
 function describe({ before, now, isRelinked }: Candidate): PlainRecord {
   const shown = (node: Node | undefined): Record<string, string | undefined> => ({
@@ -132,50 +88,91 @@ async function restore(context: Context, candidate: Candidate, before: Node): Pr
   return makeAt(context, path, (at) => replaceFile(context, at, content, { uid, gid, mode, followLinks: false }));
 }
 
-/** The steps that put the paths back, in order, and the states whose changes they undo. */
-export function fileSteps(
-  context: Context,
-  run: RunChanges,
-  writtenAt: number,
-): { steps: UndoStep[]; states: Set<string> } {
-  const candidates = new Map<string, Candidate>();
-  const examine = examiner();
-  for (const recorded of [...run.paths.values()].sort((a, b) => compareText(a.path, b.path))) {
-    const change = unspliced(recorded);
-    const { path, before, after } = change;
-    const stats = examine(path);
-    const isShared = stats?.isFile() === true && stats.nlink > 1 && inodeOf(stats) === after?.node?.inode;
-    const isRelinked = isShared && before?.type === 'f' && before.inode !== after?.node?.inode;
-    if (after && sameNode(before, after.node) && !isRelinked) continue;
-    const now = readNode(path, !before || before.content !== undefined, stats);
-    if (sameNode(before, now) && !isRelinked) continue;
-    const candidate: Candidate = { ...change, now, isRelinked };
-    candidate.refusal = whyNot(candidate, writtenAt);
-    candidates.set(path, candidate);
-  }
-  while (refuseDependents(candidates, run));
+async function putBack(context: Context, candidate: Candidate): Promise<void> {
+  if (mustGo(candidate)) await remove(candidate);
+  if (candidate.before) await restore(context, candidate, candidate.before);
+}
 
+function renameBack({ source, destination }: Move): Promise<void> {
+  return attempt(`Cannot move ${destination} back`, () => {
+    checkPlace(source);
+    checkPlace(destination);
+    if (lstatOf(source)) throw new ExecutionError(`${source} is in the way`);
+    renameSync(nativePath(destination), nativePath(source));
+    ifPossible(() => syncFolderSync(dirname(source)));
+  });
+}
+
+/** First what only has to go, from the bottom up. */
+function stepsFor(
+  candidates: Iterable<Candidate>,
+  subject: string,
+  act: (candidate: Candidate) => Promise<void>,
+): UndoStep[] {
   const removals: UndoStep[] = [];
   const others: UndoStep[] = [];
-  const states = new Set<string>();
-  for (const candidate of candidates.values()) {
+  for (const candidate of candidates) {
     const { path, before, refusal } = candidate;
-    const named = { subject: 'file', name: path };
+    const named = { subject, name: path };
     if (refusal) {
       others.push({ ...named, refusal });
       continue;
     }
-    for (const state of candidate.states) states.add(state);
-    const changes = describe(candidate);
-    if (!before) {
-      removals.push({ ...named, changes, expected: 'Would be removed', done: 'Removed', act: () => remove(candidate) });
-      continue;
-    }
-    async function act(node: Node): Promise<void> {
-      if (mustGo(candidate)) await remove(candidate);
-      await restore(context, candidate, node);
-    }
-    others.push({ ...named, changes, expected: 'Would be put back', done: 'Put back', act: () => act(before) });
+    const step = { ...named, changes: describe(candidate), act: () => act(candidate) };
+    if (before) others.push({ ...step, expected: 'Would be put back', done: 'Put back' });
+    else removals.push({ ...step, expected: 'Would be removed', done: 'Removed' });
   }
-  return { steps: [...removals.reverse(), ...others], states };
+  return [...removals.reverse(), ...others];
+}
+
+/**
+ * The steps that put the paths back, in order, and the states whose changes they undo.
+ * Each is to be taken before the next is asked for: what came before a rename is looked at once that is reversed.
+ */
+export function fileSteps(
+  context: Context,
+  run: RunChanges,
+  log: UndoLog,
+): { steps: Iterable<UndoStep>; states: Set<string> } {
+  const candidates = findCandidates(run.paths.values(), log.writtenAt);
+  const refusals = judgeRenames(run, candidates, log);
+  const waiting = new Set([...candidates.values()].filter(({ refusal }) => !refusal));
+  const renames = run.renames.filter((rename) => !refusals.has(rename));
+  const undone = [...waiting, ...renames, ...renames.flatMap(({ earlier }) => earlier)];
+
+  async function moveBack(rename: Rename): Promise<void> {
+    const failed = [...waiting].find(({ path }) => liesIn(rename.destination, path));
+    if (failed) throw new ExecutionError(`Left alone: ${failed.path} could not be put back first`);
+    await renameBack(rename);
+    log.noteMovedBack(rename.number);
+  }
+
+  function earlierSteps(rename: Rename): UndoStep[] {
+    const subject = 'file_before_move';
+    if (log.movedBack.includes(rename.number)) {
+      const found = findCandidates(rename.earlier, log.writtenAt);
+      while (refuseDependents(found, []));
+      return stepsFor(found.values(), subject, (candidate) => putBack(context, candidate));
+    }
+    const presumed = presumeCandidates(rename.earlier, log.writtenAt);
+    if (refusals.has(rename)) for (const candidate of presumed) candidate.refusal = staysMoved(rename);
+    return stepsFor(presumed, subject, () => Promise.reject(new ExecutionError(staysMoved(rename))));
+  }
+
+  function* steps(): Generator<UndoStep> {
+    yield* stepsFor(candidates.values(), 'file', async (candidate) => {
+      await putBack(context, candidate);
+      waiting.delete(candidate);
+    });
+    for (const rename of run.renames.toReversed()) {
+      const named = { subject: 'move', name: rename.destination };
+      const refusal = refusals.get(rename);
+      const changes = { path: { old: rename.destination, new: rename.source } };
+      if (refusal) yield { ...named, refusal };
+      else
+        yield { ...named, changes, expected: 'Would be moved back', done: 'Moved back', act: () => moveBack(rename) };
+      yield* earlierSteps(rename);
+    }
+  }
+  return { steps: steps(), states: new Set(undone.flatMap(({ states }) => [...states])) };
 }

@@ -34,6 +34,15 @@ export const batchPath = (context: Configured, batch: string): string => join(un
 /** Says why a batch was deleted unencrypted. */
 export const failurePath = (context: Configured, batch: string): string => `${batchPath(context, batch)}.failed`;
 
+const LOG_ENDING = '.undone';
+
+export const undoLogPath = (context: Configured, jid: string): string => recordPath(context, jid) + LOG_ENDING;
+
+export const undoLogs = (context: Configured): string[] =>
+  filesIn(join(undoFolder(context), 'records'))
+    .map(({ path }) => path)
+    .filter((path) => path.endsWith(LOG_ENDING));
+
 export function noteRun(context: Configured, jid: string): void {
   makePrivateFolder(undoFolder(context));
   makePrivateFolder(join(undoFolder(context), 'runs'));

@@ -5,7 +5,7 @@ import { errorCode, hashBytes, unlessMissingSync } from '@brine/runtime';
 import { typeLetter } from '../shared/fs/nodes.ts';
 import { childPath, lstatOf, nativePath, readRegularFile, withRegularFile } from '../shared/fs/paths.ts';
 import { decodeText } from '../shared/fs/text.ts';
-import type { Node } from './record.ts';
+import type { Move, Node } from './record.ts';
 
 /** The content of a larger file is not kept, and it is told from another by its size and time. */
 export const MAX_FILE_BYTES = 16 * 2 ** 20;
@@ -25,6 +25,14 @@ export function realPlace(path: string): string | undefined {
     throw error;
   }
 }
+
+/** For real paths, which `isWithin` would normalise again. */
+export const liesIn = (folder: string, path: string): boolean =>
+  path.startsWith(folder) && (path.length === folder.length || path[folder.length] === '/');
+
+/** Whether the path is an end of the move, or lies above or below one. */
+export const involves = ({ source, destination }: Move, path: string): boolean =>
+  liesIn(source, path) || liesIn(destination, path) || liesIn(path, source) || liesIn(path, destination);
 
 /** A path that now leads through a link has nothing: what the link leads to is another file. */
 export const statsAt = (path: string): Stats | undefined => (realPlace(path) === path ? lstatOf(path) : undefined);
@@ -60,6 +68,7 @@ export function nodeOf(path: string, stats: Stats): Node {
   const node: Node = { type: typeLetter(stats), mode: stats.mode & 0o7777, uid, gid, inode: inodeOf(stats) };
   if (stats.isSymbolicLink()) node.content = decodeText(readlinkSync(nativePath(path), 'buffer'));
   else if (!stats.isFile()) node.content = `${stats.rdev}`;
+  else if (stats.nlink > 1) node.isShared = true;
   return node;
 }
 

@@ -19,6 +19,8 @@ export interface Node {
   uid: number;
   gid: number;
   inode: string;
+  /** Set for a file with several names. */
+  isShared?: true;
   /** A link's target, or what tells one content of a file from another. Missing if only permissions were changed. */
   content?: string | undefined;
 }
@@ -32,6 +34,11 @@ export interface Splice {
   digest: string;
 }
 
+export interface Move {
+  source: string;
+  destination: string;
+}
+
 export type Frame =
   /** A file's content, if that is kept, is in `bytes`. Or it was set aside, and `aside` is `BATCH/NAME`. */
   | { kind: 'before'; path: string; node: Node | undefined; bytes?: Uint8Array | undefined; aside?: string }
@@ -43,7 +50,11 @@ export type Frame =
   /** The folder is about to be moved to `aside`, with these paths below it. `not-taken` follows if that fails. */
   | { kind: 'taken'; path: string; aside: string; below: string[]; states: string[] }
   | { kind: 'not-taken' }
-  | { kind: 'moved'; source: string; destination: string }
+  /** Each path of the move has its own frames. */
+  | ({ kind: 'moved' } & Move)
+  /** No path of this move has. Frames for what it involves begin anew after it. */
+  | ({ kind: 'renamed'; ino: number; states: string[] } & Move)
+  | { kind: 'not-renamed'; source: string }
   | { kind: 'setting-before'; setting: Setting; value: Value }
   | { kind: 'setting-after'; setting: Setting; value: Value }
   /** A service was restarted or reloaded because of these states or, with none, because it listens. */

@@ -158,7 +158,8 @@ export class UndoRecorder {
       aboutToChange: (path, extent) => guard(() => files.aboutToChange(path, extent)),
       aboutToEdit: (path, edit) => guard(() => files.aboutToEdit(path, edit)),
       aboutToReplace: (path, content) => guard(() => files.aboutToReplace(path, content)),
-      aboutToMove: (source, destination) => guard(() => files.aboutToMove(source, destination)),
+      aboutToMove: (source, destination) => guard(() => files.aboutToMove(source, destination, this.#states)),
+      notRenamed: (source, destination) => guard(() => files.notRenamed(source, destination)),
       aboutToLink: (path) => guard(() => files.aboutToLink(path)),
       takeFolder: (path) => this.#unlessFailed(() => files.takeFolder(path, this.#states)) ?? false,
     };

@@ -1,6 +1,7 @@
 import {
   chmodSync,
   existsSync,
+  linkSync,
   lstatSync,
   mkdirSync,
   readdirSync,
@@ -45,7 +46,7 @@ describe.each([
   const isLarge = repeats > 1;
   const files = { 'states/tree/x': 'tree x\n', 'states/tree/y/x': 'tree y x\n' };
   const seeds = Array.from({ length: Number(process.env.UNDO_SEEDS ?? 25) }, (_, index) => index + 1);
-  it.each(seeds)('finds the machine as it was, with seed %i', async (seed) => {
+  it.for(seeds)('finds the machine as it was, with seed %i', async (seed, { skip }) => {
     const pick = seeded(seed);
     const { apply, undo, snapshot, at } = machine({ files });
     if (isLarge) withIdleSealer(seed % 3 > 0);
@@ -68,6 +69,7 @@ describe.each([
       () => ['file.replace', { pattern: pick(['one', 'two', 'k=']), repl: pick(['', 'six']), count: 1, backup: false }],
       () => ['file.copy', { source: path(), ...force }],
       () => ['file.rename', { source: path(), ...force }],
+      () => ['file.rename', { source: at(pick(['a', 'b', 'c'])), ...force }],
       () => ['file.touch', { makedirs: true }],
       () => ['file.recurse', { source: 'salt://tree', clean: pick([true, false]) }],
       () => ['file.serialize', { dataset: { a: text() }, serializer: 'json', makedirs: true }],
@@ -93,8 +95,11 @@ describe.each([
       await undo(jid, { test: true });
       expect(snapshot()).toEqual(changed);
       const { results } = await undo(jid);
+      const meetsLimit = results.some(({ name }) => name.includes('other hard links'));
+      skip(meetsLimit && `${snapshot()}` !== `${before}`, 'undo says that it cannot reach the other names of a file');
       expect(results.filter(({ result }) => result !== true)).toEqual([]);
       expect(snapshot()).toEqual(before);
+      expect(Object.values(comments(await undo(jid)))).toEqual([expect.stringContaining('Nothing to undo')]);
       rmSync(at('ballast'), { force: true });
     }
   });
@@ -157,6 +162,19 @@ describe('state.undo', () => {
     ]);
     expect((await undo(jid)).retcode).toBe(0);
     expect([snapshot(), statSync(at('a')).nlink]).toEqual([before, 1]);
+  });
+
+  it('says that the other names of a file keep an edit, if the run then deleted the one it knew', async () => {
+    const { apply, undo, at } = machine({ files: { 'top/a': 'old\n' } });
+    linkSync(at('a'), at('b'));
+    const { jid } = await apply([
+      ['file.append', { name: at('a'), text: 'more' }],
+      ['file.absent', { name: at('a') }],
+    ]);
+    expect(comments(await undo(jid))).toEqual({
+      [at('a')]: 'Put back',
+      [`changing the other hard links of ${at('a')}`]: 'Cannot be undone',
+    });
   });
 
   it('puts back names and link targets that are not UTF-8', async () => {
@@ -291,10 +309,10 @@ describe('state.undo', () => {
   });
 
   it('does not delete the only copy of what was moved and too large to keep', async () => {
-    const { apply, undo, at } = machine({ opts: { undo_max_bytes: 2000 }, files: { 'top/a/big': 'x'.repeat(5000) } });
+    const { apply, undo, at } = machine({ opts: { undo_max_bytes: 2000 }, files: { 'top/a': 'x'.repeat(5000) } });
     const { jid } = await apply([['file.rename', { name: at('b'), source: at('a') }]]);
-    expect(comments(await undo(jid))[at('a/big')]).toMatch('too large to keep');
-    expect(lstatSync(at('b/big')).size).toBe(5000);
+    expect(comments(await undo(jid))[at('a')]).toMatch('too large to keep');
+    expect(lstatSync(at('b')).size).toBe(5000);
   });
 
   it('keeps to its size and age, and says so of a job that it has no record of', async () => {

@@ -10,6 +10,7 @@ import { fileSteps } from './file-steps.ts';
 import { recordPath, runPath } from './folder.ts';
 import { RecordReader } from './record.ts';
 import { settingSteps } from './setting-steps.ts';
+import { UndoLog } from './undo-log.ts';
 
 export interface UndoOptions {
   test: boolean;
@@ -55,18 +56,27 @@ export async function undoRun(context: Context, jid: string, { test, forceFirewa
     undone.succeeded &&= fields.result !== false;
   }
 
+  async function takeAll(steps: Iterable<UndoStep>): Promise<void> {
+    for (const step of steps) {
+      const start = performance.now();
+      const fields = await take(step, context, test);
+      report(step.subject, step.name, fields, performance.now() - start);
+    }
+  }
+
   if (existsSync(path)) {
     const vault = await new KeyFolder(context.options.pki_dir).vault();
     const record = new RecordReader(path, vault);
     const batches = new BatchReader(context, vault);
     try {
-      const run = readChanges(batches.fillIn(record.frames()));
-      const files = fileSteps(context, run, record.writtenAt);
+      const log = new UndoLog(context, jid, record);
+      const run = readChanges(batches.fillIn(record.frames()), log.movedBack);
+      const files = fileSteps(context, run, log);
       const { beforeFiles, afterFiles } = await settingSteps(context, run, files.states, forceFirewall);
-      for (const step of [...beforeFiles, ...files.steps, ...afterFiles]) {
-        const start = performance.now();
-        const fields = await take(step, context, test);
-        report(step.subject, step.name, fields, performance.now() - start);
+      try {
+        for (const steps of [beforeFiles, files.steps, afterFiles]) await takeAll(steps);
+      } finally {
+        if (!test) log.noteUndone();
       }
       for (const state of run.irreversible) {
         const warnings = [`What ${state} did cannot be undone.`];

@@ -18,6 +18,8 @@ export interface ChangeListener {
   /** A new file is renamed over it. */
   aboutToReplace(path: string, content: NewContent): void;
   aboutToMove(source: string, destination: string): void;
+  /** The move could not be made by a rename. It may still be made by copying. */
+  notRenamed(source: string, destination: string): void;
   /** From now on the file at the path may change under another name. */
   aboutToLink(path: string): void;
   /** The folder is to be removed. True if the listener has done that, by moving it to a place of its own. */
@@ -35,5 +37,6 @@ export const aboutToChange = (path: string, extent: Extent): void => listener?.a
 export const aboutToEdit = (path: string, edit: InPlaceChange): void => listener?.aboutToEdit(path, edit);
 export const aboutToReplace = (path: string, content: NewContent): void => listener?.aboutToReplace(path, content);
 export const aboutToMove = (source: string, destination: string): void => listener?.aboutToMove(source, destination);
+export const notRenamed = (source: string, destination: string): void => listener?.notRenamed(source, destination);
 export const aboutToLink = (path: string): void => listener?.aboutToLink(path);
 export const takeFolder = (path: string): boolean => listener?.takeFolder(path) ?? false;

@@ -3,7 +3,7 @@ import { basename, dirname, normalize } from 'node:path';
 import { errorCode } from '@brine/runtime';
 import { type Context, ExecutionError, runChecked } from '@brine/sdk';
 import { hasNoAttributes } from './attributes.ts';
-import { aboutToChange, aboutToLink, aboutToMove } from './changing.ts';
+import { aboutToChange, aboutToLink, aboutToMove, notRenamed } from './changing.ts';
 import { attempt } from './errors.ts';
 import { isWithin, lstatOf, nativePath, readRegularFile, removePath, walk } from './paths.ts';
 import { type Permissions, setPermissions } from './permissions.ts';
@@ -125,6 +125,7 @@ export function movePath(
     try {
       await renameOver(context, source, destination);
     } catch (error) {
+      notRenamed(source, destination);
       if (errorCode(error) !== 'EXDEV' || renameOnly) throw error;
       await putInPlace(context, destination, (staged) => runCoreutil(context, ['cp', '-aT', '--', source, staged]));
       removePath(source);

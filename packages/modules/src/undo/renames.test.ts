@@ -1,0 +1,148 @@
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  readlinkSync,
+  rmSync,
+  statSync,
+  truncateSync,
+  writeFileSync,
+} from 'node:fs';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { recordPath } from './folder.ts';
+import { comments, machine } from './testing/machine.ts';
+
+const FILES = { 'top/a/x': 'x\n', 'top/a/sub/y': 'y\n', 'top/other/z': 'z\n' };
+const NOTHING = [expect.stringContaining('Nothing to undo')];
+
+function tree(more = {}) {
+  const made = machine({ files: FILES, ...more });
+  const { at } = made;
+  const rename = (from: string, to: string): [string, object] => [
+    'file.rename',
+    { name: at(to), source: at(from), force: true, makedirs: true },
+  ];
+  const write = (name: string, contents: string): [string, object] => [
+    'file.managed',
+    { name: at(name), contents, makedirs: true },
+  ];
+  /** The times of files are only as fine as the kernel's tick. */
+  async function later() {
+    const now = Date.now();
+    await vi.waitUntil(() => Date.now() > now + 25, { interval: 5 });
+  }
+  return { ...made, rename, write, later };
+}
+
+describe('a folder that was moved', () => {
+  it('goes back as it is, whatever its size, and none of it is kept', async () => {
+    const { context, apply, undo, at, rename } = tree();
+    truncateSync(at('a/x'), 2 ** 30);
+    const { ino } = statSync(at('a/x'));
+    const { jid } = await apply([rename('a', 'b')]);
+    expect(statSync(recordPath(context, jid)).size).toBeLessThan(500);
+    const changes = { path: { old: at('b'), new: at('a') } };
+    expect((await undo(jid, { test: true })).results).toMatchObject([{ comment: 'Would be moved back', changes }]);
+    expect(comments(await undo(jid))).toEqual({ [at('b')]: 'Moved back' });
+    expect([statSync(at('a/x')).ino, existsSync(at('b'))]).toEqual([ino, false]);
+  });
+
+  it('goes back if it is a large file', async () => {
+    const { apply, undo, at, rename } = tree();
+    truncateSync(at('a/x'), 2 ** 30);
+    const { jid } = await apply([rename('a/x', 'other/z')]);
+    expect((await undo(jid)).retcode).toBe(0);
+    expect([statSync(at('a/x')).size, readFileSync(at('other/z'), 'utf8')]).toEqual([2 ** 30, 'z\n']);
+  });
+
+  it.for([
+    ['into new folders', ({ rename }) => [rename('a', 'new/deep/b')]],
+    ['over another', ({ rename }) => [rename('a', 'other')]],
+    ['between two edits', ({ rename, write }) => [write('a/x', '1'), rename('a', 'b'), write('b/x', '2')]],
+    ['and made again alike', ({ rename, write }) => [rename('a', 'b'), write('a/x', 'x')]],
+    ['and moved back', ({ rename, write }) => [rename('a', 'b'), write('b/x', '2'), rename('b', 'a')]],
+    ['to make way for another', ({ rename }) => [rename('a', 'b'), rename('other', 'a')]],
+    ['and deleted', ({ rename, at }) => [rename('a', 'b'), ['file.absent', { name: at('b') }]]],
+    ['out of one that is deleted', ({ rename, at }) => [rename('a/sub', 'b'), ['file.absent', { name: at('a') }]]],
+  ])('is undone as the preview says, and only once: moved %s', async ([, states]) => {
+    const made = tree();
+    const { apply, undo, snapshot } = made;
+    const before = snapshot();
+    const { jid, retcode } = await apply(states(made));
+    const preview = await undo(jid, { test: true });
+    const undone = await undo(jid);
+    expect([retcode, undone.retcode, snapshot()]).toEqual([0, 0, before]);
+    const shown = ({ results }) => results.map(({ name, changes }) => [name, changes]);
+    expect(shown(preview)).toEqual(shown(undone));
+    expect(Object.values(comments(await undo(jid)))).toEqual(NOTHING);
+    expect(snapshot()).toEqual(before);
+  });
+
+  it.for([
+    ['b/sub/y', (path) => writeFileSync(path, 'by hand')],
+    ['b/x', (path) => chmodSync(path, 0o600)],
+    ['b/sub', (path) => rmSync(`${path}/y`)],
+  ])('stays whole, with the link to it, if %s has changed since', async ([name, change]) => {
+    const { apply, undo, at, snapshot, later } = tree();
+    const { jid } = await apply([['file.symlink', { name: at('a'), target: at('b'), backupname: at('b') }]]);
+    await later();
+    change(at(name));
+    const changed = snapshot();
+    await later();
+    for (let round = 0; round < 2; round++) {
+      expect(comments(await undo(jid))).toEqual({
+        [at('a')]: `Left alone: ${at('b')} is not moved back`,
+        [at('b')]: `Left alone: ${at(name)} has changed again since the run`,
+      });
+    }
+    expect([snapshot(), readlinkSync(at('a'))]).toEqual([changed, at('b')]);
+  });
+
+  it('goes back once a later run that changed it is undone, and not before', async () => {
+    const { apply, undo, snapshot, rename, write, later } = tree();
+    const before = snapshot();
+    const first = await apply([rename('a', 'b')]);
+    await later();
+    const second = await apply([write('b/x', 'new'), write('b/sub/new', 'new')]);
+    await later();
+    expect((await undo(first.jid)).retcode).toBe(2);
+    expect([(await undo(second.jid)).retcode, (await undo(first.jid)).retcode]).toEqual([0, 0]);
+    expect(snapshot()).toEqual(before);
+  });
+
+  it('stays while something is in its old place, and so does what it replaced', async () => {
+    const { apply, undo, at, snapshot, rename } = tree();
+    const before = snapshot();
+    const { jid } = await apply([rename('a', 'other')]);
+    mkdirSync(at('a'));
+    const blocked = snapshot();
+    const { results } = await undo(jid);
+    expect(results[0].comment).toBe(`Left alone: ${at('a')} is in the way`);
+    expect(snapshot()).toEqual(blocked);
+    rmSync(at('a'), { recursive: true });
+    expect([(await undo(jid)).retcode, snapshot()]).toEqual([0, before]);
+  });
+
+  it.each([
+    ['deleted', 'rm -r b', 'it is gone'],
+    ['replaced', 'mv b c && mkdir b', 'changed again'],
+  ])('is named if a command of the run has %s it', async (_, name, reason) => {
+    const { apply, undo, at, rename } = tree();
+    const { jid } = await apply([rename('a', 'b'), ['cmd.run', { name, cwd: at('.') }]]);
+    expect(comments(await undo(jid))[at('b')]).toMatch(reason);
+    expect(existsSync(at('a'))).toBe(false);
+  });
+
+  it('is copied back from another file system', async ({ skip }) => {
+    const { root, apply, undo, at, snapshot, write } = tree();
+    skip(!existsSync('/dev/shm') || statSync('/dev/shm').dev === statSync(root).dev, 'there is no second one');
+    const other = mkdtempSync('/dev/shm/brine-test-');
+    onTestFinished(() => rmSync(other, { recursive: true }));
+    const before = snapshot();
+    const { jid } = await apply([write('a/x', 'new'), ['file.rename', { name: `${other}/b`, source: at('a') }]]);
+    expect([existsSync(`${other}/b/sub/y`), (await undo(jid)).retcode]).toEqual([true, 0]);
+    expect([snapshot(), existsSync(`${other}/b`)]).toEqual([before, false]);
+  });
+});
