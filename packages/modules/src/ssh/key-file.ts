@@ -130,7 +130,7 @@ export function editKeyFile(context: Context, file: KeyFile, edit: (lines: strin
         const isWritten =
           old &&
           (trusted !== undefined || wanted.uid === file.user?.uid) &&
-          (await changeInPlace(context, file.path, () => spanOfBytes(content), `/proc/self/fd/${old.fd}`));
+          (await changeInPlace(context, file.path, { content: spanOfBytes(content) }, `/proc/self/fd/${old.fd}`));
         if (isWritten) return;
         if (trusted === undefined) await replaceByDescriptor(context, folder.at(name), content, wanted, old);
         else await replaceFile(context, join(trusted, name), content, old ? {} : wanted);

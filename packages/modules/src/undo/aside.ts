@@ -67,6 +67,18 @@ export class Aside {
     });
   }
 
+  /** As `keepFile`, for one that is about to be edited. Its journal begins with its `size` old bytes. */
+  keepJournal(journal: string, size: number): string | undefined {
+    if (size <= SMALL_BYTES || !this.#isWorthIt(1, size)) return undefined;
+    return ifPossible(() => {
+      if (!this.#takesFrom(statSync(journal))) return undefined;
+      const { place, aside } = this.#nextPlace();
+      linkSync(journal, `${place}-${size}`);
+      this.size += size;
+      return `${aside}-${size}`;
+    });
+  }
+
   /** Finds out whether a folder that is to be removed can be moved here instead, whole. */
   planFolder(path: string, maxBytes: number, maxPaths: number): Taking | undefined {
     return ifPossible(() => {

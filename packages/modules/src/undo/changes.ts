@@ -1,6 +1,7 @@
 import type { Setting } from '@brine/sdk';
 import type { PlainRecord, Value } from '@brine/value';
 import { involves, sameNode } from './nodes.ts';
+import { spelledOut } from './permitted.ts';
 import type { Frame, Kept, Move, Node, ReadFrame, Splice } from './record.ts';
 import { keyOf } from './settings.ts';
 
@@ -87,7 +88,7 @@ export function readChanges(frames: Iterable<ReadFrame>, movedBack: readonly num
   };
   const reversed: Move[] = [];
   let renames = 0;
-  for (const { frame, kept } of frames) {
+  for (const { frame, kept } of spelledOut(frames)) {
     // That was undone first, and its path now means another file.
     if ('path' in frame && reversed.some((move) => involves(move, frame.path))) continue;
     const change = 'path' in frame ? run.paths.get(frame.path) : undefined;

@@ -1,7 +1,7 @@
 import type { Stats } from 'node:fs';
 import { hashBytes } from '@brine/runtime';
 import { ExecutionError } from '@brine/sdk';
-import type { ChangeListener, Extent, InPlaceChange, NewContent } from '../shared/fs/changing.ts';
+import type { ChangeListener, Extent, InPlaceChange, NewContent, PermissionEdit } from '../shared/fs/changing.ts';
 import { type Entry, lstatOf, walk } from '../shared/fs/paths.ts';
 import { STAGING_PREFIX } from '../shared/fs/staging.ts';
 import { type Aside, AT_ONCE_BYTES } from './aside.ts';
@@ -12,11 +12,13 @@ import {
   liesIn,
   MAX_FILE_BYTES,
   nodeOf,
+  placer,
   readNode,
   readWhole,
   realPlace,
   statsAt,
 } from './nodes.ts';
+import { isFolderStatus, isPlain, PermittedFrames } from './permitted.ts';
 import type { Frame, Move, RecordWriter } from './record.ts';
 import { spliceFor } from './splices.ts';
 
@@ -37,7 +39,7 @@ function digestOf(content: NewContent): string | undefined {
 }
 
 /** Writes down each path before a run first changes it, and again after each state that has. */
-export class FileRecorder implements Omit<ChangeListener, 'aboutToMove' | 'takeFolder'> {
+export class FileRecorder implements Omit<ChangeListener, 'aboutToSetPermissions' | 'aboutToMove' | 'takeFolder'> {
   readonly #record: RecordWriter;
   readonly #aside: Aside | undefined;
   readonly #maxBytes: number;
@@ -88,12 +90,28 @@ export class FileRecorder implements Omit<ChangeListener, 'aboutToMove' | 'takeF
     const isBulky = this.#aside && this.#record.size + (stats?.size ?? 0) > AT_ONCE_BYTES;
     const isFirst = !this.#known.get(path) && !this.#spliced.has(path);
     const splice = isBulky && isFirst ? spliceFor(stats, edit, this.#room()) : undefined;
-    this.#touch(path, splice ? undefined : 'edited', stats);
+    this.#touch(path, splice ? undefined : 'edited', stats, 'journal' in edit ? edit.journal : undefined);
     if (splice) {
       this.#spliced.add(path);
       this.#record.addLater({ kind: 'spliced', path, splice });
     }
     this.#record.flush();
+  }
+
+  aboutToSetPermissions(edits: readonly PermissionEdit[], states: string[]): Set<PermissionEdit> {
+    const noted = new Set<PermissionEdit>();
+    const permitted = new PermittedFrames(states);
+    const place = placer();
+    for (const edit of edits) {
+      const path = this.#recorded(edit.path, place);
+      if (path === undefined || this.#known.has(path) || !isPlain(edit.status)) continue;
+      this.#know(path, isFolderStatus(edit.status));
+      permitted.add(path, edit);
+      noted.add(edit);
+    }
+    for (const frame of permitted.frames) this.#record.addLater(frame);
+    this.#record.flush();
+    return noted;
   }
 
   aboutToReplace(given: string, content: NewContent): void {
@@ -218,8 +236,8 @@ export class FileRecorder implements Omit<ChangeListener, 'aboutToMove' | 'takeF
     return expected?.oldInode === inodeOf(stats) ? undefined : expected?.digest;
   }
 
-  #recorded(given: string): string | undefined {
-    const path = realPlace(given);
+  #recorded(given: string, place = realPlace): string | undefined {
+    const path = place(given);
     if (path === undefined || path.includes(`/${STAGING_PREFIX}`) || /^\/(proc|sys)\//.test(path)) return undefined;
     return this.#ownFolders.some((folder) => liesIn(folder, path)) ? undefined : path;
   }
@@ -230,7 +248,7 @@ export class FileRecorder implements Omit<ChangeListener, 'aboutToMove' | 'takeF
   }
 
   /** Without a `fate`, the content stays as it is. */
-  #touch(path: string, fate: Fate | undefined, stats?: Stats): void {
+  #touch(path: string, fate: Fate | undefined, stats?: Stats, journal?: string): void {
     const isFirst = !this.#touched.has(path);
     this.#touched.add(path);
     if (fate) this.#expected.delete(path);
@@ -242,7 +260,7 @@ export class FileRecorder implements Omit<ChangeListener, 'aboutToMove' | 'takeF
     }
     const found = stats ?? lstatOf(path);
     this.#know(path, fate !== undefined || !found?.isFile());
-    if (fate && found?.isFile()) this.#record.addLater(this.#withContent(path, found, fate));
+    if (fate && found?.isFile()) this.#record.addLater(this.#withContent(path, found, fate, journal));
     else this.#record.addLater({ kind: 'before', path, node: found && nodeOf(path, found) });
   }
 
@@ -250,11 +268,13 @@ export class FileRecorder implements Omit<ChangeListener, 'aboutToMove' | 'takeF
     return this.#maxBytes - this.#record.size - (this.#aside?.size ?? 0);
   }
 
-  #withContent(path: string, stats: Stats, fate: Fate): Frame {
+  #withContent(path: string, stats: Stats, fate: Fate, journal: string | undefined): Frame {
     if (stats.size > Math.min(MAX_FILE_BYTES, this.#room())) {
       return { kind: 'before', path, node: readNode(path, true, stats) };
     }
-    const aside = fate === 'discarded' ? this.#aside?.keepFile(path, stats) : undefined;
+    let aside: string | undefined;
+    if (journal) aside = this.#aside?.keepJournal(journal, stats.size);
+    else if (fate === 'discarded') aside = this.#aside?.keepFile(path, stats);
     if (aside) return { kind: 'before', path, node: nodeOf(path, stats), aside };
     return { kind: 'before', path, ...readWhole(path, stats) };
   }

@@ -1,7 +1,18 @@
 // The records of a minion's runs, as files. The daemon uses this too, so it loads nothing that reads or applies one.
-import { closeSync, existsSync, lstatSync, openSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  closeSync,
+  existsSync,
+  lstatSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
-import { errorCode, makePrivateFolder, unlessMissingSync } from '@brine/runtime';
+import { errorCode, ifPossible, makePrivateFolder, unlessMissingSync } from '@brine/runtime';
 import { ArgumentError, type Context, optionsOf } from '@brine/sdk';
 import { messageOf } from '@brine/value';
 import { dataFolder } from '../shared/os/data-folder.ts';
@@ -93,17 +104,36 @@ function recordsByRun(context: Configured): RunFiles[] {
   return [...runs.values()].sort((a, b) => b.mtimeMs - a.mtimeMs || b.jid.localeCompare(a.jid));
 }
 
+/** Has a line for the size of all records when they were last pruned, and one for each record since. */
+const tallyPath = (context: Configured): string => join(undoFolder(context), 'sizes');
+
+/** For a run that has added a record. To look at all the others would take longer than a short run does. */
+export function keepToSize(context: Configured, addedBytes: number): void {
+  const total = ifPossible(() => {
+    const sizes = readFileSync(tallyPath(context), 'utf8').split('\n');
+    appendFileSync(tallyPath(context), `\n${addedBytes}`);
+    return sizes.reduce((sum, size) => sum + Number.parseInt(size, 10), addedBytes);
+  });
+  // A tally that a crash has damaged adds up to NaN.
+  if (total === undefined || !(total <= optionsOf(context.opts).undo_max_bytes)) pruneRecords(context);
+}
+
 /** Deletes the oldest records until the rest are within their age and size. The newest is spared the limit of size. */
 export function pruneRecords(context: Configured): void {
   const { undo_keep_seconds, undo_max_bytes } = optionsOf(context.opts);
   const oldest = Date.now() - undo_keep_seconds * 1000;
   let bytes = 0;
+  let keptBytes = 0;
   for (const [index, { jid, paths, size, mtimeMs }] of recordsByRun(context).entries()) {
     bytes += size;
-    if (mtimeMs > Math.max(oldest, 0) && (bytes <= undo_max_bytes || index === 0)) continue;
+    if (mtimeMs > Math.max(oldest, 0) && (bytes <= undo_max_bytes || index === 0)) {
+      keptBytes = bytes;
+      continue;
+    }
     // In this order, as a run without a record is one that changed nothing.
     for (const path of [join(undoFolder(context), 'runs', jid), ...paths]) rmSync(path, { force: true });
   }
+  ifPossible(() => writeFileSync(tallyPath(context), `${keptBytes}`, { mode: 0o600 }));
 }
 
 /** As `pruneRecords`, and forgets the old runs that changed nothing too. */

@@ -37,14 +37,23 @@ export const involves = ({ source, destination }: Move, path: string): boolean =
 /** A path that now leads through a link has nothing: what the link leads to is another file. */
 export const statsAt = (path: string): Stats | undefined => (realPlace(path) === path ? lstatOf(path) : undefined);
 
-/** As `statsAt`, for many paths while nothing changes. It looks at each folder once. */
-export function examiner(): (path: string) => Stats | undefined {
-  const inPlace = new Map<string, boolean>();
+/** As `realPlace`, for many absolute paths while nothing changes. It looks at each folder once. */
+export function placer(): typeof realPlace {
+  const folders = new Map<string, string | undefined>();
   return (path) => {
-    const folder = path.slice(0, path.lastIndexOf('/'));
-    if (!inPlace.has(folder)) inPlace.set(folder, realPlace(path) === path);
-    return inPlace.get(folder) ? lstatOf(path) : undefined;
+    const cut = path.lastIndexOf('/');
+    const folder = path.slice(0, cut);
+    if (!folders.has(folder)) folders.set(folder, realPlace(path)?.slice(0, cut - path.length));
+    const real = folders.get(folder);
+    if (real === folder) return path;
+    return real === undefined ? undefined : real + path.slice(cut);
   };
+}
+
+/** As `statsAt`, in the same way. */
+export function examiner(): typeof statsAt {
+  const place = placer();
+  return (path) => (place(path) === path ? lstatOf(path) : undefined);
 }
 
 const buffer = Buffer.allocUnsafe(256 * 1024);

@@ -34,6 +34,8 @@ export interface Splice {
   digest: string;
 }
 
+export type Rights = Pick<Node, 'mode' | 'uid' | 'gid'>;
+
 export interface Move {
   source: string;
   destination: string;
@@ -47,6 +49,17 @@ export type Frame =
   /** For a path whose `before` has no content. */
   | { kind: 'spliced'; path: string; splice: Splice }
   | { kind: 'after'; path: string; node: Node | undefined; states: string[] }
+  /** Stands for a `before` and an `after` of each of these paths, which differ only in their inodes. */
+  | {
+      kind: 'permitted';
+      paths: string[];
+      dev: number;
+      inos: number[];
+      before: Rights;
+      after: Rights;
+      type: 'f' | 'd';
+      states: string[];
+    }
   /** The folder is about to be moved to `aside`, with these paths below it. `not-taken` follows if that fails. */
   | { kind: 'taken'; path: string; aside: string; below: string[]; states: string[] }
   | { kind: 'not-taken' }
@@ -85,6 +98,8 @@ const LENGTH_BYTES = 4;
 const HEAD_BYTES = LENGTH_BYTES + TAG_BYTES;
 /** A part is decrypted whole for any one content in it. */
 const PART_BYTES = 64 * 1024;
+/** No more is encrypted in one go, as fresh memory for a large content costs more than the work. */
+const PIECE_BYTES = 256 * 1024;
 /** In a part without its tag, only this tells frames from what another key makes of them. */
 const MARK = Buffer.from('frames\n');
 const placeOf = (path: string): string => `undo-1/${basename(path)}`;
@@ -175,12 +190,16 @@ export class RecordWriter {
 
   flush(): void {
     if (this.#waiting.length === 0) return;
-    const plain = Buffer.concat(this.#waiting.splice(0));
+    const waiting = this.#waiting.splice(0);
+    const pieces = this.#waitingBytes > PIECE_BYTES ? waiting : [Buffer.concat(waiting)];
     this.#waitingBytes = 0;
     if (this.#isBroken) throw new ExecutionError('An earlier write to its record has failed');
     this.#isBroken = true;
     this.#growing ??= this.#beginPart();
-    this.#append(this.#growing.part.add(plain));
+    for (const piece of pieces) {
+      for (let at = 0; at < piece.length; at += PIECE_BYTES)
+        this.#append(this.#growing.part.add(piece.subarray(at, at + PIECE_BYTES)));
+    }
     if (this.#written - this.#growing.position >= PART_BYTES) this.#endPart(this.#growing);
     this.#isBroken = false;
   }

@@ -9,7 +9,7 @@ import { type ChangeListener, listenToChanges } from '../shared/fs/changing.ts';
 import { linkDestination } from '../shared/fs/write.ts';
 import { Aside } from './aside.ts';
 import { FileRecorder } from './file-recorder.ts';
-import { pruneRecords, recordPath, runPath } from './folder.ts';
+import { keepToSize, recordPath, runPath } from './folder.ts';
 import { RecordWriter } from './record.ts';
 import { keyOf, readSetting } from './settings.ts';
 
@@ -93,7 +93,7 @@ export class UndoRecorder {
         if (value !== undefined) open.record.add({ kind: 'setting-after', setting, value });
       }
       open.record.sync();
-      pruneRecords(this.#context);
+      keepToSize(this.#context, open.record.size);
     } catch (error) {
       this.#context.log.warning(`The record for undoing this run is not finished: ${messageOf(error)}`);
     } finally {
@@ -150,13 +150,15 @@ export class UndoRecorder {
   }
 
   #guarded(files: FileRecorder): ChangeListener {
-    const guard = (work: () => void): void => {
-      this.#unlessFailed(work);
+    const guard = <T>(work: () => T): T | undefined => {
+      const result = this.#unlessFailed(work);
       this.#refuseIfUnreliable();
+      return result;
     };
     return {
       aboutToChange: (path, extent) => guard(() => files.aboutToChange(path, extent)),
       aboutToEdit: (path, edit) => guard(() => files.aboutToEdit(path, edit)),
+      aboutToSetPermissions: (edits) => guard(() => files.aboutToSetPermissions(edits, this.#states)),
       aboutToReplace: (path, content) => guard(() => files.aboutToReplace(path, content)),
       aboutToMove: (source, destination) => guard(() => files.aboutToMove(source, destination, this.#states)),
       notRenamed: (source, destination) => guard(() => files.notRenamed(source, destination)),

@@ -1,32 +1,45 @@
 // A batch that a run has set aside holds files and whole folders, each named by a number.
+// Of a file named `NUMBER-LENGTH`, only so many bytes count.
 // Sealed, it is a record with a `before` frame for each path in it.
 import { existsSync, linkSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { KeyFolder, type Vault } from '@brine/crypto';
-import { ifPossible, syncFolderSync } from '@brine/runtime';
+import { hashBytes, ifPossible, syncFolderSync } from '@brine/runtime';
 import { ExecutionError, optionsOf } from '@brine/sdk';
 import { messageOf } from '@brine/value';
-import { type Entry, walk } from '../shared/fs/paths.ts';
+import { type Entry, walk, withRegularFile } from '../shared/fs/paths.ts';
+import { spanOfFile } from '../shared/fs/spans.ts';
 import { asideFolder, batchPath, type Configured, failurePath, pruneRecords } from './folder.ts';
-import { readWhole } from './nodes.ts';
+import { nodeOf, readWhole } from './nodes.ts';
 import { RecordWriter } from './record.ts';
 
-function* entriesOf(folder: string): Generator<Entry> {
+interface Waiting extends Entry {
+  length?: number | undefined;
+}
+
+function* entriesOf(folder: string): Generator<Waiting> {
   for (const entry of walk(folder, { maxDepth: 1 })) {
-    if (!/^\d+$/.test(basename(entry.path))) continue;
-    yield entry;
+    const [name, length] = /^\d+(?:-(\d+))?$/.exec(basename(entry.path)) ?? [];
+    if (name === undefined) continue;
+    yield { ...entry, length: length === undefined ? undefined : Number(length) };
     if (entry.stats.isDirectory()) yield* walk(entry.path);
   }
+}
+
+function readEntry({ path, stats, length }: Waiting): ReturnType<typeof readWhole> {
+  if (length === undefined) return readWhole(path, stats);
+  const bytes = withRegularFile(path, (file) => spanOfFile(file, 0, length).read(0, length));
+  return { node: { ...nodeOf(path, stats), content: hashBytes(bytes) }, bytes };
 }
 
 function writeSealed(folder: string, sealed: string, vault: Vault): void {
   const draft = join(mkdtempSync(`${folder}/draft.`), basename(sealed));
   const record = new RecordWriter(draft, vault);
   try {
-    for (const { path, stats } of entriesOf(folder)) {
+    for (const entry of entriesOf(folder)) {
       // Undo names what is missing.
-      const read = ifPossible(() => readWhole(path, stats));
-      if (read) record.addLater({ kind: 'before', path: path.slice(folder.length + 1), ...read });
+      const read = ifPossible(() => readEntry(entry));
+      if (read) record.addLater({ kind: 'before', path: entry.path.slice(folder.length + 1), ...read });
     }
     record.sync();
   } finally {

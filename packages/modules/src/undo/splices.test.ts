@@ -1,6 +1,7 @@
 import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { spanOfBytes } from '../shared/fs/spans.ts';
 import { recordPath } from './folder.ts';
 import { spliceFor } from './splices.ts';
 import { comments, machine } from './testing/machine.ts';
@@ -87,7 +88,11 @@ describe('edits of a large file', () => {
     fc.assert(
       fc.property(edits, ([offset, removed, added]) => {
         const next = Buffer.concat([old.subarray(0, offset), Buffer.alloc(added + 1), old.subarray(offset + removed)]);
-        const splice = spliceFor(stats as never, { old, next }, Infinity);
+        const splice = spliceFor(
+          stats as never,
+          { before: spanOfBytes(old), after: spanOfBytes(next), journal: '' },
+          Infinity,
+        );
         const gone = old.toString('base64', offset, offset + removed);
         expect(splice).toMatchObject({ offset, removed: gone, added: Buffer.alloc(added + 1).toString('base64') });
       }),

@@ -4,6 +4,7 @@ import { hashBytes } from '@brine/runtime';
 import { ExecutionError } from '@brine/sdk';
 import type { InPlaceChange } from '../shared/fs/changing.ts';
 import { readRegularFile } from '../shared/fs/paths.ts';
+import type { Span } from '../shared/fs/spans.ts';
 import type { PathChange } from './changes.ts';
 import { MAX_FILE_BYTES, statsAt } from './nodes.ts';
 import type { Splice } from './record.ts';
@@ -22,26 +23,34 @@ function sameLength(most: number, isSame: (from: number, to: number) => boolean)
   return length;
 }
 
-function difference(old: Buffer, next: Uint8Array): { offset: number; removed: Buffer; added: Uint8Array } {
-  const shorter = Math.min(old.length, next.length);
-  const offset = sameLength(shorter, (from, to) => old.compare(next, from, to, from, to) === 0);
-  const tail = sameLength(
-    shorter - offset,
-    (from, to) => old.compare(next, next.length - to, next.length - from, old.length - to, old.length - from) === 0,
-  );
-  return { offset, removed: old.subarray(offset, old.length - tail), added: next.subarray(offset, next.length - tail) };
+/** Where the difference begins, and how long it is on each side. */
+function difference(before: Span, after: Span): { offset: number; removed: number; added: number } {
+  const shorter = Math.min(before.size, after.size);
+  const isSame = (inBefore: number, inAfter: number, length: number): boolean =>
+    before.read(inBefore, length).equals(after.read(inAfter, length));
+  const offset = sameLength(shorter, (from, to) => isSame(from, from, to - from));
+  const tail = sameLength(shorter - offset, (from, to) => isSame(before.size - to, after.size - to, to - from));
+  return { offset, removed: before.size - tail - offset, added: after.size - tail - offset };
 }
 
 /** Nothing if the file is to be kept whole. */
 export function spliceFor(stats: Stats | undefined, edit: InPlaceChange, room: number): Splice | undefined {
   if (!stats?.isFile() || stats.nlink > 1 || stats.size < MIN_FILE_BYTES) return undefined;
   const { size } = stats;
-  const { offset, removed, added } =
-    'append' in edit ? { offset: size, removed: NOTHING, added: edit.append } : difference(edit.old, edit.next);
-  if (size + added.length > MAX_FILE_BYTES) return undefined;
-  if (removed.length + added.length > Math.min(MAX_SPLICE_BYTES, size / 2, room / 2)) return undefined;
+  if (Math.max(size, 'append' in edit ? size + edit.append.length : edit.after.size) > MAX_FILE_BYTES) return undefined;
+  const most = Math.min(MAX_SPLICE_BYTES, size / 2, room / 2);
   const text = (bytes: Uint8Array): string => Buffer.from(bytes).toString('base64');
-  return { size, offset, removed: text(removed), added: text(added), digest: hashBytes(removed) };
+  const splice = (offset: number, removed: Uint8Array, added: Uint8Array): Splice => ({
+    size,
+    offset,
+    removed: text(removed),
+    added: text(added),
+    digest: hashBytes(removed),
+  });
+  if ('append' in edit) return edit.append.length > most ? undefined : splice(size, NOTHING, edit.append);
+  const { offset, removed, added } = difference(edit.before, edit.after);
+  if (removed + added > most) return undefined;
+  return splice(offset, edit.before.read(offset, removed), edit.after.read(offset, added));
 }
 
 /** Nothing unless `content` has that size, and `from` at that offset. */

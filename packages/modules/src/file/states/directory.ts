@@ -11,6 +11,7 @@ import {
 } from '@brine/sdk';
 import { Dict, dict, str, truthy, type Value } from '@brine/value';
 import { folderBeacon } from '../../beacons/of-states.ts';
+import type { PermissionEdit } from '../../shared/fs/changing.ts';
 import { absolutePath, isFolder, lstatOf, removePath, statOf, walk } from '../../shared/fs/paths.ts';
 import type { PermissionChanges, Permissions } from '../../shared/fs/permissions.ts';
 import {
@@ -20,7 +21,7 @@ import {
   permissionChanges,
   requireAccounts,
   resolvePermissions,
-  setPermissions,
+  setAllPermissions,
 } from '../../shared/fs/permissions.ts';
 import { movePath } from '../../shared/fs/transfer.ts';
 import { makedirsParam, modeParam, ownerParams, windowsParams } from '../../shared/sources/params.ts';
@@ -62,8 +63,7 @@ const params = {
 };
 type DirectoryArgs = Args<typeof params>;
 
-interface Correction {
-  path: string;
+interface Correction extends PermissionEdit {
   wanted: Permissions;
   changes: PermissionChanges;
 }
@@ -76,7 +76,10 @@ export function correctionOf(
 ): Correction[] {
   const stats = (followLinks && own?.isSymbolicLink() && statOf(path)) || own;
   const changes = stats ? permissionChanges(stats, wanted) : {};
-  return isEmpty(changes) ? [] : [{ path, wanted, changes }];
+  if (!own || isEmpty(changes)) return [];
+  // All of the stats would take several times the memory.
+  const { dev, ino, nlink, mode, uid, gid, ctimeMs } = own;
+  return [{ path, status: { dev, ino, nlink, mode, uid, gid, ctimeMs }, wanted, changes }];
 }
 
 function correctionsBelow(path: string, args: DirectoryArgs, top: Permissions): Correction[] {
@@ -142,8 +145,8 @@ async function planExisting(context: Context, path: string, args: DirectoryArgs,
   const silenced = args.recurse.includes('silent') && dict({ recursion: 'Changes silenced' });
   return pending(listChanges(predicted), predicted, async () => {
     const changes = silenced || predicted.copy();
+    setAllPermissions(corrections, args.follow_symlinks);
     for (const correction of corrections) {
-      setPermissions(correction.path, correction.wanted, args.follow_symlinks);
       for (const [key, value] of Object.entries(correction.changes)) changes.set(key, value);
     }
     const removed = topmost(unmanaged).filter(removePath);

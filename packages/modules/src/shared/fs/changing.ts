@@ -1,4 +1,6 @@
 // The helpers of this folder say here what they are about to change, so that a state run can keep it for `state.undo`.
+import type { Stats } from 'node:fs';
+import type { Span } from './spans.ts';
 
 /**
  * `permissions` leaves the content alone. `tree` may change all that lies below the path too. With `removal` all of it
@@ -9,12 +11,23 @@ export type Extent = 'permissions' | 'folder' | 'content' | 'tree' | 'removal';
 /** What a file is going to hold, or its digest where that is known. */
 export type NewContent = Uint8Array | string | { sha256?: string | undefined } | AsyncIterable<Uint8Array>;
 
-/** The whole content before and after, or bytes for the end. */
-export type InPlaceChange = { old: Buffer; next: Uint8Array } | { append: Uint8Array };
+/** The whole content before and after, with a synced file that begins with a copy of the first. Or bytes for the end. */
+export type InPlaceChange = { before: Span; after: Span; journal: string } | { append: Uint8Array };
+
+export type Status = Pick<Stats, 'dev' | 'ino' | 'nlink' | 'mode' | 'uid' | 'gid' | 'ctimeMs'>;
+
+export interface PermissionEdit {
+  path: string;
+  /** Of the path itself, even if it is a link. */
+  status: Status;
+  wanted: { uid?: number | undefined; gid?: number | undefined; mode?: number | undefined };
+}
 
 export interface ChangeListener {
   aboutToChange(path: string, extent: Extent): void;
   aboutToEdit(path: string, edit: InPlaceChange): void;
+  /** Gives those that it has dealt with. The others are announced one by one. */
+  aboutToSetPermissions(edits: readonly PermissionEdit[]): ReadonlySet<PermissionEdit> | undefined;
   /** A new file is renamed over it. */
   aboutToReplace(path: string, content: NewContent): void;
   aboutToMove(source: string, destination: string): void;
@@ -35,6 +48,8 @@ export function listenToChanges(next: ChangeListener | undefined): void {
 
 export const aboutToChange = (path: string, extent: Extent): void => listener?.aboutToChange(path, extent);
 export const aboutToEdit = (path: string, edit: InPlaceChange): void => listener?.aboutToEdit(path, edit);
+export const aboutToSetPermissions = (edits: readonly PermissionEdit[]): ReadonlySet<PermissionEdit> | undefined =>
+  listener?.aboutToSetPermissions(edits);
 export const aboutToReplace = (path: string, content: NewContent): void => listener?.aboutToReplace(path, content);
 export const aboutToMove = (source: string, destination: string): void => listener?.aboutToMove(source, destination);
 export const notRenamed = (source: string, destination: string): void => listener?.notRenamed(source, destination);

@@ -3,6 +3,7 @@ import { resolve } from 'node:path';
 import { errorCode, pause } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
 import { messageOf } from '@brine/value';
+import { aboutToEdit } from './changing.ts';
 import { type EditJournal, openEditJournal, type Patch, undo } from './journal.ts';
 import { piecesOf, type Span, spanOfBytes, spanOfFile, writeAll } from './spans.ts';
 
@@ -11,8 +12,8 @@ const NO_ROOM = new Set(['ENOSPC', 'EDQUOT', 'EROFS', 'EACCES']);
 const ONLY_REPLACEABLE = new Set(['ETXTBSY', 'EACCES']);
 const MAX_RETRY_MS = 20;
 
-/** The whole new content, made from what the file holds once it is locked, or bytes for its end. */
-export type Change = ((old: Span) => Span) | { append: Uint8Array };
+/** The whole new content, a way to make that from what the file holds once it is locked, or bytes for its end. */
+export type Change = { content: Span } | { edit(old: Buffer): Uint8Array } | { append: Uint8Array };
 
 async function lock(context: Context, inode: number): Promise<EditJournal> {
   for (;;) {
@@ -35,7 +36,9 @@ function patchFor(file: number, path: string, change: Change): Patch {
   if ('append' in change)
     return { path, offset: size, before: spanOfBytes(Buffer.of()), after: spanOfBytes(change.append) };
   const before = spanOfFile(file, 0, size);
-  return { path, offset: 0, before, after: change(before) };
+  if ('content' in change) return { path, offset: 0, before, after: change.content };
+  const old = before.read(0, size);
+  return { path, offset: 0, before: spanOfBytes(old), after: spanOfBytes(change.edit(old)) };
 }
 
 async function changeOpenFile(context: Context, file: number, path: string, change: Change): Promise<boolean> {
@@ -44,7 +47,9 @@ async function changeOpenFile(context: Context, file: number, path: string, chan
   let patch: Patch;
   try {
     journal = await lock(context, ino);
-    patch = journal.record(patchFor(file, path, change), uid);
+    const planned = patchFor(file, path, change);
+    patch = journal.record(planned, uid);
+    if (!('append' in change)) aboutToEdit(path, { ...planned, journal: journal.path });
   } catch (error) {
     journal?.close();
     if (!NO_ROOM.has(errorCode(error) ?? '')) throw error;

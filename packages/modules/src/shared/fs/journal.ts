@@ -48,6 +48,7 @@ interface Heading {
 }
 
 export interface EditJournal {
+  path: string;
   /** Once the patch is on the disk, gives it with the journal's copy of the old bytes. */
   record(patch: Patch, uid: number): Patch;
   /** With `keep`, the next job mends the file from it. */
@@ -192,13 +193,14 @@ export function openEditJournal(host: Host, inode: string): EditJournal | undefi
   const own = `${inode}.${process.pid}.${randomBytes(6).toString('hex')}`;
   const descriptor = openSync(join(folder, own), 'wx+', 0o600);
   const journal: EditJournal = {
+    path: join(folder, own),
     record(patch, uid) {
       record(descriptor, patch, uid);
       syncFolderSync(folder);
       return { ...patch, before: spanOfFile(descriptor, 0, patch.before.size) };
     },
     close(keep) {
-      if (!keep) rmSync(join(folder, own), { force: true });
+      if (!keep) rmSync(journal.path, { force: true });
       closeSync(descriptor);
     },
   };

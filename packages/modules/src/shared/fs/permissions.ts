@@ -3,7 +3,7 @@ import { dirname, resolve } from 'node:path';
 import { errorCode } from '@brine/runtime';
 import { type Context, ExecutionError } from '@brine/sdk';
 import { type AccountDatabase, groups, users } from '../os/accounts.ts';
-import { aboutToChange } from './changing.ts';
+import { aboutToChange, aboutToSetPermissions, type PermissionEdit, type Status } from './changing.ts';
 import { explain } from './errors.ts';
 import { isFolder, lstatOf, nativePath, statOf } from './paths.ts';
 import type { Ownership } from './write.ts';
@@ -87,7 +87,7 @@ export function permissionChanges(now: Pick<Stats, 'uid' | 'gid' | 'mode'>, want
 export const isEmpty = (changes: object): boolean => Object.keys(changes).length === 0;
 
 /** Changes only what differs. A path that has vanished needs nothing. */
-export function setPermissions(path: string, wanted: Permissions, followLinks = true): void {
+export function setPermissions(path: string, wanted: Permissions, followLinks = true, announced?: Status): void {
   requireAccounts(wanted);
   const now = (followLinks ? statOf(path) : undefined) ?? lstatOf(path);
   if (!now) return;
@@ -97,8 +97,10 @@ export function setPermissions(path: string, wanted: Permissions, followLinks = 
   const native = nativePath(path);
   if (!newOwner && !mode) return;
   try {
-    const isFollowed = followLinks && !now.isSymbolicLink() && lstatOf(path)?.isSymbolicLink();
-    aboutToChange(isFollowed ? realpathSync.native(native) : path, 'permissions');
+    if (announced?.ino !== now.ino || announced.ctimeMs !== now.ctimeMs) {
+      const isFollowed = followLinks && !now.isSymbolicLink() && lstatOf(path)?.isSymbolicLink();
+      aboutToChange(isFollowed ? realpathSync.native(native) : path, 'permissions');
+    }
     // Narrowed first, so that the new group never holds the old group's rights.
     if (newOwner && mode) chmodSync(native, now.mode & finalMode);
     const chown = followLinks && !now.isSymbolicLink() ? chownSync : lchownSync;
@@ -108,6 +110,13 @@ export function setPermissions(path: string, wanted: Permissions, followLinks = 
   } catch (error) {
     throw explain(error, `Cannot change the owner or mode of ${path}`);
   }
+}
+
+/** All at once, as to announce each path by itself takes longer than to change it. */
+export function setAllPermissions(edits: readonly PermissionEdit[], followLinks: boolean): void {
+  const announced = aboutToSetPermissions(edits);
+  for (const edit of edits)
+    setPermissions(edit.path, edit.wanted, followLinks, announced?.has(edit) ? edit.status : undefined);
 }
 
 /** Creates a folder and its missing parents, all with these permissions. Existing folders stay as they are. */

@@ -23,11 +23,11 @@ import { errorCode, Pacer, readPieces, syncFolder, unlessMissingSync } from '@br
 import { type Context, ExecutionError } from '@brine/sdk';
 import { runningState } from '@brine/state';
 import { copyAttributes, hasNoAttributes } from './attributes.ts';
-import { aboutToChange, aboutToEdit, aboutToReplace } from './changing.ts';
+import { aboutToChange, aboutToReplace } from './changing.ts';
 import { attempt } from './errors.ts';
 import { changeInPlace } from './in-place.ts';
 import { noteSecretLines } from './secret-lines.ts';
-import { type Span, spanOfBytes, spanOfFile } from './spans.ts';
+import { spanOfBytes, spanOfFile } from './spans.ts';
 import { isExposed, makeStagingFolder, type StagingFolder, withStagingName } from './staging.ts';
 
 /** A larger copy replaces the file, since its journal would take too much of the minion's own disk. */
@@ -123,7 +123,7 @@ async function copyInPlace(context: Context, from: string, path: string): Promis
   const source = await open(from);
   try {
     const content = spanOfFile(source.fd, 0, (await source.stat()).size);
-    return await changeInPlace(context, path, () => content);
+    return await changeInPlace(context, path, { content });
   } finally {
     await source.close();
   }
@@ -260,13 +260,6 @@ export function replaceFile(
   );
 }
 
-function edited(path: string, now: Span, edit: (old: Buffer) => Uint8Array): Span {
-  const old = now.read(0, now.size);
-  const next = edit(old);
-  aboutToEdit(path, { old, next });
-  return spanOfBytes(next);
-}
-
 /**
  * As `replaceFile`, but an existing file keeps its inode. `content` may be made from what the file holds when its turn
  * comes, so that jobs that edit it at the same time do not undo each other.
@@ -279,15 +272,14 @@ export function overwriteFile(
 ): Promise<void> {
   return attempt(`Cannot write ${path}`, async () => {
     const real = linkDestination(path);
-    // An edit says what it changes once it has read the file, which is too late for a new owner or mode.
-    if (typeof content !== 'function') aboutToChange(real, 'content');
-    else if (Object.keys(ownership).length > 0) aboutToChange(real, 'permissions');
+    // An edit says what it changes once it has its journal, which is too late for a new owner or mode.
+    if (Object.keys(ownership).length > 0) aboutToChange(real, 'permissions');
     await noteSecretLines(context, content);
     const old = unlessMissingSync(() => lstatSync(real));
     const inPlace = async (): Promise<boolean> => {
-      if (typeof content === 'function') return changeInPlace(context, real, (now) => edited(real, now, content));
+      if (typeof content === 'function') return changeInPlace(context, real, { edit: content });
       if (typeof content === 'string' || content instanceof Uint8Array)
-        return changeInPlace(context, real, () => spanOfBytes(Buffer.from(content)));
+        return changeInPlace(context, real, { content: spanOfBytes(Buffer.from(content)) });
       const source = await stat(content.from);
       return (
         hasContent(linkDestination(content.from), source) &&
