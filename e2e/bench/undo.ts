@@ -59,6 +59,12 @@ const RUNS: Run[] = [
     content: LARGE,
   },
   {
+    what: 'Editing each of its lines',
+    sls: (out) => `${out}/0: {file.replace: [pattern: large, repl: big, backup: false, show_changes: false]}`,
+    files: 1,
+    content: LARGE,
+  },
+  {
     what: 'Appending to it',
     sls: (out) => `${out}/0: {file.append: [text: new]}`,
     files: 1,

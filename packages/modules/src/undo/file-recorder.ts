@@ -18,7 +18,7 @@ import {
   realPlace,
   statsAt,
 } from './nodes.ts';
-import { isFolderStatus, isPlain, PermittedFrames } from './permitted.ts';
+import { isPlain, PermittedFrames } from './permitted.ts';
 import type { Frame, Move, RecordWriter } from './record.ts';
 import { spliceFor } from './splices.ts';
 
@@ -56,8 +56,8 @@ export class FileRecorder implements Omit<ChangeListener, 'aboutToSetPermissions
   readonly #movedEnds: string[] | undefined;
   /** The real source of each move that is recorded as a rename, by the source that was given. */
   readonly #renamed = new Map<string, string>();
-  /** How many paths lay below the folders that were taken. */
-  #taken = 0;
+  /** How many paths were recorded without a `before` of their own. */
+  #inBulk = 0;
 
   /** Without `aside`, each content is kept whole and at once. Nothing in `ownFolders`, which are real paths, is recorded. */
   constructor(record: RecordWriter, aside: Aside | undefined, maxBytes: number, ownFolders: string[]) {
@@ -98,17 +98,18 @@ export class FileRecorder implements Omit<ChangeListener, 'aboutToSetPermissions
     this.#record.flush();
   }
 
-  aboutToSetPermissions(edits: readonly PermissionEdit[], states: string[]): Set<PermissionEdit> {
-    const noted = new Set<PermissionEdit>();
+  aboutToSetPermissions(edits: readonly PermissionEdit[], states: string[]): boolean[] {
     const permitted = new PermittedFrames(states);
     const place = placer();
-    for (const edit of edits) {
+    const noted = edits.map((edit) => {
       const path = this.#recorded(edit.path, place);
-      if (path === undefined || this.#known.has(path) || !isPlain(edit.status)) continue;
-      this.#know(path, isFolderStatus(edit.status));
+      if (path === undefined || this.#known.has(path) || !isPlain(edit.status)) return false;
       permitted.add(path, edit);
-      noted.add(edit);
-    }
+      return true;
+    });
+    // They stay unknown, which is quicker. Of a second `before`, only the content counts.
+    this.#inBulk += noted.filter(Boolean).length;
+    this.#checkCount();
     for (const frame of permitted.frames) this.#record.addLater(frame);
     this.#record.flush();
     return noted;
@@ -151,7 +152,7 @@ export class FileRecorder implements Omit<ChangeListener, 'aboutToSetPermissions
 
   takeFolder(given: string, states: string[]): boolean {
     const path = this.#recorded(given);
-    const taking = path && this.#aside?.planFolder(path, this.#room(), MAX_PATHS - this.#known.size - this.#taken);
+    const taking = path && this.#aside?.planFolder(path, this.#room(), MAX_PATHS - this.#known.size - this.#inBulk);
     if (!taking) return false;
     this.#touch(path, 'discarded');
     this.#trees.add(path);
@@ -161,7 +162,7 @@ export class FileRecorder implements Omit<ChangeListener, 'aboutToSetPermissions
       this.#record.add({ kind: 'not-taken' });
       return false;
     }
-    this.#taken += below.length;
+    this.#inBulk += below.length;
     for (const rest of below) if (this.#known.has(path + rest)) this.#known.set(path + rest, true);
     return true;
   }
@@ -244,7 +245,12 @@ export class FileRecorder implements Omit<ChangeListener, 'aboutToSetPermissions
 
   #know(path: string, withContent: boolean): void {
     this.#known.set(path, withContent);
-    if (this.#known.size + this.#taken > MAX_PATHS) throw new ExecutionError(`It changes more than ${MAX_PATHS} paths`);
+    this.#checkCount();
+  }
+
+  #checkCount(): void {
+    if (this.#known.size + this.#inBulk > MAX_PATHS)
+      throw new ExecutionError(`It changes more than ${MAX_PATHS} paths`);
   }
 
   /** Without a `fate`, the content stays as it is. */

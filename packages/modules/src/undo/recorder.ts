@@ -18,6 +18,7 @@ const FLUSH_MS = 50;
 interface Open {
   record: RecordWriter;
   files: FileRecorder;
+  listener: ChangeListener;
   aside: Aside | undefined;
 }
 
@@ -27,6 +28,7 @@ export class UndoRecorder {
   readonly #reliable: boolean;
   readonly #settings = new Map<string, Setting>();
   #opening: Promise<Open> | undefined;
+  #opened: Open | undefined;
   #failure: string | undefined;
   /** The states that have changed files since none was running, and how many still are. */
   #states: string[] = [];
@@ -47,7 +49,7 @@ export class UndoRecorder {
   ): Promise<Outcome> {
     const low = runningState(context)?.low;
     const field = (name: string): string => str(low?.get(name) ?? '');
-    const open = await this.#attempt(async ({ record }) => {
+    const noteOthers = async ({ record }: Open): Promise<void> => {
       const state = `${field('state')}.${field('fun')} ${field('__id__')}`;
       if (!reverses) record.add({ kind: 'irreversible', state: context.secrets.mask(state) });
       for (const reverse of reverses ?? []) {
@@ -55,16 +57,19 @@ export class UndoRecorder {
         if (reverse.kind !== 'reaction') await this.#keep(context, record, reverse);
         else record.add({ ...reverse, triggers: [...(triggers ?? [])] });
       }
-    });
+    };
     const changesFiles = reverses?.filter((reverse) => reverse.kind === 'files') ?? [];
+    // Most states have nothing to wait for, and are so quick that waiting would show.
+    const isReady = this.#opened && this.#failure === undefined && changesFiles.length === reverses?.length;
+    const open = isReady ? this.#opened : await this.#attempt(noteOthers);
     if (!open || changesFiles.length === 0) return apply();
 
-    const listener = this.#guarded(open.files);
+    const { listener } = open;
     this.#states.push(`${field('state')}: ${field('__id__')}`);
     this.#running++;
     listenToChanges(listener);
     try {
-      for (const path of changesFiles.flatMap(({ paths = [] }) => paths)) listener.aboutToChange(path, 'tree');
+      for (const { paths = [] } of changesFiles) for (const path of paths) listener.aboutToChange(path, 'tree');
       return await apply();
     } finally {
       if (--this.#running === 0) {
@@ -134,7 +139,8 @@ export class UndoRecorder {
     const own = [options.cachedir, options.__data_dir].filter((folder) => folder !== undefined);
     const maxBytes = Math.min(options.undo_max_bytes, record.freeBytes / 2);
     const files = new FileRecorder(record, aside, maxBytes, own.filter(existsSync).map(linkDestination));
-    return { record, files, aside };
+    this.#opened = { record, files, listener: this.#guarded(files), aside };
+    return this.#opened;
   }
 
   async #attempt(work: (open: Open) => Promise<void>): Promise<Open | undefined> {

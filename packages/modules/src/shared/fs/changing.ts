@@ -26,8 +26,8 @@ export interface PermissionEdit {
 export interface ChangeListener {
   aboutToChange(path: string, extent: Extent): void;
   aboutToEdit(path: string, edit: InPlaceChange): void;
-  /** Gives those that it has dealt with. The others are announced one by one. */
-  aboutToSetPermissions(edits: readonly PermissionEdit[]): ReadonlySet<PermissionEdit> | undefined;
+  /** Says of each whether it has dealt with it. The others are announced one by one. */
+  aboutToSetPermissions(edits: readonly PermissionEdit[]): boolean[] | undefined;
   /** A new file is renamed over it. */
   aboutToReplace(path: string, content: NewContent): void;
   aboutToMove(source: string, destination: string): void;
@@ -48,7 +48,7 @@ export function listenToChanges(next: ChangeListener | undefined): void {
 
 export const aboutToChange = (path: string, extent: Extent): void => listener?.aboutToChange(path, extent);
 export const aboutToEdit = (path: string, edit: InPlaceChange): void => listener?.aboutToEdit(path, edit);
-export const aboutToSetPermissions = (edits: readonly PermissionEdit[]): ReadonlySet<PermissionEdit> | undefined =>
+export const aboutToSetPermissions = (edits: readonly PermissionEdit[]): boolean[] | undefined =>
   listener?.aboutToSetPermissions(edits);
 export const aboutToReplace = (path: string, content: NewContent): void => listener?.aboutToReplace(path, content);
 export const aboutToMove = (source: string, destination: string): void => listener?.aboutToMove(source, destination);

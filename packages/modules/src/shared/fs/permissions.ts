@@ -115,8 +115,9 @@ export function setPermissions(path: string, wanted: Permissions, followLinks = 
 /** All at once, as to announce each path by itself takes longer than to change it. */
 export function setAllPermissions(edits: readonly PermissionEdit[], followLinks: boolean): void {
   const announced = aboutToSetPermissions(edits);
-  for (const edit of edits)
-    setPermissions(edit.path, edit.wanted, followLinks, announced?.has(edit) ? edit.status : undefined);
+  edits.forEach(({ path, wanted, status }, index) => {
+    setPermissions(path, wanted, followLinks, announced?.[index] ? status : undefined);
+  });
 }
 
 /** Creates a folder and its missing parents, all with these permissions. Existing folders stay as they are. */
