@@ -71,15 +71,23 @@ export class FileRecorder implements Omit<ChangeListener, 'aboutToSetPermissions
   aboutToChange(given: string, extent: Extent): void {
     const path = this.#recorded(given);
     if (path === undefined) return;
-    const isNewFolder = extent === 'folder' && !this.#known.has(path);
     const fate = extent === 'removal' ? 'discarded' : 'edited';
     this.#touch(path, extent === 'permissions' ? undefined : fate);
     if (extent === 'tree' || extent === 'removal') {
       this.#trees.add(path);
       for (const below of pathsBelow(path)) this.#touch(below.path, fate, below.stats);
     }
+    this.#record.flush();
+  }
+
+  hasMadeFolder(given: string): void {
+    const path = this.#recorded(given);
+    if (path === undefined) return;
     // Writing takes as long as making the folder, and a kill before the next write leaves only that folder behind.
-    if (!isNewFolder) this.#record.flush();
+    if (this.#known.has(path)) this.#record.add({ kind: 'before', path, node: undefined });
+    else this.#record.addLater({ kind: 'before', path, node: undefined });
+    this.#know(path, true);
+    this.#touched.add(path);
   }
 
   aboutToEdit(given: string, edit: InPlaceChange): void {

@@ -4,9 +4,9 @@ import type { Span } from './spans.ts';
 
 /**
  * `permissions` leaves the content alone. `tree` may change all that lies below the path too. With `removal` all of it
- * loses its name, whatever takes its place, and none is written to. `folder` makes an empty one where nothing is.
+ * loses its name, whatever takes its place, and none is written to.
  */
-export type Extent = 'permissions' | 'folder' | 'content' | 'tree' | 'removal';
+export type Extent = 'permissions' | 'content' | 'tree' | 'removal';
 
 /** What a file is going to hold, or its digest where that is known. */
 export type NewContent = Uint8Array | string | { sha256?: string | undefined } | AsyncIterable<Uint8Array>;
@@ -35,6 +35,8 @@ export interface ChangeListener {
   notRenamed(source: string, destination: string): void;
   /** From now on the file at the path may change under another name. */
   aboutToLink(path: string): void;
+  /** Nothing was there, so this can be said afterwards. */
+  hasMadeFolder(path: string): void;
   /** The folder is to be removed. True if the listener has done that, by moving it to a place of its own. */
   takeFolder(path: string): boolean;
 }
@@ -54,4 +56,5 @@ export const aboutToReplace = (path: string, content: NewContent): void => liste
 export const aboutToMove = (source: string, destination: string): void => listener?.aboutToMove(source, destination);
 export const notRenamed = (source: string, destination: string): void => listener?.notRenamed(source, destination);
 export const aboutToLink = (path: string): void => listener?.aboutToLink(path);
+export const hasMadeFolder = (path: string): void => listener?.hasMadeFolder(path);
 export const takeFolder = (path: string): boolean => listener?.takeFolder(path) ?? false;

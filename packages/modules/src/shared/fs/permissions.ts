@@ -3,7 +3,7 @@ import { dirname, resolve } from 'node:path';
 import { errorCode } from '@brine/runtime';
 import { type Context, ExecutionError } from '@brine/sdk';
 import { type AccountDatabase, groups, users } from '../os/accounts.ts';
-import { aboutToChange, aboutToSetPermissions, type PermissionEdit, type Status } from './changing.ts';
+import { aboutToChange, aboutToSetPermissions, hasMadeFolder, type PermissionEdit, type Status } from './changing.ts';
 import { explain } from './errors.ts';
 import { isFolder, lstatOf, nativePath, statOf } from './paths.ts';
 import type { Ownership } from './write.ts';
@@ -126,13 +126,13 @@ export function makeFolders(context: Context, folder: string, wanted: Permission
   requireAccounts(wanted);
   makeFolders(context, dirname(resolve(folder)), wanted);
   const mode = wanted.mode ?? (context.umask === undefined ? undefined : 0o777 & ~context.umask);
-  aboutToChange(folder, 'folder');
   try {
     mkdirSync(folder, mode === undefined ? 0o777 : 0o700);
   } catch (error) {
     if (errorCode(error) === 'EEXIST' && isFolder(folder)) return;
     throw explain(error, `Cannot create the directory ${folder}`);
   }
+  hasMadeFolder(folder);
   setPermissions(folder, { ...wanted, mode }, false);
 }
 
