@@ -59,6 +59,7 @@ describe('old contents that are set aside', () => {
   it.each([
     ['replaced', 'file.managed', { contents: 'new' }],
     ['deleted', 'file.absent', {}],
+    ['edited all over', 'file.replace', { pattern: 'old', repl: 'newer', backup: false }],
   ])('are encrypted after the run, and put back: a large file that is %s', async (_, fun, args) => {
     const { context, apply, undo, at, batches, seal, readable } = bulky({ 'top/file': LARGE });
     const { jid } = await apply([[fun, { name: at('file'), ...args }]]);
@@ -69,6 +70,13 @@ describe('old contents that are set aside', () => {
     expect([batches(), readable()]).toEqual([[], []]);
     expect((await undo(jid)).retcode).toBe(0);
     expect(readFileSync(at('file'), 'utf8')).toBe(LARGE);
+  });
+
+  it('leave alone a file that was edited all over, and has changed since in one letter', async () => {
+    const { apply, undo, at } = bulky({ 'top/file': LARGE });
+    const { jid } = await apply([['file.replace', { name: at('file'), pattern: 'old', repl: 'new', backup: false }]]);
+    writeFileSync(at('file'), 'T', { flag: 'r+' });
+    expect(comments(await undo(jid))[at('file')]).toMatch('changed again');
   });
 
   it('include a deleted folder, whole, and undo need not wait for the sealer', async () => {
@@ -217,7 +225,7 @@ describe('old contents that are set aside', () => {
     const batches = new BatchReader(context, vault);
     const { states } = fileSteps(
       context,
-      readChanges(batches.fillIn(record.frames())),
+      readChanges(batches.fillIn(record.frames()), () => false),
       new UndoLog(context, jid, record),
     );
     record.close();

@@ -5,6 +5,7 @@ import type { Vault } from '@brine/crypto';
 import { ifPossible, makePrivateFolder } from '@brine/runtime';
 import type { Context } from '@brine/sdk';
 import { messageOf } from '@brine/value';
+import type { JournalledEdit } from '../shared/fs/changing.ts';
 import { lstatOf, nativePath } from '../shared/fs/paths.ts';
 import { asideFolder, checkedJid, undoFolder } from './folder.ts';
 import { inodeOf } from './nodes.ts';
@@ -67,15 +68,16 @@ export class Aside {
     });
   }
 
-  /** As `keepFile`, for one that is about to be edited. Its journal begins with its `size` old bytes. */
-  keepJournal(journal: string, size: number): string | undefined {
-    if (size <= SMALL_BYTES || !this.#isWorthIt(1, size)) return undefined;
+  /** As `keepFile`, for one that is about to be edited. */
+  keepJournal({ journal, before, after }: JournalledEdit): string | undefined {
+    if (before.size <= SMALL_BYTES || !this.#isWorthIt(1, before.size)) return undefined;
     return ifPossible(() => {
       if (!this.#takesFrom(statSync(journal))) return undefined;
       const { place, aside } = this.#nextPlace();
-      linkSync(journal, `${place}-${size}`);
-      this.size += size;
-      return `${aside}-${size}`;
+      const lengths = `-${before.size}-${after.size}`;
+      linkSync(journal, place + lengths);
+      this.size += before.size;
+      return aside + lengths;
     });
   }
 

@@ -11,6 +11,7 @@ type Taken = Extract<Frame, { kind: 'taken' }>;
 interface Found {
   node: Node;
   kept: Kept | undefined;
+  edited?: string;
 }
 
 interface Batch {
@@ -44,6 +45,11 @@ export class BatchReader {
       if (frame.kind === 'before' && frame.node && frame.aside !== undefined) {
         const { node, kept } = this.#find(frame.aside);
         yield { frame: { ...frame, node: { ...frame.node, content: node.content } }, kept };
+      } else if (frame.kind === 'after' && frame.node && frame.aside !== undefined) {
+        yield {
+          frame: { ...frame, node: { ...frame.node, content: this.#find(frame.aside).edited } },
+          kept: undefined,
+        };
       } else yield read;
     }
     if (taken) yield* this.#below(taken);
@@ -87,6 +93,8 @@ export class BatchReader {
     // A batch has its name only once it is whole, so none of it is taken unauthenticated.
     for (const { frame, kept } of record?.isFinished ? record.frames() : []) {
       if (frame.kind === 'before' && frame.node) found.set(frame.path, { node: frame.node, kept });
+      const journal = frame.kind === 'edited' && found.get(frame.path);
+      if (journal) journal.edited = frame.digest;
     }
     return found;
   }

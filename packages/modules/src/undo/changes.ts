@@ -1,6 +1,6 @@
 import type { Setting } from '@brine/sdk';
 import type { PlainRecord, Value } from '@brine/value';
-import { involves, sameNode } from './nodes.ts';
+import { involves, liesIn, sameNode } from './nodes.ts';
 import { spelledOut } from './permitted.ts';
 import type { Frame, Kept, Move, Node, ReadFrame, Splice } from './record.ts';
 import { keyOf } from './settings.ts';
@@ -76,8 +76,11 @@ function dropRename(run: RunChanges, source: string): void {
   for (const change of failed?.earlier ?? []) run.paths.set(change.path, change);
 }
 
-/** `movedBack` has the numbers of the renames that an earlier undo has reversed. */
-export function readChanges(frames: Iterable<ReadFrame>, movedBack: readonly number[] = []): RunChanges {
+/** `isMovedBack` says whether an earlier undo has reversed a rename. */
+export function readChanges(
+  frames: Iterable<ReadFrame>,
+  isMovedBack: (rename: Omit<Rename, 'earlier'>) => boolean,
+): RunChanges {
   const run: RunChanges = {
     paths: new Map(),
     moves: [],
@@ -86,11 +89,11 @@ export function readChanges(frames: Iterable<ReadFrame>, movedBack: readonly num
     reactions: [],
     irreversible: new Set(),
   };
-  const reversed: Move[] = [];
+  const reversed: string[] = [];
   let renames = 0;
   for (const { frame, kept } of spelledOut(frames)) {
     // That was undone first, and its path now means another file.
-    if ('path' in frame && reversed.some((move) => involves(move, frame.path))) continue;
+    if ('path' in frame && reversed.some((end) => liesIn(end, frame.path))) continue;
     const change = 'path' in frame ? run.paths.get(frame.path) : undefined;
     switch (frame.kind) {
       case 'before': {
@@ -127,10 +130,12 @@ export function readChanges(frames: Iterable<ReadFrame>, movedBack: readonly num
       case 'moved':
         run.moves.push(frame);
         break;
-      case 'renamed':
-        if (movedBack.includes(++renames)) reversed.push(frame);
-        else addRename(run, { ...frame, number: renames });
+      case 'renamed': {
+        const rename = { ...frame, number: ++renames };
+        if (isMovedBack(rename)) reversed.push(rename.source, rename.destination);
+        else addRename(run, rename);
         break;
+      }
       case 'not-renamed':
         dropRename(run, frame.source);
         break;

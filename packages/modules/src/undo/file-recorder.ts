@@ -1,7 +1,14 @@
 import type { Stats } from 'node:fs';
 import { hashBytes } from '@brine/runtime';
 import { ExecutionError } from '@brine/sdk';
-import type { ChangeListener, Extent, InPlaceChange, NewContent, PermissionEdit } from '../shared/fs/changing.ts';
+import type {
+  ChangeListener,
+  Extent,
+  InPlaceChange,
+  JournalledEdit,
+  NewContent,
+  PermissionEdit,
+} from '../shared/fs/changing.ts';
 import { type Entry, lstatOf, walk } from '../shared/fs/paths.ts';
 import { STAGING_PREFIX } from '../shared/fs/staging.ts';
 import { type Aside, AT_ONCE_BYTES } from './aside.ts';
@@ -18,14 +25,17 @@ import {
   realPlace,
   statsAt,
 } from './nodes.ts';
-import { isPlain, PermittedFrames } from './permitted.ts';
-import type { Frame, Move, RecordWriter } from './record.ts';
+import { isFolderStatus, isPlain, PermittedFrames } from './permitted.ts';
+import type { Frame, Move, Node, RecordWriter } from './record.ts';
 import { spliceFor } from './splices.ts';
 
 const MAX_PATHS = 100_000;
 
 /** What is about to happen to a file's content. One that is `discarded` loses its name, and is not written to. */
 type Fate = 'edited' | 'discarded';
+
+/** What a path holds as soon as it is no longer `oldInode`, or as soon as it has the `size` that an edit gives it. */
+type Expected = { digest: string | undefined; oldInode: string | undefined } | { aside: string; size: number };
 
 function pathsBelow(path: string): Iterable<Entry> {
   return statsAt(path)?.isDirectory() ? walk(path) : [];
@@ -50,14 +60,13 @@ export class FileRecorder implements Omit<ChangeListener, 'aboutToSetPermissions
   readonly #touched = new Set<string>();
   readonly #trees = new Set<string>();
   readonly #linked = new Set<string>();
-  /** What a path holds as soon as it is no longer `oldInode`. */
-  readonly #expected = new Map<string, { digest: string | undefined; oldInode: string | undefined }>();
-  /** The ends of all moves. Unknown if an earlier run of the job has begun the record. */
+  readonly #expected = new Map<string, Expected>();
+  /** The ends of all moves. Missing if none may go unkept, or if an earlier run of the job may have made others. */
   readonly #movedEnds: string[] | undefined;
   /** The real source of each move that is recorded as a rename, by the source that was given. */
   readonly #renamed = new Map<string, string>();
-  /** How many paths were recorded without a `before` of their own. */
-  #inBulk = 0;
+  /** How many paths lay below the folders that were taken. */
+  #taken = 0;
 
   /** Without `aside`, each content is kept whole and at once. Nothing in `ownFolders`, which are real paths, is recorded. */
   constructor(record: RecordWriter, aside: Aside | undefined, maxBytes: number, ownFolders: string[]) {
@@ -65,7 +74,7 @@ export class FileRecorder implements Omit<ChangeListener, 'aboutToSetPermissions
     this.#record = record;
     this.#maxBytes = maxBytes;
     this.#ownFolders = ownFolders;
-    this.#movedEnds = record.size === 0 ? [] : undefined;
+    this.#movedEnds = aside && record.size === 0 ? [] : undefined;
   }
 
   aboutToChange(given: string, extent: Extent): void {
@@ -98,7 +107,7 @@ export class FileRecorder implements Omit<ChangeListener, 'aboutToSetPermissions
     const isBulky = this.#aside && this.#record.size + (stats?.size ?? 0) > AT_ONCE_BYTES;
     const isFirst = !this.#known.get(path) && !this.#spliced.has(path);
     const splice = isBulky && isFirst ? spliceFor(stats, edit, this.#room()) : undefined;
-    this.#touch(path, splice ? undefined : 'edited', stats, 'journal' in edit ? edit.journal : undefined);
+    this.#touch(path, splice ? undefined : 'edited', stats, 'journal' in edit ? edit : undefined);
     if (splice) {
       this.#spliced.add(path);
       this.#record.addLater({ kind: 'spliced', path, splice });
@@ -112,12 +121,10 @@ export class FileRecorder implements Omit<ChangeListener, 'aboutToSetPermissions
     const noted = edits.map((edit) => {
       const path = this.#recorded(edit.path, place);
       if (path === undefined || this.#known.has(path) || !isPlain(edit.status)) return false;
+      this.#know(path, isFolderStatus(edit.status));
       permitted.add(path, edit);
       return true;
     });
-    // They stay unknown, which is quicker. Of a second `before`, only the content counts.
-    this.#inBulk += noted.filter(Boolean).length;
-    this.#checkCount();
     for (const frame of permitted.frames) this.#record.addLater(frame);
     this.#record.flush();
     return noted;
@@ -160,7 +167,7 @@ export class FileRecorder implements Omit<ChangeListener, 'aboutToSetPermissions
 
   takeFolder(given: string, states: string[]): boolean {
     const path = this.#recorded(given);
-    const taking = path && this.#aside?.planFolder(path, this.#room(), MAX_PATHS - this.#known.size - this.#inBulk);
+    const taking = path && this.#aside?.planFolder(path, this.#room(), MAX_PATHS - this.#known.size - this.#taken);
     if (!taking) return false;
     this.#touch(path, 'discarded');
     this.#trees.add(path);
@@ -170,7 +177,7 @@ export class FileRecorder implements Omit<ChangeListener, 'aboutToSetPermissions
       this.#record.add({ kind: 'not-taken' });
       return false;
     }
-    this.#inBulk += below.length;
+    this.#taken += below.length;
     for (const rest of below) if (this.#known.has(path + rest)) this.#known.set(path + rest, true);
     return true;
   }
@@ -199,9 +206,9 @@ export class FileRecorder implements Omit<ChangeListener, 'aboutToSetPermissions
   }
 
   #settlePath(path: string, stats: Stats | undefined, states: string[]): void {
-    const withContent = this.#known.get(path) === true || this.#spliced.has(path);
-    const node = readNode(path, withContent, stats, stats && this.#digestAt(path, stats));
-    this.#record.addLater({ kind: 'after', path, node, states });
+    this.#record.addLater({ kind: 'after', path, states, ...this.#leftAt(path, stats) });
+    // A linked file may have been moved here.
+    if (this.#linked.size > 0 && stats?.isFile() && stats.nlink > 1) this.#linked.add(path);
     this.#aside?.sealIfLinked(stats);
   }
 
@@ -216,7 +223,7 @@ export class FileRecorder implements Omit<ChangeListener, 'aboutToSetPermissions
     // A file with several names may be its own destination, and a rename then does nothing.
     const isBulky = stats.isDirectory() || (stats.size > AT_ONCE_BYTES && stats.ino !== lstatOf(move.destination)?.ino);
     if (!isBulky || !this.#movedEnds) return false;
-    return ![...this.#movedEnds, ...this.#trees].some((path) => involves(move, path));
+    return ![...this.#movedEnds, ...this.#trees, ...this.#linked].some((path) => involves(move, path));
   }
 
   #recordRename(move: Move, { ino }: Stats, states: string[]): void {
@@ -227,7 +234,7 @@ export class FileRecorder implements Omit<ChangeListener, 'aboutToSetPermissions
       if (this.#touched.has(path)) {
         this.#settlePath(path, liesIn(move.destination, path) ? undefined : statsAt(path), states);
       }
-      for (const paths of [this.#known, this.#spliced, this.#touched, this.#linked, this.#expected]) paths.delete(path);
+      for (const paths of [this.#known, this.#spliced, this.#touched, this.#expected]) paths.delete(path);
     }
     this.#record.add({ kind: 'renamed', ...move, ino, states });
   }
@@ -239,10 +246,16 @@ export class FileRecorder implements Omit<ChangeListener, 'aboutToSetPermissions
     if (move) this.#record.add({ kind: 'moved', ...move });
   }
 
-  #digestAt(path: string, stats: Stats): string | undefined {
+  /** A file is read only if it is not known what it holds. */
+  #leftAt(path: string, stats: Stats | undefined): { node: Node | undefined; aside?: string } {
     // In a tree, a state's own code or a program may have written too.
-    const expected = this.#trees.size === 0 ? this.#expected.get(path) : undefined;
-    return expected?.oldInode === inodeOf(stats) ? undefined : expected?.digest;
+    const expected = stats && this.#trees.size === 0 ? this.#expected.get(path) : undefined;
+    let digest: string | undefined;
+    if (stats && expected) {
+      if ('digest' in expected) digest = expected.oldInode === inodeOf(stats) ? undefined : expected.digest;
+      else if (expected.size === stats.size) return { node: nodeOf(path, stats), aside: expected.aside };
+    }
+    return { node: readNode(path, this.#known.get(path) === true || this.#spliced.has(path), stats, digest) };
   }
 
   #recorded(given: string, place = realPlace): string | undefined {
@@ -253,16 +266,11 @@ export class FileRecorder implements Omit<ChangeListener, 'aboutToSetPermissions
 
   #know(path: string, withContent: boolean): void {
     this.#known.set(path, withContent);
-    this.#checkCount();
-  }
-
-  #checkCount(): void {
-    if (this.#known.size + this.#inBulk > MAX_PATHS)
-      throw new ExecutionError(`It changes more than ${MAX_PATHS} paths`);
+    if (this.#known.size + this.#taken > MAX_PATHS) throw new ExecutionError(`It changes more than ${MAX_PATHS} paths`);
   }
 
   /** Without a `fate`, the content stays as it is. */
-  #touch(path: string, fate: Fate | undefined, stats?: Stats, journal?: string): void {
+  #touch(path: string, fate: Fate | undefined, stats?: Stats, edit?: JournalledEdit): void {
     const isFirst = !this.#touched.has(path);
     this.#touched.add(path);
     if (fate) this.#expected.delete(path);
@@ -274,7 +282,7 @@ export class FileRecorder implements Omit<ChangeListener, 'aboutToSetPermissions
     }
     const found = stats ?? lstatOf(path);
     this.#know(path, fate !== undefined || !found?.isFile());
-    if (fate && found?.isFile()) this.#record.addLater(this.#withContent(path, found, fate, journal));
+    if (fate && found?.isFile()) this.#record.addLater(this.#withContent(path, found, fate, edit));
     else this.#record.addLater({ kind: 'before', path, node: found && nodeOf(path, found) });
   }
 
@@ -282,13 +290,14 @@ export class FileRecorder implements Omit<ChangeListener, 'aboutToSetPermissions
     return this.#maxBytes - this.#record.size - (this.#aside?.size ?? 0);
   }
 
-  #withContent(path: string, stats: Stats, fate: Fate, journal: string | undefined): Frame {
+  #withContent(path: string, stats: Stats, fate: Fate, edit: JournalledEdit | undefined): Frame {
     if (stats.size > Math.min(MAX_FILE_BYTES, this.#room())) {
       return { kind: 'before', path, node: readNode(path, true, stats) };
     }
     let aside: string | undefined;
-    if (journal) aside = this.#aside?.keepJournal(journal, stats.size);
+    if (edit) aside = this.#aside?.keepJournal(edit);
     else if (fate === 'discarded') aside = this.#aside?.keepFile(path, stats);
+    if (edit && aside && edit.after.size <= MAX_FILE_BYTES) this.#expected.set(path, { aside, size: edit.after.size });
     if (aside) return { kind: 'before', path, node: nodeOf(path, stats), aside };
     return { kind: 'before', path, ...readWhole(path, stats) };
   }

@@ -143,13 +143,12 @@ export function fileSteps(
   async function moveBack(rename: Rename): Promise<void> {
     const failed = [...waiting].find(({ path }) => liesIn(rename.destination, path));
     if (failed) throw new ExecutionError(`Left alone: ${failed.path} could not be put back first`);
-    await renameBack(rename);
-    log.noteMovedBack(rename.number);
+    await log.movingBack(rename, () => renameBack(rename));
   }
 
   function earlierSteps(rename: Rename): UndoStep[] {
     const subject = 'file_before_move';
-    if (log.movedBack.includes(rename.number)) {
+    if (log.isMovedBack(rename)) {
       const found = findCandidates(rename.earlier, log.writtenAt);
       while (refuseDependents(found, []));
       return stepsFor(found.values(), subject, (candidate) => putBack(context, candidate));

@@ -107,15 +107,20 @@ function recordsByRun(context: Configured): RunFiles[] {
 /** Has a line for the size of all records when they were last pruned, and one for each record since. */
 const tallyPath = (context: Configured): string => join(undoFolder(context), 'sizes');
 
-/** For a run that has added a record. To look at all the others would take longer than a short run does. */
+/** The line stays empty if the run is killed, and the next one then prunes. */
+export function noteRecord(context: Configured): void {
+  appendFileSync(tallyPath(context), '\n', { mode: 0o600 });
+}
+
+/** For a run that has finished its record. To look at all the others would take longer than a short run does. */
 export function keepToSize(context: Configured, addedBytes: number): void {
   const total = ifPossible(() => {
+    appendFileSync(tallyPath(context), `${addedBytes}`, { mode: 0o600 });
     const sizes = readFileSync(tallyPath(context), 'utf8').split('\n');
-    appendFileSync(tallyPath(context), `\n${addedBytes}`);
-    return sizes.reduce((sum, size) => sum + Number.parseInt(size, 10), addedBytes);
+    return sizes.reduce((sum, size) => sum + Number.parseInt(size, 10), 0);
   });
-  // A tally that a crash has damaged adds up to NaN.
-  if (total === undefined || !(total <= optionsOf(context.opts).undo_max_bytes)) pruneRecords(context);
+  if (total === undefined || Number.isNaN(total) || total > optionsOf(context.opts).undo_max_bytes)
+    pruneRecords(context);
 }
 
 /** Deletes the oldest records until the rest are within their age and size. The newest is spared the limit of size. */

@@ -7,7 +7,7 @@ type Permitted = Extract<Frame, { kind: 'permitted' }>;
 
 const { S_IFMT, S_IFDIR, S_IFREG } = constants;
 
-const isFolderStatus = ({ mode }: Status): boolean => (mode & S_IFMT) === S_IFDIR;
+export const isFolderStatus = ({ mode }: Status): boolean => (mode & S_IFMT) === S_IFDIR;
 
 /** All else has more to it than such a frame says. */
 export const isPlain = (status: Status): boolean =>

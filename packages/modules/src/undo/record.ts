@@ -2,7 +2,7 @@
 // Both are zero while it still grows. A part holds a mark and then frames, each a line of JSON and then as many bytes as
 // its `length` says: a file's old content or, for a setting, the whole frame as msgpack.
 // The types in this file are a stored format. Fields may be added; any other change needs a new folder name.
-import { closeSync, constants, fstatSync, fsyncSync, openSync, statfsSync } from 'node:fs';
+import { closeSync, constants, fstatSync, fsyncSync, futimesSync, openSync, statfsSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { type GrowingPart, TAG_BYTES, type Vault } from '@brine/crypto';
 import { hashBytes } from '@brine/runtime';
@@ -44,11 +44,14 @@ export interface Move {
 export type Frame =
   /** A file's content, if that is kept, is in `bytes`. Or it was set aside, and `aside` is `BATCH/NAME`. */
   | { kind: 'before'; path: string; node: Node | undefined; bytes?: Uint8Array | undefined; aside?: string }
+  /** In a batch, the digest of what an edit has made of the content at `path`. */
+  | { kind: 'edited'; path: string; digest: string }
   /** The state is about to change a path that has its `before` already. */
   | { kind: 'again'; path: string }
   /** For a path whose `before` has no content. */
   | { kind: 'spliced'; path: string; splice: Splice }
-  | { kind: 'after'; path: string; node: Node | undefined; states: string[] }
+  /** With `aside`, the content is what that was `edited` to. */
+  | { kind: 'after'; path: string; node: Node | undefined; states: string[]; aside?: string }
   /** Stands for a `before` and an `after` of each of these paths, which differ only in their inodes. */
   | {
       kind: 'permitted';
@@ -207,6 +210,9 @@ export class RecordWriter {
   sync(): void {
     this.flush();
     if (this.#growing && !this.#isBroken) this.#endPart(this.#growing);
+    // Changes that were announced together can come long after the last write.
+    const now = new Date(Date.now() + 1);
+    futimesSync(this.#file, now, now);
     fsyncSync(this.#file);
   }
 

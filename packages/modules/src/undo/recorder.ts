@@ -9,7 +9,7 @@ import { type ChangeListener, listenToChanges } from '../shared/fs/changing.ts';
 import { linkDestination } from '../shared/fs/write.ts';
 import { Aside } from './aside.ts';
 import { FileRecorder } from './file-recorder.ts';
-import { keepToSize, recordPath, runPath } from './folder.ts';
+import { keepToSize, noteRecord, recordPath, runPath } from './folder.ts';
 import { RecordWriter } from './record.ts';
 import { keyOf, readSetting } from './settings.ts';
 
@@ -98,11 +98,12 @@ export class UndoRecorder {
         if (value !== undefined) open.record.add({ kind: 'setting-after', setting, value });
       }
       open.record.sync();
-      keepToSize(this.#context, open.record.size);
+      open.aside?.handOver();
+      keepToSize(this.#context, open.record.size + (open.aside?.size ?? 0));
     } catch (error) {
       this.#context.log.warning(`The record for undoing this run is not finished: ${messageOf(error)}`);
-    } finally {
       open.aside?.handOver();
+    } finally {
       open.record.close();
     }
   }
@@ -134,6 +135,7 @@ export class UndoRecorder {
     const vault = await new KeyFolder(options.pki_dir).vault();
     const path = recordPath(this.#context, job.jid);
     makePrivateFolder(dirname(path));
+    noteRecord(this.#context);
     const record = new RecordWriter(path, vault);
     const aside = this.#reliable ? undefined : new Aside(this.#context, vault);
     const own = [options.cachedir, options.__data_dir].filter((folder) => folder !== undefined);

@@ -1,4 +1,6 @@
+import { spawnSync } from 'node:child_process';
 import {
+  appendFileSync,
   chmodSync,
   existsSync,
   mkdirSync,
@@ -11,9 +13,12 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { recordPath } from './folder.ts';
+import { recordPath, undoLogPath } from './folder.ts';
 import { comments, machine } from './testing/machine.ts';
 
+vi.mock('node:fs', { spy: true });
+
+const actual = await vi.importActual<typeof import('node:fs')>('node:fs');
 const FILES = { 'top/a/x': 'x\n', 'top/a/sub/y': 'y\n', 'top/other/z': 'z\n' };
 const NOTHING = [expect.stringContaining('Nothing to undo')];
 
@@ -64,6 +69,14 @@ describe('a folder that was moved', () => {
     ['and made again alike', ({ rename, write }) => [rename('a', 'b'), write('a/x', 'x')]],
     ['and moved back', ({ rename, write }) => [rename('a', 'b'), write('b/x', '2'), rename('b', 'a')]],
     ['to make way for another', ({ rename }) => [rename('a', 'b'), rename('other', 'a')]],
+    [
+      'and edited by a new name',
+      ({ rename, at }) => [
+        ['file.hardlink', { name: at('c'), target: at('a/x') }],
+        rename('a', 'b'),
+        ['file.append', { name: at('c'), text: 'more' }],
+      ],
+    ],
     ['and deleted', ({ rename, at }) => [rename('a', 'b'), ['file.absent', { name: at('b') }]]],
     ['out of one that is deleted', ({ rename, at }) => [rename('a/sub', 'b'), ['file.absent', { name: at('a') }]]],
   ])('is undone as the preview says, and only once: moved %s', async ([, states]) => {
@@ -133,6 +146,71 @@ describe('a folder that was moved', () => {
     const { jid } = await apply([rename('a', 'b'), ['cmd.run', { name, cwd: at('.') }]]);
     expect(comments(await undo(jid))[at('b')]).toMatch(reason);
     expect(existsSync(at('a'))).toBe(false);
+  });
+
+  it('stays on a second try, although the run had made a file beside one that has since been deleted', async () => {
+    const { apply, undo, at, snapshot, rename, write, later } = tree();
+    const { jid } = await apply([rename('a', 'b'), write('b/new', 'new')]);
+    await later();
+    rmSync(at('b/x'));
+    const changed = snapshot();
+    expect([(await undo(jid)).retcode, (await undo(jid)).retcode, snapshot()]).toEqual([2, 2, changed]);
+  });
+
+  it('stays after a later run that could not be undone', async () => {
+    const { apply, undo, at, rename, write, later } = tree();
+    truncateSync(at('a/x'), 17 * 2 ** 20);
+    const first = await apply([rename('a/x', 'b')]);
+    await later();
+    const second = await apply([write('b', 'new')]);
+    expect([(await undo(second.jid)).retcode, (await undo(first.jid)).retcode]).toEqual([2, 2]);
+    expect(existsSync(at('a/x'))).toBe(false);
+  });
+
+  it('goes back although the run ended with new modes for all in it', async () => {
+    const { apply, undo, at, snapshot, rename } = tree();
+    for (let n = 0; n < 400; n++) writeFileSync(at(`a/${`${n}`.padStart(200, '0')}`), '');
+    const before = snapshot();
+    const modes = { name: at('b'), dir_mode: '700', file_mode: '600', recurse: ['mode'] };
+    const { jid } = await apply([rename('a', 'b'), ['file.directory', modes]]);
+    expect([(await undo(jid)).retcode, snapshot()]).toEqual([0, before]);
+  });
+
+  it('goes back although what it replaced could not be deleted', async ({ skip }) => {
+    const { apply, undo, at, rename } = tree();
+    skip(spawnSync('chattr', ['+i', at('other/z')]).status !== 0, 'chattr is missing or refused');
+    try {
+      const { jid, retcode } = await apply([rename('a', 'other')]);
+      expect([retcode, (await undo(jid)).retcode]).toEqual([2, 0]);
+      expect(['a/x', 'other/z'].map((name) => readFileSync(at(name), 'utf8'))).toEqual(['x\n', 'z\n']);
+    } finally {
+      spawnSync('chattr', ['-R', '-i', at('.')]);
+    }
+  });
+
+  it.for(['moving-back', 'moved-back'])('goes back after an undo that was cut off at %s', async (entry) => {
+    const { context, apply, undo, snapshot, rename, write, later } = tree();
+    const before = snapshot();
+    const { jid } = await apply([rename('a', 'other'), write('other/x', 'new'), write('a', 'new')]);
+    await later();
+    let isCutOff = false;
+    onTestFinished(() => vi.mocked(appendFileSync).mockReset());
+    vi.mocked(appendFileSync).mockImplementation((path, text, options) => {
+      isCutOff ||= path === undoLogPath(context, jid) && `${text}`.includes(entry);
+      if (isCutOff) throw Object.assign(new Error('cut off'), { code: 'EIO' });
+      actual.appendFileSync(path, text, options);
+    });
+    expect((await undo(jid)).retcode).toBe(2);
+    vi.mocked(appendFileSync).mockReset();
+    expect([(await undo(jid)).retcode, snapshot()]).toEqual([0, before]);
+  });
+
+  it('is kept file by file in a run with revert_in', async () => {
+    const { apply, undo, at, rename } = tree({ agent: { probeMaster: async () => undefined } });
+    const { jid } = await apply([rename('a', 'b')], { revert_in: 1 });
+    rmSync(at('b'), { recursive: true });
+    await undo(jid);
+    expect(readFileSync(at('a/sub/y'), 'utf8')).toBe('y\n');
   });
 
   it('is copied back from another file system', async ({ skip }) => {

@@ -43,9 +43,10 @@ export function judgeRenames(run: RunChanges, candidates: Candidates, log: UndoL
   function refuse(rename: Rename, refusal: string | undefined): void {
     if (refusal === undefined) return;
     refusals.set(rename, refusal);
-    // What has taken its place, often a link to it, is all that programs would find there.
+    // What has taken its place is often a link to it. A change inside it would hide the times of the others.
     for (const candidate of candidates.values()) {
-      if (liesIn(rename.source, candidate.path)) candidate.refusal ??= staysMoved(rename);
+      const { path } = candidate;
+      if (liesIn(rename.source, path) || liesIn(rename.destination, path)) candidate.refusal ??= staysMoved(rename);
     }
   }
   for (const rename of run.renames) refuse(rename, whyChanged(rename, run, log));

@@ -1,5 +1,5 @@
 // A batch that a run has set aside holds files and whole folders, each named by a number.
-// Of a file named `NUMBER-LENGTH`, only so many bytes count.
+// A file named `NUMBER-LENGTH-LENGTH` is the journal of an edit, with the old content and then the new.
 // Sealed, it is a record with a `before` frame for each path in it.
 import { existsSync, linkSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
@@ -8,28 +8,33 @@ import { hashBytes, ifPossible, syncFolderSync } from '@brine/runtime';
 import { ExecutionError, optionsOf } from '@brine/sdk';
 import { messageOf } from '@brine/value';
 import { type Entry, walk, withRegularFile } from '../shared/fs/paths.ts';
-import { spanOfFile } from '../shared/fs/spans.ts';
+import { hashSpan, spanOfFile } from '../shared/fs/spans.ts';
 import { asideFolder, batchPath, type Configured, failurePath, pruneRecords } from './folder.ts';
 import { nodeOf, readWhole } from './nodes.ts';
-import { RecordWriter } from './record.ts';
+import { type Frame, RecordWriter } from './record.ts';
 
-interface Waiting extends Entry {
-  length?: number | undefined;
-}
+const NAME = /^\d+(?:-(\d+)-(\d+))?$/;
 
-function* entriesOf(folder: string): Generator<Waiting> {
+function* entriesOf(folder: string): Generator<Entry> {
   for (const entry of walk(folder, { maxDepth: 1 })) {
-    const [name, length] = /^\d+(?:-(\d+))?$/.exec(basename(entry.path)) ?? [];
-    if (name === undefined) continue;
-    yield { ...entry, length: length === undefined ? undefined : Number(length) };
+    if (!NAME.test(basename(entry.path))) continue;
+    yield entry;
     if (entry.stats.isDirectory()) yield* walk(entry.path);
   }
 }
 
-function readEntry({ path, stats, length }: Waiting): ReturnType<typeof readWhole> {
-  if (length === undefined) return readWhole(path, stats);
-  const bytes = withRegularFile(path, (file) => spanOfFile(file, 0, length).read(0, length));
-  return { node: { ...nodeOf(path, stats), content: hashBytes(bytes) }, bytes };
+function framesFor({ path, stats }: Entry, name: string): Frame[] {
+  const [, before, after] = NAME.exec(name) ?? [];
+  if (before === undefined) return [{ kind: 'before', path: name, ...readWhole(path, stats) }];
+  return withRegularFile(path, (file): Frame[] => {
+    const bytes = spanOfFile(file, 0, Number(before)).read(0, Infinity);
+    const digest = hashSpan(spanOfFile(file, Number(before), Number(after)));
+    const node = { ...nodeOf(path, stats), content: hashBytes(bytes) };
+    return [
+      { kind: 'before', path: name, node, bytes },
+      { kind: 'edited', path: name, digest },
+    ];
+  });
 }
 
 function writeSealed(folder: string, sealed: string, vault: Vault): void {
@@ -38,8 +43,8 @@ function writeSealed(folder: string, sealed: string, vault: Vault): void {
   try {
     for (const entry of entriesOf(folder)) {
       // Undo names what is missing.
-      const read = ifPossible(() => readEntry(entry));
-      if (read) record.addLater({ kind: 'before', path: entry.path.slice(folder.length + 1), ...read });
+      const frames = ifPossible(() => framesFor(entry, entry.path.slice(folder.length + 1)));
+      for (const frame of frames ?? []) record.addLater(frame);
     }
     record.sync();
   } finally {

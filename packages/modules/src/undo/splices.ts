@@ -36,7 +36,7 @@ function difference(before: Span, after: Span): { offset: number; removed: numbe
 /** Nothing if the file is to be kept whole. */
 export function spliceFor(stats: Stats | undefined, edit: InPlaceChange, room: number): Splice | undefined {
   if (!stats?.isFile() || stats.nlink > 1 || stats.size < MIN_FILE_BYTES) return undefined;
-  const { size } = stats;
+  const { size } = 'append' in edit ? stats : edit.before;
   if (Math.max(size, 'append' in edit ? size + edit.append.length : edit.after.size) > MAX_FILE_BYTES) return undefined;
   const most = Math.min(MAX_SPLICE_BYTES, size / 2, room / 2);
   const text = (bytes: Uint8Array): string => Buffer.from(bytes).toString('base64');

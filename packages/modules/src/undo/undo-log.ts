@@ -1,13 +1,17 @@
-// What undos have done, in a file beside each record. Its entries are a stored format:
+// What undos have done, in a file beside each record. Its entries are a stored format: `(moving-back NUMBER)` and
 // `(moved-back NUMBER)` for a rename, and `(period FROM TO)` for the run and for each undo of it.
 import { appendFileSync, readFileSync, statSync } from 'node:fs';
 import { ifPossible, unlessMissingSync } from '@brine/runtime';
 import { CUT_OFF_MS } from './candidates.ts';
+import type { Rename } from './changes.ts';
 import { type Configured, runPath, undoLogPath, undoLogs } from './folder.ts';
+import { statsAt } from './nodes.ts';
 import type { RecordReader } from './record.ts';
 
 /** The times of a file lag behind the clock by up to one tick of the kernel. */
 const TICK_MS = 10;
+
+type Numbered = Pick<Rename, 'number' | 'destination'>;
 
 /** An entry that was cut short lacks its bracket. */
 function entriesOf(path: string, kind: string): number[][] {
@@ -16,45 +20,80 @@ function entriesOf(path: string, kind: string): number[][] {
   return Array.from(entries, ([, numbers = '']) => numbers.split(' ').map(Number));
 }
 
+/** Of those with one beginning, the last counts. */
+const periodsOf = (path: string): [number, number][] => [
+  ...new Map(entriesOf(path, 'period').map(([from = 0, to = 0]) => [from, to])),
+];
+
 export class UndoLog {
   /** When the run last wrote to its record, and when it has surely made its last change. */
   readonly writtenAt: number;
   readonly endedAt: number;
-  /** The numbers of the run's renames that are reversed. */
-  readonly movedBack: number[];
   readonly #context: Configured;
   readonly #jid: string;
-  readonly #begunAt = Date.now();
-  #periods: number[][] | undefined;
+  readonly #path: string;
+  readonly #tried: number[];
+  readonly #movedBack: number[];
+  #periods: [number, number][] | undefined;
+  #acting: { from: number; to: number } | undefined;
 
   constructor(context: Configured, jid: string, { writtenAt, isFinished }: RecordReader) {
     this.#context = context;
     this.#jid = jid;
+    this.#path = undoLogPath(context, jid);
     this.writtenAt = writtenAt;
     this.endedAt = isFinished ? writtenAt : writtenAt + CUT_OFF_MS;
-    this.movedBack = entriesOf(undoLogPath(context, jid), 'moved-back').flat();
+    this.#tried = entriesOf(this.#path, 'moving-back').flat();
+    this.#movedBack = entriesOf(this.#path, 'moved-back').flat();
   }
 
   /** Whether a change at this time was one of an undo, or of a run that has been undone. */
   isUndone(time: number): boolean {
-    this.#periods ??= undoLogs(this.#context).flatMap((path) => entriesOf(path, 'period'));
-    return this.#periods.some(([from = 0, to = 0]) => from <= time && time <= to);
+    this.#periods ??= undoLogs(this.#context).flatMap(periodsOf);
+    return this.#periods.some(([from, to]) => from <= time && time <= to);
   }
 
-  noteMovedBack(number: number): void {
-    this.#add(`(moved-back ${number})`);
-    this.movedBack.push(number);
+  isMovedBack({ number, destination }: Numbered): boolean {
+    const isUnnoted = !this.#movedBack.includes(number) && this.#tried.includes(number) && !statsAt(destination);
+    if (isUnnoted) this.#noteMovedBack(number);
+    return this.#movedBack.includes(number);
   }
 
-  /** If this fails, as on a full disk, the undo of an earlier run only leaves more alone. */
+  async movingBack({ number }: Numbered, move: () => Promise<void>): Promise<void> {
+    this.#add(`moving-back ${number}`);
+    await move();
+    this.#noteMovedBack(number);
+  }
+
+  /** The period reaches ahead, in case this undo is killed. */
+  noteActing(): void {
+    const now = Date.now();
+    if (this.#acting && this.#acting.to - now > CUT_OFF_MS / 2) return;
+    this.#acting = { from: this.#acting?.from ?? now - TICK_MS, to: now + CUT_OFF_MS };
+    this.#notePeriod(this.#acting.from, this.#acting.to);
+  }
+
+  noteEnd(): void {
+    if (this.#acting) this.#notePeriod(this.#acting.from, Date.now() + 1);
+  }
+
+  /** For a run of which nothing was left alone. */
   noteUndone(): void {
-    ifPossible(() => {
-      const startedAt = statSync(runPath(this.#context, this.#jid)).mtimeMs;
-      this.#add(`(period ${startedAt} ${this.writtenAt}) (period ${this.#begunAt - TICK_MS} ${Date.now() + 1})`);
-    });
+    const run = statSync(runPath(this.#context, this.#jid), { throwIfNoEntry: false });
+    if (run) this.#notePeriod(run.mtimeMs, this.writtenAt);
   }
 
-  #add(entries: string): void {
-    appendFileSync(undoLogPath(this.#context, this.#jid), `${entries}\n`, { mode: 0o600, flush: true });
+  #noteMovedBack(number: number): void {
+    this.#add(`moved-back ${number}`);
+    this.#movedBack.push(number);
+  }
+
+  /** If this fails, as on a full disk, a later undo only leaves more alone. */
+  #notePeriod(from: number, to: number): void {
+    ifPossible(() => this.#add(`period ${from} ${to}`));
+  }
+
+  #add(entry: string): void {
+    appendFileSync(this.#path, `(${entry})\n`, { mode: 0o600, flush: true });
   }
 }

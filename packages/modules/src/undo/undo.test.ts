@@ -21,7 +21,7 @@ import { runPlan } from '@brine/state';
 import { Dict } from '@brine/value';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { walk } from '../shared/fs/paths.ts';
-import { addJidOfRun, pruneRuns, recordPath } from './folder.ts';
+import { addJidOfRun, noteRecord, pruneRuns, recordPath } from './folder.ts';
 import { realPlace } from './nodes.ts';
 import { RecordReader, RecordWriter } from './record.ts';
 import { withUndo } from './recording.ts';
@@ -329,6 +329,34 @@ describe('state.undo', () => {
     for (const { path, stats } of walk(join(root, 'data/undo-1'))) if (stats.isFile()) utimesSync(path, 1, 1);
     pruneRuns(context);
     expect(readdirSync(join(root, 'data/undo-1/records'))).toEqual([]);
+  });
+
+  it('counts the record of a killed run towards the size', async () => {
+    const { context, apply, at } = machine({ opts: { undo_max_bytes: 8000 } });
+    await apply([['file.managed', { name: at('file'), contents: 'a' }]]);
+    noteRecord(context);
+    writeFileSync(recordPath(context, 'killed'), 'x'.repeat(7900));
+    await apply([['file.managed', { name: at('file'), contents: 'b' }]]);
+    expect(existsSync(recordPath(context, 'killed'))).toBe(false);
+  });
+
+  it('puts back the modes of a tree, apart from one that has changed since', async () => {
+    const names = ['top/t/a', 'top/t/b', 'top/t/d/c', 'top/t/e'];
+    const { apply, undo, at, snapshot } = machine({ files: Object.fromEntries(names.map((name) => [name, ''])) });
+    chmodSync(at('t/b'), 0o2755);
+    symlinkSync('t', at('link'));
+    chmodSync(at('t/e'), 0o400);
+    const expected = snapshot();
+    chmodSync(at('t/e'), 0o644);
+    const { jid } = await apply([
+      ['file.directory', { name: at('link'), dir_mode: '700', file_mode: '600', recurse: ['mode'] }],
+    ]);
+    chmodSync(at('t/e'), 0o400);
+    expect(comments(await undo(jid))).toMatchObject({
+      [at('t/e')]: expect.stringContaining('changed again'),
+      [at('t/b')]: 'Put back',
+    });
+    expect(snapshot()).toEqual(expected);
   });
 
   it('runs the states although the record cannot be written, unless they are to revert', async () => {

@@ -56,8 +56,9 @@ export async function undoRun(context: Context, jid: string, { test, forceFirewa
     undone.succeeded &&= fields.result !== false;
   }
 
-  async function takeAll(steps: Iterable<UndoStep>): Promise<void> {
+  async function takeAll(steps: Iterable<UndoStep>, log: UndoLog): Promise<void> {
     for (const step of steps) {
+      if (!test && 'act' in step) log.noteActing();
       const start = performance.now();
       const fields = await take(step, context, test);
       report(step.subject, step.name, fields, performance.now() - start);
@@ -70,13 +71,14 @@ export async function undoRun(context: Context, jid: string, { test, forceFirewa
     const batches = new BatchReader(context, vault);
     try {
       const log = new UndoLog(context, jid, record);
-      const run = readChanges(batches.fillIn(record.frames()), log.movedBack);
+      const run = readChanges(batches.fillIn(record.frames()), (rename) => log.isMovedBack(rename));
       const files = fileSteps(context, run, log);
       const { beforeFiles, afterFiles } = await settingSteps(context, run, files.states, forceFirewall);
       try {
-        for (const steps of [beforeFiles, files.steps, afterFiles]) await takeAll(steps);
+        for (const steps of [beforeFiles, files.steps, afterFiles]) await takeAll(steps, log);
+        if (!test && undone.succeeded) log.noteUndone();
       } finally {
-        if (!test) log.noteUndone();
+        log.noteEnd();
       }
       for (const state of run.irreversible) {
         const warnings = [`What ${state} did cannot be undone.`];

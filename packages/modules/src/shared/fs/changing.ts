@@ -11,8 +11,14 @@ export type Extent = 'permissions' | 'content' | 'tree' | 'removal';
 /** What a file is going to hold, or its digest where that is known. */
 export type NewContent = Uint8Array | string | { sha256?: string | undefined } | AsyncIterable<Uint8Array>;
 
-/** The whole content before and after, with a synced file that begins with a copy of the first. Or bytes for the end. */
-export type InPlaceChange = { before: Span; after: Span; journal: string } | { append: Uint8Array };
+/** The whole content before and after, and a file that begins with a copy of both. */
+export interface JournalledEdit {
+  before: Span;
+  after: Span;
+  journal: string;
+}
+
+export type InPlaceChange = JournalledEdit | { append: Uint8Array };
 
 export type Status = Pick<Stats, 'dev' | 'ino' | 'nlink' | 'mode' | 'uid' | 'gid' | 'ctimeMs'>;
 

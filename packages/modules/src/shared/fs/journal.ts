@@ -18,7 +18,7 @@ import { errorCode, makePrivateFolder, syncFolderSync, unlessMissingSync } from 
 import { type Context, optionsOf } from '@brine/sdk';
 import { messageOf } from '@brine/value';
 import { dataFolder } from '../os/data-folder.ts';
-import { isSame, piecesOf, type Span, spanOfFile, writeAll } from './spans.ts';
+import { hashSpan, isSame, piecesOf, type Span, spanOfFile, writeAll } from './spans.ts';
 
 // While a file is written in place, a journal holds its old bytes and its new ones, and stands as the lock on it.
 // It is named INODE.PID.RANDOM, and holds: old bytes, new bytes, a line of JSON, and the SHA-256 of all that in hex.
@@ -82,9 +82,7 @@ function readJournal(descriptor: number): (Patch & { uid: number }) | undefined 
   const size = fstatSync(descriptor).size - DIGEST_BYTES;
   if (size <= 0) return undefined;
   const body = spanOfFile(descriptor, 0, size);
-  const hash = createHash('sha256');
-  for (const [, piece] of piecesOf(body)) hash.update(piece);
-  if (hash.digest('hex') !== spanOfFile(descriptor, size, DIGEST_BYTES).read(0, DIGEST_BYTES).toString()) return;
+  if (hashSpan(body) !== spanOfFile(descriptor, size, DIGEST_BYTES).read(0, DIGEST_BYTES).toString()) return;
   const end = body.read(Math.max(0, size - MAX_HEADING_BYTES), MAX_HEADING_BYTES);
   const heading: Heading = JSON.parse(end.subarray(end.lastIndexOf('\n')).toString());
   return {

@@ -108,6 +108,8 @@ export function setPermissions(path: string, wanted: Permissions, followLinks = 
     // A change of owner drops the set-ID bits.
     if (mode || (newOwner && finalMode & 0o6000 && !now.isSymbolicLink())) chmodSync(native, finalMode);
   } catch (error) {
+    // It may be changed in part, and so not as was announced.
+    if (announced) aboutToChange(path, 'permissions');
     throw explain(error, `Cannot change the owner or mode of ${path}`);
   }
 }

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { readSync, writeSync } from 'node:fs';
 
 const PIECE_BYTES = 1024 * 1024;
@@ -33,6 +34,13 @@ export function writeAll(descriptor: number, bytes: Uint8Array, position?: numbe
   for (let done = 0; done < bytes.length; ) {
     done += writeSync(descriptor, bytes, done, bytes.length - done, position === undefined ? null : position + done);
   }
+}
+
+/** Its SHA-256, in hex. */
+export function hashSpan(span: Span): string {
+  const hash = createHash('sha256');
+  for (const [, piece] of piecesOf(span)) hash.update(piece);
+  return hash.digest('hex');
 }
 
 export function isSame(one: Span, other: Span): boolean {

@@ -125,7 +125,8 @@ export function movePath(
     try {
       await renameOver(context, source, destination);
     } catch (error) {
-      notRenamed(source, destination);
+      // It may be only the removal of what it replaced that has failed.
+      if (lstatOf(source)) notRenamed(source, destination);
       if (errorCode(error) !== 'EXDEV' || renameOnly) throw error;
       await putInPlace(context, destination, (staged) => runCoreutil(context, ['cp', '-aT', '--', source, staged]));
       removePath(source);
