@@ -8,6 +8,7 @@ import { describeNeeding } from '../support/sandbox.ts';
 const OVERLAY_FS = 0x794c7630;
 const OLD = {
   'out/large': 'password\n'.repeat(100_000),
+  'out/edited': 'password\n'.repeat(100_000),
   ...Object.fromEntries(Array.from({ length: 100 }, (_, n) => [`out/tree/${n % 2}/${n}`, `password ${n}`])),
 };
 /** A root of its own that shows this machine's folders, in a mount namespace that ends with the command. */
@@ -24,7 +25,8 @@ async function site(minions: string[]) {
     fleet.configureMinion('web1', { file_client: 'local', file_roots: { base: [fleet.path('states')] } });
   fleet.write({
     'states/bulk.sls': `${fleet.path('out/tree')}: file.absent
-${fleet.path('out/large')}: {file.managed: [contents: new]}`,
+${fleet.path('out/large')}: {file.managed: [contents: new]}
+${fleet.path('out/edited')}: {file.replace: [pattern: pass, repl: '', backup: false, show_changes: false]}`,
     'states/killed.sls': `include: [bulk]\nkill -9 $PPID: {cmd.run: [order: last]}`,
     'states/nothing.sls': 'nothing: test.nop',
   });

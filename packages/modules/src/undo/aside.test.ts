@@ -79,6 +79,13 @@ describe('old contents that are set aside', () => {
     expect(comments(await undo(jid))[at('file')]).toMatch('changed again');
   });
 
+  it('are named if they are lost after an edit', async () => {
+    const { apply, undo, at, readable } = bulky({ 'top/file': LARGE });
+    const { jid } = await apply([['file.replace', { name: at('file'), pattern: 'old', repl: 'new', backup: false }]]);
+    rmSync(readable()[0]);
+    expect(comments(await undo(jid))[at('file')]).toMatch('could not be kept');
+  });
+
   it('include a deleted folder, whole, and undo need not wait for the sealer', async () => {
     const { apply, undo, at, snapshot, readable } = bulky(TREE);
     symlinkSync('0', at('tree/link'));

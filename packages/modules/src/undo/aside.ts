@@ -8,7 +8,7 @@ import { messageOf } from '@brine/value';
 import type { JournalledEdit } from '../shared/fs/changing.ts';
 import { lstatOf, nativePath } from '../shared/fs/paths.ts';
 import { asideFolder, checkedJid, undoFolder } from './folder.ts';
-import { inodeOf } from './nodes.ts';
+import { inodeOf, MAX_FILE_BYTES } from './nodes.ts';
 import { sealOrDrop } from './seal.ts';
 import { canSealLater, startSealer } from './sealer.ts';
 import { surveyTree } from './survey.ts';
@@ -70,13 +70,13 @@ export class Aside {
 
   /** As `keepFile`, for one that is about to be edited. */
   keepJournal({ journal, before, after }: JournalledEdit): string | undefined {
-    if (before.size <= SMALL_BYTES || !this.#isWorthIt(1, before.size)) return undefined;
+    if (before.size <= SMALL_BYTES || after.size > MAX_FILE_BYTES || !this.#isWorthIt(1, before.size)) return undefined;
     return ifPossible(() => {
       if (!this.#takesFrom(statSync(journal))) return undefined;
       const { place, aside } = this.#nextPlace();
       const lengths = `-${before.size}-${after.size}`;
       linkSync(journal, place + lengths);
-      this.size += before.size;
+      this.size += before.size + after.size;
       return aside + lengths;
     });
   }

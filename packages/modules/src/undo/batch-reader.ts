@@ -46,10 +46,9 @@ export class BatchReader {
         const { node, kept } = this.#find(frame.aside);
         yield { frame: { ...frame, node: { ...frame.node, content: node.content } }, kept };
       } else if (frame.kind === 'after' && frame.node && frame.aside !== undefined) {
-        yield {
-          frame: { ...frame, node: { ...frame.node, content: this.#find(frame.aside).edited } },
-          kept: undefined,
-        };
+        const content = this.#find(frame.aside).edited;
+        // Without one, the edit would look like no change.
+        if (content) yield { frame: { ...frame, node: { ...frame.node, content } }, kept: undefined };
       } else yield read;
     }
     if (taken) yield* this.#below(taken);

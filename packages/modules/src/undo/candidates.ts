@@ -46,6 +46,15 @@ export function whyNoParent(candidates: Candidates, path: string): string | unde
   return isFolder(nodeAfterUndo(candidates, parent)) ? undefined : `Left alone: the directory ${parent} is gone`;
 }
 
+/** Each name that the file may have had. A move that failed is among the `moves` too. */
+function originsOf(path: string, moves: readonly Move[]): string[] {
+  const names = new Set([path]);
+  for (const { source, destination } of moves.toReversed()) {
+    for (const name of [...names]) if (liesIn(destination, name)) names.add(source + name.slice(destination.length));
+  }
+  return [...names].slice(1);
+}
+
 /** Refuses what depends on something that is refused. Gives whether it found any. */
 export function refuseDependents(candidates: Candidates, moves: readonly Move[]): boolean {
   const willGo = (candidate: Candidate | undefined): boolean =>
@@ -59,10 +68,7 @@ export function refuseDependents(candidates: Candidates, moves: readonly Move[])
     const noParent = before && whyNoParent(candidates, path);
     if (noParent) return noParent;
     // What was moved here may be the only copy.
-    const stuck = moves
-      .filter(({ destination }) => liesIn(destination, path))
-      .map(({ source, destination }) => source + path.slice(destination.length))
-      .find((origin) => candidates.get(origin)?.refusal);
+    const stuck = originsOf(path, moves).find((origin) => candidates.get(origin)?.refusal);
     return stuck && `Left alone: it was moved from ${stuck}, which is not put back`;
   }
   let found = false;

@@ -40,6 +40,8 @@ export interface RunChanges {
   paths: Map<string, PathChange>;
   moves: Move[];
   renames: Rename[];
+  /** The renames that an earlier undo has reversed. */
+  movedBack: Omit<Rename, 'earlier'>[];
   settings: Map<string, SettingChange>;
   reactions: Extract<Frame, { kind: 'reaction' }>[];
   irreversible: Set<string>;
@@ -76,7 +78,6 @@ function dropRename(run: RunChanges, source: string): void {
   for (const change of failed?.earlier ?? []) run.paths.set(change.path, change);
 }
 
-/** `isMovedBack` says whether an earlier undo has reversed a rename. */
 export function readChanges(
   frames: Iterable<ReadFrame>,
   isMovedBack: (rename: Omit<Rename, 'earlier'>) => boolean,
@@ -85,15 +86,17 @@ export function readChanges(
     paths: new Map(),
     moves: [],
     renames: [],
+    movedBack: [],
     settings: new Map(),
     reactions: [],
     irreversible: new Set(),
   };
-  const reversed: string[] = [];
+  const isReversed = (path: string): boolean =>
+    run.movedBack.some(({ source, destination }) => liesIn(source, path) || liesIn(destination, path));
   let renames = 0;
   for (const { frame, kept } of spelledOut(frames)) {
     // That was undone first, and its path now means another file.
-    if ('path' in frame && reversed.some((end) => liesIn(end, frame.path))) continue;
+    if ('path' in frame && isReversed(frame.path)) continue;
     const change = 'path' in frame ? run.paths.get(frame.path) : undefined;
     switch (frame.kind) {
       case 'before': {
@@ -132,7 +135,7 @@ export function readChanges(
         break;
       case 'renamed': {
         const rename = { ...frame, number: ++renames };
-        if (isMovedBack(rename)) reversed.push(rename.source, rename.destination);
+        if (isMovedBack(rename)) run.movedBack.push(rename);
         else addRename(run, rename);
         break;
       }

@@ -297,7 +297,7 @@ export class FileRecorder implements Omit<ChangeListener, 'aboutToSetPermissions
     let aside: string | undefined;
     if (edit) aside = this.#aside?.keepJournal(edit);
     else if (fate === 'discarded') aside = this.#aside?.keepFile(path, stats);
-    if (edit && aside && edit.after.size <= MAX_FILE_BYTES) this.#expected.set(path, { aside, size: edit.after.size });
+    if (edit && aside) this.#expected.set(path, { aside, size: edit.after.size });
     if (aside) return { kind: 'before', path, node: nodeOf(path, stats), aside };
     return { kind: 'before', path, ...readWhole(path, stats) };
   }

@@ -34,7 +34,7 @@ export interface Splice {
   digest: string;
 }
 
-export type Rights = Pick<Node, 'mode' | 'uid' | 'gid'>;
+type Rights = Pick<Node, 'mode' | 'uid' | 'gid'>;
 
 export interface Move {
   source: string;
@@ -203,7 +203,11 @@ export class RecordWriter {
       for (let at = 0; at < piece.length; at += PIECE_BYTES)
         this.#append(this.#growing.part.add(piece.subarray(at, at + PIECE_BYTES)));
     }
-    if (this.#written - this.#growing.position >= PART_BYTES) this.#endPart(this.#growing);
+    if (this.#written - this.#growing.position >= PART_BYTES) {
+      this.#endPart(this.#growing);
+      // Until it is synced, the record must not look finished.
+      this.#growing = this.#beginPart();
+    }
     this.#isBroken = false;
   }
 

@@ -205,6 +205,43 @@ describe('a folder that was moved', () => {
     expect([(await undo(jid)).retcode, snapshot()]).toEqual([0, before]);
   });
 
+  it('goes back without a file that was too large to keep, if the run then deleted it', async () => {
+    const { apply, undo, at, rename } = tree();
+    truncateSync(at('a/x'), 17 * 2 ** 20);
+    const { jid } = await apply([rename('a', 'b'), ['file.absent', { name: at('b') }]]);
+    expect(comments(await undo(jid))[at('b/x')]).toMatch('too large to keep');
+    expect(readFileSync(at('a/sub/y'), 'utf8')).toBe('y\n');
+  });
+
+  it('keeps the only copy of a large file, however often it was moved on', async () => {
+    const { apply, undo, at, rename } = tree();
+    truncateSync(at('a/x'), 17 * 2 ** 20);
+    const { jid } = await apply([rename('a', 'b'), rename('b', 'c'), rename('c', 'd')]);
+    expect([(await undo(jid)).retcode, (await undo(jid)).retcode]).toEqual([2, 2]);
+    expect(statSync(at('d/x')).size).toBe(17 * 2 ** 20);
+  });
+
+  it('is left alone by a second undo, if the move has been made again', async () => {
+    const { apply, undo, snapshot, rename } = tree();
+    const { jid } = await apply([rename('a', 'other')]);
+    await undo(jid);
+    await apply([rename('a', 'other')]);
+    const moved = snapshot();
+    expect([(await undo(jid)).retcode, snapshot()]).toEqual([2, moved]);
+  });
+
+  it('stays, with all that belongs to it, while the undo cannot be noted', async () => {
+    const { apply, undo, at, snapshot, rename, write } = tree();
+    const { jid } = await apply([rename('a', 'b'), write('a', 'new')]);
+    const moved = snapshot();
+    onTestFinished(() => vi.mocked(appendFileSync).mockReset());
+    vi.mocked(appendFileSync).mockImplementation(() => {
+      throw Object.assign(new Error('no space left'), { code: 'ENOSPC' });
+    });
+    expect(comments(await undo(jid))[at('b')]).toMatch('no space left');
+    expect(snapshot()).toEqual(moved);
+  });
+
   it('is kept file by file in a run with revert_in', async () => {
     const { apply, undo, at, rename } = tree({ agent: { probeMaster: async () => undefined } });
     const { jid } = await apply([rename('a', 'b')], { revert_in: 1 });

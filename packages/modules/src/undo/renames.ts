@@ -4,7 +4,7 @@ import { messageOf } from '@brine/value';
 import { walk } from '../shared/fs/paths.ts';
 import { type Candidates, nodeAfterUndo, refuseDependents, whyNoParent } from './candidates.ts';
 import { CHANGED_SINCE, type Rename, type RunChanges } from './changes.ts';
-import { liesIn, statsAt } from './nodes.ts';
+import { involves, liesIn, statsAt } from './nodes.ts';
 import type { Move } from './record.ts';
 import type { UndoLog } from './undo-log.ts';
 
@@ -30,10 +30,13 @@ function whyChanged({ destination, ino }: Rename, run: RunChanges, log: UndoLog)
   return below ?? (isReplacedByCommand || isChanged(top) ? CHANGED_SINCE : undefined);
 }
 
-function obstacle({ source, destination }: Rename, candidates: Candidates): string | undefined {
+function obstacle({ source, destination }: Rename, candidates: Candidates, moves: readonly Move[]): string | undefined {
   if (!nodeAfterUndo(candidates, destination)) return 'Left alone: it is gone';
   if (nodeAfterUndo(candidates, source)) return `Left alone: ${source} is in the way`;
-  const stuck = [...candidates.values()].find(({ path, refusal }) => refusal && liesIn(destination, path));
+  // Once the folder is back, nothing would show that the other end of such a move holds the only copy.
+  const stuck = [...candidates.values()].find(
+    ({ path, refusal }) => refusal && liesIn(destination, path) && moves.some((move) => involves(move, path)),
+  );
   return stuck ? `Left alone: ${stuck.path} is not put back` : whyNoParent(candidates, source);
 }
 
@@ -49,12 +52,20 @@ export function judgeRenames(run: RunChanges, candidates: Candidates, log: UndoL
       if (liesIn(rename.source, path) || liesIn(rename.destination, path)) candidate.refusal ??= staysMoved(rename);
     }
   }
-  for (const rename of run.renames) refuse(rename, whyChanged(rename, run, log));
+  for (const { source, destination, ino } of run.movedBack) {
+    if (statsAt(destination)?.ino !== ino || statsAt(source)) continue;
+    // The move has been made again.
+    for (const candidate of candidates.values())
+      if (liesIn(destination, candidate.path)) candidate.refusal = CHANGED_SINCE;
+  }
+  const unwritable = run.renames.length > 0 ? log.whyUnwritable() : undefined;
+  for (const rename of run.renames) refuse(rename, unwritable ?? whyChanged(rename, run, log));
   let refused: number;
   do {
     refused = refusals.size;
     while (refuseDependents(candidates, run.moves));
-    for (const rename of run.renames) if (!refusals.has(rename)) refuse(rename, obstacle(rename, candidates));
+    for (const rename of run.renames)
+      if (!refusals.has(rename)) refuse(rename, obstacle(rename, candidates, run.moves));
   } while (refusals.size > refused);
   return refusals;
 }

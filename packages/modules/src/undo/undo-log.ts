@@ -1,7 +1,8 @@
-// What undos have done, in a file beside each record. Its entries are a stored format: `(moving-back NUMBER)` and
-// `(moved-back NUMBER)` for a rename, and `(period FROM TO)` for the run and for each undo of it.
+// What undos have done, in a file beside each record. Its entries are a stored format: `(moving-back NUMBER INODE)` and
+// `(moved-back NUMBER)` for a rename, and `(period FROM TO)` for the run and for each undo of it. Others mean nothing.
 import { appendFileSync, readFileSync, statSync } from 'node:fs';
 import { ifPossible, unlessMissingSync } from '@brine/runtime';
+import { messageOf } from '@brine/value';
 import { CUT_OFF_MS } from './candidates.ts';
 import type { Rename } from './changes.ts';
 import { type Configured, runPath, undoLogPath, undoLogs } from './folder.ts';
@@ -11,7 +12,7 @@ import type { RecordReader } from './record.ts';
 /** The times of a file lag behind the clock by up to one tick of the kernel. */
 const TICK_MS = 10;
 
-type Numbered = Pick<Rename, 'number' | 'destination'>;
+type Numbered = Pick<Rename, 'number' | 'source' | 'destination'>;
 
 /** An entry that was cut short lacks its bracket. */
 function entriesOf(path: string, kind: string): number[][] {
@@ -32,7 +33,7 @@ export class UndoLog {
   readonly #context: Configured;
   readonly #jid: string;
   readonly #path: string;
-  readonly #tried: number[];
+  readonly #tried: number[][];
   readonly #movedBack: number[];
   #periods: [number, number][] | undefined;
   #acting: { from: number; to: number } | undefined;
@@ -43,7 +44,7 @@ export class UndoLog {
     this.#path = undoLogPath(context, jid);
     this.writtenAt = writtenAt;
     this.endedAt = isFinished ? writtenAt : writtenAt + CUT_OFF_MS;
-    this.#tried = entriesOf(this.#path, 'moving-back').flat();
+    this.#tried = entriesOf(this.#path, 'moving-back');
     this.#movedBack = entriesOf(this.#path, 'moved-back').flat();
   }
 
@@ -53,14 +54,28 @@ export class UndoLog {
     return this.#periods.some(([from, to]) => from <= time && time <= to);
   }
 
-  isMovedBack({ number, destination }: Numbered): boolean {
-    const isUnnoted = !this.#movedBack.includes(number) && this.#tried.includes(number) && !statsAt(destination);
-    if (isUnnoted) this.#noteMovedBack(number);
-    return this.#movedBack.includes(number);
+  /** An undo that could not note its steps could not be repeated, should it stop halfway. */
+  whyUnwritable(): string | undefined {
+    try {
+      this.#add('writable');
+      return undefined;
+    } catch (error) {
+      return `Left alone: the undo cannot be noted. ${messageOf(error)}`;
+    }
   }
 
-  async movingBack({ number }: Numbered, move: () => Promise<void>): Promise<void> {
-    this.#add(`moving-back ${number}`);
+  isMovedBack({ number, source, destination }: Numbered): boolean {
+    if (this.#movedBack.includes(number)) return true;
+    // An undo may have been cut off right after the rename.
+    const isDone = this.#tried.some(
+      ([tried, ino]) => tried === number && statsAt(source)?.ino === ino && !statsAt(destination),
+    );
+    if (isDone) this.#noteMovedBack(number);
+    return isDone;
+  }
+
+  async movingBack({ number, destination }: Numbered, move: () => Promise<void>): Promise<void> {
+    this.#add(`moving-back ${number} ${statsAt(destination)?.ino}`);
     await move();
     this.#noteMovedBack(number);
   }

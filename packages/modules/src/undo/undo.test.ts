@@ -88,7 +88,7 @@ describe.each([
       runs.push({ jid: (await apply(states)).jid, before });
       if (process.env.UNDO_DEBUG) console.log(JSON.stringify(states), snapshot());
     }
-    expect(snapshot()).not.toEqual([]);
+    expect([...runs.flatMap(({ before }) => before), ...snapshot()]).not.toEqual([]);
     if (isLarge) expect(startSealer).toHaveBeenCalled();
     for (const { jid, before } of runs.reverse()) {
       const changed = snapshot();
