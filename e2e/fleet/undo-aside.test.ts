@@ -1,5 +1,16 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, readdirSync, readFileSync, readlinkSync, statfsSync, utimesSync } from 'node:fs';
+import {
+  existsSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  rmSync,
+  statfsSync,
+  statSync,
+  symlinkSync,
+  utimesSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { beforeEach, describe, expect, it, onTestFinished } from 'vitest';
 import { Fleet } from '../support/fleet.ts';
@@ -43,7 +54,16 @@ ${fleet.path('out/edited')}: {file.replace: [pattern: pass, repl: '', backup: fa
     expect((await fleet.call('web1', 'state.undo', jid)).code).toBe(0);
     expect(Object.keys(OLD).filter((name) => fleet.read(name) !== OLD[name])).toEqual([]);
   }
-  return { fleet, undoFolder, list, expectSealed, expectUndone };
+  /** Leaves what a killed run has set aside, as if a minute had passed. */
+  async function abandon() {
+    // On a slow machine the run may have started a sealer.
+    fleet.write({ 'none.cjs': "if (process.argv[1].endsWith('seal-undo.js')) process.exit();" });
+    const env = { NODE_OPTIONS: `--require ${fleet.path('none.cjs')}` };
+    await fleet.spawn(['salt-call', '-c', fleet.path('web1'), 'state.apply', 'killed'], { env }).done;
+    expect(list('aside')).not.toEqual([]);
+    for (const name of list('aside')) utimesSync(undoFolder(`aside/${name}`), 1, 1);
+  }
+  return { fleet, list, abandon, expectSealed, expectUndone };
 }
 
 describe('old contents in bulk', () => {
@@ -87,15 +107,36 @@ if (process.argv[1].endsWith('seal-undo.js') && !fs.existsSync(__dirname + '/end
 
   it('are encrypted by a later run if their own was killed', async ({ skip }) => {
     skip(!isOnHost, 'salt-call sets nothing aside in a container');
-    const { fleet, undoFolder, list, expectSealed, expectUndone } = await site([]);
-    // On a slow machine the run may have started a sealer.
-    fleet.write({ 'none.cjs': "if (process.argv[1].endsWith('seal-undo.js')) process.exit();" });
-    const env = { NODE_OPTIONS: `--require ${fleet.path('none.cjs')}` };
-    await fleet.spawn(['salt-call', '-c', fleet.path('web1'), 'state.apply', 'killed'], { env }).done;
-    expect(list('aside')).not.toEqual([]);
-    for (const name of list('aside')) utimesSync(undoFolder(`aside/${name}`), 1, 1);
+    const { fleet, abandon, expectSealed, expectUndone } = await site([]);
+    await abandon();
     await fleet.call('web1', 'state.apply', 'nothing');
     await expectSealed();
+    await expectUndone();
+  });
+
+  it('are encrypted by a daemon if their run was killed', async ({ skip }) => {
+    skip(!isOnHost, 'salt-call sets nothing aside in a container');
+    const { fleet, abandon, expectSealed, expectUndone } = await site(['web1']);
+    await abandon();
+    await expectSealed();
+    expect(fleet.minions.web1.stderr).toMatch('are not encrypted yet');
+    await expectUndone();
+  });
+
+  it('wait on the root file system, in private, if data_dir has its own', async ({ skip }) => {
+    skip(!isOnHost, 'salt-call sets nothing aside in a container');
+    const { dev } = statSync('/');
+    skip(statSync(tmpdir()).dev !== dev || !existsSync('/dev/shm') || statSync('/dev/shm').dev === dev, 'it takes two');
+    const { fleet, abandon, expectSealed, expectUndone } = await site([]);
+    const other = mkdtempSync('/dev/shm/brine-test-');
+    onTestFinished(() => rmSync(other, { recursive: true }));
+    symlinkSync(other, fleet.path('web1/var'));
+    const annexes = () => readdirSync(fleet.path('web1')).filter((name) => name.startsWith('.brine-staging-undo-'));
+    await abandon();
+    expect(new Set(annexes().map((name) => statSync(fleet.path('web1', name)).mode & 0o777))).toEqual(new Set([0o700]));
+    await fleet.call('web1', 'state.apply', 'nothing');
+    await expectSealed();
+    expect(annexes()).toEqual([]);
     await expectUndone();
   });
 

@@ -5,7 +5,7 @@ import { TOPS_OPTIONS } from './options/git.ts';
 import { GUARD_OPTIONS } from './options/guards.ts';
 import { HTTP_OPTIONS } from './options/http.ts';
 import { EXECUTION_OPTIONS, GRAIN_OPTIONS, IDENTITY_OPTIONS, LINK_OPTIONS } from './options/minion.ts';
-import { pathOptions } from './options/process.ts';
+import { PROCESS_OPTIONS, pathOptions } from './options/process.ts';
 import { EXTENSION_OPTIONS, FILE_OPTIONS, PILLAR_OPTIONS, STATE_OPTIONS, TEMPLATE_OPTIONS } from './options/trees.ts';
 
 const DECLARED = {
@@ -14,6 +14,7 @@ const DECLARED = {
   ...EXECUTION_OPTIONS,
   ...GRAIN_OPTIONS,
   ...pathOptions('minion'),
+  root_dir: PROCESS_OPTIONS.root_dir,
   ...FILE_OPTIONS,
   ...EXTENSION_OPTIONS,
   ...TOPS_OPTIONS,

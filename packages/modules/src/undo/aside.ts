@@ -1,5 +1,5 @@
 // Reading and encrypting take many times as long as deleting, so a run leaves most of that to another program.
-import { linkSync, mkdtempSync, renameSync, type Stats, statSync } from 'node:fs';
+import { linkSync, mkdirSync, mkdtempSync, renameSync, type Stats, statfsSync, statSync } from 'node:fs';
 import { basename } from 'node:path';
 import type { Vault } from '@brine/crypto';
 import { ifPossible, makePrivateFolder } from '@brine/runtime';
@@ -7,6 +7,7 @@ import type { Context } from '@brine/sdk';
 import { messageOf } from '@brine/value';
 import type { JournalledEdit } from '../shared/fs/changing.ts';
 import { lstatOf, nativePath } from '../shared/fs/paths.ts';
+import { annexOf, annexParent } from './annex.ts';
 import { asideFolder, checkedJid, undoFolder } from './folder.ts';
 import { inodeOf, MAX_FILE_BYTES } from './nodes.ts';
 import { sealOrDrop } from './seal.ts';
@@ -20,6 +21,10 @@ const BYTES_PER_FILE = 8 * 1024;
 const SMALL_BYTES = 16 * 1024;
 const FRAME_BYTES = 200;
 const BATCH_MS = 1000;
+/** There, a link to a file of a lower layer copies it first. */
+const OVERLAY_FS = 0x794c7630;
+
+type Shelf = 'batch' | 'annex';
 
 interface Taking {
   aside: string;
@@ -45,8 +50,8 @@ export class Aside {
   readonly #linked = new Map<string, string>();
   #offeredBytes = 0;
   #count = 0;
-  /** The file system that files are taken from, or `null` if there can be no sealer. */
-  #device: number | null | undefined;
+  /** By the file systems that files are taken from. */
+  #shelves: Map<number, Shelf> | undefined;
   #batch: Batch | undefined;
 
   constructor(context: Context, vault: Vault) {
@@ -59,8 +64,9 @@ export class Aside {
     // It could still be written to by another name.
     if (stats.nlink > 1 || stats.size <= SMALL_BYTES || !this.#isWorthIt(1, stats.size)) return undefined;
     return ifPossible(() => {
-      if (!this.#takesFrom(stats)) return undefined;
-      const { batch, place, aside } = this.#nextPlace();
+      const shelf = this.#shelfFor(stats);
+      if (!shelf) return undefined;
+      const { batch, place, aside } = this.#nextPlace(shelf);
       linkSync(nativePath(path), place);
       this.#linked.set(inodeOf(stats), batch);
       this.size += stats.size;
@@ -72,8 +78,9 @@ export class Aside {
   keepJournal({ journal, before, after }: JournalledEdit): string | undefined {
     if (before.size <= SMALL_BYTES || after.size > MAX_FILE_BYTES || !this.#isWorthIt(1, before.size)) return undefined;
     return ifPossible(() => {
-      if (!this.#takesFrom(statSync(journal))) return undefined;
-      const { place, aside } = this.#nextPlace();
+      const shelf = this.#shelfFor(statSync(journal));
+      if (!shelf) return undefined;
+      const { place, aside } = this.#nextPlace(shelf);
       const lengths = `-${before.size}-${after.size}`;
       linkSync(journal, place + lengths);
       this.size += before.size + after.size;
@@ -85,10 +92,11 @@ export class Aside {
   planFolder(path: string, maxBytes: number, maxPaths: number): Taking | undefined {
     return ifPossible(() => {
       const top = lstatOf(path);
-      const tree =
-        top?.isDirectory() && this.#takesFrom(top) && surveyTree({ path, stats: top, depth: 0 }, maxBytes, maxPaths);
+      const shelf = top?.isDirectory() && this.#shelfFor(top);
+      if (!top || !shelf) return undefined;
+      const tree = surveyTree({ path, stats: top, depth: 0 }, maxBytes, maxPaths);
       if (!tree || !this.#isWorthIt(tree.below.length, tree.bytes) || !tree.isRemovable()) return undefined;
-      const { place, aside } = this.#nextPlace();
+      const { place, aside } = this.#nextPlace(shelf);
       const move = (): boolean => {
         renameSync(nativePath(path), place);
         this.size += tree.bytes + tree.below.length * FRAME_BYTES;
@@ -121,21 +129,29 @@ export class Aside {
     return this.#offeredBytes > AT_ONCE_BYTES;
   }
 
-  #takesFrom({ dev }: Stats): boolean {
-    if (this.#device === undefined) {
-      this.#device = null;
-      if (canSealLater(this.#context)) this.#device = statSync(undoFolder(this.#context)).dev;
+  #shelfFor({ dev }: Stats): Shelf | undefined {
+    if (!this.#shelves) {
+      this.#shelves = new Map();
+      const folders = [
+        ['annex', annexParent(this.#context)],
+        ['batch', undoFolder(this.#context)],
+      ] as const;
+      for (const [shelf, folder] of canSealLater(this.#context) ? folders : []) {
+        if (folder && statfsSync(folder).type !== OVERLAY_FS) this.#shelves.set(statSync(folder).dev, shelf);
+      }
     }
-    return dev === this.#device;
+    return this.#shelves.get(dev);
   }
 
-  #nextPlace(): { batch: string; place: string; aside: string } {
+  #nextPlace(shelf: Shelf): { batch: string; place: string; aside: string } {
     // No timer fires while a tree is walked.
     if (this.#batch && performance.now() - this.#batch.begunAt > BATCH_MS) this.handOver();
     this.#batch ??= this.#beginBatch();
     const { name: batch, folder } = this.#batch;
+    const annex = shelf === 'annex' ? annexOf(this.#context, batch) : undefined;
+    if (annex) mkdirSync(annex, { mode: 0o700, recursive: true });
     const name = this.#count++;
-    return { batch, place: `${folder}/${name}`, aside: `${batch}/${name}` };
+    return { batch, place: `${annex ?? folder}/${name}`, aside: `${batch}/${name}` };
   }
 
   #beginBatch(): Batch {

@@ -1,5 +1,5 @@
 // A batch that a run has set aside holds files and whole folders, each named by a number.
-// A file named `NUMBER-LENGTH-LENGTH` is the journal of an edit, with the old content and then the new.
+// Some may be in its annex. A file named `NUMBER-LENGTH-LENGTH` is the journal of an edit, with the old content and then the new.
 // Sealed, it is a record with a `before` frame for each path in it.
 import { existsSync, linkSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
@@ -9,6 +9,7 @@ import { ExecutionError, optionsOf } from '@brine/sdk';
 import { messageOf } from '@brine/value';
 import { type Entry, walk, withRegularFile } from '../shared/fs/paths.ts';
 import { hashSpan, spanOfFile } from '../shared/fs/spans.ts';
+import { annexOf } from './annex.ts';
 import { asideFolder, batchPath, type Configured, failurePath, pruneRecords } from './folder.ts';
 import { nodeOf, readWhole } from './nodes.ts';
 import { type Frame, RecordWriter } from './record.ts';
@@ -37,14 +38,16 @@ function framesFor({ path, stats }: Entry, name: string): Frame[] {
   });
 }
 
-function writeSealed(folder: string, sealed: string, vault: Vault): void {
+function writeSealed(folder: string, annex: string | undefined, sealed: string, vault: Vault): void {
   const draft = join(mkdtempSync(`${folder}/draft.`), basename(sealed));
   const record = new RecordWriter(draft, vault);
   try {
-    for (const entry of entriesOf(folder)) {
-      // Undo names what is missing.
-      const frames = ifPossible(() => framesFor(entry, entry.path.slice(folder.length + 1)));
-      for (const frame of frames ?? []) record.addLater(frame);
+    for (const place of annex ? [folder, annex] : [folder]) {
+      for (const entry of entriesOf(place)) {
+        // Undo names what is missing.
+        const frames = ifPossible(() => framesFor(entry, entry.path.slice(place.length + 1)));
+        for (const frame of frames ?? []) record.addLater(frame);
+      }
     }
     record.sync();
   } finally {
@@ -56,8 +59,12 @@ function writeSealed(folder: string, sealed: string, vault: Vault): void {
 }
 
 /** What stays is found by `resumeSealing`, which logs it. */
-function removeAside(folder: string): void {
-  ifPossible(() => rmSync(folder, { recursive: true, force: true, maxRetries: 3 }));
+function removeAside(context: Configured, batch: string): void {
+  ifPossible(() => {
+    for (const place of [annexOf(context, batch), join(asideFolder(context), batch)]) {
+      if (place) rmSync(place, { recursive: true, force: true, maxRetries: 3 });
+    }
+  });
 }
 
 /** Encrypts a batch, unless that is done, and deletes its files. Several may do so at once. */
@@ -66,16 +73,16 @@ export function sealBatch(context: Configured, batch: string, vault: Vault): voi
   const sealed = batchPath(context, batch);
   const isWaiting = (): boolean => existsSync(folder) && !existsSync(sealed);
   try {
-    if (isWaiting()) writeSealed(folder, sealed, vault);
+    if (isWaiting()) writeSealed(folder, annexOf(context, batch), sealed, vault);
   } catch (cause) {
     if (isWaiting()) throw new ExecutionError(`${folder} cannot be encrypted: ${messageOf(cause)}`, { cause });
   }
-  removeAside(folder);
+  removeAside(context, batch);
 }
 
 function dropBatch(context: Configured, batch: string, error: unknown): void {
   // First, as that makes room on a disk that is full.
-  removeAside(join(asideFolder(context), batch));
+  removeAside(context, batch);
   ifPossible(() => writeFileSync(failurePath(context, batch), messageOf(error), { mode: 0o600 }));
 }
 

@@ -1,15 +1,14 @@
 // Starts the program that encrypts old contents which a run has set aside. The daemon uses this too.
 import { spawn } from 'node:child_process';
-import { existsSync, readFileSync, readlinkSync, statfsSync, utimesSync } from 'node:fs';
+import { existsSync, readFileSync, readlinkSync, utimesSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { unlessMissingSync } from '@brine/runtime';
 import { type Context, optionsOf } from '@brine/sdk';
 import { messageOf } from '@brine/value';
-import { asideFolder, type Configured, filesIn, undoFolder } from './folder.ts';
+import { asideFolder, type Configured, filesIn } from './folder.ts';
 
 /** A run fills a batch for a second at most, so one that is this old has lost its run or its sealer. */
 const ABANDONED_AFTER_MS = 60_000;
-const OVERLAY_FS = 0x794c7630;
 /** The kernel gives its first namespace this number. */
 const FIRST_PID_NAMESPACE = 'pid:[4026531836]';
 
@@ -31,15 +30,13 @@ function isOnHost(): boolean {
 }
 
 export function canSealLater(context: Configured): boolean {
-  // There, a link to a file of a lower layer copies it first.
-  if (!existsSync(program()) || statfsSync(undoFolder(context)).type === OVERLAY_FS) return false;
-  return context.opts.get('__cli') === 'salt-minion' || isOnHost();
+  return existsSync(program()) && (context.opts.get('__cli') === 'salt-minion' || isOnHost());
 }
 
 /** False if it could not be started. */
 export function startSealer({ opts }: Configured, batches: readonly string[]): boolean {
-  const { __data_dir, cachedir, pki_dir, undo_keep_seconds, undo_max_bytes } = optionsOf(opts);
-  const options = JSON.stringify({ __data_dir, cachedir, pki_dir, undo_keep_seconds, undo_max_bytes });
+  const { __data_dir, cachedir, pki_dir, root_dir, undo_keep_seconds, undo_max_bytes } = optionsOf(opts);
+  const options = JSON.stringify({ __data_dir, cachedir, pki_dir, root_dir, undo_keep_seconds, undo_max_bytes });
   const command = [process.execPath, program(), options, ...batches];
   const child = spawn('/bin/sh', ['-c', TWO_TRIES, 'sh', ...command], { cwd: '/', detached: true, stdio: 'ignore' });
   // The missing pid says it sooner.
