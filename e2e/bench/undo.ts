@@ -41,6 +41,12 @@ const RUNS: Run[] = [
     states: FILES,
   },
   {
+    what: 'Making them with a mode',
+    sls: (out) => loop(FILES, `${out}/folder{{ n }}: {file.directory: [mode: 750]}`),
+    files: 0,
+    states: FILES,
+  },
+  {
     what: 'Replacing a file of 10 MiB',
     sls: (out) => `${out}/0: {file.managed: [source: salt://large]}`,
     files: 1,

@@ -55,6 +55,22 @@ export type UndoStep = { subject: string; name: string } & (
 
 export const CHANGED_SINCE = 'Left alone: it has changed again since the run';
 
+function addBefore(run: RunChanges, path: string, node: Node | undefined, kept: Kept | undefined): PathChange {
+  const change = run.paths.get(path);
+  if (!change) {
+    const first: PathChange = { path, before: node, kept, states: new Set() };
+    run.paths.set(path, first);
+    return first;
+  }
+  change.after = undefined;
+  // Only its permissions had been changed until now.
+  if (change.before && change.before.content === undefined) {
+    change.before.content = node?.type === 'f' ? node.content : 'unknown';
+    change.kept = kept;
+  }
+  return change;
+}
+
 function addAfter(run: RunChanges, change: PathChange, node: Node | undefined, states: string[]): void {
   const { path, before, spliced } = change;
   change.after = { node };
@@ -99,19 +115,12 @@ export function readChanges(
     if ('path' in frame && isReversed(frame.path)) continue;
     const change = 'path' in frame ? run.paths.get(frame.path) : undefined;
     switch (frame.kind) {
-      case 'before': {
-        if (!change) {
-          run.paths.set(frame.path, { path: frame.path, before: frame.node, kept, states: new Set() });
-          break;
-        }
-        change.after = undefined;
-        // Only its permissions had been changed until now.
-        if (change.before && change.before.content === undefined) {
-          change.before.content = frame.node?.type === 'f' ? frame.node.content : 'unknown';
-          change.kept = kept;
-        }
+      case 'before':
+        addBefore(run, frame.path, frame.node, kept);
         break;
-      }
+      case 'made':
+        addAfter(run, addBefore(run, frame.path, undefined, undefined), frame.node, frame.states);
+        break;
       case 'again':
         if (change) change.after = undefined;
         break;

@@ -49,7 +49,9 @@ function digestOf(content: NewContent): string | undefined {
 }
 
 /** Writes down each path before a run first changes it, and again after each state that has. */
-export class FileRecorder implements Omit<ChangeListener, 'aboutToSetPermissions' | 'aboutToMove' | 'takeFolder'> {
+export class FileRecorder
+  implements Omit<ChangeListener, 'aboutToSetPermissions' | 'aboutToMove' | 'hasMadeFolder' | 'takeFolder'>
+{
   readonly #record: RecordWriter;
   readonly #aside: Aside | undefined;
   readonly #maxBytes: number;
@@ -89,14 +91,13 @@ export class FileRecorder implements Omit<ChangeListener, 'aboutToSetPermissions
     this.#record.flush();
   }
 
-  hasMadeFolder(given: string): void {
+  hasMadeFolder(given: string, stats: Stats | undefined, states: string[]): void {
     const path = this.#recorded(given);
     if (path === undefined) return;
+    this.#record.addLater({ kind: 'made', path, node: readNode(path, false, stats ?? lstatOf(path)), states });
     // Writing takes as long as making the folder, and a kill before the next write leaves only that folder behind.
-    if (this.#known.has(path)) this.#record.add({ kind: 'before', path, node: undefined });
-    else this.#record.addLater({ kind: 'before', path, node: undefined });
+    if (this.#known.has(path)) this.#record.flush();
     this.#know(path, true);
-    this.#touched.add(path);
   }
 
   aboutToEdit(given: string, edit: InPlaceChange): void {

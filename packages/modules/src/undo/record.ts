@@ -52,6 +52,8 @@ export type Frame =
   | { kind: 'spliced'; path: string; splice: Splice }
   /** With `aside`, the content is what that was `edited` to. */
   | { kind: 'after'; path: string; node: Node | undefined; states: string[]; aside?: string }
+  /** Stands for a `before` with nothing, and an `after`. */
+  | { kind: 'made'; path: string; node: Node | undefined; states: string[] }
   /** Stands for a `before` and an `after` of each of these paths, which differ only in their inodes. */
   | {
       kind: 'permitted';

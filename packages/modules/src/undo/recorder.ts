@@ -171,7 +171,7 @@ export class UndoRecorder {
       aboutToMove: (source, destination) => guard(() => files.aboutToMove(source, destination, this.#states)),
       notRenamed: (source, destination) => guard(() => files.notRenamed(source, destination)),
       aboutToLink: (path) => guard(() => files.aboutToLink(path)),
-      hasMadeFolder: (path) => guard(() => files.hasMadeFolder(path)),
+      hasMadeFolder: (path, stats) => guard(() => files.hasMadeFolder(path, stats, this.#states)),
       takeFolder: (path) => this.#unlessFailed(() => files.takeFolder(path, this.#states)) ?? false,
     };
   }

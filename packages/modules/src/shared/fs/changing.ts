@@ -41,8 +41,8 @@ export interface ChangeListener {
   notRenamed(source: string, destination: string): void;
   /** From now on the file at the path may change under another name. */
   aboutToLink(path: string): void;
-  /** Nothing was there, so this can be said afterwards. */
-  hasMadeFolder(path: string): void;
+  /** Nothing was there, so this can be said afterwards. `stats` saves a look at it. */
+  hasMadeFolder(path: string, stats: Stats | undefined): void;
   /** The folder is to be removed. True if the listener has done that, by moving it to a place of its own. */
   takeFolder(path: string): boolean;
 }
@@ -62,5 +62,5 @@ export const aboutToReplace = (path: string, content: NewContent): void => liste
 export const aboutToMove = (source: string, destination: string): void => listener?.aboutToMove(source, destination);
 export const notRenamed = (source: string, destination: string): void => listener?.notRenamed(source, destination);
 export const aboutToLink = (path: string): void => listener?.aboutToLink(path);
-export const hasMadeFolder = (path: string): void => listener?.hasMadeFolder(path);
+export const hasMadeFolder = (path: string, stats: Stats | undefined): void => listener?.hasMadeFolder(path, stats);
 export const takeFolder = (path: string): boolean => listener?.takeFolder(path) ?? false;

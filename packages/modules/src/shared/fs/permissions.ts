@@ -86,31 +86,43 @@ export function permissionChanges(now: Pick<Stats, 'uid' | 'gid' | 'mode'>, want
 
 export const isEmpty = (changes: object): boolean => Object.keys(changes).length === 0;
 
-/** Changes only what differs. A path that has vanished needs nothing. */
-export function setPermissions(path: string, wanted: Permissions, followLinks = true, announced?: Status): void {
-  requireAccounts(wanted);
-  const now = (followLinks ? statOf(path) : undefined) ?? lstatOf(path);
-  if (!now) return;
+/** False if nothing differs. */
+function change(path: string, now: Stats, wanted: Permissions, followLinks: boolean, announce?: () => void): boolean {
   const { user, group, mode } = permissionChanges(now, wanted);
   const newOwner = user !== undefined || group !== undefined;
   const finalMode = wanted.mode ?? now.mode & 0o7777;
   const native = nativePath(path);
-  if (!newOwner && !mode) return;
+  if (!newOwner && !mode) return false;
   try {
-    if (announced?.ino !== now.ino || announced.ctimeMs !== now.ctimeMs) {
-      const isFollowed = followLinks && !now.isSymbolicLink() && lstatOf(path)?.isSymbolicLink();
-      aboutToChange(isFollowed ? realpathSync.native(native) : path, 'permissions');
-    }
+    announce?.();
     // Narrowed first, so that the new group never holds the old group's rights.
     if (newOwner && mode) chmodSync(native, now.mode & finalMode);
     const chown = followLinks && !now.isSymbolicLink() ? chownSync : lchownSync;
     if (newOwner) chown(native, wanted.uid ?? -1, wanted.gid ?? -1);
     // A change of owner drops the set-ID bits.
     if (mode || (newOwner && finalMode & 0o6000 && !now.isSymbolicLink())) chmodSync(native, finalMode);
+    return true;
+  } catch (error) {
+    throw explain(error, `Cannot change the owner or mode of ${path}`);
+  }
+}
+
+/** Changes only what differs. A path that has vanished needs nothing. */
+export function setPermissions(path: string, wanted: Permissions, followLinks = true, announced?: Status): void {
+  requireAccounts(wanted);
+  const now = (followLinks ? statOf(path) : undefined) ?? lstatOf(path);
+  if (!now) return;
+  const announce = (): void => {
+    const isFollowed = followLinks && !now.isSymbolicLink() && lstatOf(path)?.isSymbolicLink();
+    aboutToChange(isFollowed ? realpathSync.native(nativePath(path)) : path, 'permissions');
+  };
+  const isAnnounced = announced?.ino === now.ino && announced.ctimeMs === now.ctimeMs;
+  try {
+    change(path, now, wanted, followLinks, isAnnounced ? undefined : announce);
   } catch (error) {
     // It may be changed in part, and so not as was announced.
-    if (announced) aboutToChange(path, 'permissions');
-    throw explain(error, `Cannot change the owner or mode of ${path}`);
+    if (isAnnounced) announce();
+    throw error;
   }
 }
 
@@ -134,8 +146,13 @@ export function makeFolders(context: Context, folder: string, wanted: Permission
     if (errorCode(error) === 'EEXIST' && isFolder(folder)) return;
     throw explain(error, `Cannot create the directory ${folder}`);
   }
-  hasMadeFolder(folder);
-  setPermissions(folder, { ...wanted, mode }, false);
+  const made = lstatOf(folder);
+  let isAsMade = false;
+  try {
+    isAsMade = made !== undefined && !change(folder, made, { ...wanted, mode }, false);
+  } finally {
+    hasMadeFolder(folder, isAsMade ? made : undefined);
+  }
 }
 
 /** The mode for the folders above a file: whoever has any right to the file may enter them. */
