@@ -1,6 +1,6 @@
 import type { Setting } from '@brine/sdk';
 import type { PlainRecord, Value } from '@brine/value';
-import { involves, liesIn, sameNode } from './nodes.ts';
+import { involves, liesInEitherEnd, sameNode } from './nodes.ts';
 import { spelledOut } from './permitted.ts';
 import type { Frame, Kept, Move, Node, ReadFrame, Splice } from './record.ts';
 import { keyOf } from './settings.ts';
@@ -107,12 +107,10 @@ export function readChanges(
     reactions: [],
     irreversible: new Set(),
   };
-  const isReversed = (path: string): boolean =>
-    run.movedBack.some(({ source, destination }) => liesIn(source, path) || liesIn(destination, path));
   let renames = 0;
   for (const { frame, kept } of spelledOut(frames)) {
     // That was undone first, and its path now means another file.
-    if ('path' in frame && isReversed(frame.path)) continue;
+    if ('path' in frame && run.movedBack.some((move) => liesInEitherEnd(move, frame.path))) continue;
     const change = 'path' in frame ? run.paths.get(frame.path) : undefined;
     switch (frame.kind) {
       case 'before':

@@ -30,9 +30,12 @@ export function realPlace(path: string): string | undefined {
 export const liesIn = (folder: string, path: string): boolean =>
   path.startsWith(folder) && (path.length === folder.length || path[folder.length] === '/');
 
+export const liesInEitherEnd = ({ source, destination }: Move, path: string): boolean =>
+  liesIn(source, path) || liesIn(destination, path);
+
 /** Whether the path is an end of the move, or lies above or below one. */
-export const involves = ({ source, destination }: Move, path: string): boolean =>
-  liesIn(source, path) || liesIn(destination, path) || liesIn(path, source) || liesIn(path, destination);
+export const involves = (move: Move, path: string): boolean =>
+  liesInEitherEnd(move, path) || liesIn(path, move.source) || liesIn(path, move.destination);
 
 /** A path that now leads through a link has nothing: what the link leads to is another file. */
 export const statsAt = (path: string): Stats | undefined => (realPlace(path) === path ? lstatOf(path) : undefined);

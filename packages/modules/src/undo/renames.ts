@@ -4,7 +4,7 @@ import { messageOf } from '@brine/value';
 import { walk } from '../shared/fs/paths.ts';
 import { type Candidates, nodeAfterUndo, refuseDependents, whyNoParent } from './candidates.ts';
 import { CHANGED_SINCE, type Rename, type RunChanges } from './changes.ts';
-import { involves, liesIn, statsAt } from './nodes.ts';
+import { involves, liesIn, liesInEitherEnd, statsAt } from './nodes.ts';
 import type { Move } from './record.ts';
 import type { UndoLog } from './undo-log.ts';
 
@@ -48,8 +48,7 @@ export function judgeRenames(run: RunChanges, candidates: Candidates, log: UndoL
     refusals.set(rename, refusal);
     // What has taken its place is often a link to it. A change inside it would hide the times of the others.
     for (const candidate of candidates.values()) {
-      const { path } = candidate;
-      if (liesIn(rename.source, path) || liesIn(rename.destination, path)) candidate.refusal ??= staysMoved(rename);
+      if (liesInEitherEnd(rename, candidate.path)) candidate.refusal ??= staysMoved(rename);
     }
   }
   for (const { source, destination, ino } of run.movedBack) {
