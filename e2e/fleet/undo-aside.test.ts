@@ -1,6 +1,8 @@
 import { execFileSync } from 'node:child_process';
 import {
+  chmodSync,
   existsSync,
+  mkdirSync,
   mkdtempSync,
   readdirSync,
   readFileSync,
@@ -12,7 +14,7 @@ import {
   utimesSync,
 } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { beforeEach, describe, expect, it, onTestFinished } from 'vitest';
+import { beforeEach, describe, expect, it, onTestFinished, type TestContext } from 'vitest';
 import { Fleet } from '../support/fleet.ts';
 import { describeNeeding } from '../support/sandbox.ts';
 
@@ -123,21 +125,43 @@ if (process.argv[1].endsWith('seal-undo.js') && !fs.existsSync(__dirname + '/end
     await expectUndone();
   });
 
-  it('wait on the root file system, in private, if data_dir has its own', async ({ skip }) => {
+  async function abandonInAnnex(skip: TestContext['skip']) {
     skip(!isOnHost, 'salt-call sets nothing aside in a container');
     const { dev } = statSync('/');
     skip(statSync(tmpdir()).dev !== dev || !existsSync('/dev/shm') || statSync('/dev/shm').dev === dev, 'it takes two');
-    const { fleet, abandon, expectSealed, expectUndone } = await site([]);
+    const made = await site([]);
+    const { fleet } = made;
     const other = mkdtempSync('/dev/shm/brine-test-');
     onTestFinished(() => rmSync(other, { recursive: true }));
     symlinkSync(other, fleet.path('web1/var'));
-    const annexes = () => readdirSync(fleet.path('web1')).filter((name) => name.startsWith('.brine-staging-undo-'));
-    await abandon();
-    expect(new Set(annexes().map((name) => statSync(fleet.path('web1', name)).mode & 0o777))).toEqual(new Set([0o700]));
+    const annexes = () =>
+      readdirSync(fleet.path('web1'))
+        .filter((name) => name.startsWith('.brine-staging-undo-'))
+        .map((name) => fleet.path('web1', name));
+    await made.abandon();
+    expect(new Set(annexes().map((path) => statSync(path).mode & 0o777))).toEqual(new Set([0o700]));
+    for (const path of annexes()) utimesSync(path, 1, 1);
+    return { ...made, other, annexes };
+  }
+
+  it('wait on the root file system, in private, if data_dir has its own, whatever happens there', async ({ skip }) => {
+    const { fleet, annexes, expectSealed, expectUndone } = await abandonInAnnex(skip);
+    expect((await fleet.call('web1', 'file.copy', fleet.path('none.cjs'), fleet.path('web1/copy'))).code).toBe(0);
+    chmodSync(fleet.path('web1'), 0o775);
     await fleet.call('web1', 'state.apply', 'nothing');
     await expectSealed();
     expect(annexes()).toEqual([]);
     await expectUndone();
+  });
+
+  it('do not stay there if data_dir is emptied, and those of another minion do', async ({ skip }) => {
+    const { fleet, other, annexes } = await abandonInAnnex(skip);
+    const foreign = fleet.path('web1/.brine-staging-undo-00000000-1.abcdef');
+    mkdirSync(foreign, 0o700);
+    utimesSync(foreign, 1, 1);
+    rmSync(`${other}/lib`, { recursive: true });
+    await fleet.call('web1', 'state.apply', 'nothing');
+    await expect.poll(annexes).toEqual([foreign]);
   });
 
   describeNeeding('as root', { root: true, programs: ['unshare', 'mount', 'chroot'] }, () => {

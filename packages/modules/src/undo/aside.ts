@@ -7,7 +7,7 @@ import type { Context } from '@brine/sdk';
 import { messageOf } from '@brine/value';
 import type { JournalledEdit } from '../shared/fs/changing.ts';
 import { lstatOf, nativePath } from '../shared/fs/paths.ts';
-import { annexOf, annexParent } from './annex.ts';
+import { annexParent, annexPath } from './annex.ts';
 import { asideFolder, checkedJid, undoFolder } from './folder.ts';
 import { inodeOf, MAX_FILE_BYTES } from './nodes.ts';
 import { sealOrDrop } from './seal.ts';
@@ -148,7 +148,7 @@ export class Aside {
     if (this.#batch && performance.now() - this.#batch.begunAt > BATCH_MS) this.handOver();
     this.#batch ??= this.#beginBatch();
     const { name: batch, folder } = this.#batch;
-    const annex = shelf === 'annex' ? annexOf(this.#context, batch) : undefined;
+    const annex = shelf === 'annex' ? annexPath(this.#context, batch) : undefined;
     if (annex) mkdirSync(annex, { mode: 0o700, recursive: true });
     const name = this.#count++;
     return { batch, place: `${annex ?? folder}/${name}`, aside: `${batch}/${name}` };

@@ -9,7 +9,7 @@ import { ExecutionError, optionsOf } from '@brine/sdk';
 import { messageOf } from '@brine/value';
 import { type Entry, walk, withRegularFile } from '../shared/fs/paths.ts';
 import { hashSpan, spanOfFile } from '../shared/fs/spans.ts';
-import { annexOf } from './annex.ts';
+import { findAnnex } from './annex.ts';
 import { asideFolder, batchPath, type Configured, failurePath, pruneRecords } from './folder.ts';
 import { nodeOf, readWhole } from './nodes.ts';
 import { type Frame, RecordWriter } from './record.ts';
@@ -61,7 +61,7 @@ function writeSealed(folder: string, annex: string | undefined, sealed: string, 
 /** What stays is found by `resumeSealing`, which logs it. */
 function removeAside(context: Configured, batch: string): void {
   ifPossible(() => {
-    for (const place of [annexOf(context, batch), join(asideFolder(context), batch)]) {
+    for (const place of [findAnnex(context, batch), join(asideFolder(context), batch)]) {
       if (place) rmSync(place, { recursive: true, force: true, maxRetries: 3 });
     }
   });
@@ -73,7 +73,7 @@ export function sealBatch(context: Configured, batch: string, vault: Vault): voi
   const sealed = batchPath(context, batch);
   const isWaiting = (): boolean => existsSync(folder) && !existsSync(sealed);
   try {
-    if (isWaiting()) writeSealed(folder, annexOf(context, batch), sealed, vault);
+    if (isWaiting()) writeSealed(folder, findAnnex(context, batch), sealed, vault);
   } catch (cause) {
     if (isWaiting()) throw new ExecutionError(`${folder} cannot be encrypted: ${messageOf(cause)}`, { cause });
   }

@@ -5,6 +5,7 @@ import { fileURLToPath } from 'node:url';
 import { unlessMissingSync } from '@brine/runtime';
 import { type Context, optionsOf } from '@brine/sdk';
 import { messageOf } from '@brine/value';
+import { listAnnexes } from './annex.ts';
 import { asideFolder, type Configured, filesIn } from './folder.ts';
 
 /** A run fills a batch for a second at most, so one that is this old has lost its run or its sealer. */
@@ -48,7 +49,7 @@ export function startSealer({ opts }: Configured, batches: readonly string[]): b
 export function resumeSealing(context: Configured & Pick<Context, 'log'>): void {
   const now = new Date();
   try {
-    const abandoned = filesIn(asideFolder(context)).filter(
+    const abandoned = [...filesIn(asideFolder(context)), ...listAnnexes(context)].filter(
       ({ mtimeMs }) => Math.abs(now.getTime() - mtimeMs) > ABANDONED_AFTER_MS,
     );
     if (abandoned.length === 0 || !existsSync(program())) return;
@@ -56,8 +57,7 @@ export function resumeSealing(context: Configured & Pick<Context, 'log'>): void 
       context.log.warning(`The old contents in ${path} are not encrypted yet. That is tried again.`);
       unlessMissingSync(() => utimesSync(path, now, now));
     }
-    const batches = abandoned.map(({ name }) => name);
-    startSealer(context, batches);
+    startSealer(context, [...new Set(abandoned.map(({ name }) => name))]);
   } catch (error) {
     context.log.warning(`Old contents that were set aside cannot be encrypted: ${messageOf(error)}`);
   }

@@ -17,6 +17,8 @@ import { errorCode, noteTemporary, unlessMissingSync } from '@brine/runtime';
 import { type Context, defineMemo, ExecutionError } from '@brine/sdk';
 
 export const STAGING_PREFIX = '.brine-staging-';
+/** Such a folder holds old contents for `state.undo`, which clears it up itself. */
+export const ANNEX_PREFIX = `${STAGING_PREFIX}undo-`;
 const ABANDONED_AFTER_MS = 24 * 60 * 60 * 1000;
 const STICKY = 0o1000;
 
@@ -27,7 +29,8 @@ function sweepOnce(context: Context, parent: string): void {
   if (swept.get(context).has(parent)) return;
   swept.get(context).add(parent);
   try {
-    for (const name of readdirSync(parent).filter((entry) => entry.startsWith(STAGING_PREFIX))) {
+    for (const name of readdirSync(parent)) {
+      if (!name.startsWith(STAGING_PREFIX) || name.startsWith(ANNEX_PREFIX)) continue;
       const stats = lstatSync(`${parent}/${name}`, { throwIfNoEntry: false });
       const abandoned = stats?.uid === process.geteuid?.() && Date.now() - (stats?.mtimeMs ?? 0) > ABANDONED_AFTER_MS;
       if (abandoned) rmSync(`${parent}/${name}`, { recursive: true, force: true });
