@@ -230,11 +230,8 @@ describe('old contents that are set aside', () => {
     const vault = await new KeyFolder(context.options.pki_dir).vault();
     const record = new RecordReader(recordPath(context, jid), vault);
     const batches = new BatchReader(context, vault);
-    const { states } = fileSteps(
-      context,
-      readChanges(batches.fillIn(record.frames()), () => false),
-      new UndoLog(context, jid, record),
-    );
+    const log = new UndoLog(context, jid, record);
+    const { states } = fileSteps(context, readChanges(batches.fillIn(record.frames()), log), log);
     record.close();
     batches.close();
     expect([...states]).toEqual(['file: s0']);

@@ -1,9 +1,10 @@
 // Which of the paths that a run changed differ from what they were, and which of those have to be left alone.
 import { dirname } from 'node:path';
+import { ifPossible } from '@brine/runtime';
 import { compareText } from '@brine/value';
 import { childPath, namesIn } from '../shared/fs/paths.ts';
-import { CHANGED_SINCE, type PathChange } from './changes.ts';
-import { examiner, inodeOf, liesIn, readNode, sameContent, sameNode, statsAt } from './nodes.ts';
+import { CHANGED_SINCE, isReadable, type PathChange, type RunChanges } from './changes.ts';
+import { examiner, inodeOf, liesIn, likenessOf, readNode, sameContent, sameNode, statsAt } from './nodes.ts';
 import type { Move, Node } from './record.ts';
 import { unspliced } from './splices.ts';
 
@@ -31,7 +32,7 @@ function whyNot({ path, before, after, kept, now, isRelinked }: Candidate, writt
   if (!isAsLeft) return CHANGED_SINCE;
   if (!before || (now && sameContent(before, now) && !isRelinked)) return undefined;
   if (!TYPE_NAMES[before.type]) return 'Cannot be undone: a device, pipe or socket is not made again';
-  if (before.type !== 'f' || (kept && 'read' in kept)) return undefined;
+  if (before.type !== 'f' || isReadable(kept)) return undefined;
   return `Cannot be undone: its old content ${kept ? `could not be kept. ${kept.lost}` : 'was too large to keep'}`;
 }
 
@@ -78,6 +79,23 @@ export function refuseDependents(candidates: Candidates, moves: readonly Move[])
     found ||= candidate.refusal !== undefined;
   }
   return found;
+}
+
+/** Gives what refuses to remove or overwrite a copy of a file that is gone, and that was not kept. */
+export function copyGuard({ unkept }: RunChanges): (candidates: Iterable<Candidate>) => void {
+  const lost = new Map<string, string>();
+  const examine = examiner();
+  for (const { path, node } of unkept) {
+    const now = ifPossible(() => readNode(path, true, examine(path)));
+    if (!now || !sameContent(node, now)) lost.set(likenessOf(node), path);
+  }
+  return (candidates) => {
+    for (const candidate of candidates) {
+      const { before, now } = candidate;
+      const original = now?.type === 'f' && !(before && sameContent(before, now)) && lost.get(likenessOf(now));
+      if (original) candidate.refusal ??= `Left alone: it may be the only copy of ${original}, which is not put back`;
+    }
+  };
 }
 
 const byPath = (changes: Iterable<PathChange>): PathChange[] =>

@@ -28,6 +28,13 @@ export interface Rename extends Move {
   earlier: PathChange[];
 }
 
+/** What is known of a rename beyond its record. */
+export interface RenameFates {
+  isMovedBack(rename: Omit<Rename, 'earlier'>): boolean;
+  /** For one that a record ends with: the run may have been killed before it made it. */
+  isUnmade(rename: Rename): boolean;
+}
+
 export interface SettingChange {
   setting: Setting;
   before: Value;
@@ -38,6 +45,8 @@ export interface SettingChange {
 /** What a run changed, from first to last. */
 export interface RunChanges {
   paths: Map<string, PathChange>;
+  /** The files whose content the record lacks, as the run found them. */
+  unkept: { path: string; node: Node }[];
   moves: Move[];
   renames: Rename[];
   /** The renames that an earlier undo has reversed. */
@@ -54,6 +63,9 @@ export type UndoStep = { subject: string; name: string } & (
 );
 
 export const CHANGED_SINCE = 'Left alone: it has changed again since the run';
+
+export const isReadable = (kept: Kept | undefined): kept is Extract<Kept, { read: unknown }> =>
+  kept !== undefined && 'read' in kept;
 
 function addBefore(run: RunChanges, path: string, node: Node | undefined, kept: Kept | undefined): PathChange {
   const change = run.paths.get(path);
@@ -94,12 +106,10 @@ function dropRename(run: RunChanges, source: string): void {
   for (const change of failed?.earlier ?? []) run.paths.set(change.path, change);
 }
 
-export function readChanges(
-  frames: Iterable<ReadFrame>,
-  isMovedBack: (rename: Omit<Rename, 'earlier'>) => boolean,
-): RunChanges {
+export function readChanges(frames: Iterable<ReadFrame>, log: RenameFates): RunChanges {
   const run: RunChanges = {
     paths: new Map(),
+    unkept: [],
     moves: [],
     renames: [],
     movedBack: [],
@@ -108,7 +118,12 @@ export function readChanges(
     irreversible: new Set(),
   };
   let renames = 0;
+  let last: Frame | undefined;
   for (const { frame, kept } of spelledOut(frames)) {
+    last = frame;
+    if (frame.kind === 'before' && frame.node?.type === 'f' && frame.node.content && !isReadable(kept)) {
+      run.unkept.push({ path: frame.path, node: frame.node });
+    }
     // That was undone first, and its path now means another file.
     if ('path' in frame && run.movedBack.some((move) => liesInEitherEnd(move, frame.path))) continue;
     const change = 'path' in frame ? run.paths.get(frame.path) : undefined;
@@ -142,7 +157,7 @@ export function readChanges(
         break;
       case 'renamed': {
         const rename = { ...frame, number: ++renames };
-        if (isMovedBack(rename)) run.movedBack.push(rename);
+        if (log.isMovedBack(rename)) run.movedBack.push(rename);
         else addRename(run, rename);
         break;
       }
@@ -156,5 +171,7 @@ export function readChanges(
         run.irreversible.add(frame.state);
     }
   }
+  const rename = run.renames.at(-1);
+  if (last?.kind === 'renamed' && rename?.number === renames && log.isUnmade(rename)) dropRename(run, rename.source);
   return run;
 }

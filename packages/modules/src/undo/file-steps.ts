@@ -11,6 +11,7 @@ import { putSymlink } from '../shared/fs/transfer.ts';
 import { overwriteFile, replaceFile } from '../shared/fs/write.ts';
 import {
   type Candidate,
+  copyGuard,
   findCandidates,
   isFolder,
   mustGo,
@@ -18,7 +19,7 @@ import {
   refuseDependents,
   TYPE_NAMES,
 } from './candidates.ts';
-import type { Rename, RunChanges, UndoStep } from './changes.ts';
+import { isReadable, type Rename, type RunChanges, type UndoStep } from './changes.ts';
 import { inodeOf, liesIn, realPlace, sameContent, statsAt } from './nodes.ts';
 import type { Move, Node } from './record.ts';
 import { judgeRenames, staysMoved } from './renames.ts';
@@ -79,7 +80,7 @@ async function restore(context: Context, candidate: Candidate, before: Node): Pr
     await attempt(`Cannot create the directory ${path}`, () => mkdirSync(nativePath(path), 0o700));
     return setPermissions(path, { uid, gid, mode }, false);
   }
-  if (!kept || 'lost' in kept) throw new ExecutionError(`The old content of ${path} was not kept`);
+  if (!isReadable(kept)) throw new ExecutionError(`The old content of ${path} was not kept`);
   const content = kept.read();
   // A file that was edited in place may have other names, and one that was replaced may now be another file's name.
   const stats = statsAt(path);
@@ -135,6 +136,8 @@ export function fileSteps(
   log: UndoLog,
 ): { steps: Iterable<UndoStep>; states: Set<string> } {
   const candidates = findCandidates(run.paths.values(), log.writtenAt);
+  const spareCopies = copyGuard(run);
+  spareCopies(candidates.values());
   const refusals = judgeRenames(run, candidates, log);
   const waiting = new Set([...candidates.values()].filter(({ refusal }) => !refusal));
   const renames = run.renames.filter((rename) => !refusals.has(rename));
@@ -150,10 +153,12 @@ export function fileSteps(
     const subject = 'file_before_move';
     if (log.isMovedBack(rename)) {
       const found = findCandidates(rename.earlier, log.writtenAt);
+      spareCopies(found.values());
       while (refuseDependents(found, []));
       return stepsFor(found.values(), subject, (candidate) => putBack(context, candidate));
     }
     const presumed = presumeCandidates(rename.earlier, log.writtenAt);
+    spareCopies(presumed);
     if (refusals.has(rename)) for (const candidate of presumed) candidate.refusal = staysMoved(rename);
     return stepsFor(presumed, subject, () => Promise.reject(new ExecutionError(staysMoved(rename))));
   }

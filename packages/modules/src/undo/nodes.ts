@@ -99,6 +99,9 @@ export function readNode(
   return node;
 }
 
+/** What a copy of a file has in common with it, which is not its time. */
+export const likenessOf = ({ content = '' }: Node): string => content.replace(/ at .*/, '');
+
 /** With the bytes of a file, if it is not too large to keep. */
 export function readWhole(path: string, stats: Stats): { node: Node | undefined; bytes: Buffer | undefined } {
   const bytes = stats.isFile() && stats.size <= MAX_FILE_BYTES ? readRegularFile(path) : undefined;

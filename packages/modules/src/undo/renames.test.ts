@@ -7,6 +7,7 @@ import {
   mkdtempSync,
   readFileSync,
   readlinkSync,
+  renameSync,
   rmSync,
   statSync,
   truncateSync,
@@ -221,11 +222,57 @@ describe('a folder that was moved', () => {
     expect(statSync(at('d/x')).size).toBe(17 * 2 ** 20);
   });
 
-  it('is left alone by a second undo, if the move has been made again', async () => {
-    const { apply, undo, snapshot, rename } = tree();
-    const { jid } = await apply([rename('a', 'other')]);
+  it('stays while the only copy of a file has come from its old place', async () => {
+    const { apply, undo, at, rename } = tree();
+    const { jid } = await apply([
+      rename('a', 'b'),
+      ['file.directory', { name: at('a') }],
+      ['cmd.run', { name: 'truncate --size 17M a/dump', cwd: at('.') }],
+      rename('a/dump', 'dump'),
+      ['file.prepend', { name: at('dump'), text: 'first' }],
+    ]);
+    expect([(await undo(jid)).retcode, (await undo(jid)).retcode]).toEqual([2, 2]);
+    expect(existsSync(at('dump'))).toBe(true);
+  });
+
+  it('keeps the only copy of a large file that was put in it before the move', async () => {
+    const { apply, undo, at, rename } = tree();
+    truncateSync(at('other/z'), 17 * 2 ** 20);
+    const { jid } = await apply([
+      ['file.copy', { name: at('a/z'), source: at('other/z') }],
+      rename('a', 'b'),
+      ['file.absent', { name: at('other/z') }],
+    ]);
+    for (const test of [true, false, false]) {
+      expect(comments(await undo(jid, { test }))[at('a/z')]).toMatch('may be the only copy');
+    }
+    expect(statSync(at('a/z')).size).toBe(17 * 2 ** 20);
+  });
+
+  it('is not missed if the run was killed just before it moved it', async () => {
+    const { context, apply, undo, at, snapshot, rename, write } = tree();
+    const before = snapshot();
+    let record: Buffer;
+    onTestFinished(() => vi.mocked(renameSync).mockReset());
+    vi.mocked(renameSync).mockImplementation((from, to) => {
+      if (from !== at('new')) return actual.renameSync(from, to);
+      record = readFileSync(recordPath(context, '1'));
+      throw Object.assign(new Error('killed'), { code: 'EIO' });
+    });
+    const { jid } = await apply([write('new/x', 'new'), rename('new', 'b')]);
+    writeFileSync(recordPath(context, jid), record);
+    expect([(await undo(jid)).retcode, (await undo(jid)).retcode, snapshot()]).toEqual([0, 0, before]);
+  });
+
+  it.for([
+    ['', () => []],
+    [', with a link to it', (at) => [['file.symlink', { name: at('a'), target: at('other') }]]],
+  ])('is left alone by a second undo, if the move has been made again%s', async ([, more]) => {
+    const { apply, undo, at, snapshot, rename } = tree();
+    const states = [rename('a', 'other'), ...more(at)];
+    const { jid } = await apply(states);
     await undo(jid);
-    await apply([rename('a', 'other')]);
+    await apply(states);
     const moved = snapshot();
     expect([(await undo(jid)).retcode, snapshot()]).toEqual([2, moved]);
   });

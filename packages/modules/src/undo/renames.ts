@@ -30,12 +30,13 @@ function whyChanged({ destination, ino }: Rename, run: RunChanges, log: UndoLog)
   return below ?? (isReplacedByCommand || isChanged(top) ? CHANGED_SINCE : undefined);
 }
 
-function obstacle({ source, destination }: Rename, candidates: Candidates, moves: readonly Move[]): string | undefined {
+function obstacle(rename: Rename, candidates: Candidates, moves: readonly Move[]): string | undefined {
+  const { source, destination } = rename;
   if (!nodeAfterUndo(candidates, destination)) return 'Left alone: it is gone';
   if (nodeAfterUndo(candidates, source)) return `Left alone: ${source} is in the way`;
   // Once the folder is back, nothing would show that the other end of such a move holds the only copy.
   const stuck = [...candidates.values()].find(
-    ({ path, refusal }) => refusal && liesIn(destination, path) && moves.some((move) => involves(move, path)),
+    ({ path, refusal }) => refusal && liesInEitherEnd(rename, path) && moves.some((move) => involves(move, path)),
   );
   return stuck ? `Left alone: ${stuck.path} is not put back` : whyNoParent(candidates, source);
 }
@@ -52,7 +53,7 @@ export function judgeRenames(run: RunChanges, candidates: Candidates, log: UndoL
     }
   }
   for (const { source, destination, ino } of run.movedBack) {
-    if (statsAt(destination)?.ino !== ino || statsAt(source)) continue;
+    if (statsAt(destination)?.ino !== ino || statsAt(source)?.ino === ino) continue;
     // The move has been made again.
     for (const candidate of candidates.values())
       if (liesIn(destination, candidate.path)) candidate.refusal = CHANGED_SINCE;

@@ -4,7 +4,7 @@ import { appendFileSync, readFileSync, statSync } from 'node:fs';
 import { ifPossible, unlessMissingSync } from '@brine/runtime';
 import { messageOf } from '@brine/value';
 import { CUT_OFF_MS } from './candidates.ts';
-import type { Rename } from './changes.ts';
+import type { Rename, RenameFates } from './changes.ts';
 import { type Configured, runPath, undoLogPath, undoLogs } from './folder.ts';
 import { statsAt } from './nodes.ts';
 import type { RecordReader } from './record.ts';
@@ -26,13 +26,14 @@ const periodsOf = (path: string): [number, number][] => [
   ...new Map(entriesOf(path, 'period').map(([from = 0, to = 0]) => [from, to])),
 ];
 
-export class UndoLog {
+export class UndoLog implements RenameFates {
   /** When the run last wrote to its record, and when it has surely made its last change. */
   readonly writtenAt: number;
   readonly endedAt: number;
   readonly #context: Configured;
   readonly #jid: string;
   readonly #path: string;
+  readonly #isFinished: boolean;
   readonly #tried: number[][];
   readonly #movedBack: number[];
   #periods: [number, number][] | undefined;
@@ -42,6 +43,7 @@ export class UndoLog {
     this.#context = context;
     this.#jid = jid;
     this.#path = undoLogPath(context, jid);
+    this.#isFinished = isFinished;
     this.writtenAt = writtenAt;
     this.endedAt = isFinished ? writtenAt : writtenAt + CUT_OFF_MS;
     this.#tried = entriesOf(this.#path, 'moving-back');
@@ -72,6 +74,13 @@ export class UndoLog {
     );
     if (isDone) this.#noteMovedBack(number);
     return isDone;
+  }
+
+  isUnmade(rename: Rename): boolean {
+    const isUnmade = !this.#isFinished && statsAt(rename.source)?.ino === rename.ino;
+    // The undo may remove the folder, and a second one would then miss it.
+    if (isUnmade) ifPossible(() => this.#noteMovedBack(rename.number));
+    return isUnmade;
   }
 
   async movingBack({ number, destination }: Numbered, move: () => Promise<void>): Promise<void> {

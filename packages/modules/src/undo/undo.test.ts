@@ -177,6 +177,20 @@ describe('state.undo', () => {
     });
   });
 
+  it.for([
+    ['file.copy', 'source'],
+    ['file.managed', 'source'],
+    ['file.hardlink', 'target'],
+  ])('keeps what %s made of a file too large to keep, only if that is gone', async ([fun, argument]) => {
+    const { apply, undo, at } = machine({ files: { 'top/large': '' } });
+    truncateSync(at('large'), 17 * 2 ** 20);
+    const copy = [fun, { name: at('copy'), [argument]: at('large') }];
+    expect(comments(await undo((await apply([copy])).jid))).toEqual({ [at('copy')]: 'Removed' });
+    const { jid } = await apply([copy, ['file.absent', { name: at('large') }]]);
+    expect(comments(await undo(jid))[at('copy')]).toMatch(`may be the only copy of ${at('large')}`);
+    expect(statSync(at('copy')).size).toBe(17 * 2 ** 20);
+  });
+
   it('puts back names and link targets that are not UTF-8', async () => {
     const { apply, undo, at } = machine({ files: { 'top/tree/plain': '' } });
     const raw = (name: string) => Buffer.from(at(`tree/${name}`), 'latin1');

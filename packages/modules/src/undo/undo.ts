@@ -71,7 +71,7 @@ export async function undoRun(context: Context, jid: string, { test, forceFirewa
     const batches = new BatchReader(context, vault);
     try {
       const log = new UndoLog(context, jid, record);
-      const run = readChanges(batches.fillIn(record.frames()), (rename) => log.isMovedBack(rename));
+      const run = readChanges(batches.fillIn(record.frames()), log);
       const files = fileSteps(context, run, log);
       const { beforeFiles, afterFiles } = await settingSteps(context, run, files.states, forceFirewall);
       try {
