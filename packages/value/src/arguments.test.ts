@@ -17,3 +17,7 @@ test('leaves the values of chosen keys as text', () => {
 test('a command with a colon and a hash stays text, where Salt makes a mapping of it', () => {
   expect(parseArgument('echo note: done # twice')).toBe('echo note: done # twice');
 });
+
+test('a negated command keeps its `!`, which Salt drops', () => {
+  expect(parseArgument('! grep -q BAD /etc/app')).toBe('! grep -q BAD /etc/app');
+});

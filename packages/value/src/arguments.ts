@@ -13,10 +13,12 @@ const KEYWORD = /^((?!\p{Nd})[\p{L}\p{N}_][\p{L}\p{N}_.-]*)=(?!=)(.*)$/su;
 /** Text that YAML can only read as one unquoted scalar. */
 const SIMPLE = /^[\w/.+~][\w/.+~*@=,-]*$/;
 
-/** YAML would swallow blanks and document markers, join `1_000` into a number, and fold line breaks. */
+/** YAML would swallow blanks, document markers and the `!` that negates a command, join `1_000` into a number, and fold line breaks. */
 function isVerbatim(text: string): boolean {
   const trimmed = text.trim();
-  return /^(?:---|\.\.\.)?$|^\d*_[\d_]*$/.test(trimmed) || /[\t\r\n]/.test(text) || text === '|' || text === '!';
+  return (
+    /^(?:---|\.\.\.)?$|^\d*_[\d_]*$/.test(trimmed) || /[\t\r\n]/.test(text) || text === '|' || /^ *!( |$)/.test(text)
+  );
 }
 
 /** One command-line value, as Salt reads it: a YAML scalar, or a list or mapping in brackets. The rest stays text. */
