@@ -7,6 +7,11 @@ export const CALL_FLAGS = {
   doc: { names: '-d --doc --documentation', doc: 'Show the documentation of a module or function.' },
   no_parse: { names: '--no-parse NAMES', doc: 'Keyword arguments to pass as text, separated by commas.' },
   args_stdin: { names: '--args-stdin', doc: 'Read further arguments from standard input, one a line.' },
+  revert_in: {
+    names: '--revert-in TIME',
+    doc: '',
+    refused: 'it is an argument of a state run, as in state.apply revert_in=2m',
+  },
 } as const;
 
 interface Call {

@@ -3,10 +3,10 @@
 import type { Call } from '@brine/protocol';
 import type { Submission } from '@brine/protocol/admin';
 import { Refusal } from '@brine/runtime';
-import { Dict, isDict, str, type Value } from '@brine/value';
+import { Dict, isDict, nearest, str, type Value } from '@brine/value';
 import { parseArguments } from '@brine/value/arguments';
 import { UsageError } from './flags.ts';
-import { isSet, readRolloutFields } from './rollout.ts';
+import { isSet, ROLLOUT_FLAGS, readRolloutFields } from './rollout.ts';
 
 /** The fields of a chunk that are for the API. For a runner or a wheel function, every other is a keyword argument. */
 const RESERVED = new Set<Value>(
@@ -48,7 +48,18 @@ function numberIn(value: Value | undefined, name: string): number | undefined {
   throw badRequest(`'${name}' must be a number from 0 up`);
 }
 
+/** As in Salt, unknown fields are passed over. But not one that was meant to keep a job from harming all minions. */
+function refuseSlips(chunk: Dict): void {
+  for (const name of Array.from(chunk.keys(), str)) {
+    if (Object.hasOwn(ROLLOUT_FLAGS, name)) continue;
+    const meant = name === 'revert_in' ? name : nearest(name, [...Object.keys(ROLLOUT_FLAGS), 'revert_in']);
+    if (meant === 'revert_in') throw badRequest(`There is no field '${name}'. Give 'revert_in' in 'kwarg'.`);
+    if (meant) throw badRequest(`There is no field '${name}'. Did you mean '${meant}'?`);
+  }
+}
+
 function rolloutOf(chunk: Dict, usualBatch: string | undefined): Pick<Submission, 'batch' | 'rollout'> {
+  refuseSlips(chunk);
   try {
     return readRolloutFields(chunk, usualBatch);
   } catch (error) {

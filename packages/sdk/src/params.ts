@@ -15,6 +15,7 @@ interface ParamShape<T> {
   takesNone?: boolean;
   aliases?: readonly string[];
   secret?: boolean;
+  safeguard?: boolean;
 }
 
 /** One argument of a function: its validation, its default and its documentation. Make one with `param`. */
@@ -37,6 +38,11 @@ export class Param<T> {
   /** Its value is a secret, whatever the argument is called. */
   secret(): Param<T> {
     return new Param({ ...this.shape, secret: true });
+  }
+
+  /** A slip in its name is an error, even in a function that passes over what it does not know. */
+  safeguard(): Param<T> {
+    return new Param({ ...this.shape, safeguard: true });
   }
 
   /** As in Salt, '' and False leave the argument out. Templates give them for a setting that the pillar lacks. */

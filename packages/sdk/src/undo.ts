@@ -19,4 +19,5 @@ export const revertIn = param
     'Undo the run unless the minion can open a new connection to a master within this time after it.',
     readRevertTime,
   )
-  .optional();
+  .optional()
+  .safeguard();
