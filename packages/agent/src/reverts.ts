@@ -23,11 +23,13 @@ export function watchReverts(needs: Needs): void {
   const { log, signal } = needs;
   const watched = new Set<string>();
 
-  async function confirmOrUndo(jid: string, { seconds }: Revert): Promise<void> {
+  async function confirmOrUndo(jid: string, { seconds }: Revert, isStart: boolean): Promise<void> {
     const failure = await whyCutOff(needs.probeMaster, seconds, signal);
     if (failure !== undefined) {
       log.error(`Job ${jid} is undone, as no connection to the master could be opened for ${seconds} s. ${failure}`);
-      const call = { fun: 'state.undo', args: [jid], kwargs: dict({ test: false, queue: true, force_firewall: true }) };
+      // A daemon that has started since the run has read the configuration that the run left.
+      const kwargs = dict({ test: false, queue: true, force_firewall: true, restart_minion: isStart });
+      const call = { fun: 'state.undo', args: [jid], kwargs };
       const { retcode } = await needs.run({ calls: [call], user: 'revert_in' }, true);
       if (retcode !== 0)
         log.error(`Job ${jid} was not wholly undone. See: salt-call --local state.undo ${jid} test=True`);
@@ -46,7 +48,7 @@ export function watchReverts(needs: Needs): void {
       const isRunning = pid === process.pid ? needs.isRunning(jid) : !isStart && existsSync(`/proc/${pid}`);
       if (confirmedAt === undefined ? isRunning : !isStart) continue;
       watched.add(jid);
-      confirmOrUndo(jid, revert)
+      confirmOrUndo(jid, revert, isStart)
         .catch((error) => signal.aborted || log.error(`revert_in of job ${jid}: ${messageOf(error)}`))
         .finally(() => watched.delete(jid));
     }
