@@ -95,7 +95,7 @@ test('a check is tried again, one that keeps failing halts the rollout, and an o
   ]);
   expect(code).toBe(1);
   expect(stderr).toMatch(
-    /web2: The health check did not pass in 3 tries: cmd.run failed in job \d{20}. It has not been restored/,
+    /web2: The health check did not pass in 3 tries: cmd.run failed with return code 1 in job \d{20}. It has not been restored/,
   );
   expect(stderr).toContain('web3: expired. The rollout was halted after 1 failed.');
 
@@ -129,6 +129,7 @@ test('a rollout that fails its check is undone, the latest wave first, and reach
     );
   const { code, stderr } = await rollOut(`test $MINION != web2 || grep old ${conf}`);
   expect([code, stderr]).toEqual([1, expect.stringContaining('Undone on: web1, web2')]);
+  expect(stderr).not.toContain('not been restored');
   expect(logOf(fleet)).toEqual([
     ...turnsOf(['web1'], 'drain', 'restore new'),
     ...turnsOf(['web2', 'web1'], 'drain', 'restore old'),
@@ -140,6 +141,10 @@ test('a rollout that fails its check is undone, the latest wave first, and reach
   expect(soaked.stderr).toContain('web1: After the soak: The health check did not pass');
   expect(logOf(fleet)).toEqual(turnsOf(['web1'], 'drain', 'restore new', 'drain', 'restore old'));
   expect(WEB.map((id) => fleet.read(`out/${id}.conf`))).toEqual(['old', 'old', 'old']);
+
+  // An undo that has worked says so, though the minion is no better for it.
+  const unwell = await rollOut('! true');
+  expect(unwell.stderr).toMatch(/After the undo: The health check .* It has not been restored.*Undone on: web1/s);
 
   // A run that is refused has nothing to undo, and its minion goes back into service.
   rmSync(fleet.path('out/log'));
@@ -201,6 +206,9 @@ test('the REST API starts and steers rollouts, whose hooks and checks need the s
     expect([status, text]).toEqual([401, expect.stringContaining('does not let ann run cmd.run')]);
   }
   expect((await api.request('/', { token, body: { ...job, soak: 'long' } })).text).toContain("'soak' must be a time");
+
+  for (const slip of [{ wave: 1 }, { 'check-retries': 1 }, { revert_in: '2m' }])
+    expect((await api.request('/', { token, body: { ...job, ...slip } })).status).toBe(400);
 
   const [{ jid }] = await api.run(token, { ...job, pause: true, check: 'test.true' });
   const rollout = async () => (await api.request(`/rollouts/${jid}`, { token })).json.return[0];

@@ -175,7 +175,9 @@ export interface RolloutTarget {
   ran?: 'acted' | 'quiet' | 'nothing' | undefined;
   outcome?: 'healthy' | 'failed' | 'spared' | undefined;
   failure?: string | undefined;
-  /** False if that was tried, and failed. */
+  /** Its changes are put back, whether or not it was well afterwards. */
+  isPutBack?: boolean | undefined;
+  /** With the check and the hook that follow. False if that was tried, and failed. */
   undone?: boolean | undefined;
 }
 

@@ -48,6 +48,18 @@ export function isHealthy(answer: MinionAnswer): boolean {
   return hasPassed(answer) && parts.length > 0 && !verdicts.includes(false);
 }
 
+/** It quotes nothing of the result, which may hold secrets. Those who may see that can look it up. */
+export function howItFailed({ fun }: Pick<Call, 'fun'>, { value, retcode }: MinionAnswer): string {
+  if (typeof value === 'string' && value.startsWith(`'${fun}' is not available`)) return 'was not available';
+  if (value === false) return 'returned False';
+  if (isDict(value) && value.get('error')) {
+    const status = value.get('status');
+    return typeof status === 'number' && status > 0 ? `got the status ${status}` : 'returned an error';
+  }
+  if (retcode !== 0) return `failed with return code ${retcode}`;
+  return truthy(value) ? 'returned False for a part' : 'found nothing';
+}
+
 /** Runs a rollout's hooks and checks. Each is a job of its own, in the name of the user who asked for the rollout. */
 export class RolloutSteps {
   readonly #jid: string;
@@ -75,8 +87,7 @@ export class RolloutSteps {
     const jid = await retryStore(this.#parts.log, 'A rollout is', () => this.#start(id, name, call));
     const answer = await this.#answer(jid);
     if (answer && passes(answer)) return undefined;
-    // The result may hold secrets, and those who may see it can look it up.
-    return `${call.fun} ${answer?.state === 'returned' ? 'failed' : 'got no answer'} in job ${jid}`;
+    return `${call.fun} ${answer?.state === 'returned' ? howItFailed(call, answer) : 'got no answer'} in job ${jid}`;
   }
 
   /** Names the present run of the minion's daemon, if it is up. */

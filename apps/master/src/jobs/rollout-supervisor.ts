@@ -267,6 +267,11 @@ export class RolloutSupervisor {
     return member.record.outcome === 'failed' && member.needsUndo && !this.#stopped.signal.aborted;
   }
 
+  #staysDrained(member: RolloutMember): boolean {
+    const mayYetBeRestored = this.#state.stage !== 'ended' && this.#awaitsUndo(member);
+    return member.record.drained === true && this.#options.restore !== undefined && !mayYetBeRestored;
+  }
+
   #haltIfFailed(): void {
     const { size } = this.#failed;
     if (size >= (this.#driver.job.spec.batch?.maxFailures ?? 1))
@@ -303,11 +308,13 @@ export class RolloutSupervisor {
       // The members' records are deleted at the end, and these two lists are then all that is left of them.
       if (this.#members.size > 0) {
         const members = [...this.#members.values()];
-        this.#state.failures = members.flatMap(({ id, record: { failure, drained } }) =>
-          failure ? [{ id, why: drained ? `${failure} It has not been restored.` : failure }] : [],
-        );
+        this.#state.failures = members.flatMap((member) => {
+          const { id, record } = member;
+          const why = this.#staysDrained(member) ? `${record.failure} It has not been restored.` : record.failure;
+          return record.failure && why ? [{ id, why }] : [];
+        });
         this.#state.undone = members
-          .filter(({ record }) => record.undone && record.ran !== 'nothing')
+          .filter(({ record }) => record.isPutBack && record.ran !== 'nothing')
           .map(({ id }) => id);
       }
       return this.#commit([this.#parts.records.rollouts.put(this.#driver.jid, this.#state)]);

@@ -67,7 +67,8 @@ export class RolloutMember {
   async undo(): Promise<void> {
     if (!this.needsUndo) return;
     const failure = await this.#undo().catch(messageOf);
-    if (failure) await this.#fail(`${this.record.failure ?? ''} The undo did not succeed. ${failure}`.trim(), false);
+    const verdict = this.record.isPutBack ? 'After the undo:' : 'The undo did not succeed.';
+    if (failure) await this.#fail(`${this.record.failure ?? ''} ${verdict} ${failure}`.trim(), false);
     else await this.#save({ undone: true });
   }
 
@@ -104,14 +105,13 @@ export class RolloutMember {
       if (record.ran === 'quiet' && answer.retcode === NO_RECORD_RETCODE) record.ran = 'nothing';
       return record.ran === 'nothing' || hasPassed(answer);
     };
-    return (
-      (record.drained ? undefined : await this.#drain('drain for undo', false)) ??
-      (mayBeChanged
-        ? await this.#step('undo', undoCall(jid), 'Its changes were not all put back', isBack)
-        : undefined) ??
-      (await this.#check('check after undo')) ??
-      this.#restore('restore after undo')
-    );
+    const undrained = record.drained ? undefined : await this.#drain('drain for undo', false);
+    if (undrained) return undrained;
+    const failure =
+      mayBeChanged && (await this.#step('undo', undoCall(jid), 'Its changes were not all put back', isBack));
+    if (failure) return failure;
+    record.isPutBack = true;
+    return (await this.#check('check after undo')) ?? this.#restore('restore after undo');
   }
 
   /** A job that failed may or may not have begun a reboot, so its minion is waited for only if it goes away. */
