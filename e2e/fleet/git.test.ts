@@ -38,6 +38,7 @@ describeNeeding('git', { programs: ['git'] }, () => {
     expect(await apply()).toEqual(['one-red']);
     expect(await lastRevision()).toEqual({
       files: [{ environment: 'base', remote: 'states', commit: first }],
+      roots: expect.stringMatching(/^[0-9a-f]{64}$/),
       pillar: [red],
     });
     const [asked, rendered] = [requestsIn(minion.stderr).length, renders()];

@@ -80,7 +80,9 @@ export class Sources {
   }
 
   /** Turns what a minion says that it read into commits. A result is stored even if that cannot be done. */
-  async describe({ files, environments, pillar, roots }: Applied): Promise<AppliedRevision> {
+  async describe({ files, environments, pillar, roots: digest }: Applied): Promise<AppliedRevision> {
+    // The digest covers all that was read. Where git alone serves, its commits say that better.
+    const roots = files === undefined || this.backends.names.includes('roots') ? digest : undefined;
     try {
       return {
         files: files === undefined ? undefined : await this.backends.gitfs?.commits(files, environments),
@@ -88,7 +90,7 @@ export class Sources {
         roots,
       };
     } catch (error) {
-      if (error instanceof FileSourceError) return { unknown: files, pillar };
+      if (error instanceof FileSourceError) return { unknown: files, pillar, roots };
       throw error;
     }
   }

@@ -94,7 +94,7 @@ export class RemoteFiles {
         };
         if (view.revision === undefined) return found.length > 0 ? { environments: [], roots: digest() } : undefined;
         const environments = [...new Set(found.map(([, { environment }]) => environment))].slice(0, MAX_APPLIED);
-        return { files: view.revision, environments, roots: pinned && digest() };
+        return { files: view.revision, environments, roots: digest() };
       },
     };
   }

@@ -27,7 +27,7 @@ export async function commitsOfPlan(
 
 /** As `Sources.describe`, also for a job that read a plan. */
 export async function describeApplied(
-  { sources, plans }: { sources: Pick<Sources, 'describe'>; plans: Pick<PlanStore, 'part'> },
+  { sources, plans }: { sources: Pick<Sources, 'describe' | 'backends'>; plans: Pick<PlanStore, 'part'> },
   applied: Applied,
 ): Promise<AppliedRevision> {
   const plan = applied.files && planOfRevision(applied.files);
@@ -35,5 +35,6 @@ export async function describeApplied(
   const { environments, pillar, roots } = applied;
   const commits = (await plans.part<Commits>(plan, 'commits')) ?? [];
   const files = commits.filter(({ environment }) => environments.includes(environment));
-  return files.length > 0 ? { plan, files, pillar } : { plan, roots, pillar };
+  if (files.length === 0) return { plan, roots, pillar };
+  return { plan, files, roots: sources.backends.names.includes('roots') ? roots : undefined, pillar };
 }
