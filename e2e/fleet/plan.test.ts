@@ -1,6 +1,7 @@
 import { readFileSync, rmSync, symlinkSync } from 'node:fs';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { ApiFleet, credentialsOf } from '../support/api.ts';
+import { freePort } from '../support/commands.ts';
 import { Fleet } from '../support/fleet.ts';
 import { commit } from '../support/git.ts';
 import { twoMasters } from '../support/masters.ts';
@@ -90,6 +91,7 @@ test('a plan is applied once, as it was made, and a minion edited after it is le
 });
 
 test('a plan shows what dry runs leave unsaid, and guards all that it edits or removes', async () => {
+  const overwritten = ['copy', 'source', 'move', 'over/file', 'backup', 'hard', 'folder'];
   const fleet = await Fleet.start({
     minions: ['web1'],
     files: {
@@ -102,7 +104,18 @@ link: {file.symlink: [name: '@ROOT@/out/link', target: /the/target]}
 old: {file.absent: [name: '@ROOT@/out/old']}
 first: {file.blockreplace: [name: '@ROOT@/out/blocks', marker_start: A, marker_end: B, content: one]}
 more: {file.accumulated: [filename: '@ROOT@/out/blocks', text: two, require_in: [file: second]]}
-second: {file.blockreplace: [name: '@ROOT@/out/blocks', marker_start: C, marker_end: D]}`,
+second: {file.blockreplace: [name: '@ROOT@/out/blocks', marker_start: C, marker_end: D]}
+replace: {file.replace: [name: '@ROOT@/out/long', pattern: first, repl: second]}
+copy: {file.copy: [source: '@ROOT@/out/comment', force: true, names: ['@ROOT@/out/copy', '@ROOT@/out/untouched']]}
+from: {file.copy: [name: '@ROOT@/out/new', source: '@ROOT@/out/source']}
+move: {file.rename: [name: '@ROOT@/out/move', source: '@ROOT@/out/moved', force: true]}
+over: {file.symlink: [name: '@ROOT@/out/over', target: /the/target, force: true]}
+backup: {file.symlink: [name: '@ROOT@/out/backed', target: /the/target, backupname: backup, force: true]}
+hard: {file.hardlink: [name: '@ROOT@/out/hard', target: '@ROOT@/out/comment', force: true]}
+folder: {file.directory: [name: '@ROOT@/out/folder', force: true]}`,
+      ...Object.fromEntries([...overwritten, 'moved', 'backed'].map((name) => [`out/${name}`, 'old'])),
+      'out/long': `first${'\n'.repeat(20)}`,
+      'states/tree/sub/file': '',
       'states/tree/conf': 'password = kq7Vx2mPz9Lw\n',
       'out/tree/conf': 'password = Zr4Tn8bYc3Hd\n',
       'out/tree/stray': '',
@@ -119,18 +132,24 @@ second: {file.blockreplace: [name: '@ROOT@/out/blocks', marker_start: C, marker_
     '+#debug',
     '+first line',
     '/the/target',
+    `    ${fleet.path('out/tree/sub')}: directory: new\n`,
   ])
     expect(stdout).toContain(part);
-  expect(stdout).not.toContain('Zr4Tn8bYc3Hd');
+  expect(stdout).not.toMatch(/Zr4Tn8bYc3Hd|\+\+\+/);
 
   fleet.write({
     'out/tree/conf': 'password = Jm5Qs1vWe6Uf\n',
     'out/ini': '[main]\nport = 8080\n',
     'out/old/deep/precious': 'data',
+    'out/long': `first${'\n'.repeat(20)}more`,
+    ...Object.fromEntries(overwritten.map((name) => [`out/${name}`, 'by hand'])),
   });
   const applied = await brine(fleet, 'apply', /plan-\w+/.exec(stdout)[0], '--yes');
   expect(Object.values(applied.return.web1).map(({ __id__, result }) => [__id__, result])).toEqual(
-    ['tree', 'ini', 'old'].map((id) => [id, false]),
+    ['tree', 'ini', 'old', 'replace', 'copy', 'from', 'move', 'over', 'backup', 'hard', 'folder'].map((id) => [
+      id,
+      false,
+    ]),
   );
   expect((await brine(fleet, 'apply', (await brine(fleet, 'plan', '*', 'site')).id, '--yes')).code).toBe(0);
   // Nothing that the dry run gathered reaches the real one.
@@ -317,6 +336,51 @@ test('an apply reverts by itself without a master to connect to, and a bad time 
   expect(fleet.read('out/web1.conf')).toBe('new');
 });
 
+test('a run reverts a configuration that a restart has put into effect, and starts the minion once more', async () => {
+  const fleet = await Fleet.start();
+  fleet.configureMinion('web1');
+  fleet.write({
+    'states/site.sls': `
+'@ROOT@/web1/minion.d/port.conf': {file.managed: [contents: 'master: 127.0.0.1:${await freePort()}', makedirs: true]}
+restart: {module.run: [minion.restart: []]}`,
+  });
+  const pid = () => Number(fleet.read('web1/var/run/salt-minion.pid'));
+  await fleet.run('salt-minion', '-d', '-c', fleet.path('web1'));
+  onTestFinished(() => void (pid() > 0 && process.kill(pid(), 'SIGKILL')));
+  await fleet.waitForUp(['web1']);
+  for (const slip of ['revert-in=1s', 'revertin=1s', '--revert-in=1s']) {
+    const { stdout, stderr } = await fleet.run('salt', 'web1', 'state.apply', 'site', slip);
+    expect([stdout + stderr, fleet.read('web1/minion.d/port.conf')]).toEqual([
+      expect.stringContaining('revert_in'),
+      undefined,
+    ]);
+  }
+  expect((await fleet.run('salt', 'web1', 'state.apply', 'site', 'revert_in=1s')).code).toBe(0);
+  await expect.poll(() => fleet.runner('history.search', 'user=revert_in')).toMatchObject([{ outcome: 'ok' }]);
+  expect(await fleet.salt('web1', 'test.ping')).toEqual({ web1: true });
+});
+
+test('a plan of the whole live tree, and its apply, tell the drift report how a minion stands', async () => {
+  const files = { 'states/top.sls': TOP, 'states/site.sls': managed('conf', 'conf'), 'states/conf': 'new' };
+  const fleet = await Fleet.start({
+    minions: ['web1'],
+    files: { ...files, 'next/top.sls': TOP, 'next/site.sls': 'a: test.nop' },
+  });
+  const drift = async () => (await fleet.run('salt-run', 'drift.report')).code;
+  const { id } = await brine(fleet, 'plan', '*');
+  expect(await drift()).toBe(2);
+  expect(await fleet.runner('history.search', 'function=runner.plan.create')).toMatchObject([{ outcome: 'ok' }]);
+  await brine(fleet, 'plan', '*', '--file-root', fleet.path('next'));
+  expect(await drift()).toBe(2);
+  await brine(fleet, 'apply', id, '--yes');
+  expect(await drift()).toBe(0);
+  fleet.write({ 'next/site.sls': 'a: test.succeed_with_changes\nb: test.fail_without_changes' });
+  await brine(fleet, 'apply', (await brine(fleet, 'plan', '*', '--file-root', fleet.path('next'))).id, '--yes');
+  expect(await drift()).toBe(0);
+  await brine(fleet, 'plan', '*');
+  expect(await drift()).toBe(0);
+});
+
 describeNeeding('plans of git', { programs: ['git'] }, () => {
   test('a branch is planned, approved and rolled out, and a bad one is undone on the canary alone', async () => {
     const ids = ['web1', 'web2', 'web3'];
@@ -326,6 +390,7 @@ describeNeeding('plans of git', { programs: ['git'] }, () => {
         plan_approval: true,
         fileserver_backend: ['git'],
         gitfs_remotes: ['file://@ROOT@/repository'],
+        gitfs_saltenv_whitelist: ['base'],
         ext_pillar: [{ git: ['master @ROOT@/secrets'] }],
       },
     });

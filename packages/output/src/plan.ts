@@ -34,11 +34,22 @@ const listAt = (data: Value, ...path: string[]): Value[] => [traverse(data, path
 const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 const linesOf = (text: string): string[] => text.replace(/\n$/, '').split('\n');
 
+/** Without the head that names no file, and the empty lines that `file.append` and its like have after each `@@`. */
+const diffLines = (diff: string): string[] =>
+  linesOf(diff.replace(/^--- \n\n?\+\+\+ \n\n?/, '').replace(/^(@@ .* @@\n)\n/gm, '$1'));
+
+const isByPath = ([name, value]: [Value, Value]): boolean => str(name).startsWith('/') && isDict(value);
+
 function changeLines(changes: Value): string[] {
   if (!isDict(changes)) return linesOf(str(changes));
   return [...changes].flatMap(([name, value]) => {
-    if (name === 'diff' && typeof value === 'string') return linesOf(value.replace(/^--- \n\+\+\+ \n/, ''));
+    if (name === 'diff' && typeof value === 'string') return diffLines(value);
     if (isDict(value) && value.has('diff')) return [`${str(name)}:`, ...changeLines(value)];
+    if (isDict(value) && isByPath([name, value])) {
+      // `file.recurse` names a folder twice.
+      const lines = changeLines(value);
+      return value.has(name) ? lines : lines.map((line) => `${str(name)}: ${line}`);
+    }
     if (name === 'removed' && Array.isArray(value)) return value.flatMap((path) => linesOf(`removed: ${str(path)}`));
     return linesOf(`${str(name)}: ${typeof value === 'string' ? value : repr(value)}`);
   });
@@ -46,7 +57,11 @@ function changeLines(changes: Value): string[] {
 
 /** Beside other changes, the comment may have what they lack, such as the target of a link. */
 const speaksForItself = (changes: Value): boolean =>
-  isDict(changes) && (changes.has('diff') || changes.has('cmd') || [...changes.values()].some(speaksForItself));
+  isDict(changes) &&
+  (changes.has('diff') ||
+    changes.has('cmd') ||
+    [...changes].some(isByPath) ||
+    [...changes.values()].some(speaksForItself));
 
 function entryOf(sign: string, group: Dict): Entry {
   const ids = listAt(group, 'minions').map(str);
@@ -97,8 +112,11 @@ function subjectOf(plan: Dict): string {
     const ref = `${textAt(plan, kind, 'ref')} (${commits.join(', ')})`;
     return `, ${kind} from ${commits.length > 0 ? ref : listAt(plan, kind, 'folders').map(str).join(', ')}`;
   });
+  const environments = ['saltenv', 'pillarenv']
+    .filter((name) => textAt(plan, name))
+    .map((name) => `, ${name} ${textAt(plan, name)}`);
   const states = listAt(plan, 'sls').map(str).join(', ') || 'highstate';
-  return `${states} on ${listAt(plan, 'target').map(str).join(',')}${sources.join('')}`;
+  return `${states} on ${listAt(plan, 'target').map(str).join(',')}${[...environments, ...sources].join('')}`;
 }
 
 function summaryOf(plan: Dict): string {

@@ -1,6 +1,6 @@
 export { applying } from './applying.ts';
 export { callDirectly, runPlan } from './call.ts';
-export type { Chunk } from './chunks.ts';
+export { type Chunk, tagOf } from './chunks.ts';
 export { compile, showChunks } from './compile.ts';
 export { CompileError, TopFileError } from './errors.ts';
 export { inspectArguments, inspectTree } from './inspect.ts';

@@ -1,6 +1,8 @@
 import { type Context, defineMemo } from '@brine/sdk';
+import { runningState, tagOf } from '@brine/state';
+import { str } from '@brine/value';
 
-const planning = defineMemo(() => ({ isOn: false }));
+const planning = defineMemo(() => ({ isOn: false, guarded: [] as [tag: string, paths: string[]][] }));
 
 /** Whether this is the dry run that makes or checks a saved plan. */
 export const isPlanning = (context: Context): boolean => planning.get(context).isOn;
@@ -12,4 +14,23 @@ export async function whilePlanning<T>(context: Context, work: () => Promise<T>)
   } finally {
     planning.get(context).isOn = false;
   }
+}
+
+/** A saved plan is not applied if one of these has changed. For a state whose predicted changes do not name them. */
+export function guardPaths(context: Context, ...paths: string[]): void {
+  const low = isPlanning(context) && runningState(context)?.low;
+  if (!low) return;
+  const field = (name: string): string => str(low.get(name) ?? '');
+  const tag = tagOf({ module: field('state'), id: field('__id__'), name: field('name'), fun: field('fun') });
+  planning.get(context).guarded.push([tag, paths]);
+}
+
+/** Takes those of the last dry run, by the masked key of each state's result. */
+export function guardedPaths(context: Context): Map<string, string[]> {
+  const byTag = new Map<string, string[]>();
+  for (const [tag, paths] of planning.get(context).guarded.splice(0)) {
+    const masked = context.secrets.mask(tag);
+    byTag.set(masked, [...(byTag.get(masked) ?? []), ...paths]);
+  }
+  return byTag;
 }

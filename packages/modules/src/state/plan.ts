@@ -6,12 +6,13 @@ import { Dict, dict, equals, isDict, repr, str, type Value } from '@brine/value'
 import { forgetAccumulated } from '../file/states/accumulated.ts';
 import { syncForRun, topEnvironments, withSyncedGrains } from '../saltutil/sync.ts';
 import { lstatOf, walk } from '../shared/fs/paths.ts';
-import { whilePlanning } from '../shared/planning.ts';
+import { guardedPaths, whilePlanning } from '../shared/planning.ts';
 import { mods, queue, runParams, sourceParams } from './params.ts';
 import { RETCODE } from './session.ts';
 
 const selection = { mods: mods.optional(), saltenv: sourceParams.saltenv, pillarenv: sourceParams.pillarenv };
 const planId = param.text('The id of the plan.');
+const live = param.ignored('Tells the history that the plan is of the live files and pillar.');
 const traits = { outputter: 'highstate', locksStates: true, followsPlan: true };
 
 type Selection = Args<typeof selection>;
@@ -39,9 +40,10 @@ async function digestOfPath(path: string): Promise<string> {
 }
 
 /** A diff leaves out secrets, binary content and whatever is far from the change, so the files themselves are compared. */
-async function digestOfFiles(step: Dict): Promise<string | undefined> {
+async function digestOfFiles(step: Dict, guarded: string[] = []): Promise<string | undefined> {
   const digests: string[] = [];
-  for (const path of pathsAtStake(step.get('name') ?? null, step.get('changes') ?? null)) {
+  const named = pathsAtStake(step.get('name') ?? null, step.get('changes') ?? null);
+  for (const path of [...named, ...guarded]) {
     if (typeof path === 'string' && isAbsolute(path)) digests.push(`${path} ${await digestOfPath(path)}`);
   }
   return digests.length > 0 ? hashBytes(digests.join('\0')) : undefined;
@@ -55,8 +57,10 @@ async function dryRun(context: Context, { mods, saltenv, pillarenv }: Selection,
   context.job.retcode = own.job.retcode;
   // The real run would find them charged from its first state on.
   forgetAccumulated(context);
-  for (const step of isDict(steps) ? [...steps.values()].filter(isDict) : []) {
-    const digest = await digestOfFiles(step);
+  const guarded = guardedPaths(context);
+  for (const [tag, step] of isDict(steps) ? steps : []) {
+    if (!isDict(step)) continue;
+    const digest = await digestOfFiles(step, guarded.get(context.secrets.mask(str(tag))));
     if (digest) step.set('__file__', digest);
   }
   return steps;
@@ -91,7 +95,7 @@ function differences(planned: Dict, now: Dict): Dict {
     if (COMPARED.every(isSame) || !isDict(step)) continue;
     const [was, is] = [describe(before), describe(after)];
     const difference =
-      was === is ? 'A file that it edits or removes has been edited since.' : `Planned:${was}\nNow:${is}`;
+      was === is ? 'A file that it edits, copies or removes has been edited since.' : `Planned:${was}\nNow:${is}`;
     const comment = `Nothing was changed on this minion, as it no longer matches the plan.\n${difference}`;
     const place = { __id__: step.get('__id__'), __sls__: step.get('__sls__'), __run_num__: found.size };
     found.set(tag, dict({ name: step.get('name'), result: false, comment, changes: {}, ...place }));
@@ -108,6 +112,7 @@ export const planFunctions: Record<string, ExecutionFunction> = {
       ...selection,
       resync: param.flag("First put back the live tree's extensions, after a plan of another tree.").default(false),
       queue: queue.default(true),
+      live,
     },
     async run(args, context) {
       if (args.plan !== undefined) await openPlan(context, args.plan);
@@ -120,8 +125,9 @@ export const planFunctions: Record<string, ExecutionFunction> = {
     ...traits,
     doc: "The run of `brine apply`: applies a plan's files and pillar, if a dry run still finds what was planned.",
     returnsOutput: true,
-    params: { plan: planId, ...selection, queue: queue.default(true), revert_in: runParams.revert_in },
-    async run({ plan, queue = true, revert_in, ...chosen }, context) {
+    params: { plan: planId, ...selection, queue: queue.default(true), revert_in: runParams.revert_in, live },
+    async run({ plan, queue = true, revert_in, mods, saltenv, pillarenv }, context) {
+      const chosen = { mods, saltenv, pillarenv };
       const planned = await openPlan(context, plan);
       if (!planned) throw new ExecutionError(`${plan} has nothing for this minion to apply`);
       // The state lock is held to the end of the job, so no other run comes between the two.

@@ -7,10 +7,12 @@ import { ArgumentError } from '@brine/sdk';
 import { Dict, dict } from '@brine/value';
 import { type Limits, NO_LIMITS } from '../runs/origin.ts';
 
-type Selection = Pick<ChangePlan, 'mods' | 'saltenv' | 'pillarenv'>;
+type Selection = Pick<ChangePlan, 'mods' | 'saltenv' | 'pillarenv' | 'files' | 'pillar'>;
 
-function callOf(fun: string, id: string | undefined, { mods, saltenv, pillarenv }: Selection): Call {
-  return { fun, args: id ? [id] : [], kwargs: dict({ mods: mods.length > 0 ? mods : undefined, saltenv, pillarenv }) };
+function callOf(fun: string, id: string | undefined, { mods, saltenv, pillarenv, files, pillar }: Selection): Call {
+  const live = id && !files && !pillar ? true : undefined;
+  const kwargs = dict({ mods: mods.length > 0 ? mods : undefined, saltenv, pillarenv, live });
+  return { fun, args: id ? [id] : [], kwargs };
 }
 
 /** Without an id, it is a dry run of the live tree. */

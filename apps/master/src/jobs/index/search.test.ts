@@ -49,13 +49,21 @@ async function storedJobs() {
     for (const [n, id] of ids.entries()) {
       const result = (index + n) % 5 === 0 ? null : true;
       const path = `/etc/app${(index + n) % 2}/secret-name`;
-      const changes = (index + n) % 7 === 0 ? {} : { diff: 'x' };
+      const changes = (index + n) % 7 === 0 ? {} : n === 1 ? { removed: path } : { diff: 'x' };
       const value = fun === 'test.ping' || { [`file_|-conf_|-${path}_|-managed`]: { result, changes, __sls__: 'app' } };
       commits.push([
         records.results.put(`${jid}/${id}/0`, pack(toValue(value))),
         records.resultStatuses.put(`${jid}/${id}`, { state: 'returned', at, retcode: 0, size: 100, chunks: 1 }),
       ]);
-      rows.push({ jid, at, id, user, fun, path: value !== true && result && changes.diff ? path : undefined });
+      rows.push({
+        jid,
+        at,
+        id,
+        user,
+        fun,
+        path: value !== true && result && (changes.diff || changes.removed) ? path : undefined,
+        isRemoved: n === 1,
+      });
     }
   }
   await Promise.all(commits.map((writes) => store.commit(writes)));
@@ -80,6 +88,7 @@ it('finds what a scan finds, before the jobs are indexed and after', async () =>
       (row) => row.user === 'bob' && row.fun === 'test.ping' && row.id === 'web4',
     ],
     [{ path: '/etc/app1/secret-name', minion: 'web5' }, (row) => row.path?.includes('app1') && row.id === 'web5'],
+    [{ path: '/etc/app1/secret-name/inside' }, (row) => row.path?.includes('app1') && row.isRemoved],
     [{ path: '/etc/app0/', state: 'app' }, (row) => row.path?.includes('app0')],
     [
       { state: 'conf', since: START + 9000, until: START + 51_000 },

@@ -10,10 +10,10 @@ import {
   EVERY,
   FAILED,
   jobTerms,
-  plainPath,
   readResult,
   runsStates,
   term,
+  termsOfPath,
   WIDE,
 } from './terms.ts';
 
@@ -46,8 +46,8 @@ export interface Candidate {
   isIndexed: boolean;
   /** The targets that may fit, unless all may. */
   ids: string[] | undefined;
-  /** The terms that one of a result's states must have. */
-  ofResult: string[];
+  /** One of a result's states must have a term of each of these lists. */
+  ofResult: string[][];
 }
 
 export interface Match {
@@ -112,11 +112,16 @@ export async function* candidates(records: Records, query: Query): AsyncGenerato
   const given = (kind: Parameters<typeof term>[0], value: string | undefined): string[] =>
     value === undefined ? [] : [term(kind, value)];
   const ofJob = [...given('user', user), ...given('function', query.function)];
-  const ofResult = [...given('state', state), ...given('path', path && plainPath(path))];
+  const ofResult = [given('state', state), path === undefined ? [] : termsOfPath(path)].filter(
+    ({ length }) => length > 0,
+  );
 
   const unindexed = await unindexedJobs(records);
   const postings = await Postings.open(records);
-  const cursors = [...ofResult, ...ofJob, ...(query.failed ? [FAILED] : [])].map((wanted) => postings.cursor(wanted));
+  const cursors = [
+    ...ofResult.map((either) => anyOf(either.map((wanted) => postings.cursor(wanted)))),
+    ...[...ofJob, ...(query.failed ? [FAILED] : [])].map((wanted) => postings.cursor(wanted)),
+  ];
   if (minion !== undefined) cursors.push(anyOf([postings.cursor(term('minion', minion)), postings.cursor(WIDE)]));
   const indexed = cursors.length > 0 ? allOf(cursors) : postings.cursor(EVERY);
 
@@ -125,8 +130,8 @@ export async function* candidates(records: Records, query: Query): AsyncGenerato
   for await (const jid of jidsOf(anyOf([listOf(unindexed), indexed]), latest)) {
     if (jid < oldest) return;
     let ids = minion === undefined ? undefined : [minion];
-    for (const wanted of unindexed.has(jid) ? [] : ofResult) {
-      const having = new Set(await postings.targetsWith(wanted, jid));
+    for (const either of unindexed.has(jid) ? [] : ofResult) {
+      const having = new Set((await Promise.all(either.map((wanted) => postings.targetsWith(wanted, jid)))).flat());
       ids = (ids ?? [...having]).filter((id) => having.has(id));
     }
     const summary = ids?.length === 0 ? undefined : await records.jobs.get(jid);
@@ -148,7 +153,9 @@ export async function* matchesIn(
   for (const [id, status] of [...targets].sort(([a], [b]) => compareText(a, b))) {
     const isRead = ofResult.length > 0 && status.state === 'returned';
     const all = isRead ? actionsIn(summary.calls, await readResult(history, jid, id, status)) : [];
-    const actions = all.filter((action) => ofResult.every((wanted) => action.terms.includes(wanted)));
+    const actions = all.filter(({ terms }) =>
+      ofResult.every((either) => either.some((wanted) => terms.includes(wanted))),
+    );
     if (ofResult.length === 0 || actions.length > 0) yield { jid, id, summary, status, actions };
     if (isRead) await new Promise(setImmediate);
   }

@@ -12,22 +12,33 @@ import type { History } from '../history.ts';
 export const MAX_FILED_TARGETS = 100;
 export const MAX_RESULT_BYTES = 64 * 2 ** 20;
 /** Any other argument makes a run something else than the minion's whole highstate. */
-const NEUTRAL_ARGUMENTS = ['test', 'queue', 'concurrent', 'terse', 'state_events', 'failhard', 'revert_in'];
+const NEUTRAL_ARGUMENTS = [
+  'test',
+  'queue',
+  'concurrent',
+  'terse',
+  'state_events',
+  'failhard',
+  'revert_in',
+  'live',
+  'resync',
+];
 
 export const EVERY = 'job';
 export const WIDE = 'wide';
 /** Some target failed, or was lost. */
 export const FAILED = 'failed';
 export const HIGHSTATE = 'highstate';
-export const term = (kind: 'minion' | 'user' | 'function' | 'state' | 'path', value: string): string =>
+export const term = (kind: 'minion' | 'user' | 'function' | 'state' | 'path' | 'tree', value: string): string =>
   `${kind} ${value}`;
 
 export type Returned = Extract<ResultStatus, { state: 'returned' }>;
 
 export function isHighstate([call, ...others]: readonly Call[]): boolean {
-  if (!call || others.length > 0 || !/^state\.(apply|highstate|test)$/.test(call.fun)) return false;
+  if (!call || others.length > 0 || !/^state\.(apply|highstate|test|plan|apply_plan)$/.test(call.fun)) return false;
   const isNeutral = [...call.kwargs.keys()].every((name) => NEUTRAL_ARGUMENTS.includes(str(name)));
-  return isNeutral && call.args.length <= (call.fun === 'state.highstate' ? 2 : 0);
+  const isOfLivePlan = call.fun.endsWith('plan') && call.kwargs.get('live') === true;
+  return isNeutral && (isOfLivePlan || call.args.length <= (call.fun === 'state.highstate' ? 2 : 0));
 }
 
 export const runsStates = (calls: readonly Call[]): boolean =>
@@ -70,10 +81,22 @@ export interface Action {
 
 /** The state's name, and what `file.recurse`, `file.directory` and their like list among their changes. */
 function pathsOf(name: string, changes: Value): string[] {
-  const removed = isDict(changes) ? [changes.get('removed') ?? []].flat() : [];
-  const named = [name, ...(isDict(changes) ? changes.keys() : []), ...removed];
-  const paths = named.filter((path): path is string => typeof path === 'string' && path.startsWith('/'));
-  return [...new Set(paths.map(plainPath))];
+  return pathsAmong([name, ...(isDict(changes) ? changes.keys() : [])]);
+}
+
+/** What was removed, moved or copied, with all that it may have held. */
+function treesOf(fun: string, changes: Value): string[] {
+  if (!isDict(changes)) return [];
+  if (fun === 'file.rename') return pathsAmong([...changes].flat());
+  if (fun === 'file.copy') return pathsAmong([...changes.keys()]);
+  const moved = fun === 'undo.move' && changes.get('path');
+  if (isDict(moved)) return pathsAmong([...moved.values()]);
+  const cleaned = [...changes].filter(([, inner]) => isDict(inner) && inner.has('removed')).map(([path]) => path);
+  return pathsAmong([...[changes.get('removed') ?? []].flat(), ...cleaned]);
+}
+
+function pathsAmong(values: Value[]): string[] {
+  return values.filter((path): path is string => typeof path === 'string' && path.startsWith('/')).map(plainPath);
 }
 
 export const plainPath = (path: string): string => path.replace(/\/+/g, '/').replace(/(?<=.)\/$/, '');
@@ -83,6 +106,14 @@ function withFolders(path: string): string[] {
   return parts.map((_, index) => parts.slice(0, index + 1).join('/') || '/');
 }
 
+/** An action has changed the path if it has one of these. */
+export const termsOfPath = (path: string): string[] => [
+  term('path', plainPath(path)),
+  ...withFolders(plainPath(path))
+    .slice(1, -1)
+    .map((folder) => term('tree', folder)),
+];
+
 export function actionsIn(calls: readonly Call[], result: Value | undefined): Action[] {
   const runs = calls.length > 1 && isDict(result) ? [...result.values()] : [result ?? null];
   return runs
@@ -91,11 +122,13 @@ export function actionsIn(calls: readonly Call[], result: Value | undefined): Ac
       const hasFailed = result === false && fields.get('__state_ran__') !== false;
       if (result === null || !(hasFailed || truthy(changes))) return [];
       // A command's name is often a program's path, which it does not change.
-      const paths = truthy(changes) && module !== 'cmd' ? pathsOf(name, changes) : [];
+      const trees = treesOf(`${module}.${fun}`, changes);
+      const paths = truthy(changes) && module !== 'cmd' ? [...new Set([...pathsOf(name, changes), ...trees])] : [];
       const sls = fields.get('__sls__');
       const terms = [
         ...[id, ...(typeof sls === 'string' ? [sls] : [])].map((value) => term('state', value)),
         ...paths.flatMap(withFolders).map((path) => term('path', path)),
+        ...trees.map((path) => term('tree', path)),
       ];
       return [{ label: `${module}.${fun} ${id}`, result, paths, terms }];
     });

@@ -14,6 +14,7 @@ import {
 } from '../../shared/fs/permissions.ts';
 import { leadsTo, movePath, putHardLink, putSymlink } from '../../shared/fs/transfer.ts';
 import { linkDestination } from '../../shared/fs/write.ts';
+import { guardPaths } from '../../shared/planning.ts';
 import { makedirsParam, modeParam, ownerParams, windowsParams } from '../../shared/sources/params.ts';
 import { backupnameParam, backupPathFor } from './obstacle.ts';
 
@@ -67,6 +68,7 @@ export async function planSymlink(context: Context, path: string, spec: LinkSpec
     const kind = found.isDirectory() ? 'Directory' : 'File';
     return failed(`${kind} exists where the symlink ${path} should be. Set force or backupname to replace it.`);
   }
+  if (inTheWay) guardPaths(context, backup || path);
   return pending(...prediction(path, target, found), async () => {
     requireAccounts(wanted);
     ensureParent(context, path, spec.makedirs && wanted, `Directory ${dirname(path)} for symlink is not present`);
@@ -116,6 +118,7 @@ export const hardlink = defineState({
     const onlyName = found?.nlink === 1;
     if (onlyName && !args.force)
       return failed(`File exists where the hard link ${path} should be. Set force to replace it.`);
+    guardPaths(context, path);
     const predicted = found ? { change: onlyName ? undefined : path } : { new: path };
     return pending(`Hard link ${path} to ${target} is set for creation`, predicted, async () => {
       const folders = args.makedirs && (await resolveWithDefaults(context, args, args.dir_mode));
