@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { ApiFleet, EVERYTHING } from '../support/api.ts';
+import { Fleet } from '../support/fleet.ts';
 import { twoMasters } from '../support/masters.ts';
 import { describeNeeding } from '../support/sandbox.ts';
 import { openStore, STORE_PROGRAMS } from '../support/stores.ts';
@@ -10,7 +11,7 @@ test('finds who changed a file, undoes that, and reports each highstate as metri
   });
   const api = await ApiFleet.start({
     minions: ['web1', 'web2'],
-    users: { admin: EVERYTHING, viewer: ['test.ping', '@history'] },
+    users: { admin: EVERYTHING, viewer: ['test.ping', '@jobs'] },
     files: { 'states/top.sls': "base: {'*': [app]}", ...managed('one') },
   });
   const { fleet } = api;
@@ -82,6 +83,28 @@ test('finds who changed a file, undoes that, and reports each highstate as metri
     second.jid,
     first.jid,
   ]);
+});
+
+test('finds a file by the folder that was removed or moved with it, and by its old name', async () => {
+  const fleet = await Fleet.start({
+    minions: ['web1'],
+    files: {
+      'states/app.sls': `
+gone: {file.absent: [name: '@ROOT@/out/gone']}
+moved: {file.rename: [name: '@ROOT@/out/to', source: '@ROOT@/out/from']}
+mode: {file.directory: [name: '@ROOT@/out/kept', mode: 700]}`,
+      ...Object.fromEntries(['gone', 'from', 'kept'].map((name) => [`out/${name}/deep/file`, ''])),
+    },
+  });
+  await fleet.salt('web1', 'state.apply', 'app');
+  const by = async (name) =>
+    (await fleet.runner('history.search', `path=${fleet.path('out', name)}`)).flatMap(({ states }) => states);
+  expect(await by('gone/deep/file')).toEqual([
+    { state: 'file.absent gone', result: true, paths: [fleet.path('out/gone')] },
+  ]);
+  for (const name of ['from', 'from/deep/file', 'to/deep/file'])
+    expect(await by(name)).toMatchObject([{ state: 'file.rename moved' }]);
+  expect([await by('kept/deep/file'), await by('gone2/file')]).toEqual([[], []]);
 });
 
 for (const kind of ['redis', 'etcd'] as const) {

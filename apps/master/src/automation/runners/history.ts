@@ -4,6 +4,7 @@ import { ArgumentError, type Param, param } from '@brine/sdk';
 import { type PlainRecord, str } from '@brine/value';
 import type { Roster } from '../../fleet/roster.ts';
 import type { History } from '../../jobs/history.ts';
+import { kindOf } from '../../jobs/index/counts.ts';
 import type { Match } from '../../jobs/index/search.ts';
 import { defineRunner, type Runners } from './define.ts';
 
@@ -33,7 +34,8 @@ const exact = (doc: string, allowed = /^[^*]+$/): Param<string | undefined> =>
   param
     .custom('text', doc, (value) => {
       if (allowed.test(str(value))) return str(value);
-      throw new ArgumentError(`cannot be '${str(value)}': it takes no pattern. ${doc}`);
+      const why = str(value).includes('*') ? ': it takes no pattern' : '';
+      throw new ArgumentError(`cannot be '${str(value)}'${why}. ${doc}`);
     })
     .optional();
 
@@ -46,6 +48,8 @@ export const SEARCH_PARAMS = {
   since: time('Only jobs from then on, or from as long ago as `2h`.'),
   until: time('Only jobs until then.'),
 };
+
+const liesIn = (folder: string, path: string): boolean => `${path}/`.startsWith(folder.replace(/\/*$/, '/'));
 
 function describeRevision({ files = [], unknown, roots, plan, pillar = [] }: AppliedRevision): string | undefined {
   const parts = [
@@ -71,14 +75,14 @@ export function historyRunners(parts: HistoryRunnerParts): Runners {
       minion: id,
       user: summary.user,
       function: summary.calls.map(({ fun }) => fun).join(),
-      outcome: returned ? (returned.retcode === 0 ? 'ok' : 'failed') : status.state,
+      outcome: returned ? kindOf(returned) : status.state,
       revision: returned?.revision && describeRevision(returned.revision),
       states: secrets
         ? actions.map(({ label, result, paths }) => ({
             state: secrets.mask(label),
             result,
             paths: paths
-              .filter((one) => `${one}/`.startsWith(path?.replace(/\/*$/, '/') ?? ''))
+              .filter((one) => path === undefined || liesIn(path, one) || liesIn(one, path))
               .map((one) => secrets.mask(one)),
           }))
         : undefined,

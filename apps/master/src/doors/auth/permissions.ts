@@ -123,6 +123,8 @@ export function allowsOnMaster({ rules }: Principal, kind: MasterClientKind, cal
   const [, moduleName, shortName] = /^(\w+)\.(\w+)$/.exec(call.fun) ?? [];
   const names = new Map<Value, string>([`@${kind}`, `@${kind}s`].map((key) => [key, call.fun]));
   if (shortName && !/^(runner|wheel)s?$/.test(moduleName ?? '')) names.set(`@${moduleName}`, shortName);
+  // It shows nothing that the `jobs` runners do not.
+  if (kind === 'runner' && call.fun === 'history.search' && rules.includes('@jobs')) return true;
   const lists = ([key, functions]: [Value, Value]): boolean => {
     const fun = names.get(key);
     return fun !== undefined && listOf(functions).some((rule) => allowsCall(rule, { ...call, fun }));
