@@ -40,7 +40,12 @@ test('a lock keeps every kind of state run off a minion, says whose it is, and e
   expect(await api.run(await api.login('ann'), { client: 'local', tgt: 'web2', fun: 'state.unlock' })).toEqual([
     { web2: true },
   ]);
-  expect(await fleet.run('salt', 'web2', 'state.apply', 'mark')).toMatchObject({ code: 0 });
+  expect((await fleet.run('brine', 'unlock', 'web2')).stdout).toBe('web2: was not locked\n');
+  const jid = await fleet.submit('web2', 'state.apply', 'mark');
+  expect(await fleet.run('brine', 'job', 'follow', jid)).toMatchObject({ code: 0 });
+  await lock('web2');
+  expect((await fleet.run('brine', 'undo', jid, '--test')).stdout).toMatch(/would be refused.*locked by/s);
+  await fleet.run('brine', 'unlock', 'web2');
   expect(await lock('web1', '--for', '1s', '--force')).toMatchObject({ code: 0 });
   await expect.poll(() => fleet.read('out/web1')).toContain('ran');
   expect(await listed()).toEqual({});

@@ -131,8 +131,9 @@ const COMMANDS = new Map<string, { doc: string; run(words: string[]): Promise<nu
   ],
 ]);
 
-void runCommand('brine', async () => {
-  const [name = '--help', ...words] = process.argv.slice(2);
+const [name = '--help', ...words] = process.argv.slice(2);
+
+void runCommand(COMMANDS.has(name) ? `brine ${name}` : 'brine', async () => {
   if (name === '--version') throw new Finished(`brine ${BRINE_VERSION}`);
   if (name === '--help' || name === '-h') {
     const rows = Array.from(COMMANDS, ([command, { doc }]) => `  ${command.padEnd(12)}${doc}`);

@@ -126,7 +126,7 @@ export function unlock(words: string[]): Promise<number> {
     fun: 'state.unlock',
     kwargs,
     queueSeconds: HOLD_SECONDS,
-    say: () => 'unlocked',
+    say: (value) => (value ? 'unlocked' : 'was not locked'),
   });
 }
 

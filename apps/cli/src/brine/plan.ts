@@ -100,7 +100,7 @@ export async function plan(words: string[]): Promise<number> {
   const [targetText, ...names] = positionals;
   const { target, targetType, delimiter } = readTarget(targetText, given);
   const argument = names.find((name) => name.includes('='));
-  if (argument) throw new UsageError(`'${argument}' is no SLS name. For the options of a plan, see --help.`);
+  if (argument) throw new UsageError(`'${argument}' is no SLS name: a plan takes its options as flags`);
   const timeout = durationFlag('--timeout', given.wait);
   const { printer, run } = await openSession(given);
   const { ref, pillar_ref, saltenv, pillarenv } = given;

@@ -57,6 +57,7 @@ export async function undo(words: string[]): Promise<number> {
     words,
   );
   const [jid = '', targetText, extra] = positionals;
+  if (!jid) throw new UsageError("Name the job to undo, by the id that 'brine history' shows");
   if (!/^\d{20}$/.test(jid)) throw new UsageError(`A job id has 20 digits, and '${jid}' does not`);
   if (extra !== undefined) throw new UsageError('Name one target, in quotes if it is a glob');
   const config = await loadMasterConfig(configRequest(given, outputOverrides(given)));

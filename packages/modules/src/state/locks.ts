@@ -77,11 +77,15 @@ export const lockFunctions = withTraits(
       },
     }),
     unlock: defineFunction({
-      doc: 'Undoes `state.lock`.',
+      doc: 'Undoes `state.lock`. Gives True, or None if there was no lock.',
       params: { force },
       inline: true,
       run: (args, context) =>
-        changeLock(context, args.force, () => rm(pathOf(context), { force: true }).then(() => true)),
+        changeLock(
+          context,
+          args.force,
+          async () => (await unlessMissing(rm(pathOf(context)).then(() => true))) ?? null,
+        ),
     }),
     locked: defineFunction({
       doc: 'Who has locked this minion, why and until when, or None.',
