@@ -3,6 +3,7 @@
 import type { Call } from '@brine/protocol';
 import type { Submission } from '@brine/protocol/admin';
 import { Refusal } from '@brine/runtime';
+import { meansRevertIn } from '@brine/sdk';
 import { Dict, isDict, nearest, str, type Value } from '@brine/value';
 import { parseArguments } from '@brine/value/arguments';
 import { UsageError } from './flags.ts';
@@ -52,8 +53,9 @@ function numberIn(value: Value | undefined, name: string): number | undefined {
 function refuseSlips(chunk: Dict): void {
   for (const name of Array.from(chunk.keys(), str)) {
     if (Object.hasOwn(ROLLOUT_FLAGS, name)) continue;
-    const meant = name === 'revert_in' ? name : nearest(name, [...Object.keys(ROLLOUT_FLAGS), 'revert_in']);
-    if (meant === 'revert_in') throw badRequest(`There is no field '${name}'. Give 'revert_in' in 'kwarg'.`);
+    if (meansRevertIn(name)) throw badRequest(`There is no field '${name}'. Give 'revert_in' in 'kwarg'.`);
+    const alike = Object.keys(ROLLOUT_FLAGS).filter((flag) => flag[0] === name[0]?.toLowerCase());
+    const meant = /^batch.size$/.test(name) ? 'batch' : nearest(name, alike);
     if (meant) throw badRequest(`There is no field '${name}'. Did you mean '${meant}'?`);
   }
 }

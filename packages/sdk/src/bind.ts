@@ -1,16 +1,5 @@
 import { namesSecret, type Secrets } from '@brine/runtime';
-import {
-  Dict,
-  didYouMean,
-  isNumber,
-  messageOf,
-  nearest,
-  type Plain,
-  str,
-  toValue,
-  truthy,
-  type Value,
-} from '@brine/value';
+import { Dict, didYouMean, isNumber, messageOf, type Plain, str, toValue, truthy, type Value } from '@brine/value';
 import { ArgumentError } from './errors.ts';
 import type { Args, Param, Params } from './params.ts';
 
@@ -48,7 +37,7 @@ interface Layout {
   /** Every argument as `undefined`. Filling in a copy is much faster than adding dozens of fields one by one. */
   blank: Record<string, unknown>;
   secret: string[];
-  hasSafeguard: boolean;
+  safeguards: string[];
 }
 
 const layouts = new WeakMap<Params, Layout>();
@@ -58,7 +47,7 @@ function layoutOf(params: Params): Layout {
     entries: Object.entries(params).map(([name, one]) => [name, one, [name, ...(one.shape.aliases ?? [])]]),
     blank: Object.fromEntries(Object.keys(params).map((name) => [name, undefined])),
     secret: Object.keys(params).filter((name) => params[name]?.shape.secret || namesSecret(name)),
-    hasSafeguard: Object.values(params).some(({ shape }) => shape.safeguard),
+    safeguards: Object.keys(params).filter((name) => params[name]?.shape.isSlip),
   };
   layouts.set(params, layout);
   return layout;
@@ -70,17 +59,6 @@ export function noteArguments(params: Params, args: Record<string, unknown>, sec
     const value = args[name];
     if (params[name]?.shape.secret) secrets.add(toValue((value ?? null) as Plain));
     else if (typeof value === 'string') secrets.addNamed(new Dict([[name, value]]));
-  }
-}
-
-const lettersOf = (name: string): string => name.toLowerCase().replace(/[-_.]/g, '');
-
-/** A name that is collected may be a real one that is merely like it, as `revert_at` is. */
-function refuseSlips(owner: string, params: Params, names: Iterable<Value>, areCollected: boolean): void {
-  for (const name of Array.from(names, str)) {
-    const meant = nearest(name, Object.keys(params));
-    if (!meant || !params[meant]?.shape.safeguard || (areCollected && lettersOf(name) !== lettersOf(meant))) continue;
-    throw new ArgumentError(`${owner} has no argument '${name}'. Did you mean '${meant}'?`);
   }
 }
 
@@ -114,7 +92,10 @@ export function bindArguments<P extends Params>(
   if (taken < positional.length) {
     throw new ArgumentError(`${owner} takes at most ${taken} positional arguments, but was given ${positional.length}`);
   }
-  if (unclaimed.size > 0 && layoutOf(params).hasSafeguard) refuseSlips(owner, params, unclaimed.keys(), !!collector);
+  for (const meant of layoutOf(params).safeguards) {
+    const slip = Array.from(unclaimed.keys(), str).find((name) => params[meant]?.shape.isSlip?.(name));
+    if (slip) throw new ArgumentError(`${owner} has no argument '${slip}'. Did you mean '${meant}'?`);
+  }
   if (collector) return { args: { ...args, [collector]: unclaimed } as Args<P>, unknown: [] };
   const unknown = Array.from(unclaimed.keys(), str).map(
     (name) => `${owner} has no argument '${name}'.${didYouMean(name, Object.keys(params))}`,

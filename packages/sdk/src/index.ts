@@ -26,4 +26,4 @@ export { type Args, Param, type Params, param } from './params.ts';
 export * from './plans.ts';
 export type * from './records.ts';
 export { type Traits, withTraits } from './traits.ts';
-export { NO_RECORD_RETCODE, revertIn } from './undo.ts';
+export { meansRevertIn, NO_RECORD_RETCODE, PLAN_MISMATCH_RETCODE, revertIn } from './undo.ts';

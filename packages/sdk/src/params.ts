@@ -15,7 +15,7 @@ interface ParamShape<T> {
   takesNone?: boolean;
   aliases?: readonly string[];
   secret?: boolean;
-  safeguard?: boolean;
+  isSlip?(name: string): boolean;
 }
 
 /** One argument of a function: its validation, its default and its documentation. Make one with `param`. */
@@ -41,8 +41,8 @@ export class Param<T> {
   }
 
   /** A slip in its name is an error, even in a function that passes over what it does not know. */
-  safeguard(): Param<T> {
-    return new Param({ ...this.shape, safeguard: true });
+  safeguard(isSlip: (name: string) => boolean): Param<T> {
+    return new Param({ ...this.shape, isSlip });
   }
 
   /** As in Salt, '' and False leave the argument out. Templates give them for a setting that the pillar lacks. */

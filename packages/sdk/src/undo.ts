@@ -1,11 +1,18 @@
-// What the master and the minion both know of undoing a run.
+// What the master and the minion both know of applying a plan and undoing a run.
 import { parseDuration } from '@brine/runtime';
-import { str, type Value } from '@brine/value';
+import { nearest, str, type Value } from '@brine/value';
 import { ArgumentError } from './errors.ts';
 import { param } from './params.ts';
 
 /** The return code of `state.undo` on a minion that has no record of the job. */
 export const NO_RECORD_RETCODE = 3;
+
+/** That of `state.apply_plan` on a minion that no longer matches the plan. */
+export const PLAN_MISMATCH_RETCODE = 4;
+
+/** Whether the name of an argument is `revert_in`, or a slip for it. */
+export const meansRevertIn = (name: string): boolean =>
+  /^revert(.?in)?$/i.test(name) || (name !== 'revert_at' && nearest(name, ['revert_in']) !== undefined);
 
 function readRevertTime(value: Value): number {
   const seconds = parseDuration(str(value));
@@ -20,4 +27,4 @@ export const revertIn = param
     readRevertTime,
   )
   .optional()
-  .safeguard();
+  .safeguard(meansRevertIn);

@@ -1,10 +1,13 @@
 import type { Call } from '@brine/protocol';
 import { Refusal } from '@brine/runtime';
+import { meansRevertIn } from '@brine/sdk';
+import { str } from '@brine/value';
 
 /** For a minion without the capability. It would pass over `revert_in`, and run the states with nothing to save it. */
 export function refuseUndo(calls: readonly Call[], minion: string): void {
   for (const { fun, kwargs } of calls) {
-    const reverts = fun.startsWith('state.') && (kwargs.get('revert_in') ?? null) !== null;
+    const reverts =
+      fun.startsWith('state.') && [...kwargs].some(([name, value]) => meansRevertIn(str(name)) && value !== null);
     if (!reverts && fun !== 'state.undo') continue;
     throw new Refusal(
       'unsupported',
