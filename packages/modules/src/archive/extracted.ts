@@ -14,6 +14,7 @@ import {
   settled,
 } from '@brine/sdk';
 import { splitWords } from '@brine/sdk/words';
+import type { PlainRecord } from '@brine/value';
 import {
   absolutePath,
   childPath,
@@ -28,6 +29,7 @@ import { type Permissions, requireAccounts, resolvePermissions, setPermissions }
 import { STAGING_PREFIX } from '../shared/fs/staging.ts';
 import { linkDestination } from '../shared/fs/write.ts';
 import { isHttpUrl, redactUrl } from '../shared/http/url.ts';
+import { guardPaths, isPlanning } from '../shared/planning.ts';
 import { examineSource, type KnownSource } from '../shared/sources/content.ts';
 import { downloadPath } from '../shared/sources/download.ts';
 import * as shared from '../shared/sources/params.ts';
@@ -40,7 +42,7 @@ import {
   requireVerifiable,
   sourceName,
 } from '../shared/sources/sources.ts';
-import { formatOf } from './entry.ts';
+import { formatOf, stepsOf } from './entry.ts';
 import { extract, programOptionsOf } from './extract.ts';
 import { formatParam, keepModesParam, passwordParam, trimmed, trimParam } from './params.ts';
 import { type Archive, type Listed, listArchive, stripComponents, summarize } from './read.ts';
@@ -99,6 +101,13 @@ function correctOwner(paths: string[], owner: Permissions): true | undefined {
   return wrong.length > 0 || undefined;
 }
 
+function clearedPaths({ args, target }: Job, members: Listed[], conflicts: string[]): string[] {
+  if (!args.clean_parent) return args.clean ? topsOf(target, members) : conflicts;
+  return namesIn(target)
+    .filter((name) => !name.startsWith(STAGING_PREFIX))
+    .map((name) => childPath(target, name));
+}
+
 async function extractNow(job: Job, source: KnownSource, members: Listed[], conflicts: string[]): Promise<Outcome> {
   const { context, args, target, owner } = job;
   requireAccounts(owner);
@@ -116,12 +125,8 @@ async function extractNow(job: Job, source: KnownSource, members: Listed[], conf
           namesIn(staged).map((name) => childPath(staged, name)),
           owner,
         );
-      const all = namesIn(target)
-        .filter((name) => !name.startsWith(STAGING_PREFIX))
-        .map((name) => childPath(target, name));
-      const cleaned = args.clean ? topsOf(target, members) : conflicts;
       const named = (path: string): string => (isFolder(childPath(staged, relative(target, path))) ? `${path}/` : path);
-      removed = (args.clean_parent ? all : cleaned).filter(removePath).map(named);
+      removed = clearedPaths(job, members, conflicts).filter(removePath).map(named);
     },
   });
   await lastDigest(context, target, job.url).write(source.digest.hex);
@@ -164,6 +169,18 @@ async function isOutdated(job: Job, source: KnownSource, recorded: string | unde
   return differsFromArchive(context, archive, target, { strip: strippedSteps(job), excludes: args.excludes });
 }
 
+/** For a saved plan, which shows what is lost, and is not applied once that or the archive has changed. */
+function predictFor(job: Job, { digest }: KnownSource, members: Listed[], conflicts: string[]): PlainRecord {
+  const { context, target } = job;
+  const files = members.filter(({ kind }) => kind !== 'folder');
+  guardPaths(
+    context,
+    files.map(({ name }) => [target, ...stepsOf(name)].join('/')),
+  );
+  const removed = clearedPaths(job, members, conflicts).filter(lstatOf);
+  return { [digest.type]: digest.hex, removed: removed.length > 0 ? removed : undefined };
+}
+
 async function planMembers(job: Job, source: KnownSource, listing: Listed[], previous?: string): Promise<Plan> {
   const { context, args, target, owner } = job;
   const members = stripComponents(
@@ -174,7 +191,8 @@ async function planMembers(job: Job, source: KnownSource, listing: Listed[], pre
   const problem = obstacle(job, members, conflicts);
   if (problem) return failed(problem);
   if (args.overwrite || incomplete || conflicts.length > 0 || (await isOutdated(job, source, previous))) {
-    return pending(`Archive ${job.archive.label} would be extracted to ${target}/`, {}, () =>
+    const predicted = isPlanning(context) ? predictFor(job, source, members, conflicts) : {};
+    return pending(`Archive ${job.archive.label} would be extracted to ${target}/`, predicted, () =>
       extractNow(job, source, members, conflicts),
     );
   }
@@ -230,6 +248,7 @@ async function planSource(job: Job, { url, sourceHash }: Candidate): Promise<Pla
       fetch: () => fetchSource(context, url, { ...options, sourceHash: digest.hex }),
     });
   } else {
+    if (args.clean_parent) guardPaths(context, [job.target]);
     plan = compose(`Archive ${job.archive.label} would be fetched, and extracted if needed`, {}, async (carryOut) =>
       carryOut(await examined()),
     );

@@ -2,6 +2,7 @@ import { dirname, isAbsolute, resolve } from 'node:path';
 import { type Context, ExecutionError } from '@brine/sdk';
 import { longOptions, redactUrls } from '../shared/commands/tool.ts';
 import { childPath, isFile, isFolder, lstatOf, namesIn, removePath } from '../shared/fs/paths.ts';
+import { guardPaths, isPlanning } from '../shared/planning.ts';
 import { Git, type GitSettings, parseRefs, withoutPassword } from './git.ts';
 
 export interface Revision {
@@ -106,6 +107,16 @@ export async function remoteChange(git: Git, remote: string): Promise<RemoteChan
 export async function hasLocalChanges(git: Git, submodules: boolean): Promise<boolean> {
   const ignored = `--ignore-submodules=${submodules ? 'untracked' : 'all'}`;
   return (await git.run('status', '--porcelain', '--untracked-files=no', ignored)) !== '';
+}
+
+/** A saved plan must not discard more than the uncommitted changes that it has seen. */
+export async function guardLocalChanges(git: Git, target: string): Promise<void> {
+  if (!isPlanning(git.context)) return;
+  const names = (await git.ask('diff', '--name-only', '-z', 'HEAD', '--'))?.split('\0').filter(Boolean) ?? [];
+  guardPaths(
+    git.context,
+    names.map((name) => childPath(target, name)),
+  );
 }
 
 /** Whether leaving HEAD would leave commits that no ref leads to. `others` are commits that are safe elsewhere. */

@@ -1,8 +1,10 @@
 import { type Args, type Context, defineState, failed, type Plan, pending, settled, unlessBlocked } from '@brine/sdk';
+import { guardPaths } from '../shared/planning.ts';
 import {
   clearOut,
   cloneInto,
   findRevision,
+  guardLocalChanges,
   isCommitId,
   isOccupied,
   lacksSubmodules,
@@ -70,6 +72,8 @@ async function planDetached(args: DetachedArgs, context: Context): Promise<Plan>
     ...(address && { [`remotes/${args.remote}`]: address.change }),
     ...(isThere ? { submodules: 'initialized' } : { HEAD: { old: head ?? null, new: commit } }),
   });
+  if (cleared) guardPaths(context, [args.target]);
+  if (head && (args.hard_reset || args.force_checkout)) await guardLocalChanges(git, args.target);
   return pending(`${args.rev} would be checked out at ${args.target}`, changes(revision.commit), async () => {
     if (cleared) clearOut(args.target);
     await address?.write();

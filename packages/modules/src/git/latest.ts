@@ -1,5 +1,6 @@
 import { type Context, defineState, failed, type Plan, pending, settled, unlessBlocked } from '@brine/sdk';
 import { redactUrls } from '../shared/commands/tool.ts';
+import { guardPaths, isPlanning } from '../shared/planning.ts';
 import {
   clearOut,
   cloneChange,
@@ -25,24 +26,30 @@ function planClone(git: Git, args: LatestArgs, { refs }: RemoteRefs, revision: R
   requireRoom(target, args.force_clone, 'force_clone');
   const forced = isOccupied(target);
   const changes = { new: cloneChange(git), ...(forced && { 'forced clone': true }) };
-  return pending(`Repository ${redactUrls(git.url)} would be cloned to ${target}`, changes, async () => {
-    if (forced) clearOut(target);
-    const branch = depth && (revision?.kind === 'branch' || revision?.kind === 'tag') ? revision.name : undefined;
-    const origin = bare || mirror ? undefined : args.remote;
-    await cloneInto(git, target, { bare, mirror, origin, depth: depth || undefined, branch });
-    if (revision && origin) {
-      const tags = tagChanges(args, await git.refs(), refs);
-      if (tags.added.length > 0) await fetchUpdates(git, args, revision, tags);
-      const commit = await obtain(git, revision, depth ? [`--depth=${depth}`] : []);
-      // A new clone holds no local work.
-      await advance(git, { ...args, force_reset: true }, revision, commit);
-    }
-    const head = await git.commitOf('HEAD');
-    return {
-      comment: `${redactUrls(git.url)} cloned to ${target}`,
-      changes: { ...changes, ...(head && { revision: { old: null, new: head } }) },
-    };
-  });
+  if (forced) guardPaths(git.context, [target]);
+  const planned = revision && isPlanning(git.context) && { revision: { old: null, new: revision.commit } };
+  return pending(
+    `Repository ${redactUrls(git.url)} would be cloned to ${target}`,
+    { ...changes, ...planned },
+    async () => {
+      if (forced) clearOut(target);
+      const branch = depth && (revision?.kind === 'branch' || revision?.kind === 'tag') ? revision.name : undefined;
+      const origin = bare || mirror ? undefined : args.remote;
+      await cloneInto(git, target, { bare, mirror, origin, depth: depth || undefined, branch });
+      if (revision && origin) {
+        const tags = tagChanges(args, await git.refs(), refs);
+        if (tags.added.length > 0) await fetchUpdates(git, args, revision, tags);
+        const commit = await obtain(git, revision, depth ? [`--depth=${depth}`] : []);
+        // A new clone holds no local work.
+        await advance(git, { ...args, force_reset: true }, revision, commit);
+      }
+      const head = await git.commitOf('HEAD');
+      return {
+        comment: `${redactUrls(git.url)} cloned to ${target}`,
+        changes: { ...changes, ...(head && { revision: { old: null, new: head } }) },
+      };
+    },
+  );
 }
 
 async function planBareUpdate(git: Git, args: LatestArgs, remote: RemoteRefs): Promise<Plan> {

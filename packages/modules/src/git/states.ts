@@ -1,6 +1,7 @@
 import { defineState, failed, param, pending, type StateModule, settled, unlessBlocked } from '@brine/sdk';
 import { equals } from '@brine/value';
 import { redactUrls } from '../shared/commands/tool.ts';
+import { guardPaths } from '../shared/planning.ts';
 import {
   clearOut,
   cloneChange,
@@ -44,6 +45,7 @@ const present = defineState({
     requireRoom(name, args.force, 'force');
     const forced = isOccupied(name);
     const changes = { new: name, ...(forced && { 'forced init': true }) };
+    if (forced) guardPaths(context, [name]);
     const what = `${args.bare ? 'bare ' : ''}repository`;
     return pending(`New ${what} would be created`, changes, async () => {
       if (forced) {

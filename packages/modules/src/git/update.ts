@@ -1,6 +1,7 @@
 import { ExecutionError, type Plan, pending, settled } from '@brine/sdk';
 import type { PlainRecord } from '@brine/value';
 import {
+  guardLocalChanges,
   hasLocalChanges,
   lacksSubmodules,
   obtain,
@@ -127,6 +128,7 @@ export async function planUpdate(git: Git, args: LatestArgs, { refs }: RemoteRef
     const note = move?.dirty ? ", but with uncommitted changes. Set 'force_reset' to True to purge them" : '';
     return settled(`Repository ${args.target} is up-to-date${note}`);
   }
+  if (move?.dirty) await guardLocalChanges(git, args.target);
   return pending(`Repository ${args.target} would be updated to ${short(expected)}`, predicted, async () => {
     await address?.write();
     await fetchUpdates(git, args, revision, tags);

@@ -17,7 +17,7 @@ export async function whilePlanning<T>(context: Context, work: () => Promise<T>)
 }
 
 /** A saved plan is not applied if one of these has changed. For a state whose predicted changes do not name them. */
-export function guardPaths(context: Context, ...paths: string[]): void {
+export function guardPaths(context: Context, paths: string[]): void {
   const low = isPlanning(context) && runningState(context)?.low;
   if (!low) return;
   const field = (name: string): string => str(low.get(name) ?? '');

@@ -1,14 +1,20 @@
-import { stat } from 'node:fs/promises';
-import { isAbsolute } from 'node:path';
-import { hashBytes, hashFile } from '@brine/runtime';
-import { type Args, type Context, defineFunction, ExecutionError, type ExecutionFunction, param } from '@brine/sdk';
+import type { Secrets } from '@brine/runtime';
+import {
+  type Args,
+  type Context,
+  defineFunction,
+  ExecutionError,
+  type ExecutionFunction,
+  PLAN_MISMATCH_RETCODE,
+  param,
+} from '@brine/sdk';
 import { Dict, dict, equals, isDict, repr, str, type Value } from '@brine/value';
 import { forgetAccumulated } from '../file/states/accumulated.ts';
 import { syncForRun, topEnvironments, withSyncedGrains } from '../saltutil/sync.ts';
-import { lstatOf, walk } from '../shared/fs/paths.ts';
 import { guardedPaths, whilePlanning } from '../shared/planning.ts';
 import { mods, queue, runParams, sourceParams } from './params.ts';
-import { RETCODE } from './session.ts';
+import { changedFiles, digestsOfFiles, followedSteps } from './plan-files.ts';
+import { withoutQuietStates } from './session.ts';
 
 const selection = { mods: mods.optional(), saltenv: sourceParams.saltenv, pillarenv: sourceParams.pillarenv };
 const planId = param.text('The id of the plan.');
@@ -18,52 +24,30 @@ const traits = { outputter: 'highstate', locksStates: true, followsPlan: true };
 type Selection = Args<typeof selection>;
 
 /** What a step says of the machine. Its times and its place in the run may differ. */
-const COMPARED = ['result', 'comment', 'changes', '__file__'];
-
-/** The paths that changes edit or remove. Those of a directory's state are listed by path. */
-function pathsAtStake(name: Value, changes: Value): Value[] {
-  if (!isDict(changes)) return [];
-  const removed = [changes.get('removed') ?? []].flat();
-  const below = [...changes].filter(([, inner]) => isDict(inner) && (inner.has('diff') || inner.has('removed')));
-  return [...(changes.has('diff') ? [name] : []), ...removed, ...below.map(([path]) => path)];
-}
-
-/** A directory may hold too much to read, so it goes by the names, sizes and times of its files. */
-async function digestOfPath(path: string): Promise<string> {
-  const found = await stat(path).catch(() => undefined);
-  if (found?.isFile()) return hashFile(path);
-  if (!found || !lstatOf(path)?.isDirectory()) return '';
-  const entries = Array.from(walk(path), ({ path, stats }) =>
-    stats.isDirectory() ? path : `${path} ${stats.size} ${stats.mtimeMs}`,
-  );
-  return hashBytes(entries.join('\0'));
-}
-
-/** A diff leaves out secrets, binary content and whatever is far from the change, so the files themselves are compared. */
-async function digestOfFiles(step: Dict, guarded: string[] = []): Promise<string | undefined> {
-  const digests: string[] = [];
-  const named = pathsAtStake(step.get('name') ?? null, step.get('changes') ?? null);
-  for (const path of [...named, ...guarded]) {
-    if (typeof path === 'string' && isAbsolute(path)) digests.push(`${path} ${await digestOfPath(path)}`);
-  }
-  return digests.length > 0 ? hashBytes(digests.join('\0')) : undefined;
-}
+const COMPARED = ['result', 'comment', 'changes', '__files__'];
 
 /** The states that a dry run does not find right, or else the messages of a run that did not start. */
 async function dryRun(context: Context, { mods, saltenv, pillarenv }: Selection, queue: boolean): Promise<Value> {
   const own = context.derive({ job: { jid: context.job.jid, retcode: 0 } });
-  const keywords = { mods, saltenv, pillarenv, queue, test: true, terse: true, state_events: false };
+  const keywords = { mods, saltenv, pillarenv, queue, test: true, state_events: false };
   const steps = await whilePlanning(context, () => own.call('state.apply', [], keywords));
   context.job.retcode = own.job.retcode;
   // The real run would find them charged from its first state on.
   forgetAccumulated(context);
   const guarded = guardedPaths(context);
-  for (const [tag, step] of isDict(steps) ? steps : []) {
+  if (!isDict(steps)) return steps;
+  const followed = followedSteps(steps);
+  const open = withoutQuietStates(steps);
+  for (const [tag, step] of open) {
     if (!isDict(step)) continue;
-    const digest = await digestOfFiles(step, guarded.get(context.secrets.mask(str(tag))));
-    if (digest) step.set('__file__', digest);
+    // A command that the dry run has run, as for `test_name`, never has the same one again.
+    const changes = step.get('changes');
+    if (isDict(changes)) changes.delete('pid');
+    const digests = await digestsOfFiles(str(tag), step, guarded.get(context.secrets.mask(str(tag))));
+    if (digests) step.set('__files__', digests);
+    if (followed.has(tag)) step.set('__followed__', true);
   }
-  return steps;
+  return open;
 }
 
 async function openPlan({ agent, job }: Context, plan: string): Promise<Dict | undefined> {
@@ -72,9 +56,10 @@ async function openPlan({ agent, job }: Context, plan: string): Promise<Dict | u
   return opened.steps;
 }
 
-function describe(step: Value | undefined): string {
+function describe(step: Value | undefined, secrets: Secrets): string {
   if (!isDict(step)) return ' nothing to do';
-  const changes = step.get('changes');
+  // Once it is text, a secret can no longer be told by its name.
+  const changes = secrets.maskValue(step.get('changes') ?? null);
   const details = Array.from(isDict(changes) ? changes : [], ([name, value]) =>
     name === 'diff' ? str(value) : `${str(name)}: ${repr(value)}`,
   );
@@ -85,7 +70,7 @@ function describe(step: Value | undefined): string {
 }
 
 /** A failed state for each step that is not as it was planned. */
-function differences(planned: Dict, now: Dict): Dict {
+function differences(planned: Dict, now: Dict, secrets: Secrets): Dict {
   const found = new Dict();
   for (const tag of new Set([...planned.keys(), ...now.keys()])) {
     const [before, after] = [planned.get(tag), now.get(tag)];
@@ -93,10 +78,13 @@ function differences(planned: Dict, now: Dict): Dict {
       isDict(before) && isDict(after) && equals(before.get(field) ?? null, after.get(field) ?? null);
     const step = after ?? before;
     if (COMPARED.every(isSame) || !isDict(step)) continue;
-    const [was, is] = [describe(before), describe(after)];
+    const [was, is] = [describe(before, secrets), describe(after, secrets)];
+    const edited = isDict(before) && isDict(after) ? changedFiles(before.get('__files__'), after.get('__files__')) : [];
     const difference =
-      was === is ? 'A file that it edits, copies or removes has been edited since.' : `Planned:${was}\nNow:${is}`;
-    const comment = `Nothing was changed on this minion, as it no longer matches the plan.\n${difference}`;
+      was === is && edited.length > 0 ? `Changed since: ${edited.join(', ')}` : `Planned:${was}\nNow:${is}`;
+    const comment = secrets.mask(
+      `Nothing was changed on this minion, as it no longer matches the plan.\n${difference}`,
+    );
     const place = { __id__: step.get('__id__'), __sls__: step.get('__sls__'), __run_num__: found.size };
     found.set(tag, dict({ name: step.get('name'), result: false, comment, changes: {}, ...place }));
   }
@@ -133,11 +121,11 @@ export const planFunctions: Record<string, ExecutionFunction> = {
       // The state lock is held to the end of the job, so no other run comes between the two.
       const now = await dryRun(context, chosen, queue);
       if (!isDict(now)) return now;
-      const found = differences(planned, now);
+      const found = differences(planned, now, context.secrets);
       // What a tree's Python remembers of the dry run, as in `__context__`, could make it skip its work.
       context.extensions.close();
       if (found.size === 0) return withSyncedGrains(context).call('state.apply', [], { ...chosen, queue, revert_in });
-      context.job.retcode = RETCODE.stateFailed;
+      context.job.retcode = PLAN_MISMATCH_RETCODE;
       return found;
     },
   }),

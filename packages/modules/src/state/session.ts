@@ -44,7 +44,7 @@ async function pillarSource(context: Context, options: Options, args: RunArgs): 
   return async () => deepCopy((await context.agent.freshPillar(request)).data);
 }
 
-function withoutQuietStates(results: Dict): Dict {
+export function withoutQuietStates(results: Dict): Dict {
   const isQuiet = (state: Value): boolean =>
     isDict(state) && state.get('result') === true && !truthy(state.get('changes'));
   return new Dict([...results].filter(([, state]) => !isQuiet(state)));

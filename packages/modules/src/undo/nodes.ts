@@ -99,8 +99,8 @@ export function readNode(
   return node;
 }
 
-/** What a copy of a file has in common with it, which is not its time. */
-export const likenessOf = ({ content = '' }: Node): string => content.replace(/ at .*/, '');
+/** Tells the copies of a file. One that is too large for a digest may have come from any other such, and been edited. */
+export const likenessOf = ({ content = '' }: Node): string => content.replace(/.* bytes at .*/, 'large');
 
 /** With the bytes of a file, if it is not too large to keep. */
 export function readWhole(path: string, stats: Stats): { node: Node | undefined; bytes: Buffer | undefined } {

@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import {
   chmodSync,
   existsSync,
@@ -186,9 +187,30 @@ describe('state.undo', () => {
     truncateSync(at('large'), 17 * 2 ** 20);
     const copy = [fun, { name: at('copy'), [argument]: at('large') }];
     expect(comments(await undo((await apply([copy])).jid))).toEqual({ [at('copy')]: 'Removed' });
-    const { jid } = await apply([copy, ['file.absent', { name: at('large') }]]);
+    const more = ['file.append', { name: at('copy'), text: 'more' }];
+    const { jid } = await apply([copy, ...(fun === 'file.copy' ? [more] : []), ['file.absent', { name: at('large') }]]);
     expect(comments(await undo(jid))[at('copy')]).toMatch(`may be the only copy of ${at('large')}`);
-    expect(statSync(at('copy')).size).toBe(17 * 2 ** 20);
+    expect(statSync(at('copy')).size).toBeGreaterThanOrEqual(17 * 2 ** 20);
+  });
+
+  it.for([
+    ['a file, whose hunk has moved', 'dir/file', '', '--- a\n+++ b\n@@ -1,2 +1,2 @@\n-old\n+new\n last\n'],
+    ...['', '--silent'].map((options) => [
+      `a folder ${options}`,
+      'dir',
+      options,
+      '--- file\n+++ file\n@@ -2,2 +2,2 @@\n-old\n+new\n last\n' +
+        '--- /dev/null\n+++ new/deep/file\n@@ -0,0 +1 @@\n+new\n' +
+        '--- sub/only\n+++ /dev/null\n@@ -1 +0,0 @@\n-only\n',
+    ]),
+  ])('puts back what was patched: %s', async ([, name, options, patch], { skip }) => {
+    skip(spawnSync('patch', ['--version']).status !== 0, 'patch is missing');
+    const files = { 'top/dir/file': 'first\nold\nlast\n', 'top/dir/sub/only': 'only\n', 'top/patch': patch };
+    const { apply, undo, at, snapshot } = machine({ files });
+    const before = snapshot();
+    const { jid, retcode } = await apply([['file.patch', { name: at(name), source: at('patch'), options }]]);
+    expect([retcode, readFileSync(at('dir/file'), 'utf8')]).toEqual([0, 'first\nnew\nlast\n']);
+    expect([(await undo(jid)).retcode, snapshot()]).toEqual([0, before]);
   });
 
   it('puts back names and link targets that are not UTF-8', async () => {

@@ -6,6 +6,8 @@ import { compareText, type Dict, dict, type PlainRecord, repr, str, truthy, type
 const MAX_DETAIL_CHARACTERS = 32 * 2 ** 20;
 const MAX_REASON_CHARACTERS = 2000;
 const LEFT_OUT = 'The details are left out, as the report is too large. Narrow its target.';
+const FOLLOWED =
+  'A later state works on this file too, and has seen it only as it is now. The file may end up otherwise.';
 
 type Section = 'differences' | 'failures' | 'unchecked';
 
@@ -49,6 +51,7 @@ export class Tally {
         name: state.name === state.id ? undefined : secrets.mask(state.name),
         comment: secrets.maskValue(fields.get('comment') ?? ''),
         changes: truthy(state.changes) ? secrets.maskValue(fields.get('changes') ?? null) : undefined,
+        unpredictable: fields.get('__followed__') ? FOLLOWED : undefined,
       });
       this.#join(state.result === false ? 'failures' : 'differences', id, shown, { state: label });
     }

@@ -119,7 +119,7 @@ function planCreation(context: Context, path: string, args: DirectoryArgs, wante
     return failed(`Specified location ${path} exists and is a ${kind}. Set force or backupname to replace it.`);
   }
   const backup = obstacle && args.backupname !== undefined && backupPathFor(path, args.backupname, args.force);
-  if (obstacle && (backup || !isLink)) guardPaths(context, backup || path);
+  if (obstacle && (backup || !isLink)) guardPaths(context, [backup || path]);
   const forced = (verb: string): Dict =>
     dict(obstacle && !backup ? { forced: `${isLink ? 'Symlink' : 'File'} ${verb} forcibly replaced` } : {});
   const lost = backup && lstatOf(backup) ? `Existing file at backup path ${backup} would be removed` : undefined;

@@ -68,7 +68,7 @@ export async function planSymlink(context: Context, path: string, spec: LinkSpec
     const kind = found.isDirectory() ? 'Directory' : 'File';
     return failed(`${kind} exists where the symlink ${path} should be. Set force or backupname to replace it.`);
   }
-  if (inTheWay) guardPaths(context, backup || path);
+  if (inTheWay) guardPaths(context, [backup || path]);
   return pending(...prediction(path, target, found), async () => {
     requireAccounts(wanted);
     ensureParent(context, path, spec.makedirs && wanted, `Directory ${dirname(path)} for symlink is not present`);
@@ -118,7 +118,7 @@ export const hardlink = defineState({
     const onlyName = found?.nlink === 1;
     if (onlyName && !args.force)
       return failed(`File exists where the hard link ${path} should be. Set force to replace it.`);
-    guardPaths(context, path);
+    guardPaths(context, [path]);
     const predicted = found ? { change: onlyName ? undefined : path } : { new: path };
     return pending(`Hard link ${path} to ${target} is set for creation`, predicted, async () => {
       const folders = args.makedirs && (await resolveWithDefaults(context, args, args.dir_mode));

@@ -104,7 +104,7 @@ export const copy = defineState({
     if (!original) return blocked(`Source file "${source}" is not present`);
     const path = args.subdir && isFolder(given) ? childPath(given, basename(source)) : given;
     if (lstatOf(path) && !args.force) return settled(occupied(path));
-    guardPaths(context, path, linkDestination(source));
+    guardPaths(context, [path, linkDestination(source)]);
     return pending(`File "${source}" is set to be copied to "${path}"`, {}, async () => {
       const own = { uid: original.uid, gid: original.gid, mode: original.mode & 0o7777 };
       const wanted = args.preserve ? own : await resolveWithDefaults(context, args, args.mode ?? own.mode);
@@ -133,7 +133,7 @@ export const rename = defineState({
     const path = await absolutePath(context, expandVariables(args.name));
     if (!lstatOf(source)) return settled(`Source file "${source}" has already been moved out of place`);
     if (lstatOf(path) && !args.force) return settled(occupied(path));
-    guardPaths(context, path);
+    guardPaths(context, [path]);
     return pending(`File "${source}" is set to be moved to "${path}"`, {}, async () => {
       ensureParent(context, path, args.makedirs && {}, noFolder(path));
       await movePath(context, source, path);
