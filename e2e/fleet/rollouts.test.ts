@@ -146,6 +146,14 @@ test('a rollout that fails its check is undone, the latest wave first, and reach
   const unwell = await rollOut('! true');
   expect(unwell.stderr).toMatch(/After the undo: The health check .* It has not been restored.*Undone on: web1/s);
 
+  // The undoing stops at a minion that it leaves unwell, and names those that it did not come to.
+  fleet.write({ 'states/app.sls': `${files['states/app.sls']}\n'exit 0': cmd.run` });
+  const stuck = await rollOut(`test $MINION = web1 || { test $MINION = web2 && grep new ${conf}; }`);
+  expect(stuck.stderr).toMatch(
+    /Undone on: web2, web3\nCommands .* not undone on: web2, web3\nThe change is still on: web1/,
+  );
+  fleet.write({ 'out/web1.conf': 'old' });
+
   // A run that is refused has nothing to undo, and its minion goes back into service.
   rmSync(fleet.path('out/log'));
   await fleet.run('brine', 'lock', 'web1', '--reason', 'busy');
@@ -207,7 +215,7 @@ test('the REST API starts and steers rollouts, whose hooks and checks need the s
   }
   expect((await api.request('/', { token, body: { ...job, soak: 'long' } })).text).toContain("'soak' must be a time");
 
-  for (const slip of [{ wave: 1 }, { 'check-retries': 1 }, { revert_in: '2m' }])
+  for (const slip of [{ wave: 1 }, { batch_size: 1 }, { 'check-retries': 1 }, { revert_in: '2m' }])
     expect((await api.request('/', { token, body: { ...job, ...slip } })).status).toBe(400);
 
   const [{ jid }] = await api.run(token, { ...job, pause: true, check: 'test.true' });

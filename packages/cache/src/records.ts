@@ -158,6 +158,10 @@ export interface RolloutState {
   aborted?: boolean | undefined;
   failures: { id: string; why: string }[];
   undone: string[];
+  /** Of those, the ones where the run also did what cannot be undone. */
+  partlyUndone?: string[] | undefined;
+  /** Those that keep the change, as the undoing stopped before it came to them. */
+  notUndone?: string[] | undefined;
 }
 
 /** A minion whose turn in a rollout has come. */
@@ -177,6 +181,7 @@ export interface RolloutTarget {
   failure?: string | undefined;
   /** Its changes are put back, whether or not it was well afterwards. */
   isPutBack?: boolean | undefined;
+  hasIrreversible?: boolean | undefined;
   /** With the check and the hook that follow. False if that was tried, and failed. */
   undone?: boolean | undefined;
 }

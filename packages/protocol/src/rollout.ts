@@ -39,6 +39,8 @@ export const rolloutReport = v.object({
   halted: v.optional(v.string()),
   failures: v.array(v.object({ id: v.string(), why: v.string() })),
   undone: v.array(v.string()),
+  partlyUndone: v.optional(v.array(v.string())),
+  notUndone: v.optional(v.array(v.string())),
 });
 
 export type Steering = v.InferOutput<typeof steering>;

@@ -87,7 +87,7 @@ export class RolloutSteps {
     const jid = await retryStore(this.#parts.log, 'A rollout is', () => this.#start(id, name, call));
     const answer = await this.#answer(jid);
     if (answer && passes(answer)) return undefined;
-    return `${call.fun} ${answer?.state === 'returned' ? howItFailed(call, answer) : 'got no answer'} in job ${jid}`;
+    return `${call.fun} ${answer?.state === 'returned' ? howItFailed(call, answer) : `got no answer (${answer?.state ?? 'lost'})`} in job ${jid}`;
   }
 
   /** Names the present run of the minion's daemon, if it is up. */

@@ -72,6 +72,7 @@ export class RolloutSupervisor {
       signal,
       steps: this.#steps,
       onlyReboots: job.spec.calls.every(({ fun }) => traitsOf(fun).reboots),
+      appliesPlan: job.spec.calls.every(({ fun }) => traitsOf(fun).followsPlan),
       graceSeconds: job.spec.graceSeconds,
       isStock: parts.isStock,
       now: () => parts.clock.now(),
@@ -313,9 +314,13 @@ export class RolloutSupervisor {
           const why = this.#staysDrained(member) ? `${record.failure} It has not been restored.` : record.failure;
           return record.failure && why ? [{ id, why }] : [];
         });
-        this.#state.undone = members
-          .filter(({ record }) => record.isPutBack && record.ran !== 'nothing')
-          .map(({ id }) => id);
+        const idsOf = (some: RolloutMember[]): string[] => some.map(({ id }) => id);
+        const changed = members.filter(({ record }) => record.ran !== 'nothing');
+        const undone = changed.filter(({ record }) => record.isPutBack);
+        const isLeft = this.#state.stage === 'ended' && this.#state.halted !== undefined;
+        this.#state.undone = idsOf(undone);
+        this.#state.partlyUndone = idsOf(undone.filter(({ record }) => record.hasIrreversible));
+        this.#state.notUndone = idsOf(changed.filter(({ needsUndo }) => isLeft && needsUndo));
       }
       return this.#commit([this.#parts.records.rollouts.put(this.#driver.jid, this.#state)]);
     });

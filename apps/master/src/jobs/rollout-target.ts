@@ -1,8 +1,8 @@
 import type { Call, RolloutSpec, RolloutTarget, TargetStatus } from '@brine/cache';
 import { undoCall } from '@brine/protocol/admin';
 import { pause } from '@brine/runtime';
-import { type MinionAnswer, NO_RECORD_RETCODE } from '@brine/sdk';
-import { messageOf } from '@brine/value';
+import { type MinionAnswer, NO_RECORD_RETCODE, PLAN_MISMATCH_RETCODE } from '@brine/sdk';
+import { isDict, messageOf, str } from '@brine/value';
 import { hasPassed, isHealthy, type RolloutSteps } from './rollout-steps.ts';
 
 const REBOOT_SECONDS = 900;
@@ -16,6 +16,7 @@ export interface TargetHost {
   options: RolloutSpec;
   /** All that the job does is to reboot, so it may well be cut off. */
   onlyReboots: boolean;
+  appliesPlan: boolean;
   graceSeconds: number;
   steps: Pick<RolloutSteps, 'run' | 'daemonRun' | 'whatRan'>;
   signal: AbortSignal;
@@ -87,7 +88,12 @@ export class RolloutMember {
     if (status.state === 'offline' && !status.inDoubt) return 'It went offline before the job was sent.';
     const retcode = status.state === 'returned' ? status.retcode : undefined;
     this.record.ran = options.undo ? await steps.whatRan(id, status) : 'acted';
-    const failed = retcode ? `The job failed with return code ${retcode}.` : undefined;
+    const isMismatch = this.#host.appliesPlan && retcode === PLAN_MISMATCH_RETCODE;
+    const failed = isMismatch
+      ? 'It no longer matches the plan.'
+      : retcode
+        ? `The job failed with return code ${retcode}.`
+        : undefined;
     if (options.reboots) {
       const away = await this.#awaitReboot(failed !== undefined);
       if (away || (failed && !onlyReboots)) return failed ?? away;
@@ -103,6 +109,8 @@ export class RolloutMember {
     // A run that applied nothing has no record, as when a plan no longer fits. So has one whose record was lost.
     const isBack = (answer: MinionAnswer): boolean => {
       if (record.ran === 'quiet' && answer.retcode === NO_RECORD_RETCODE) record.ran = 'nothing';
+      record.hasIrreversible =
+        isDict(answer.value) && [...answer.value.keys()].some((tag) => str(tag).endsWith('_|-irreversible'));
       return record.ran === 'nothing' || hasPassed(answer);
     };
     const undrained = record.drained ? undefined : await this.#drain('drain for undo', false);

@@ -13,10 +13,17 @@ function headline(jid: string, { stage, wave, waves, paused, halted }: RolloutRe
 
 /** Where a rollout stands, in sentences. */
 export function describeRollout(jid: string, rollout: RolloutReport): string[] {
-  const { failures, undone, stage } = rollout;
+  const { failures, undone, partlyUndone = [], notUndone = [], stage } = rollout;
+  const lists: [string, string[]][] = [
+    ['Undone on', undone],
+    [`Commands and the like, which 'brine undo ${jid} --test' names, were not undone on`, partlyUndone],
+    ['The change is still on', notUndone],
+  ];
   return [
     ...failures.map(({ id, why }) => `${id}: ${why}`),
     headline(jid, rollout),
-    ...(stage === 'ended' && undone.length > 0 ? [`Undone on: ${undone.join(', ')}`] : []),
+    ...lists
+      .filter(([, ids]) => stage === 'ended' && ids.length > 0)
+      .map(([head, ids]) => `${head}: ${ids.join(', ')}`),
   ].map((line) => terminalSafe(line));
 }
