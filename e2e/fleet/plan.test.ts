@@ -1,4 +1,4 @@
-import { readFileSync, rmSync, symlinkSync } from 'node:fs';
+import { readFileSync, rmSync, symlinkSync, utimesSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
 import { ApiFleet, credentialsOf } from '../support/api.ts';
 import { freePort } from '../support/commands.ts';
@@ -80,13 +80,13 @@ test('a plan is applied once, as it was made, and a minion edited after it is le
 
   const applied = await brine(fleet, 'apply', plan.id, '--yes');
   expect(applied).toMatchObject({ code: 1, jid: expect.stringMatching(/^\d{20}$/) });
-  expect(applied.retcodes).toEqual({ web1: 0, web2: 2, web3: 2 });
+  expect(applied.retcodes).toEqual({ web1: 0, web2: 4, web3: 4 });
   expect(fleet.read('out/web1.conf')).toBe('workers 8\npassword = kq7Vx2mPz9Lw\n');
   expect(ids.map((id) => fleet.read(`out/${id}.ran`))).toEqual(['planned\n', undefined, undefined, undefined]);
   expect(fleet.read('out/web2.conf')).toContain('workers 3');
   expect(fleet.read('out/web3.conf')).toContain('workers 2');
   expect(Object.values(applied.return.web2)[0].comment).toMatch(/Planned:.*-workers 2.*Now:.*-workers 3/s);
-  expect(Object.values(applied.return.web3)[0].comment).toContain('has been edited since');
+  expect(Object.values(applied.return.web3)[0].comment).toContain(`Changed since: ${fleet.path('out/web3.conf')}`);
   expect(await refusal(fleet, 'apply', plan.id, '--yes')).toContain('A plan is used once');
 });
 
@@ -154,6 +154,74 @@ folder: {file.directory: [name: '@ROOT@/out/folder', force: true]}`,
   expect((await brine(fleet, 'apply', (await brine(fleet, 'plan', '*', 'site')).id, '--yes')).code).toBe(0);
   // Nothing that the dry run gathered reaches the real one.
   expect(fleet.read('out/blocks')).toBe('A\none\nB\nC\ntwo\nD\n');
+});
+
+describeNeeding('a plan of states that run programs', { programs: ['patch', 'tar', 'git'] }, () => {
+  test('fits an untouched minion, and not one whose files or sources have changed', async () => {
+    const fleet = await Fleet.start({
+      minions: ['web1'],
+      files: {
+        'states/site.sls': `
+patch: {file.patch: [name: '@ROOT@/out/patched', source: 'salt://patch']}
+tidy: {file.tidied: [name: '@ROOT@/out/tidy', age: 1]}
+stateful: {cmd.run: [name: 'exit 0', stateful: [test_name: 'echo changed=yes']]}
+conf: {file.managed: [name: '@ROOT@/out/conf', contents: a=1]}
+then: {file.replace: [name: '@ROOT@/out/conf', pattern: a=1, repl: a=2]}
+made: {file.managed: [name: '@ROOT@/out/made', contents: new]}
+waits: {file.managed: [name: '@ROOT@/out/waits', source: '@ROOT@/out/made']}
+over: {archive.extracted: [name: '@ROOT@/out/over', source: '@ROOT@/one.tar', overwrite: true]}
+clean: {archive.extracted: [name: '@ROOT@/out/clean', source: '@ROOT@/one.tar', overwrite: true, clean: true]}
+source: {archive.extracted: [name: '@ROOT@/out/source', source: '@ROOT@/two.tar']}
+reset: {git.latest: [name: '@ROOT@/one', target: '@ROOT@/out/reset', force_reset: true]}
+forced: {git.latest: [name: '@ROOT@/one', target: '@ROOT@/out/forced', force_clone: true]}
+clone: {git.latest: [name: '@ROOT@/two', target: '@ROOT@/out/clone']}
+data: {file.serialize: [name: '@ROOT@/out/data', serializer: json, merge_if_exists: true, dataset_pillar: db]}`,
+        'states/patch': '--- a\n+++ b\n@@ -1 +1 @@\n-old\n+new\n',
+        'pillar/top.sls': "base: {'*': [db]}",
+        'pillar/db.sls': 'db: {password: kq7Vx2mPz9Lw}',
+        'out/data': '{"password": "Zr4Tn8bYc3Hd"}',
+        'out/patched': `old\n`,
+        ...Object.fromEntries(['pkg/a', 'out/tidy/a', 'out/conf'].map((name) => [name, 'old\n'])),
+      },
+    });
+    const pack = (name) => fleet.run('tar', '-cf', name, 'pkg');
+    const precious = ['waits', 'over/pkg/a', 'clean/pkg/mine', 'reset/file', 'forced/file'];
+    const edit = (text) => fleet.write(Object.fromEntries(precious.map((name) => [`out/${name}`, text])));
+    await Promise.all([pack('one.tar'), pack('two.tar')]);
+    for (const name of ['one', 'two']) commit(fleet.path(name), { file: 'one' });
+    await fleet.run('git', 'clone', 'one', 'out/reset');
+    edit('seen');
+    utimesSync(fleet.path('out/tidy/a'), 1, 1);
+
+    const plan = await brine(fleet, 'plan', '*', 'site');
+    const change = (state) => plan.changes.find((one) => one.state === state);
+    expect(change('file.patch patch').changes.diff).toContain('+new');
+    expect(change('archive.extracted clean').changes.removed).toEqual([fleet.path('out/clean/pkg')]);
+    expect(plan.changes.filter(({ unpredictable }) => unpredictable).map(({ state }) => state)).toEqual([
+      'cmd.run stateful',
+      'file.managed conf',
+    ]);
+
+    edit('by hand');
+    fleet.write({ 'pkg/a': 'unreviewed', 'out/data': '{"password": "Jm5Qs1vWe6Uf"}' });
+    await pack('two.tar');
+    commit(fleet.path('two'), { file: 'unreviewed' });
+    const refused = (await brine(fleet, 'apply', plan.id, '--yes')).return.web1;
+    expect(Object.values(refused).map(({ __id__ }) => __id__)).toEqual([
+      'waits',
+      'over',
+      'clean',
+      'source',
+      'reset',
+      'forced',
+      'clone',
+      'data',
+    ]);
+    expect(JSON.stringify(refused)).not.toMatch(/kq7Vx2mPz9Lw|Zr4Tn8bYc3Hd|Jm5Qs1vWe6Uf/);
+
+    expect((await brine(fleet, 'apply', (await brine(fleet, 'plan', '*', 'site')).id, '--yes')).code).toBe(0);
+    expect([fleet.read('out/patched'), fleet.read('out/tidy/a')]).toEqual(['new\n', undefined]);
+  });
 });
 
 describeNeeding("a plan of a tree's Python state", { programs: ['python3'] }, () => {
@@ -243,7 +311,11 @@ test('plans follow the rules for minions, over the REST API too, and expire', as
   const states = ['state.plan', 'state.apply_plan'];
   const api = await ApiFleet.start({
     minions: ['web1'],
-    users: { ada: states, grace: ['.*'], pinger: ['test.ping'] },
+    users: {
+      ada: [{ 'web*': states.map((fun) => ({ [fun]: { args: ['site'] } })) }],
+      grace: ['.*'],
+      pinger: ['test.ping'],
+    },
     master: { plan_file_roots: ['@ROOT@/ci'] },
     files: { 'states/site.sls': managed('conf', 'conf'), 'states/conf': 'a', 'ci/pr/site.sls': 'a: test.nop' },
   });
@@ -262,6 +334,9 @@ test('plans follow the rules for minions, over the REST API too, and expire', as
   const file_root = fleet.path('ci/pr');
 
   expect(await denial('pinger', 'plan.create', site)).toContain('does not let pinger run state.plan');
+  expect(await denial('ada', 'plan.create', { ...site, mods: 'site,more' })).toContain(
+    'does not let ada run state.plan',
+  );
   expect(await denial('ada', 'plan.create', { ...site, file_root })).toContain('permission to run anything');
   expect(await denial('grace', 'plan.create', { ...site, file_root: fleet.path('ci/link') })).toContain(
     'plan_file_roots',
@@ -348,7 +423,7 @@ restart: {module.run: [minion.restart: []]}`,
   await fleet.run('salt-minion', '-d', '-c', fleet.path('web1'));
   onTestFinished(() => void (pid() > 0 && process.kill(pid(), 'SIGKILL')));
   await fleet.waitForUp(['web1']);
-  for (const slip of ['revert-in=1s', 'revertin=1s', '--revert-in=1s']) {
+  for (const slip of ['revert-in=1s', 'revert=1s', '--revert-in=1s']) {
     const { stdout, stderr } = await fleet.run('salt', 'web1', 'state.apply', 'site', slip);
     expect([stdout + stderr, fleet.read('web1/minion.d/port.conf')]).toEqual([
       expect.stringContaining('revert_in'),
@@ -379,6 +454,20 @@ test('a plan of the whole live tree, and its apply, tell the drift report how a 
   expect(await drift()).toBe(0);
   await brine(fleet, 'plan', '*');
   expect(await drift()).toBe(0);
+
+  // A plan that is refused has run nothing.
+  fleet.write({ 'states/conf': 'newer' });
+  const stale = await brine(fleet, 'plan', '*');
+  await fleet.salt('web1', 'state.apply');
+  expect([(await brine(fleet, 'apply', stale.id, '--yes')).code, await drift()]).toEqual([1, 0]);
+
+  fleet.write({ 'states/conf': 'newest' });
+  const held = await brine(fleet, 'plan', '*');
+  await fleet.minions.web1.kill();
+  await fleet.waitForUp([]);
+  await brine(fleet, 'apply', held.id, '--yes', '--async', '--queue-for', '1m');
+  fleet.startMinion('web1');
+  await expect.poll(() => fleet.read('out/web1.conf')).toBe('newest');
 });
 
 describeNeeding('plans of git', { programs: ['git'] }, () => {

@@ -39,6 +39,7 @@ interface Found {
   minion: string;
   user: string;
   function: string;
+  test?: true;
   outcome: string;
   revision?: string;
   states?: { state: string; result: boolean; paths: string[] }[];
@@ -47,9 +48,10 @@ interface Found {
 const COLUMNS = ['time', 'jid', 'minion', 'user', 'function', 'outcome', 'revision'] as const;
 
 function table(found: Found[]): string {
+  const rows = found.map((row) => (row.test ? { ...row, function: `${row.function} test=True` } : row));
   const cells = [
     COLUMNS.map((name) => name.toUpperCase()),
-    ...found.map((row) => COLUMNS.map((name) => terminalSafe(row[name] ?? '-'))),
+    ...rows.map((row) => COLUMNS.map((name) => terminalSafe(row[name] ?? '-'))),
   ];
   const widths = COLUMNS.map((_, column) => Math.max(...cells.map((row) => row[column]?.length ?? 0)));
   const lines = cells.flatMap((row, index) => [

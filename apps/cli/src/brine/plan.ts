@@ -54,6 +54,7 @@ const APPLY_FLAGS = {
     names: '--revert-in TIME',
     doc: 'Each minion undoes the run unless it can reach a master within this time.',
   },
+  queue_for: { names: '--queue-for TIME', doc: 'Hold the job for offline minions, for a time such as 2h.' },
   ...ROLLOUT_FLAGS,
   ...APPROVE_FLAGS,
 } as const;
@@ -100,7 +101,7 @@ export async function plan(words: string[]): Promise<number> {
   const [targetText, ...names] = positionals;
   const { target, targetType, delimiter } = readTarget(targetText, given);
   const argument = names.find((name) => name.includes('='));
-  if (argument) throw new UsageError(`'${argument}' is no SLS name: a plan takes its options as flags`);
+  if (argument) throw new UsageError(`'${argument}' is no SLS name: a plan takes no arguments, only flags`);
   const timeout = durationFlag('--timeout', given.wait);
   const { printer, run } = await openSession(given);
   const { ref, pillar_ref, saltenv, pillarenv } = given;
@@ -151,6 +152,7 @@ export async function apply(words: string[]): Promise<number> {
   // A mistake in the flags is told before the question.
   const { batch } = readRollout(given, config);
   durationFlag('--revert-in', given.revert_in);
+  const queue_for = durationFlag('--queue-for', given.queue_for);
   const { value: saved } = await run('plan.show', { id });
   if (
     saved.get('status') === 'empty' &&
@@ -167,6 +169,7 @@ export async function apply(words: string[]): Promise<number> {
     id,
     ...Object.fromEntries(rollout),
     revert_in: given.revert_in,
+    queue_for,
     failhard: given.failhard || (batch && config.settings.failhard),
   });
   const jid = str(started.get('jid') ?? '');

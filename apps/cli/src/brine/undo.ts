@@ -16,7 +16,7 @@ import { saltsWords } from '@brine/command/jobs';
 import { JobWatch } from '@brine/command/master';
 import { loadMasterConfig, type MasterConfig } from '@brine/config';
 import type { Credentials } from '@brine/protocol/admin';
-import { Refusal } from '@brine/runtime';
+import { isRefusal, Refusal } from '@brine/runtime';
 import { compareText, Dict, dict, isDict, type Value } from '@brine/value';
 import { EAUTH_FLAGS, readCredentials } from '../eauth.ts';
 import { confirm } from '../keys/confirm.ts';
@@ -92,7 +92,10 @@ export async function undo(words: string[]): Promise<number> {
   }
 
   const target = targetText === undefined ? await targetsOf(jid, config, credentials) : readTarget(targetText, given);
-  const preview = await ask(target, true);
+  const preview = await ask(target, true).catch((error) => {
+    if (targetText !== undefined || !isRefusal(error, 'no-match')) throw error;
+    throw new Refusal('no-match', `Job ${jid} ran on the master, or on minions whose keys are gone. Name a state run.`);
+  });
   const ids = [...preview].filter(([, answer]) => hasWork(answer)).map(([id]) => id);
   if (given.test || ids.length === 0) return show(preview);
   // A program that reads the output gets one document.

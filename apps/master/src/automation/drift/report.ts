@@ -9,7 +9,7 @@ import type { History } from '../../jobs/history.ts';
 import { openStatesKey } from '../../jobs/index/highstates.ts';
 import { unindexedJobs } from '../../jobs/index/indexer.ts';
 import { jobsWith } from '../../jobs/index/search.ts';
-import { HIGHSTATE, isHighstate, MAX_RESULT_BYTES, type Returned } from '../../jobs/index/terms.ts';
+import { HIGHSTATE, isHighstate, MAX_RESULT_BYTES, type Returned, tellsOfMinion } from '../../jobs/index/terms.ts';
 import type { JobClient } from '../runs/job-client.ts';
 import type { Limits, Run } from '../runs/origin.ts';
 import { Tally } from './tally.ts';
@@ -53,11 +53,12 @@ export async function latestHighstates(
   /** The minions whose last highstate the user may not see. */
   const hidden = new Set<string>();
   async function consider(jid: string): Promise<void> {
-    if (!isHighstate((await records.jobs.get(jid))?.calls ?? []) || !(await limits.seesJob(jid))) return;
+    const { calls = [] } = (await records.jobs.get(jid)) ?? {};
+    if (!isHighstate(calls) || !(await limits.seesJob(jid))) return;
     for (const [id, status] of await history.statuses(jid)) {
       // A run that was lost may have changed things since the one before it.
       if (!wanted.has(id) || (status.state !== 'returned' && status.state !== 'lost')) continue;
-      if ((evidence.get(id)?.jid ?? '') <= jid) evidence.set(id, { jid, status });
+      if (tellsOfMinion(calls, status) && (evidence.get(id)?.jid ?? '') <= jid) evidence.set(id, { jid, status });
     }
   }
 

@@ -31,7 +31,7 @@ export interface PlanContext extends PlanParts {
 /** Starts a job and notes it in the plan in one commit, which fails if the plan is no longer as in `row`. */
 export async function startPlanJob(
   row: Row<ChangePlan>,
-  job: Pick<Submission, 'calls' | 'batch' | 'rollout'>,
+  job: Pick<Submission, 'calls' | 'batch' | 'rollout' | 'queueSeconds'>,
   targets: string[],
   noting: (jid: string) => ChangePlan,
   { records: { changePlans }, jobs, settings, run }: PlanContext,

@@ -107,7 +107,11 @@ function readSpread(options: Dict): Pick<Submission, 'batch' | 'rollout'> {
 /** Starts the job, on the minions that have something to change. */
 export async function applyPlan(
   id: string,
-  { rollout, revertIn }: { rollout: Dict; revertIn: number | undefined },
+  {
+    rollout,
+    revertIn,
+    queueSeconds,
+  }: { rollout: Dict; revertIn: number | undefined; queueSeconds: number | undefined },
   context: PlanContext,
 ): Promise<{ jid: string; minions: string[]; unknown: string[] }> {
   const { plans, roster, limits, run } = context;
@@ -124,7 +128,7 @@ export async function applyPlan(
   if (minions.length === 0) throw new Refusal('no-match', `No minion of ${id} has an accepted key any more`);
   const noting = (jid: string): ChangePlan => ({ ...plan, applied: { user: run.user, at: Date.now(), jid } });
   try {
-    const jid = await startPlanJob(row, { calls, ...spread }, minions, noting, context);
+    const jid = await startPlanJob(row, { calls, queueSeconds, ...spread }, minions, noting, context);
     return { jid, minions, unknown: changing.filter((minion) => !roster.get(minion)) };
   } catch (error) {
     // Somebody else may have been quicker.

@@ -1,4 +1,4 @@
-import type { AppliedRevision, Records } from '@brine/cache';
+import type { AppliedRevision, Call, Records } from '@brine/cache';
 import { parseDuration } from '@brine/runtime';
 import { ArgumentError, type Param, param } from '@brine/sdk';
 import { type PlainRecord, str } from '@brine/value';
@@ -9,6 +9,7 @@ import type { Match } from '../../jobs/index/search.ts';
 import { defineRunner, type Runners } from './define.ts';
 
 const MAX_LIMIT = 10_000;
+const MAX_LENGTH = 4096;
 const SHORT_ID = 12;
 /** A jid's year has four digits. */
 const END_OF_TIME = Date.UTC(9999, 0);
@@ -33,6 +34,7 @@ const time = (doc: string): Param<number | undefined> =>
 const exact = (doc: string, allowed = /^[^*]+$/): Param<string | undefined> =>
   param
     .custom('text', doc, (value) => {
+      if (str(value).length > MAX_LENGTH) throw new ArgumentError(`is longer than ${MAX_LENGTH} characters`);
       if (allowed.test(str(value))) return str(value);
       const why = str(value).includes('*') ? ': it takes no pattern' : '';
       throw new ArgumentError(`cannot be '${str(value)}'${why}. ${doc}`);
@@ -48,6 +50,9 @@ export const SEARCH_PARAMS = {
   since: time('Only jobs from then on, or from as long ago as `2h`.'),
   until: time('Only jobs until then.'),
 };
+
+const isDryRun = (calls: Call[]): boolean =>
+  calls.every(({ fun, kwargs }) => fun.startsWith('state.') && kwargs.get('test') === true);
 
 const liesIn = (folder: string, path: string): boolean => `${path}/`.startsWith(folder.replace(/\/*$/, '/'));
 
@@ -75,6 +80,7 @@ export function historyRunners(parts: HistoryRunnerParts): Runners {
       minion: id,
       user: summary.user,
       function: summary.calls.map(({ fun }) => fun).join(),
+      test: isDryRun(summary.calls) || undefined,
       outcome: returned ? kindOf(returned) : status.state,
       revision: returned?.revision && describeRevision(returned.revision),
       states: secrets

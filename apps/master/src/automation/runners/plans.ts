@@ -64,10 +64,11 @@ export function planRunners(parts: PlanParts): Runners {
       params: {
         id,
         revert_in: revertIn,
+        queue_for: param.number('The seconds for which to hold the job for offline minions.').optional(),
         rollout: param.keywords('The options of a rollout, such as `waves`, `check` and `undo`.'),
       },
-      run: async ({ id, revert_in, rollout }, context) =>
-        (await saved()).applyPlan(id, { rollout, revertIn: revert_in }, contextOf(context)),
+      run: async ({ id, revert_in, queue_for, rollout }, context) =>
+        (await saved()).applyPlan(id, { rollout, revertIn: revert_in, queueSeconds: queue_for }, contextOf(context)),
     }),
     'plan.discard': defineActingRunner({
       doc: 'Deletes a plan.',

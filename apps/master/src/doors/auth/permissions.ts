@@ -1,6 +1,7 @@
 import type { Call } from '@brine/cache';
 import { Refusal } from '@brine/runtime';
-import { type Dict, isDict, str, type Value } from '@brine/value';
+import { traitsOf } from '@brine/sdk';
+import { Dict, isDict, str, type Value } from '@brine/value';
 import { compileRegex } from '@brine/value/regex';
 import type { Roster } from '../../fleet/roster.ts';
 
@@ -50,9 +51,17 @@ function allowsArguments(limits: Value, { args, kwargs }: Call): boolean {
   );
 }
 
+/** A rule sees a plan's job as it sees `state.apply`: with the SLS names for its argument, and not the plan's id. */
+function asRulesSee(call: Call): Call {
+  if (!traitsOf(call.fun).followsPlan || call.args.length > 1) return call;
+  const mods = listOf(call.kwargs.get('mods')).map(str);
+  const kwargs = new Dict([...call.kwargs].filter(([name]) => name !== 'mods' && name !== 'live'));
+  return { ...call, args: mods.length > 0 ? [mods.join(',')] : [], kwargs };
+}
+
 function allowsCall(rule: Value, call: Call): boolean {
   if (!isDict(rule)) return matchesWhole(rule, call.fun);
-  return [...rule].some(([fun, limits]) => matchesWhole(fun, call.fun) && allowsArguments(limits, call));
+  return [...rule].some(([fun, limits]) => matchesWhole(fun, call.fun) && allowsArguments(limits, asRulesSee(call)));
 }
 
 /** A rule that starts with @ is about the master's own functions, and any other is about minions'. */

@@ -4,7 +4,16 @@ import type { History } from '../history.ts';
 import { Postings } from '../postings.ts';
 import { countsKey, countTargets } from './counts.ts';
 import { openStatesKey, summarise } from './highstates.ts';
-import { actionsIn, FAILED, isHighstate, jobTerms, MAX_FILED_TARGETS, readResult, runsStates } from './terms.ts';
+import {
+  actionsIn,
+  FAILED,
+  isHighstate,
+  jobTerms,
+  MAX_FILED_TARGETS,
+  readResult,
+  runsStates,
+  tellsOfMinion,
+} from './terms.ts';
 
 const JOBS_AT_ONCE = 200;
 const MINIONS_AT_ONCE = 50;
@@ -84,7 +93,7 @@ class Batch {
         if (!terms.get(term)?.push(id)) terms.set(term, [id]);
         bytes += id.length + 1;
       }
-      if (!isHighstate(summary.calls)) continue;
+      if (!isHighstate(summary.calls) || !tellsOfMinion(summary.calls, status)) continue;
       const { summary: last, open } = summarise(jid, status, result);
       if ((this.#highstates.get(id)?.jid ?? '') <= jid) this.#highstates.set(id, last);
       const packed = open?.size ? pack(open) : undefined;

@@ -41,6 +41,10 @@ export function isHighstate([call, ...others]: readonly Call[]): boolean {
   return isNeutral && (isOfLivePlan || call.args.length <= (call.fun === 'state.highstate' ? 2 : 0));
 }
 
+/** A plan that a minion lacks, or refuses, says nothing of how that minion stands. */
+export const tellsOfMinion = (calls: readonly Call[], status: TargetStatus): boolean =>
+  !calls.some(({ fun }) => traitsOf(fun).followsPlan) || status.state !== 'returned' || [0, 2].includes(status.retcode);
+
 export const runsStates = (calls: readonly Call[]): boolean =>
   calls.some(({ fun }) => traitsOf(fun).compilesStates || fun === 'state.undo');
 
