@@ -166,6 +166,18 @@ describe('a diff', () => {
     expect(JSON.stringify(await converge(fun, { name: out('f'), ...args }))).not.toMatch(/hunter|12/);
   });
 
+  test('of a merge, which is by key, shows neither', async () => {
+    const files = { 'out/f': '{"dsn": "old-hunter1", "port": 80}' };
+    const { context, converge, out } = scratch({ pillar, files });
+    await context.pillar();
+    const dataset = { dsn: 'new-hunter2', port: 81 };
+    const result = JSON.stringify(
+      await converge('file.serialize', { name: out('f'), dataset, serializer: 'json', merge_if_exists: true }),
+    );
+    expect(result).toContain('"port":{"old":80,"new":81}');
+    expect(result).not.toContain('hunter');
+  });
+
   test('of a function is hidden although nothing has read the pillar yet', async () => {
     const { context, out } = scratch({ pillar, files: { 'out/f': 'old-hunter1\n' } });
     expect(await context.call('file.replace', [out('f'), '.+', 'new-hunter2'])).toBe(

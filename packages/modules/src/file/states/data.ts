@@ -1,4 +1,4 @@
-import { hashBytes } from '@brine/runtime';
+import { hashBytes, MASK, type Secrets } from '@brine/runtime';
 import { ArgumentError, around, defineState, ExecutionError, type Plan, param, pending, settled } from '@brine/sdk';
 import {
   BrineError,
@@ -49,16 +49,21 @@ async function existingData(path: string, serializer: Serializer, options: Dict,
   }
 }
 
+/** As any diff, it shows neither a secret nor the value that one replaces. */
+function valueChange(key: Value, was: Value | undefined, now: Value, secrets: Secrets): Dict {
+  const masked = (value: Value): Value =>
+    [...(secrets.maskValue(new Dict([[key, value]])) as Dict).values()][0] ?? null;
+  const shown = masked(now);
+  return dict({ old: was === undefined ? '<_null_>' : equals(shown, now) ? masked(was) : MASK, new: shown });
+}
+
 /** What a merge added or changed, key by key. */
-function mergeDiff(old: Dict, merged: Dict): Dict {
+function mergeDiff(old: Dict, merged: Dict, secrets: Secrets): Dict {
   const diff = new Dict();
   for (const [key, now] of merged) {
     const was = old.get(key);
     if (was !== undefined && equals(was, now)) continue;
-    diff.set(
-      key,
-      isDict(was) && isDict(now) ? mergeDiff(was, now) : dict({ old: was === undefined ? '<_null_>' : was, new: now }),
-    );
+    diff.set(key, isDict(was) && isDict(now) ? mergeDiff(was, now, secrets) : valueChange(key, was, now, secrets));
   }
   return diff;
 }
@@ -119,7 +124,7 @@ export const serialize = defineState({
       permissions: await resolvePermissions(context, args, args.mode),
     });
     if (args.deserializer_opts?.size && !args.merge_if_exists) return { ...plan, warnings: [OPTIONS_IGNORED] };
-    return isDict(old) && isDict(data) ? withDiff(plan, withDatesAsText(mergeDiff(old, data))) : plan;
+    return isDict(old) && isDict(data) ? withDiff(plan, withDatesAsText(mergeDiff(old, data, context.secrets))) : plan;
   },
 });
 
