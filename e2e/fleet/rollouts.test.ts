@@ -154,6 +154,11 @@ test('a rollout that fails its check is undone, the latest wave first, and reach
   );
   fleet.write({ 'out/web1.conf': 'old' });
 
+  // So it names one whose undo fails, here as the check edits the file.
+  const edited = await rollOut(`echo edited > ${conf}; exit 1`);
+  expect(edited.stderr).toMatch(/The undo did not succeed.*The change is still on: web1/s);
+  fleet.write({ 'out/web1.conf': 'old' });
+
   // A run that is refused has nothing to undo, and its minion goes back into service.
   rmSync(fleet.path('out/log'));
   await fleet.run('brine', 'lock', 'web1', '--reason', 'busy');

@@ -320,7 +320,9 @@ export class RolloutSupervisor {
         const isLeft = this.#state.stage === 'ended' && this.#state.halted !== undefined;
         this.#state.undone = idsOf(undone);
         this.#state.partlyUndone = idsOf(undone.filter(({ record }) => record.hasIrreversible));
-        this.#state.notUndone = idsOf(changed.filter(({ needsUndo }) => isLeft && needsUndo));
+        const isStillOn = ({ needsUndo, record }: RolloutMember): boolean =>
+          needsUndo ? isLeft : record.undone === false && !record.isPutBack;
+        this.#state.notUndone = idsOf(changed.filter(isStillOn));
       }
       return this.#commit([this.#parts.records.rollouts.put(this.#driver.jid, this.#state)]);
     });
