@@ -4,6 +4,7 @@ import { describe, expect, it } from 'vitest';
 import { bindArguments, noteArguments } from './bind.ts';
 import { ArgumentError } from './errors.ts';
 import { param } from './params.ts';
+import { revertIn } from './undo.ts';
 
 const bind = (params, positional = [], keywords = {}) => bindArguments('a.b', params, positional, dict(keywords));
 
@@ -14,6 +15,13 @@ const PARAMS = {
 };
 
 describe('arguments', () => {
+  it("refuses a slip for a safeguard, but passes on what may be a state's own argument", () => {
+    const passesOn = { revert_in: revertIn, rest: param.keywords('') };
+    expect(() => bind({ revert_in: revertIn }, [], { revert_to: 1 })).toThrow("Did you mean 'revert_in'?");
+    expect(() => bind(passesOn, [], { 'revert-in': 1 })).toThrow("Did you mean 'revert_in'?");
+    expect(toJs(bind(passesOn, [], { revert_to: 1, revert: 2 }).args.rest)).toEqual({ revert_to: 1, revert: 2 });
+  });
+
   it.each([
     [['x'], {}, { name: 'x', user: undefined, tries: 3 }],
     [['x', 'root', 1], {}, { name: 'x', user: 'root', tries: 1 }],

@@ -93,7 +93,9 @@ export function bindArguments<P extends Params>(
     throw new ArgumentError(`${owner} takes at most ${taken} positional arguments, but was given ${positional.length}`);
   }
   for (const meant of layoutOf(params).safeguards) {
-    const slip = Array.from(unclaimed.keys(), str).find((name) => params[meant]?.shape.isSlip?.(name));
+    const slip = Array.from(unclaimed.keys(), str).find((name) =>
+      params[meant]?.shape.isSlip?.(name, Boolean(collector)),
+    );
     if (slip) throw new ArgumentError(`${owner} has no argument '${slip}'. Did you mean '${meant}'?`);
   }
   if (collector) return { args: { ...args, [collector]: unclaimed } as Args<P>, unknown: [] };

@@ -10,9 +10,11 @@ export const NO_RECORD_RETCODE = 3;
 /** That of `state.apply_plan` on a minion that no longer matches the plan. */
 export const PLAN_MISMATCH_RETCODE = 4;
 
-/** Whether the name of an argument is `revert_in`, or a slip for it. */
-export const meansRevertIn = (name: string): boolean =>
-  /^revert(.?in)?$/i.test(name) || (name !== 'revert_at' && nearest(name, ['revert_in']) !== undefined);
+/** Whether a name is `revert_in`, or a slip for it. One that is passed on to a state may be that state's own. */
+export function meansRevertIn(name: string, isPassedOn = false): boolean {
+  if (/^revert.?in$/i.test(name)) return true;
+  return !isPassedOn && (/^revert$/i.test(name) || nearest(name, ['revert_in']) !== undefined);
+}
 
 function readRevertTime(value: Value): number {
   const seconds = parseDuration(str(value));

@@ -6,8 +6,8 @@ import { str } from '@brine/value';
 /** For a minion without the capability. It would pass over `revert_in`, and run the states with nothing to save it. */
 export function refuseUndo(calls: readonly Call[], minion: string): void {
   for (const { fun, kwargs } of calls) {
-    const reverts =
-      fun.startsWith('state.') && [...kwargs].some(([name, value]) => meansRevertIn(str(name)) && value !== null);
+    const names = [...kwargs].flatMap(([name, value]) => (value === null ? [] : [str(name)]));
+    const reverts = fun.startsWith('state.') && names.some((name) => meansRevertIn(name, fun === 'state.single'));
     if (!reverts && fun !== 'state.undo') continue;
     throw new Refusal(
       'unsupported',
