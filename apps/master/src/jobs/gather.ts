@@ -101,3 +101,7 @@ export class ResultReader {
     }
   }
 }
+
+/** By the answer's text, since a stock minion gives it the return code of any failure. */
+export const lacksFunction = (fun: string, result: Value | undefined): boolean =>
+  typeof result === 'string' && result.startsWith(`'${fun}' is not available`);

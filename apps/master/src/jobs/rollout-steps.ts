@@ -6,7 +6,7 @@ import { Dict, isDict, messageOf, repr, truthy } from '@brine/value';
 import type { SameCommit } from '../cluster/claims.ts';
 import { retryStore } from '../cluster/retry.ts';
 import type { MinionLinks } from '../fleet/links.ts';
-import { awaitJob, ResultReader } from './gather.ts';
+import { awaitJob, lacksFunction, ResultReader } from './gather.ts';
 import { type History, targetKey, toReport } from './history.ts';
 import type { Job } from './specs.ts';
 import type { JobWatchers } from './watchers.ts';
@@ -50,7 +50,7 @@ export function isHealthy(answer: MinionAnswer): boolean {
 
 /** It quotes nothing of the result, which may hold secrets. Those who may see that can look it up. */
 export function howItFailed({ fun }: Pick<Call, 'fun'>, { value, retcode }: MinionAnswer): string {
-  if (typeof value === 'string' && value.startsWith(`'${fun}' is not available`)) return 'was not available';
+  if (lacksFunction(fun, value)) return 'was not available';
   if (value === false) return 'returned False';
   if (isDict(value) && value.get('error')) {
     const status = value.get('status');

@@ -9,7 +9,14 @@ import type { History } from '../../jobs/history.ts';
 import { openStatesKey } from '../../jobs/index/highstates.ts';
 import { unindexedJobs } from '../../jobs/index/indexer.ts';
 import { jobsWith } from '../../jobs/index/search.ts';
-import { HIGHSTATE, isHighstate, MAX_RESULT_BYTES, type Returned, tellsOfMinion } from '../../jobs/index/terms.ts';
+import {
+  HIGHSTATE,
+  isHighstate,
+  MAX_RESULT_BYTES,
+  type Returned,
+  readResult,
+  tellsOfMinion,
+} from '../../jobs/index/terms.ts';
 import type { JobClient } from '../runs/job-client.ts';
 import type { Limits, Run } from '../runs/origin.ts';
 import { Tally } from './tally.ts';
@@ -58,7 +65,8 @@ export async function latestHighstates(
     for (const [id, status] of await history.statuses(jid)) {
       // A run that was lost may have changed things since the one before it.
       if (!wanted.has(id) || (status.state !== 'returned' && status.state !== 'lost')) continue;
-      if (tellsOfMinion(calls, status) && (evidence.get(id)?.jid ?? '') <= jid) evidence.set(id, { jid, status });
+      const tells = await tellsOfMinion(calls, status, (returned) => readResult(history, jid, id, returned));
+      if (tells && (evidence.get(id)?.jid ?? '') <= jid) evidence.set(id, { jid, status });
     }
   }
 

@@ -7,7 +7,7 @@ import { CodecError } from '@brine/value/codec';
 import { candidateTree, pinCandidate } from '../../content/plans/candidates.ts';
 import { freeze } from '../../content/plans/frozen-tree.ts';
 import { commitsOfPlan } from '../../content/plans/revision.ts';
-import { ResultReader, whyNoResult } from '../../jobs/gather.ts';
+import { lacksFunction, ResultReader, whyNoResult } from '../../jobs/gather.ts';
 import { toReport } from '../../jobs/history.ts';
 import { admitSources, checkPlanJob, dryRunCall } from './access.ts';
 import { type DryRun, Findings } from './findings.ts';
@@ -15,8 +15,6 @@ import { type PlanContext, startPlanJob } from './jobs.ts';
 
 const MAX_RESULT_BYTES = 64 * 2 ** 20;
 const STEPS_PER_COMMIT = 40;
-/** How Salt and Brine 0.1.0 answer a function that they lack. */
-const LACKS_FUNCTION = /^'state\.plan' is not available/;
 
 export type PlanRequest = Pick<
   ChangePlan,
@@ -63,7 +61,7 @@ async function readDryRun(
     const states = readResults(result);
     const noStates = states?.find(({ module }) => module === 'no');
     if (isDict(result) && states && !noStates) return { steps: result, secrets };
-    if (LACKS_FUNCTION.test(str(result)))
+    if (lacksFunction('state.plan', result))
       return { reason: 'Unsupported: stock Salt minions and minions of Brine 0.1.0 cannot take part in a plan.' };
     const told = [secrets.maskValue(noStates?.fields.get('comment') ?? result)].flat();
     return { reason: `Its states did not run: ${told.map(str).join('\n')}` };

@@ -93,7 +93,7 @@ class Batch {
         if (!terms.get(term)?.push(id)) terms.set(term, [id]);
         bytes += id.length + 1;
       }
-      if (!isHighstate(summary.calls) || !tellsOfMinion(summary.calls, status)) continue;
+      if (!isHighstate(summary.calls) || !(await tellsOfMinion(summary.calls, status, async () => result))) continue;
       const { summary: last, open } = summarise(jid, status, result);
       if ((this.#highstates.get(id)?.jid ?? '') <= jid) this.#highstates.set(id, last);
       const packed = open?.size ? pack(open) : undefined;

@@ -5,7 +5,7 @@ import { Refusal } from '@brine/runtime';
 import { traitsOf } from '@brine/sdk';
 import { isDict, str, truthy, type Value } from '@brine/value';
 import { CodecError } from '@brine/value/codec';
-import { ResultReader } from '../gather.ts';
+import { lacksFunction, ResultReader } from '../gather.ts';
 import type { History } from '../history.ts';
 
 /** A job with more targets is filed under `WIDE`, so that a ping of the fleet costs one entry and not thousands. */
@@ -41,9 +41,16 @@ export function isHighstate([call, ...others]: readonly Call[]): boolean {
   return isNeutral && (isOfLivePlan || call.args.length <= (call.fun === 'state.highstate' ? 2 : 0));
 }
 
-/** A plan that a minion lacks, or refuses, says nothing of how that minion stands. */
-export const tellsOfMinion = (calls: readonly Call[], status: TargetStatus): boolean =>
-  !calls.some(({ fun }) => traitsOf(fun).followsPlan) || status.state !== 'returned' || [0, 2].includes(status.retcode);
+/** A plan that a minion lacks, or refuses, says nothing of how that minion stands. One that does not compile does. */
+export async function tellsOfMinion(
+  [call]: readonly Call[],
+  status: TargetStatus,
+  read: (status: Returned) => Promise<Value | undefined>,
+): Promise<boolean> {
+  if (!call || !traitsOf(call.fun).followsPlan || status.state !== 'returned') return true;
+  if ([0, 2].includes(status.retcode)) return true;
+  return call.fun === 'state.plan' && !lacksFunction(call.fun, await read(status));
+}
 
 export const runsStates = (calls: readonly Call[]): boolean =>
   calls.some(({ fun }) => traitsOf(fun).compilesStates || fun === 'state.undo');
@@ -103,7 +110,7 @@ function pathsAmong(values: Value[]): string[] {
   return values.filter((path): path is string => typeof path === 'string' && path.startsWith('/')).map(plainPath);
 }
 
-export const plainPath = (path: string): string => path.replace(/\/+/g, '/').replace(/(?<=.)\/$/, '');
+const plainPath = (path: string): string => path.replace(/\/+/g, '/').replace(/(?<=.)\/$/, '');
 
 function withFolders(path: string): string[] {
   const parts = path.split('/');
