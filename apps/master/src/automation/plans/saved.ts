@@ -110,14 +110,15 @@ export async function applyPlan(
   {
     rollout,
     revertIn,
-    queueSeconds,
+    queueSeconds = 0,
   }: { rollout: Dict; revertIn: number | undefined; queueSeconds: number | undefined },
   context: PlanContext,
 ): Promise<{ jid: string; minions: string[]; unknown: string[] }> {
-  const { plans, roster, limits, run } = context;
+  const { plans, roster, clock, limits, run } = context;
   const row = await plans.row(id);
   const plan = row.value;
   const spread = readSpread(rollout);
+  if (!(queueSeconds >= 0)) throw new ArgumentError(`queue_for must be 0 or more seconds, not ${queueSeconds}`);
   const call = applyCall(id, plan);
   if (revertIn !== undefined) call.kwargs.set('revert_in', revertIn);
   const calls = [call];
@@ -127,8 +128,9 @@ export async function applyPlan(
   const minions = changing.filter((minion) => roster.get(minion));
   if (minions.length === 0) throw new Refusal('no-match', `No minion of ${id} has an accepted key any more`);
   const noting = (jid: string): ChangePlan => ({ ...plan, applied: { user: run.user, at: Date.now(), jid } });
+  const held = Math.min(queueSeconds, Math.max(plan.expires - clock.now(), 0) / 1000);
   try {
-    const jid = await startPlanJob(row, { calls, queueSeconds, ...spread }, minions, noting, context);
+    const jid = await startPlanJob(row, { calls, queueSeconds: held, ...spread }, minions, noting, context);
     return { jid, minions, unknown: changing.filter((minion) => !roster.get(minion)) };
   } catch (error) {
     // Somebody else may have been quicker.
