@@ -158,11 +158,14 @@ folder: {file.directory: [name: '@ROOT@/out/folder', force: true]}`,
 
 describeNeeding('a plan of states that run programs', { programs: ['patch', 'tar', 'git'] }, () => {
   test('fits an untouched minion, and not one whose files or sources have changed', async () => {
+    const plainPatch = (key) => `1c1\n< key Hx6Dw9tRb2Nc\n---\n> key ${key}\n`;
     const fleet = await Fleet.start({
       minions: ['web1'],
       files: {
         'states/site.sls': `
 patch: {file.patch: [name: '@ROOT@/out/patched', source: 'salt://patch']}
+plain: {file.patch: [name: '@ROOT@/out/plain', source: '@ROOT@/plain.patch']}
+gone: {file.absent: [name: '@ROOT@/out/gone']}
 tidy: {file.tidied: [name: '@ROOT@/out/tidy', age: 1]}
 stateful: {cmd.run: [name: 'exit 0', stateful: [test_name: 'echo changed=yes']]}
 conf: {file.managed: [name: '@ROOT@/out/conf', contents: a=1]}
@@ -181,6 +184,9 @@ data: {file.serialize: [name: '@ROOT@/out/data', serializer: json, merge_if_exis
         'pillar/db.sls': 'db: {password: kq7Vx2mPz9Lw}',
         'out/data': '{"password": "Zr4Tn8bYc3Hd"}',
         'out/patched': `old\n`,
+        'out/plain': 'key Hx6Dw9tRb2Nc\n',
+        'plain.patch': plainPatch('Pv3Ls7gKe5Ya'),
+        'out/gone': 'same size',
         ...Object.fromEntries(['pkg/a', 'out/tidy/a', 'out/conf'].map((name) => [name, 'old\n'])),
       },
     });
@@ -191,11 +197,12 @@ data: {file.serialize: [name: '@ROOT@/out/data', serializer: json, merge_if_exis
     for (const name of ['one', 'two']) commit(fleet.path(name), { file: 'one' });
     await fleet.run('git', 'clone', 'one', 'out/reset');
     edit('seen');
-    utimesSync(fleet.path('out/tidy/a'), 1, 1);
+    for (const name of ['out/tidy/a', 'out/gone']) utimesSync(fleet.path(name), 1, 1);
 
     const plan = await brine(fleet, 'plan', '*', 'site');
     const change = (state) => plan.changes.find((one) => one.state === state);
     expect(change('file.patch patch').changes.diff).toContain('+new');
+    expect(JSON.stringify(plan)).not.toMatch(/Hx6Dw9tRb2Nc|Pv3Ls7gKe5Ya/);
     expect(change('archive.extracted clean').changes.removed).toEqual([fleet.path('out/clean/pkg')]);
     expect(plan.changes.filter(({ unpredictable }) => unpredictable).map(({ state }) => state)).toEqual([
       'cmd.run stateful',
@@ -204,10 +211,14 @@ data: {file.serialize: [name: '@ROOT@/out/data', serializer: json, merge_if_exis
 
     edit('by hand');
     fleet.write({ 'pkg/a': 'unreviewed', 'out/data': '{"password": "Jm5Qs1vWe6Uf"}' });
+    fleet.write({ 'plain.patch': plainPatch('other'), 'out/gone': 'SAME SIZE' });
+    utimesSync(fleet.path('out/gone'), 1, 1);
     await pack('two.tar');
     commit(fleet.path('two'), { file: 'unreviewed' });
     const refused = (await brine(fleet, 'apply', plan.id, '--yes')).return.web1;
     expect(Object.values(refused).map(({ __id__ }) => __id__)).toEqual([
+      'plain',
+      'gone',
       'waits',
       'over',
       'clean',
@@ -461,10 +472,15 @@ test('a plan of the whole live tree, and its apply, tell the drift report how a 
   await fleet.salt('web1', 'state.apply');
   expect([(await brine(fleet, 'apply', stale.id, '--yes')).code, await drift()]).toEqual([1, 0]);
 
-  fleet.write({ 'states/conf': 'newest' });
+  fleet.write({ 'states/site.sls': '{{ broken' });
+  await brine(fleet, 'plan', '*');
+  expect(await drift()).toBe(1);
+
+  fleet.write({ 'states/conf': 'newest', 'states/site.sls': files['states/site.sls'] });
   const held = await brine(fleet, 'plan', '*');
   await fleet.minions.web1.kill();
   await fleet.waitForUp([]);
+  expect((await fleet.run('salt-run', 'plan.apply', held.id, 'queue_for=-1')).stderr).toContain('0 or more seconds');
   await brine(fleet, 'apply', held.id, '--yes', '--async', '--queue-for', '1m');
   fleet.startMinion('web1');
   await expect.poll(() => fleet.read('out/web1.conf')).toBe('newest');

@@ -1,16 +1,19 @@
 // What a saved plan notes of the files that its steps would change, so that an edit made since is not destroyed.
 import { isAbsolute } from 'node:path';
-import { hashBytes, hashFile } from '@brine/runtime';
+import { hashBytes, hashFile, type Secrets } from '@brine/runtime';
 import { Dict, isDict, str, type Value } from '@brine/value';
 import { isFile, lstatOf, walk } from '../shared/fs/paths.ts';
+import type { Guard } from '../shared/planning.ts';
 
 /** More files of one step share one digest, as the master stores each minion's steps. */
 const MAX_NAMED = 50;
+const MAX_READ_BYTES = 64 * 2 ** 20;
 
-/** It reads no file: a directory may hold too much, and `file.tidied` goes by when a file was last read. */
-function digestOfTimes(path: string): string | undefined {
+/** A directory or a huge file goes by sizes and times, as it would take too long to read. */
+async function digestOf(path: string, mayRead: boolean): Promise<string | undefined> {
   const stats = lstatOf(path);
   if (!stats) return undefined;
+  if (mayRead && stats.isFile() && stats.size <= MAX_READ_BYTES) return hashFile(path);
   const entries = [{ path, stats }, ...(stats.isDirectory() ? walk(path) : [])];
   const lines = entries.map(({ path, stats }) =>
     stats.isDirectory() ? path : `${path} ${stats.size} ${stats.mtimeMs}`,
@@ -36,13 +39,25 @@ function pathsAtStake(tag: string, step: Dict): { edited: string[]; removed: str
 }
 
 /** A diff leaves out secrets, binary content and whatever is far from the change, so the files themselves are compared. */
-export async function digestsOfFiles(tag: string, step: Dict, guarded: string[] = []): Promise<Dict | undefined> {
+export async function digestsOfFiles(
+  tag: string,
+  step: Dict,
+  guarded: Guard[],
+  secrets: Secrets,
+): Promise<Dict | undefined> {
   const { edited, removed } = pathsAtStake(tag, step);
   const digests = new Dict();
-  for (const path of edited.filter(isFile)) digests.set(path, await hashFile(path));
-  for (const path of [...removed, ...guarded]) {
-    const digest = digestOfTimes(path);
-    if (digest) digests.set(path, digest);
+  const note = (name: string, digest: string | undefined): void => {
+    const masked = secrets.mask(name);
+    // Two names may look the same once they are masked.
+    if (digest) digests.set(masked, str(digests.get(masked) ?? '') + digest);
+  };
+  // `file.tidied` goes by when a file was last read.
+  const mayRead = !tag.endsWith('_|-tidied');
+  for (const path of edited.filter(isFile)) note(path, await hashFile(path));
+  for (const guard of [...removed, ...guarded]) {
+    if (typeof guard === 'string') note(guard, await digestOf(guard, mayRead));
+    else note(...guard);
   }
   if (digests.size <= MAX_NAMED) return digests.size > 0 ? digests : undefined;
   return new Dict([['one of its files', hashBytes([...digests].flat().join('\0'))]]);

@@ -43,7 +43,8 @@ async function dryRun(context: Context, { mods, saltenv, pillarenv }: Selection,
     // A command that the dry run has run, as for `test_name`, never has the same one again.
     const changes = step.get('changes');
     if (isDict(changes)) changes.delete('pid');
-    const digests = await digestsOfFiles(str(tag), step, guarded.get(context.secrets.mask(str(tag))));
+    const guards = guarded.get(context.secrets.mask(str(tag))) ?? [];
+    const digests = await digestsOfFiles(str(tag), step, guards, context.secrets);
     if (digests) step.set('__files__', digests);
     if (followed.has(tag)) step.set('__followed__', true);
   }

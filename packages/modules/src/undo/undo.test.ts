@@ -195,21 +195,24 @@ describe('state.undo', () => {
 
   it.for([
     ['a file, whose hunk has moved', 'dir/file', '', '--- a\n+++ b\n@@ -1,2 +1,2 @@\n-old\n+new\n last\n'],
-    ...['', '--silent'].map((options) => [
+    ...['', '--silent', '-b -z .bak'].map((options) => [
       `a folder ${options}`,
       'dir',
       options,
       '--- file\n+++ file\n@@ -2,2 +2,2 @@\n-old\n+new\n last\n' +
         '--- /dev/null\n+++ new/deep/file\n@@ -0,0 +1 @@\n+new\n' +
+        '--- /dev/null\n+++ "with a space"\n@@ -0,0 +1 @@\n+new\n' +
         '--- sub/only\n+++ /dev/null\n@@ -1 +0,0 @@\n-only\n',
     ]),
   ])('puts back what was patched: %s', async ([, name, options, patch], { skip }) => {
     skip(spawnSync('patch', ['--version']).status !== 0, 'patch is missing');
     const files = { 'top/dir/file': 'first\nold\nlast\n', 'top/dir/sub/only': 'only\n', 'top/patch': patch };
-    const { apply, undo, at, snapshot } = machine({ files });
+    const { context, apply, undo, at, snapshot } = machine({ files: { ...files, 'top/dir/bulk': 'x'.repeat(20_000) } });
     const before = snapshot();
     const { jid, retcode } = await apply([['file.patch', { name: at(name), source: at('patch'), options }]]);
     expect([retcode, readFileSync(at('dir/file'), 'utf8')]).toEqual([0, 'first\nnew\nlast\n']);
+    // Only what the patch names was kept, and not the whole folder.
+    expect(statSync(recordPath(context, jid)).size).toBeLessThan(10_000);
     expect([(await undo(jid)).retcode, snapshot()]).toEqual([0, before]);
   });
 

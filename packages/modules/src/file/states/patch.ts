@@ -1,15 +1,15 @@
 import { tmpdir } from 'node:os';
+import { hashBytes } from '@brine/runtime';
 import { ArgumentError, blocked, type Context, defineState, failed, param, pending, settled } from '@brine/sdk';
 import { splitWords } from '@brine/sdk/words';
 import { aboutToChange } from '../../shared/fs/changing.ts';
-import { showDiff } from '../../shared/fs/diff.ts';
 import { absolutePath, isFolder, statOf } from '../../shared/fs/paths.ts';
 import { withStagingFolder } from '../../shared/fs/staging.ts';
 import { guardPaths, isPlanning } from '../../shared/planning.ts';
 import { readSource, templateOf } from '../../shared/sources/content.ts';
 import { hashParams, saltenvParam, skipVerifyParam, sourceParam, templateParams } from '../../shared/sources/params.ts';
 import { planFirstSource } from '../../shared/sources/plans.ts';
-import { aboutToPatch, patchedFiles, runPatch } from '../patch.ts';
+import { aboutToPatch, patchedFiles, runPatch, showPatch } from '../patch.ts';
 import type { Ran } from '../programs.ts';
 
 /** `patch` writes no rejects in a dry run, so its output goes to a folder that is then dropped. */
@@ -62,12 +62,11 @@ export const patch = defineState({
       const options = [...(args.strip !== undefined && isFolder(path) ? [`--strip=${args.strip}`] : []), ...given];
       const trial = await runPatch(context, path, content, [...options, '--dry-run']);
       if (trial.retcode === 0) {
-        const files = patchedFiles(path, trial);
-        guardPaths(context, files);
-        const text = content.toString();
-        const predicted = isPlanning(context) ? { diff: await showDiff(context, [text], text) } : trial;
+        const files = await patchedFiles(context, path, content, options);
+        guardPaths(context, [...files, ['its patch', hashBytes(content)]]);
+        const predicted = isPlanning(context) ? { diff: await showPatch(context, content) } : trial;
         return pending('The patch would be applied', predicted, async () => {
-          aboutToPatch(path, files);
+          aboutToPatch(path, files, options);
           const changes = await runPatch(context, path, content, options);
           const result = changes.retcode === 0;
           return { result, comment: result ? 'Patch successfully applied' : 'Failed to apply patch', changes };
