@@ -18,8 +18,11 @@ describe('arguments', () => {
   it("refuses a slip for a safeguard, but passes on what may be a state's own argument", () => {
     const passesOn = { revert_in: revertIn, rest: param.keywords('') };
     expect(() => bind({ revert_in: revertIn }, [], { revert_to: 1 })).toThrow("Did you mean 'revert_in'?");
-    expect(() => bind(passesOn, [], { 'revert-in': 1 })).toThrow("Did you mean 'revert_in'?");
-    expect(toJs(bind(passesOn, [], { revert_to: 1, revert: 2 }).args.rest)).toEqual({ revert_to: 1, revert: 2 });
+    for (const slip of [{ 'revert-in': true }, { revet_in: 120 }, { revert: '2m' }]) {
+      expect(() => bind(passesOn, [], slip)).toThrow("Did you mean 'revert_in'?");
+    }
+    const own = { revert_to: 'v2', revert: true, revert_at: '14:30' };
+    expect(toJs(bind(passesOn, [], own).args.rest)).toEqual(own);
   });
 
   it.each([

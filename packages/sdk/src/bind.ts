@@ -94,7 +94,7 @@ export function bindArguments<P extends Params>(
   }
   for (const meant of layoutOf(params).safeguards) {
     const slip = Array.from(unclaimed.keys(), str).find((name) =>
-      params[meant]?.shape.isSlip?.(name, Boolean(collector)),
+      params[meant]?.shape.isSlip?.(name, collector ? unclaimed.get(name) : undefined),
     );
     if (slip) throw new ArgumentError(`${owner} has no argument '${slip}'. Did you mean '${meant}'?`);
   }

@@ -15,7 +15,7 @@ interface ParamShape<T> {
   takesNone?: boolean;
   aliases?: readonly string[];
   secret?: boolean;
-  isSlip?(name: string, isPassedOn: boolean): boolean;
+  isSlip?(name: string, passedOn?: Value): boolean;
 }
 
 /** One argument of a function: its validation, its default and its documentation. Make one with `param`. */
@@ -41,7 +41,7 @@ export class Param<T> {
   }
 
   /** A slip in its name is an error, even in a function that passes over what it does not know. */
-  safeguard(isSlip: (name: string, isPassedOn: boolean) => boolean): Param<T> {
+  safeguard(isSlip: (name: string, passedOn?: Value) => boolean): Param<T> {
     return new Param({ ...this.shape, isSlip });
   }
 

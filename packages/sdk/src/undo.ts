@@ -10,15 +10,24 @@ export const NO_RECORD_RETCODE = 3;
 /** That of `state.apply_plan` on a minion that no longer matches the plan. */
 export const PLAN_MISMATCH_RETCODE = 4;
 
-/** Whether a name is `revert_in`, or a slip for it. One that is passed on to a state may be that state's own. */
-export function meansRevertIn(name: string, isPassedOn = false): boolean {
+function revertSeconds(value: Value): number | undefined {
+  const seconds = parseDuration(str(value));
+  return seconds && seconds <= 86_400 ? seconds : undefined;
+}
+
+/**
+ * Whether a name is `revert_in`, or a slip for it. One that is `passedOn` to a state with that value may be the state's
+ * own, as `revert_to=v2` is, unless the value is a time.
+ */
+export function meansRevertIn(name: string, passedOn?: Value): boolean {
   if (/^revert.?in$/i.test(name)) return true;
-  return !isPassedOn && (/^revert$/i.test(name) || nearest(name, ['revert_in']) !== undefined);
+  if (passedOn !== undefined && revertSeconds(passedOn) === undefined) return false;
+  return /^revert$/i.test(name) || nearest(name, ['revert_in']) !== undefined;
 }
 
 function readRevertTime(value: Value): number {
-  const seconds = parseDuration(str(value));
-  if (seconds && seconds <= 86_400) return seconds;
+  const seconds = revertSeconds(value);
+  if (seconds) return seconds;
   throw new ArgumentError(`must be a time from 1s to 1d, such as 90s or 2m, not '${str(value)}'`);
 }
 

@@ -1,13 +1,14 @@
 import type { Call } from '@brine/protocol';
 import { Refusal } from '@brine/runtime';
 import { meansRevertIn } from '@brine/sdk';
-import { str } from '@brine/value';
+import { str, type Value } from '@brine/value';
 
 /** For a minion without the capability. It would pass over `revert_in`, and run the states with nothing to save it. */
 export function refuseUndo(calls: readonly Call[], minion: string): void {
   for (const { fun, kwargs } of calls) {
-    const names = [...kwargs].flatMap(([name, value]) => (value === null ? [] : [str(name)]));
-    const reverts = fun.startsWith('state.') && names.some((name) => meansRevertIn(name, fun === 'state.single'));
+    const asksToRevert = ([name, value]: [Value, Value]): boolean =>
+      value !== null && meansRevertIn(str(name), fun === 'state.single' ? value : undefined);
+    const reverts = fun.startsWith('state.') && [...kwargs].some(asksToRevert);
     if (!reverts && fun !== 'state.undo') continue;
     throw new Refusal(
       'unsupported',
