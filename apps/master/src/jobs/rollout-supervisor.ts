@@ -321,7 +321,7 @@ export class RolloutSupervisor {
         this.#state.undone = idsOf(undone);
         this.#state.partlyUndone = idsOf(undone.filter(({ record }) => record.hasIrreversible));
         const isStillOn = ({ needsUndo, record }: RolloutMember): boolean =>
-          needsUndo ? isLeft : record.undone === false && !record.isPutBack;
+          needsUndo ? isLeft : record.ran !== 'quiet' && record.undone === false && !record.isPutBack;
         this.#state.notUndone = idsOf(changed.filter(isStillOn));
       }
       return this.#commit([this.#parts.records.rollouts.put(this.#driver.jid, this.#state)]);

@@ -5,7 +5,7 @@ import { Refusal } from '@brine/runtime';
 import { traitsOf } from '@brine/sdk';
 import { isDict, str, truthy, type Value } from '@brine/value';
 import { CodecError } from '@brine/value/codec';
-import { lacksFunction, ResultReader } from '../gather.ts';
+import { ResultReader } from '../gather.ts';
 import type { History } from '../history.ts';
 
 /** A job with more targets is filed under `WIDE`, so that a ping of the fleet costs one entry and not thousands. */
@@ -41,7 +41,7 @@ export function isHighstate([call, ...others]: readonly Call[]): boolean {
   return isNeutral && (isOfLivePlan || call.args.length <= (call.fun === 'state.highstate' ? 2 : 0));
 }
 
-/** A plan that a minion lacks, or refuses, says nothing of how that minion stands. One that does not compile does. */
+/** A plan that a minion lacks, or refuses, says nothing of how that minion stands. A list of compile errors does. */
 export async function tellsOfMinion(
   [call]: readonly Call[],
   status: TargetStatus,
@@ -49,7 +49,7 @@ export async function tellsOfMinion(
 ): Promise<boolean> {
   if (!call || !traitsOf(call.fun).followsPlan || status.state !== 'returned') return true;
   if ([0, 2].includes(status.retcode)) return true;
-  return call.fun === 'state.plan' && !lacksFunction(call.fun, await read(status));
+  return call.fun === 'state.plan' && Array.isArray(await read(status));
 }
 
 export const runsStates = (calls: readonly Call[]): boolean =>
