@@ -166,6 +166,7 @@ describeNeeding('a plan of states that run programs', { programs: ['patch', 'tar
 patch: {file.patch: [name: '@ROOT@/out/patched', source: 'salt://patch']}
 plain: {file.patch: [name: '@ROOT@/out/plain', source: '@ROOT@/plain.patch']}
 gone: {file.absent: [name: '@ROOT@/out/gone']}
+read: {file.absent: [name: '@ROOT@/out/tidy/b']}
 tidy: {file.tidied: [name: '@ROOT@/out/tidy', age: 1]}
 stateful: {cmd.run: [name: 'exit 0', stateful: [test_name: 'echo changed=yes']]}
 conf: {file.managed: [name: '@ROOT@/out/conf', contents: a=1]}
@@ -179,7 +180,7 @@ reset: {git.latest: [name: '@ROOT@/one', target: '@ROOT@/out/reset', force_reset
 forced: {git.latest: [name: '@ROOT@/one', target: '@ROOT@/out/forced', force_clone: true]}
 clone: {git.latest: [name: '@ROOT@/two', target: '@ROOT@/out/clone']}
 data: {file.serialize: [name: '@ROOT@/out/data', serializer: json, merge_if_exists: true, dataset_pillar: db]}`,
-        'states/patch': '--- a\n+++ b\n@@ -1 +1 @@\n-old\n+new\n',
+        'states/patch': '--- a\n+++ b\n@@ -1 +1 @@ password = Hx6Dw9tRb2Nc\n-old\n+new\n',
         'pillar/top.sls': "base: {'*': [db]}",
         'pillar/db.sls': 'db: {password: kq7Vx2mPz9Lw}',
         'out/data': '{"password": "Zr4Tn8bYc3Hd"}',
@@ -187,7 +188,7 @@ data: {file.serialize: [name: '@ROOT@/out/data', serializer: json, merge_if_exis
         'out/plain': 'key Hx6Dw9tRb2Nc\n',
         'plain.patch': plainPatch('Pv3Ls7gKe5Ya'),
         'out/gone': 'same size',
-        ...Object.fromEntries(['pkg/a', 'out/tidy/a', 'out/conf'].map((name) => [name, 'old\n'])),
+        ...Object.fromEntries(['pkg/a', 'out/tidy/a', 'out/tidy/b', 'out/conf'].map((name) => [name, 'old\n'])),
       },
     });
     const pack = (name) => fleet.run('tar', '-cf', name, 'pkg');
@@ -197,7 +198,7 @@ data: {file.serialize: [name: '@ROOT@/out/data', serializer: json, merge_if_exis
     for (const name of ['one', 'two']) commit(fleet.path(name), { file: 'one' });
     await fleet.run('git', 'clone', 'one', 'out/reset');
     edit('seen');
-    for (const name of ['out/tidy/a', 'out/gone']) utimesSync(fleet.path(name), 1, 1);
+    for (const name of ['out/tidy/a', 'out/tidy/b', 'out/gone']) utimesSync(fleet.path(name), 1, 1);
 
     const plan = await brine(fleet, 'plan', '*', 'site');
     const change = (state) => plan.changes.find((one) => one.state === state);
@@ -472,6 +473,9 @@ test('a plan of the whole live tree, and its apply, tell the drift report how a 
   await fleet.salt('web1', 'state.apply');
   expect([(await brine(fleet, 'apply', stale.id, '--yes')).code, await drift()]).toEqual([1, 0]);
 
+  await fleet.salt('web1', 'state.plan', 'plan-000000000000', 'live=True');
+  expect(await drift()).toBe(0);
+
   fleet.write({ 'states/site.sls': '{{ broken' });
   await brine(fleet, 'plan', '*');
   expect(await drift()).toBe(1);
@@ -481,7 +485,9 @@ test('a plan of the whole live tree, and its apply, tell the drift report how a 
   await fleet.minions.web1.kill();
   await fleet.waitForUp([]);
   expect((await fleet.run('salt-run', 'plan.apply', held.id, 'queue_for=-1')).stderr).toContain('0 or more seconds');
-  await brine(fleet, 'apply', held.id, '--yes', '--async', '--queue-for', '1m');
+  const { jid } = await brine(fleet, 'apply', held.id, '--yes', '--async', '--queue-for', '30d');
+  const heldUntil = async () => Date.parse((await fleet.runner('jobs.status', jid)).web1.held_until);
+  await expect.poll(heldUntil).toBeLessThan(Date.parse(held.expires) + 60_000);
   fleet.startMinion('web1');
   await expect.poll(() => fleet.read('out/web1.conf')).toBe('newest');
 });

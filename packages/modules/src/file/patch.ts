@@ -40,7 +40,9 @@ export async function showPatch(context: Context, patch: Buffer): Promise<string
   if (patch.length > MAX_DIFF_BYTES) return '<not shown: the patch is too large>';
   const text = patch.toString();
   const isUnified = /^@@ /m.test(text) && !/^(\*{15}|[<>!] )/m.test(text);
-  return isUnified ? showDiff(context, [text], text) : '<not shown: the patch is not a unified diff>';
+  if (!isUnified) return '<not shown: the patch is not a unified diff>';
+  // git ends a hunk's heading with an earlier line of the file.
+  return showDiff(context, [text], text.replace(/^(@@ [^@\n]*@@).*/gm, '$1'));
 }
 
 /** `patch` also makes and removes folders, and leaves a backup where a hunk does not fit exactly. */

@@ -1,4 +1,6 @@
 // What a saved plan notes of the files that its steps would change, so that an edit made since is not destroyed.
+import { constants } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { isAbsolute } from 'node:path';
 import { hashBytes, hashFile, type Secrets } from '@brine/runtime';
 import { Dict, isDict, str, type Value } from '@brine/value';
@@ -7,13 +9,17 @@ import type { Guard } from '../shared/planning.ts';
 
 /** More files of one step share one digest, as the master stores each minion's steps. */
 const MAX_NAMED = 50;
-const MAX_READ_BYTES = 64 * 2 ** 20;
+const MAX_READ_BYTES = 8 * 2 ** 20;
+/** `file.tidied` goes by when a file was last read. */
+const UNNOTICED = constants.O_RDONLY | constants.O_NOATIME;
 
-/** A directory or a huge file goes by sizes and times, as it would take too long to read. */
+/** What cannot be read, or would take long to, goes by sizes and times. */
 async function digestOf(path: string, mayRead: boolean): Promise<string | undefined> {
   const stats = lstatOf(path);
   if (!stats) return undefined;
-  if (mayRead && stats.isFile() && stats.size <= MAX_READ_BYTES) return hashFile(path);
+  const isRead = mayRead && stats.isFile() && stats.size <= MAX_READ_BYTES;
+  const content = isRead && (await readFile(path, { flag: UNNOTICED }).catch(() => undefined));
+  if (content) return hashBytes(content);
   const entries = [{ path, stats }, ...(stats.isDirectory() ? walk(path) : [])];
   const lines = entries.map(({ path, stats }) =>
     stats.isDirectory() ? path : `${path} ${stats.size} ${stats.mtimeMs}`,
@@ -52,8 +58,7 @@ export async function digestsOfFiles(
     // Two names may look the same once they are masked.
     if (digest) digests.set(masked, str(digests.get(masked) ?? '') + digest);
   };
-  // `file.tidied` goes by when a file was last read.
-  const mayRead = !tag.endsWith('_|-tidied');
+  const mayRead = removed.length + guarded.length <= MAX_NAMED;
   for (const path of edited.filter(isFile)) note(path, await hashFile(path));
   for (const guard of [...removed, ...guarded]) {
     if (typeof guard === 'string') note(guard, await digestOf(guard, mayRead));
