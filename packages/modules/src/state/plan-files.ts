@@ -1,24 +1,22 @@
 // What a saved plan notes of the files that its steps would change, so that an edit made since is not destroyed.
 import { constants } from 'node:fs';
-import { readFile } from 'node:fs/promises';
 import { isAbsolute } from 'node:path';
-import { hashBytes, hashFile, type Secrets } from '@brine/runtime';
+import { hashBytes, hashFile, ifPossible, type Secrets } from '@brine/runtime';
 import { Dict, isDict, str, type Value } from '@brine/value';
-import { isFile, lstatOf, walk } from '../shared/fs/paths.ts';
+import { isFile, lstatOf, readRegularFile, walk } from '../shared/fs/paths.ts';
 import type { Guard } from '../shared/planning.ts';
 
 /** More files of one step share one digest, as the master stores each minion's steps. */
 const MAX_NAMED = 50;
 const MAX_READ_BYTES = 8 * 2 ** 20;
-/** `file.tidied` goes by when a file was last read. */
-const UNNOTICED = constants.O_RDONLY | constants.O_NOATIME;
 
 /** What cannot be read, or would take long to, goes by sizes and times. */
-async function digestOf(path: string, mayRead: boolean): Promise<string | undefined> {
+function digestOf(path: string, mayRead: boolean): string | undefined {
   const stats = lstatOf(path);
   if (!stats) return undefined;
   const isRead = mayRead && stats.isFile() && stats.size <= MAX_READ_BYTES;
-  const content = isRead && (await readFile(path, { flag: UNNOTICED }).catch(() => undefined));
+  // `file.tidied` goes by when a file was last read.
+  const content = isRead && ifPossible(() => readRegularFile(path, constants.O_NOATIME));
   if (content) return hashBytes(content);
   const entries = [{ path, stats }, ...(stats.isDirectory() ? walk(path) : [])];
   const lines = entries.map(({ path, stats }) =>
@@ -61,7 +59,7 @@ export async function digestsOfFiles(
   const mayRead = removed.length + guarded.length <= MAX_NAMED;
   for (const path of edited.filter(isFile)) note(path, await hashFile(path));
   for (const guard of [...removed, ...guarded]) {
-    if (typeof guard === 'string') note(guard, await digestOf(guard, mayRead));
+    if (typeof guard === 'string') note(guard, digestOf(guard, mayRead));
     else note(...guard);
   }
   if (digests.size <= MAX_NAMED) return digests.size > 0 ? digests : undefined;

@@ -120,8 +120,8 @@ export function removePath(path: string): boolean {
 }
 
 /** Whoever owns the folder may have put a link or a pipe in the file's place. */
-export function withRegularFile<T>(path: string, use: (file: number) => T): T {
-  const file = openSync(nativePath(path), constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+export function withRegularFile<T>(path: string, use: (file: number) => T, flags = 0): T {
+  const file = openSync(nativePath(path), constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK | flags);
   try {
     return use(file);
   } finally {
@@ -129,4 +129,5 @@ export function withRegularFile<T>(path: string, use: (file: number) => T): T {
   }
 }
 
-export const readRegularFile = (path: string): Buffer => withRegularFile(path, (file) => readFileSync(file));
+export const readRegularFile = (path: string, flags = 0): Buffer =>
+  withRegularFile(path, (file) => readFileSync(file), flags);
