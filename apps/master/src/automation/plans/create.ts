@@ -9,11 +9,11 @@ import { freeze } from '../../content/plans/frozen-tree.ts';
 import { commitsOfPlan } from '../../content/plans/revision.ts';
 import { lacksFunction, ResultReader, whyNoResult } from '../../jobs/gather.ts';
 import { toReport } from '../../jobs/history.ts';
+import { MAX_RESULT_BYTES } from '../../jobs/index/terms.ts';
 import { admitSources, checkPlanJob, dryRunCall } from './access.ts';
 import { type DryRun, Findings } from './findings.ts';
 import { type PlanContext, startPlanJob } from './jobs.ts';
 
-const MAX_RESULT_BYTES = 64 * 2 ** 20;
 const STEPS_PER_COMMIT = 40;
 
 export type PlanRequest = Pick<
